@@ -1,0 +1,1 @@
+"""The numerical pipeline: typed functions and frozen records on NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: they validate, call the core and store the result."""
