@@ -1,0 +1,226 @@
+"""The rows of a table as arrays for a fit: all at once, or in batches under the same rules."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ordsdr.io.cells import counted, listed, quoted
+from ordsdr.io.encoding import Column, Encoder, Matrix, read_labels, read_numbers
+from ordsdr.io.plan import Plan
+from ordsdr.io.table import Batch
+
+Progress = Callable[[float], None]
+
+
+def _silent(done: float) -> None:
+    """Show no progress."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded predictors, and beside them one column for each other role that is in use.
+
+    The columns of ``others`` are named ``y0``, ``y1``, ..., ``weights``, ``groups``, ``keep``
+    and ``label``.
+    """
+
+    X: Matrix
+    others: pl.DataFrame
+
+    @property
+    def y(self) -> NDArray[Any]:
+        """The response: one column as a vector, and several as a matrix."""
+        parts = [cells.to_numpy() for cells in self.others if cells.name.startswith("y")]
+        return parts[0] if len(parts) == 1 else np.column_stack(parts)
+
+    def get(self, role: str) -> NDArray[Any] | None:
+        """Give the weights, groups, kept column or labels, or None if there are none."""
+        return self.others[role].to_numpy() if role in self.others.columns else None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The complete rows of a table, with the plan that was finally followed."""
+
+    rows: Rows
+    plan: Plan
+    notes: list[str]
+
+
+class GapsFound(Exception):
+    """A predictor has an empty cell, in a table that was being read as if none had."""
+
+
+def load(plan: Plan, progress: Progress = _silent) -> Dataset:
+    """Read every row into memory, leaving out what has gaps."""
+    parts, tally = [], _Tally()
+    for part in _read(plan, plan.predictors, progress, labels=True):
+        tally.add(plan, plan.predictors, part)
+        parts.append(part)
+    final = _without_gappy_columns(plan, tally)
+    kept = set(final.encoding.features)
+    columns = np.array([feature in kept for feature in plan.encoding.features])
+    if final is not plan:
+        tally = _Tally()
+        for index, part in enumerate(parts):
+            parts[index] = Rows(part.X[:, columns], part.others)
+            tally.add(final, final.predictors, parts[index])
+    notes = final.notes + tally.notes(final)
+
+    X, others, stop = np.empty((tally.complete, len(kept))), [], 0
+    parts.reverse()
+    while parts:  # Each part is freed as soon as it is copied.
+        part = _complete(parts.pop()) if tally.gaps else parts.pop()
+        start, stop = stop, stop + len(part.X)
+        X[start:stop] = part.X
+        others.append(part.others)
+    return Dataset(Rows(X, pl.concat(others)), final, notes)
+
+
+class BatchedDataset:
+    """The complete rows of a table too large to load.
+
+    Most large tables have no gaps, and looking for them costs a pass over the file. So the
+    predictors are first taken to be complete, and `batches` raises `GapsFound` if they are not.
+    After `find_gaps` it gives exactly the rows and columns that `load` would.
+    """
+
+    def __init__(self, plan: Plan, progress: Progress = _silent) -> None:
+        self.plan, self._progress = plan, progress
+        self._gappy: tuple[Column, ...] | None = None
+        self._tally = _Tally()
+
+    @property
+    def notes(self) -> list[str]:
+        return self.plan.notes + self._tally.notes(self.plan)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of complete rows, once `responses` has been read."""
+        return self._tally.complete
+
+    def find_gaps(self) -> None:
+        tally = _Tally()
+        for part in _read(self.plan, self.plan.predictors, self._progress):
+            tally.add(self.plan, self.plan.predictors, part)
+        self.plan = _without_gappy_columns(self.plan, tally)
+        self._gappy = tuple(c for c in self.plan.predictors if tally.gaps[c.name])
+
+    def responses(self) -> Iterator[Rows]:
+        """Give the complete rows' response and weights, reading as few columns as possible."""
+        self._tally, columns = _Tally(), self._gappy or ()
+        for part in _read(self.plan, columns, self._progress):
+            self._tally.add(self.plan, columns, part)
+            if len((part := _complete(part)).X):
+                yield part
+        if self._gappy is None and self._tally.gaps:
+            raise GapsFound  # The count of dropped rows must not miss the predictors' gaps.
+        self._tally.notes(self.plan)
+
+    def batches(self) -> Iterator[Rows]:
+        for part in _read(self.plan, self.plan.predictors, self._progress):
+            if self._gappy is not None:
+                part = _complete(part)
+            elif np.isnan(part.X.min()):
+                raise GapsFound
+            if len(part.X):
+                yield part
+
+
+def _role_columns(plan: Plan) -> dict[str, str]:
+    roles = {f"y{index}": target.name for index, target in enumerate(plan.targets)}
+    optional = {"weights": plan.weights, "groups": plan.groups, "keep": plan.keep}
+    return roles | {role: name for role, name in optional.items() if name is not None}
+
+
+def _read(
+    plan: Plan, predictors: Sequence[Column], progress: Progress, labels: bool = False
+) -> Iterator[Rows]:
+    """Read each batch with its gaps in place: NaN in the matrix and null beside it."""
+    table, encode, roles = plan.table, Encoder(plan.table, predictors), _role_columns(plan)
+    numeric = {f"y{i}": target for i, target in enumerate(plan.targets) if not target.levels}
+    if plan.weights is not None:
+        numeric["weights"] = Column(plan.weights)
+    if labels and plan.label is not None:
+        roles["label"] = plan.label
+    text = encode.text | {name for role, name in roles.items() if role not in numeric}
+    for batch in table.batches(list(dict.fromkeys([*encode.names, *roles.values()])), text):
+        others = {
+            role: pl.Series(read_numbers(table, batch, [numeric[role]])[:, 0], nan_to_null=True)
+            if role in numeric
+            else read_labels(batch, name)
+            for role, name in roles.items()
+        }
+        if labels:
+            others["label"] = others.get("label", pl.Series(batch.rows).cast(str)).fill_null("")
+        if plan.weights is not None:
+            _check_weights(plan, batch, others["weights"])
+        yield Rows(encode(batch), pl.DataFrame(others))
+        progress(batch.done)
+
+
+def _check_weights(plan: Plan, batch: Batch, weights: pl.Series) -> None:
+    if len(negative := (weights < 0).arg_true()):
+        place = plan.table.locate(batch.rows[negative[0]], str(plan.weights))
+        raise ValueError(
+            f"{place}: the weight {weights[negative[0]]:g} is negative. Use 0 or more."
+        )
+
+
+def _is_complete(part: Rows) -> NDArray[np.bool_]:
+    complete = ~np.isnan(part.X).any(axis=1)
+    for cells in part.others:
+        if cells.null_count():
+            complete &= cells.is_not_null().to_numpy()
+    return complete
+
+
+def _complete(part: Rows) -> Rows:
+    complete = _is_complete(part)
+    return part if complete.all() else Rows(part.X[complete], part.others.filter(complete))
+
+
+class _Tally:
+    """Counts of rows, of complete rows, and of the gaps in each column."""
+
+    def __init__(self) -> None:
+        self.rows = self.complete = 0
+        self.gaps: Counter[str] = Counter()
+
+    def add(self, plan: Plan, predictors: Sequence[Column], part: Rows) -> None:
+        complete = int(_is_complete(part).sum())
+        self.rows, self.complete = self.rows + len(part.X), self.complete + complete
+        if complete < len(part.X):
+            counts = np.isnan(part.X).sum(axis=0)[Encoder(plan.table, predictors).starts]
+            self.gaps += dict(zip((c.name for c in predictors), counts.tolist(), strict=True))
+            roles = _role_columns(plan)
+            self.gaps += {name: part.others[role].null_count() for role, name in roles.items()}
+
+    def notes(self, plan: Plan) -> list[str]:
+        """State the rows that were dropped, or refuse a table that has too few left."""
+        ranked = sorted(self.gaps.items(), key=lambda item: (-item[1], item[0]))
+        where = listed(f"{quoted(name)} ({count:,})" for name, count in ranked)
+        dropped = f"{self.rows - self.complete:,} of {counted(self.rows, 'row')}"
+        remedy = " Use --gaps columns to drop those columns instead, or --drop for some of them."
+        if self.complete < 2:
+            cause = f" {dropped} have empty cells, in {where}.{remedy}" if self.gaps else ""
+            raise ValueError(
+                f"{plan.table.source} has {counted(self.complete, 'complete row')}, which is too "
+                f"few to fit.{cause}"
+            )
+        if not self.gaps:
+            return []
+        advice = remedy if 2 * self.complete < self.rows and plan.gaps == "rows" else ""
+        return [f"Dropped {dropped} for missing values in {where}.{advice}"]
+
+
+def _without_gappy_columns(plan: Plan, tally: _Tally) -> Plan:
+    limit, reason = tally.rows / 2, "missing in over half of the rows"
+    if plan.gaps == "columns":
+        limit, reason = 0, "missing in some rows"
+    return plan.without([c.name for c in plan.predictors if tally.gaps[c.name] > limit], reason)

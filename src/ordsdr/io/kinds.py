@@ -1,0 +1,118 @@
+"""What each column holds: numbers, a few levels, the names of the rows, or nothing of use."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from ordsdr.io.cells import FLAGS, MISSING, fold, is_gap, is_number, listed, quoted, unit_of
+from ordsdr.io.encoding import Column, count_values
+from ordsdr.io.table import Table
+
+FEW_LEVELS = 50
+MAX_LEVELS = 1000
+
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames")
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|sample|subject|patient)|.*[a-z](ID|Id)")
+
+
+def survey(table: Table, names: Sequence[str], text: Collection[str]) -> dict[str, Counter[str]]:
+    """Count the values of each column that is in ``text`` or does not open with numbers.
+
+    Counting stops for a column once it has more values than could be levels.
+    """
+    counts = {
+        n: Counter(table.head[n]) for n in names if n in text or not _opens_as_numbers(table, n)
+    }
+    unread = [n for n, seen in counts.items() if n in text or len(seen) <= 2 * FEW_LEVELS]
+    if not unread:
+        return counts
+    counts |= {name: Counter() for name in unread}
+    for batch in table.preview(tuple(unread)):
+        for name, seen in zip(unread, count_values(batch, unread), strict=True):
+            counts[name].update(seen)
+        if not (unread := [name for name in unread if len(counts[name]) <= MAX_LEVELS + 20]):
+            break
+    return counts
+
+
+def _opens_as_numbers(table: Table, name: str) -> bool:
+    if name in table.numeric:
+        return True
+    cells = table.head[name]
+    return any(map(is_number, cells)) and all(is_number(c) or is_gap(c) for c in set(cells))
+
+
+def numeric_column(name: str, counts: Counter[str] | None) -> Column | None:
+    """Describe a column that is meant as numbers, typing errors and all; else give None."""
+    if counts is None:
+        return Column(name)
+    present = {text: count for text, count in counts.items() if not is_gap(text)}
+    numbers = [text for text in present if is_number(text)]
+    if numbers and 2 * sum(map(present.__getitem__, numbers)) >= sum(present.values()):
+        return Column(name)
+    if len(numbers) > max(5, len(present) / 2):
+        return Column(name)
+    if len(present) > 10:
+        unit, count = Counter(map(unit_of, present)).most_common(1)[0]
+        if unit and 2 * count > len(present):
+            return Column(name, unit=unit)
+    return None
+
+
+def levels_of(counts: Counter[str]) -> list[str]:
+    """List the labels that a column uses, in order, with numbers ordered as numbers."""
+    levels = sorted(set(counts) - MISSING)
+    if all(re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", level) for level in levels):
+        return sorted({fold(level).removesuffix(".0") for level in levels}, key=float)
+    return levels
+
+
+def text_column(name: str, counts: Counter[str], insist: bool) -> Column | str:
+    """Describe a column of text as a predictor, or give the reason to set it aside."""
+    levels = levels_of(counts)
+    filled = sum(count for text, count in counts.items() if text not in MISSING)
+    if not levels:
+        return "empty"
+    if not insist and all(level.lower() in FLAGS for level in levels):
+        return Column(name, "flag")
+    if len(levels) == 1:
+        return "the same text in every row that has one"
+    if insist and len(levels) > MAX_LEVELS:
+        raise ValueError(
+            f"The column {quoted(name)} has over {MAX_LEVELS:,} different values, which is more "
+            "than --categorical takes. Merge the rare ones, or leave the column out."
+        )
+    if not insist and len(levels) > min(FEW_LEVELS, filled / 2):
+        return "text with too many values to encode unless named with --categorical"
+    return Column(name, "levels", levels=tuple(levels))
+
+
+def names_rows(table: Table, name: str, counts: Counter[str] | None) -> bool:
+    """Tell whether a column is an index, an identifier, or text that names each row."""
+    cells = table.head[name]
+    if counts is not None and numeric_column(name, counts) is None:
+        return len(set(counts) - MISSING) >= max(2, 0.9 * counts.total())
+    is_first = name == table.names[0]
+    unnamed = is_first and name == "column_1" and table.has_header
+    if not (is_first or name[-2:].lower() == "id" or name[0] in "_U" or _ID_NAME.fullmatch(name)):
+        return False
+    if len(set(cells)) < 0.9 * len(cells) or any("." in cell or "," in cell for cell in cells):
+        return bool(_INDEX_NAME.fullmatch(name))
+    if unnamed or _INDEX_NAME.fullmatch(name) or _ID_NAME.fullmatch(name):
+        return True
+    counting = ([str(k + start) for k in range(len(cells))] for start in (0, 1))
+    return is_first and len(cells) > 5 and list(cells) in counting
+
+
+def lookalike_note(name: str, labels: Iterable[str]) -> list[str]:
+    """Point out labels that differ only by letter case or a final period."""
+    groups = defaultdict(list)
+    for label in labels:
+        groups[fold(label)].append(quoted(label))
+    alike = [" and ".join(group[:3]) for group in groups.values() if len(group) > 1]
+    if not alike:
+        return []
+    return [
+        f"Labels in {quoted(name)} that differ only by letter case or spelling were kept apart: "
+        f"{listed(alike, 3)}."
+    ]
