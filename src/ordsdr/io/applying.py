@@ -64,7 +64,7 @@ class RowReader:
         for batch in self._table.batches(names, {*encode.text, *self._carried}):
             X = encode(batch)
             gaps = np.isnan(X)
-            complete = ~gaps.any(axis=1)
+            complete = np.logical_not(gaps.any(axis=1))
             carried = [clean_all(batch.cells[name]) for name in self._carried]
             if self._label is None:
                 name = "row" if "row" not in self._carried else "row number"
@@ -72,7 +72,7 @@ class RowReader:
             self._rows += len(X)
             if not complete.all():
                 self._incomplete += int((~complete).sum())
-                self._gappy |= gaps.any(axis=0)[encode.starts]
+                self._gappy |= gaps[:, encode.starts].any(axis=0)
                 X = X[complete]
             yield NewRows(pl.DataFrame(carried), X, complete, batch.done)
 

@@ -98,7 +98,7 @@ def unit_of(text: str) -> str | None:
     if match is None:
         return None
     currency, symbol, word = match.groups()
-    if word and not any(mark in text for mark in " .,"):
+    if word and not any(mark in text.removesuffix(word) for mark in " .,"):
         return None  # More likely a name, such as 12T.
     return currency or symbol or word
 
@@ -112,10 +112,10 @@ def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str:
     """
     votes, doubtful = {".": 0, ",": 0}, None
     for text in cells:
-        if "." not in text and "," not in text:
-            continue
         if unit := unit_of(text):
             text = text.replace(unit, "", 1).strip()
+        if "." not in text and "," not in text:
+            continue
         marks = [mark for mark in votes if _NUMBER[mark].fullmatch(text.lower())]
         if len(marks) == 1:
             votes[marks[0]] += 1

@@ -1,6 +1,6 @@
 """The rows of a table as arrays for a fit: all at once, or in batches under the same rules."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.cells import counted, listed, quoted
+from ordsdr.io.cells import counted, fold, is_number, listed, quoted
 from ordsdr.io.encoding import Column, Encoder, Matrix, read_labels, read_numbers
+from ordsdr.io.kinds import lookalike_note, numeric_column
 from ordsdr.io.plan import Plan
 from ordsdr.io.table import Batch
 
@@ -35,7 +36,7 @@ class Rows:
     @property
     def y(self) -> NDArray[Any]:
         """The response: one column as a vector, and several as a matrix."""
-        parts = [cells.to_numpy() for cells in self.others if cells.name.startswith("y")]
+        parts = [_plain(cells) for cells in self.others if cells.name.startswith("y")]
         return parts[0] if len(parts) == 1 else np.column_stack(parts)
 
     def get(self, role: str) -> NDArray[Any] | None:
@@ -58,28 +59,24 @@ class GapsFound(Exception):
 
 def load(plan: Plan, progress: Progress = _silent) -> Dataset:
     """Read every row into memory, leaving out what has gaps."""
-    parts, tally = [], _Tally()
+    # Pages that are never written cost nothing, so the estimate of the rows is rounded well up.
+    X = np.empty((int(1.25 * plan.table.n_rows) + 1, len(plan.encoding.features)))
+    others, stop, tally = [], 0, _Tally()
     for part in _read(plan, plan.predictors, progress, labels=True):
-        tally.add(plan, plan.predictors, part)
-        parts.append(part)
-    final = _without_gappy_columns(plan, tally)
-    kept = set(final.encoding.features)
-    columns = np.array([feature in kept for feature in plan.encoding.features])
-    if final is not plan:
-        tally = _Tally()
-        for index, part in enumerate(parts):
-            parts[index] = Rows(part.X[:, columns], part.others)
-            tally.add(final, final.predictors, parts[index])
-    notes = final.notes + tally.notes(final)
-
-    X, others, stop = np.empty((tally.complete, len(kept))), [], 0
-    parts.reverse()
-    while parts:  # Each part is freed as soon as it is copied.
-        part = _complete(parts.pop()) if tally.gaps else parts.pop()
         start, stop = stop, stop + len(part.X)
+        if stop > len(X):
+            X.resize((int(1.25 * stop), X.shape[1]), refcheck=False)
         X[start:stop] = part.X
         others.append(part.others)
-    return Dataset(Rows(X, pl.concat(others)), final, notes)
+        tally.add(plan, plan.predictors, part)
+    rows, final = Rows(X[:stop], pl.concat(others)), _without_gappy_columns(plan, tally)
+    if final is not plan:
+        kept = set(final.encoding.features)
+        rows = Rows(rows.X[:, [name in kept for name in plan.encoding.features]], rows.others)
+        tally = _Tally()
+        tally.add(final, final.predictors, rows)
+    notes = final.notes + tally.notes(final)
+    return Dataset(_complete(rows) if tally.gaps else rows, final, notes)
 
 
 class BatchedDataset:
@@ -132,6 +129,14 @@ class BatchedDataset:
                 yield part
 
 
+def _plain(cells: pl.Series) -> NDArray[Any]:
+    """Give whole numbers as integers, so that the class 1 is not later shown as 1.0."""
+    values = cells.to_numpy()
+    if values.dtype.kind == "f" and np.all((values == np.rint(values)) & (abs(values) < 2**53)):
+        return values.astype(np.int64)
+    return values
+
+
 def _role_columns(plan: Plan) -> dict[str, str]:
     roles = {f"y{index}": target.name for index, target in enumerate(plan.targets)}
     optional = {"weights": plan.weights, "groups": plan.groups, "keep": plan.keep}
@@ -173,7 +178,7 @@ def _check_weights(plan: Plan, batch: Batch, weights: pl.Series) -> None:
 
 
 def _is_complete(part: Rows) -> NDArray[np.bool_]:
-    complete = ~np.isnan(part.X).any(axis=1)
+    complete = np.logical_not(np.isnan(part.X).any(axis=1))
     for cells in part.others:
         if cells.null_count():
             complete &= cells.is_not_null().to_numpy()
@@ -191,10 +196,15 @@ class _Tally:
     def __init__(self) -> None:
         self.rows = self.complete = 0
         self.gaps: Counter[str] = Counter()
+        self.classes: dict[Column, Counter[str]] = defaultdict(Counter)
 
     def add(self, plan: Plan, predictors: Sequence[Column], part: Rows) -> None:
         complete = int(_is_complete(part).sum())
         self.rows, self.complete = self.rows + len(part.X), self.complete + complete
+        for index, target in enumerate(plan.targets):
+            if target.levels:
+                labels = part.others[f"y{index}"].drop_nulls()
+                self.classes[target].update(dict(labels.value_counts().iter_rows()))
         if complete < len(part.X):
             counts = np.isnan(part.X).sum(axis=0)[Encoder(plan.table, predictors).starts]
             self.gaps += dict(zip((c.name for c in predictors), counts.tolist(), strict=True))
@@ -213,10 +223,23 @@ class _Tally:
                 f"{plan.table.source} has {counted(self.complete, 'complete row')}, which is too "
                 f"few to fit.{cause}"
             )
+        notes = [note for item in self.classes.items() for note in _class_notes(*item)]
         if not self.gaps:
-            return []
+            return notes
         advice = remedy if 2 * self.complete < self.rows and plan.gaps == "rows" else ""
-        return [f"Dropped {dropped} for missing values in {where}.{advice}"]
+        return [*notes, f"Dropped {dropped} for missing values in {where}.{advice}"]
+
+
+def _class_notes(target: Column, counts: Counter[str]) -> list[str]:
+    known = {fold(level) for level in target.levels}
+    later = [label for label in counts if is_number(label) and fold(label) not in known]
+    if later and numeric_column(target.name, counts):
+        raise ValueError(
+            f"The target {quoted(target.name)} opens with text, like {quoted(target.levels[0])}, "
+            f"and goes on with numbers, such as {quoted(later[0])}. Correct the text, or use "
+            "--response categorical if all of them are classes."
+        )
+    return lookalike_note(target.name, sorted(counts))
 
 
 def _without_gappy_columns(plan: Plan, tally: _Tally) -> Plan:

@@ -8,7 +8,8 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import clevercsv
@@ -17,7 +18,16 @@ import polars as pl
 
 from ordsdr.io.cells import MISSING, clean, decimal_mark
 from ordsdr.io.layout import find_layout, footer_note, is_footer
-from ordsdr.io.table import Batch, FileError, ReadOptions, Table, head_of, head_rows, text_frame
+from ordsdr.io.table import (
+    Batch,
+    FileError,
+    ReadOptions,
+    Table,
+    head_of,
+    head_rows,
+    read_ahead,
+    text_frame,
+)
 from ordsdr.io.text import Lines, TextFile
 
 _HEAD_BYTES = 2**17
@@ -70,17 +80,15 @@ class DelimitedTable(Table):
     def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
         held, self._held = self._held, deque()
         if held and self.numeric.isdisjoint(text):
-            yield from (held.popleft() for _ in range(len(held)))
-            return
-        del held
+            return (held.popleft() for _ in range(len(held)))
+        return read_ahead(self._read(names, text))
+
+    def _read(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
         numeric = self.numeric.difference(text)
         schema = {name: pl.Float64 if name in numeric else pl.String for name in self.names}
-        with self._file.open() as file:
-            skipped = self._split(file, 1)
-            for _ in range(self._start):
-                next(skipped, None)
+        with self._file.open() as file, closing(read_ahead(self._blocks(file))) as blocks:
             row = self._start + 1
-            for block in filter(None, self._blocks(file)):
+            for block in filter(None, blocks):
                 cells = None if self._is_short else self._parse_regular(block, names, schema)
                 if cells is not None:
                     count, numbers = cells.height, np.arange(row, row + cells.height)
@@ -93,8 +101,11 @@ class DelimitedTable(Table):
                 if cells.height:
                     yield Batch(cells, numbers, file.done)
 
-    def _blocks(self, file: Lines) -> Iterator[bytes]:
-        """Cut the text between rows, and leave out totals and footnotes at its end."""
+    def _blocks(self, file: Lines) -> Generator[bytes, None, None]:
+        """Cut the data between rows, and leave out totals and footnotes at the end."""
+        above = self._split(file, 1)
+        for _ in range(self._start):
+            next(above, None)
         block = self._read_block(file).removeprefix(b"\xef\xbb\xbf")
         while following := self._read_block(file):
             if len(following) < min(self._block, 2**12):
@@ -125,7 +136,7 @@ class DelimitedTable(Table):
         return b"".join(parts)
 
     def _parse_regular(
-        self, block: bytes, names: Sequence[str], schema: dict[str, type[pl.DataType]]
+        self, block: bytes, names: Sequence[str], schema: Mapping[str, type[pl.DataType]]
     ) -> pl.DataFrame | None:
         """Parse a block that has one row on each line; give None for any other."""
         separator, width, height = self._separator, len(self.names), _count(block, "\n")

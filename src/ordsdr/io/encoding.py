@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -178,8 +179,8 @@ def read_numbers(table: Table, batch: Batch, columns: Sequence[Column]) -> Matri
     else:
         X = np.empty(cells.shape, order="F")
         if not is_text.all():
-            X[:, ~is_text] = cells[[names[j] for j in np.flatnonzero(~is_text)]].to_numpy()
-        X[:, is_text] = _parse(table, batch, [columns[j] for j in np.flatnonzero(is_text)])
+            X[:, ~is_text] = cells[list(compress(names, ~is_text))].to_numpy()
+        X[:, is_text] = _parse(table, batch, list(compress(columns, is_text)))
     if (infinite := np.isinf(X)).any():
         row, column = np.argwhere(infinite)[0]
         raise ValueError(

@@ -42,6 +42,12 @@ def _opens_as_numbers(table: Table, name: str) -> bool:
     return any(map(is_number, cells)) and all(is_number(c) or is_gap(c) for c in set(cells))
 
 
+def opens_as_text(table: Table, name: str) -> bool:
+    """Tell whether the first rows of a column hold labels and no number."""
+    cells = [cell for cell in set(table.head[name]) if not is_gap(cell)]
+    return bool(cells) and not any(is_number(cell) or unit_of(cell) for cell in cells)
+
+
 def numeric_column(name: str, counts: Counter[str] | None) -> Column | None:
     """Describe a column that is meant as numbers, typing errors and all; else give None."""
     if counts is None:

@@ -74,7 +74,7 @@ class Names:
         if re.fullmatch(r"-?[0-9]{1,9}", position) and 0 < abs(int(position)) <= len(self._names):
             return self._names[int(position) - (int(position) > 0)]
         close = self._loose.get(loose(wanted)) or difflib.get_close_matches(
-            wanted[:100], [name[:100] for name in self._names[:5000]], n=3
+            wanted[:100], [name[:100] for name in self._names[:5000]], n=3, cutoff=0.7
         )
         hint = (
             f"Did you mean {' or '.join(map(quoted, close))}?"
@@ -88,7 +88,7 @@ class Names:
 
     def find_all(self, wanted: Iterable[str], option: str) -> list[str]:
         """Find several columns, each item being one column, a comma list or a range ``a:b``."""
-        found = []
+        found: list[str] = []
         for item in wanted:
             for part in [item] if self.get(item) else item.split(","):
                 first, colon, last = part.partition(":")

@@ -1,6 +1,6 @@
 """Parquet files, read a range of rows at a time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ordsdr.io.cells import listed, quoted
-from ordsdr.io.table import Batch, FileError, ReadOptions, Table, head_of, head_rows
+from ordsdr.io.table import Batch, FileError, ReadOptions, Table, head_of, head_rows, read_ahead
 
 _BATCH_CELLS = 2**22
 
@@ -35,6 +35,9 @@ class ParquetTable(Table):
         self.head = head_of(self.names, first.rows())
 
     def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
+        return read_ahead(self._ranges(names, text))
+
+    def _ranges(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
         step = self._batch_rows or max(256, _BATCH_CELLS // max(len(names), 4))
         for start in range(0, self.n_rows, step):
             with self._reading():

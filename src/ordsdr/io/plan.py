@@ -11,6 +11,7 @@ from ordsdr.io.kinds import (
     lookalike_note,
     names_rows,
     numeric_column,
+    opens_as_text,
     survey,
     text_column,
 )
@@ -49,7 +50,6 @@ class Plan:
     keep: str | None
     gaps: str
     set_aside: dict[str, list[str]] = field(default_factory=dict)
-    remarks: tuple[str, ...] = ()
 
     @property
     def encoding(self) -> ColumnEncoding:
@@ -71,7 +71,7 @@ class Plan:
     @property
     def notes(self) -> list[str]:
         """Say what was done with the file and its columns, and why."""
-        notes = [*self.table.notes, *self.remarks]
+        notes = list(self.table.notes)
         if self.table.decimal == ",":
             notes.append("Read commas as decimal marks.")
         if self.label is not None:
@@ -103,8 +103,11 @@ def make_plan(table: Table, roles: Roles) -> Plan:
     free = [name for name in table.names if name not in taken]
     # The first column may name the rows even when the predictors are picked.
     wanted = [name for name in picked if name not in taken] if picked else free
-    looked_at = list(dict.fromkeys([*free[:1], *wanted, *targets]))
-    counts = survey(table, looked_at, forced)
+    # Class labels need no pass of their own: they are counted as the rows are read.
+    is_guessed = roles.response == "auto"
+    classes = [n for n in targets if is_guessed and n not in forced and opens_as_text(table, n)]
+    looked_at = dict.fromkeys([*free[:1], *wanted, *(n for n in targets if n not in classes)])
+    counts = survey(table, list(looked_at), forced) | {n: Counter(table.head[n]) for n in classes}
 
     set_aside, predictors = defaultdict(list), []
     certain = {*picked, *forced}
@@ -123,8 +126,7 @@ def make_plan(table: Table, roles: Roles) -> Plan:
         ids.remove(label)
 
     responses = [_target(name, counts.get(name), roles, name in forced) for name in targets]
-    remarks = tuple(note for t in responses for note in lookalike_note(t.name, t.levels))
-    parts = (label, weights, groups, keep, roles.gaps, dict(set_aside), remarks)
+    parts = (label, weights, groups, keep, roles.gaps, dict(set_aside))
     return _checked(Plan(table, tuple(predictors), tuple(responses), *parts))
 
 

@@ -1,9 +1,12 @@
 """A table as the rest of the package sees it, whatever file it came from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,6 +17,8 @@ from ordsdr.io.names import Names, distinct
 
 MAX_COLUMNS = 2_000_000
 _LARGE_CELLS = 2**26
+
+_Item = TypeVar("_Item")
 
 
 class FileError(ValueError):
@@ -121,6 +126,15 @@ class LoadedTable(Table):
 
     def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
         yield self._batch
+
+
+def read_ahead(batches: Generator[_Item, None, None]) -> Generator[_Item, None, None]:
+    """Read each batch in a second thread while the one before it is being used."""
+    with closing(batches), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def head_rows(width: int) -> int:

@@ -72,7 +72,7 @@ def _write_gzip(frames: Iterable[pl.DataFrame], file: Any) -> None:
 def _write_parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
     """Set the batches down one by one, then stream them into one file."""
     with tempfile.TemporaryDirectory(prefix="ordsdr-") as folder:
-        parts = []
+        parts: list[Path] = []
         try:
             for frame in frames:
                 parts.append(Path(folder) / f"{len(parts)}.parquet")
