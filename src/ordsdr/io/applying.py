@@ -65,7 +65,7 @@ class RowReader:
             X = encode(batch)
             gaps = np.isnan(X)
             complete = np.logical_not(gaps.any(axis=1))
-            carried = [clean_all(batch.cells[name]) for name in self._carried]
+            carried = [clean_all(batch.cells[name]).alias(name) for name in self._carried]
             if self._label is None:
                 name = "row" if "row" not in self._carried else "row number"
                 carried.insert(0, pl.Series(name, np.arange(len(X)) + self._rows + 1))

@@ -58,8 +58,11 @@ def clean_row(cells: Sequence[str]) -> Sequence[str]:
 
 
 def clean_all(cells: pl.Series) -> pl.Series:
-    """Apply `clean` to a column of text, in which a null becomes empty text."""
-    cells = cells.fill_null("")
+    """Apply `clean` to a column of text, in which a null becomes empty text.
+
+    The result has a fixed name, because Polars takes a name such as ``^a$`` for a pattern.
+    """
+    cells = cells.alias("text").fill_null("")
     untidy = cells.filter(cells.str.contains(_NEEDS_CLEANING)).unique().to_list()
     return cells.replace(untidy, [clean(text) for text in untidy]) if untidy else cells
 

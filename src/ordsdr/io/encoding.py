@@ -232,4 +232,4 @@ def _not_a_number(table: Table, row: int, column: Column, text: str, count: int)
 
 def _stack(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Put columns end to end, so that a wide table costs one call and not one a column."""
-    return pl.concat(cells[list(names)].get_columns()).rechunk()
+    return pl.concat(cells[list(names)].get_columns()).alias("cells").rechunk()

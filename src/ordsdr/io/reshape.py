@@ -27,7 +27,7 @@ class TransposedTable(LoadedTable):
         turned = cells[samples].transpose(include_header=True, header_name="sample")
         position = {name: number for number, name in enumerate(table.names, 1)}
         batch = Batch(turned, np.array([position[name] for name in samples]))
-        header = ["sample", *cells[first].fill_null("")]
+        header = ["sample", *clean_all(cells[first])]
         super().__init__(table.source, header, batch, notes)
         self.decimal = table.decimal
 
@@ -62,7 +62,7 @@ class JoinedTable(Table):
                 f"{quoted(samples[0])}. Name their column with --id, or use --transpose if the "
                 "samples are in columns."
             )
-        self._cells = pl.DataFrame([self._in_our_notation(columns[name]) for name in wanted])
+        self._cells = pl.DataFrame([self._in_our_notation(name, columns[name]) for name in wanted])
         self._index = self._first_rows(columns[match])
         absent = [quoted(sample) for sample in samples if sample not in self._index]
         self.notes.append(
@@ -72,15 +72,14 @@ class JoinedTable(Table):
         )
         self._matched: dict[int, int | None] = {}
 
-    def _in_our_notation(self, cells: pl.Series) -> pl.Series:
+    def _in_our_notation(self, name: str, cells: pl.Series) -> pl.Series:
         if self._labels.decimal == self.decimal:
-            return cells
+            return cells.alias(name)
         swapped = {
             t: t.translate(str.maketrans(".,", ",.")) for t in cells.unique() if is_number(t)
         }
-        head = self.head[cells.name]
-        self.head[cells.name] = [swapped.get(text, text) for text in head]
-        return cells.replace(swapped)
+        self.head[name] = [swapped.get(text, text) for text in self.head[name]]
+        return cells.replace(swapped).alias(name)
 
     def _first_rows(self, samples: pl.Series) -> dict[str, int]:
         index: dict[str, int] = {}

@@ -46,9 +46,10 @@ def writer_for(path: StrPath) -> Callable[[Iterable[pl.DataFrame], Any], None]:
 def _as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
+    name, cells = cells.name, cells.alias("text")
     formula = cells.str.contains(_FORMULA) & cells.cast(pl.Float64, strict=False).is_null()
     cells = cells.str.replace_all(r"[\x00-\x1f\x7f-\x9f]", " ")
-    return ("'" + cells).zip_with(formula.fill_null(False), cells).alias(cells.name)
+    return ("'" + cells).zip_with(formula.fill_null(False), cells).alias(name)
 
 
 def _write_csv(frames: Iterable[pl.DataFrame], file: Any, separator: str = ",") -> None:
