@@ -28,8 +28,6 @@ class NewRows:
 def read_for(file: TableFile, encoding: ColumnEncoding, options: ReadOptions) -> Table:
     """Find the table in a file, turning it if the model's columns are its rows."""
     names = tuple(column.name for column in encoding.columns)
-    if encoding.width is not None and options.header_row is None:
-        options = replace(options, header_row=0)
     table = file.read(replace(options, expected=names))
     wanted = set(names)
     down, across = wanted.intersection(table.head[table.names[0]]), wanted.intersection(table.names)

@@ -98,10 +98,11 @@ class BatchedDataset:
 
     @property
     def n_rows(self) -> int:
-        """The number of complete rows, once `responses` has been read."""
+        """The number of complete rows, once they have been read."""
         return self._tally.complete
 
     def find_gaps(self) -> None:
+        """Read the table once to learn which predictors have gaps, and set aside the worst."""
         tally = _Tally()
         for part in _read(self.plan, self.plan.predictors, self._progress):
             tally.add(self.plan, self.plan.predictors, part)
@@ -110,23 +111,21 @@ class BatchedDataset:
 
     def responses(self) -> Iterator[Rows]:
         """Give the complete rows' response and weights, reading as few columns as possible."""
-        self._tally, columns = _Tally(), self._gappy or ()
-        for part in _read(self.plan, columns, self._progress):
-            self._tally.add(self.plan, columns, part)
-            if len((part := _complete(part)).X):
-                yield part
-        if self._gappy is None and self._tally.gaps:
-            raise GapsFound  # The count of dropped rows must not miss the predictors' gaps.
-        self._tally.notes(self.plan)
+        return self._complete_rows(self._gappy or ())
 
     def batches(self) -> Iterator[Rows]:
-        for part in _read(self.plan, self.plan.predictors, self._progress):
-            if self._gappy is not None:
+        return self._complete_rows(self.plan.predictors)
+
+    def _complete_rows(self, columns: Sequence[Column]) -> Iterator[Rows]:
+        self._tally = _Tally()
+        for part in _read(self.plan, columns, self._progress):
+            if not self._tally.add(self.plan, columns, part):
+                if self._gappy is None and np.isnan(part.X).any():
+                    raise GapsFound
                 part = _complete(part)
-            elif np.isnan(part.X.min()):
-                raise GapsFound
             if len(part.X):
                 yield part
+        self._tally.notes(self.plan)  # Refuses a table with too few rows.
 
 
 def _plain(cells: pl.Series) -> NDArray[Any]:
@@ -198,7 +197,8 @@ class _Tally:
         self.gaps: Counter[str] = Counter()
         self.classes: dict[Column, Counter[str]] = defaultdict(Counter)
 
-    def add(self, plan: Plan, predictors: Sequence[Column], part: Rows) -> None:
+    def add(self, plan: Plan, predictors: Sequence[Column], part: Rows) -> bool:
+        """Count a batch, and tell whether all its rows are complete."""
         complete = int(_is_complete(part).sum())
         self.rows, self.complete = self.rows + len(part.X), self.complete + complete
         for index, target in enumerate(plan.targets):
@@ -210,6 +210,7 @@ class _Tally:
             self.gaps += dict(zip((c.name for c in predictors), counts.tolist(), strict=True))
             roles = _role_columns(plan)
             self.gaps += {name: part.others[role].null_count() for role, name in roles.items()}
+        return complete == len(part.X)
 
     def notes(self, plan: Plan) -> list[str]:
         """State the rows that were dropped, or refuse a table that has too few left."""

@@ -113,7 +113,7 @@ class DelimitedTable(Table):
             else:
                 yield block
                 block = following
-        end, footer = len(block), []
+        end, footer = len(block.rstrip(b"\n")) + 1, []
         while end:
             start = block.rfind(b"\n", 0, end - 1) + 1
             line = block[start:end].decode()

@@ -14,7 +14,9 @@ Row = Sequence[str]
 
 _SEARCHED_ROWS = 200
 _SEARCHED_COLUMNS = 300
-_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average|median|std|stdev|count):?", re.IGNORECASE)
+_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+# These can also name a state or a variable, so they count only in a row that has empty cells.
+_STATISTICS = re.compile(r"(median|sd|std|stdev|count):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,10 @@ def _header_index(top: _Top, options: ReadOptions) -> int | None:
     if options.transpose and first not in wordy:
         return first
     if wordy:
-        # Group names above and units below repeat themselves, and are shorter than the names.
+        # Group names above and units below repeat themselves. Failing that, a full row of units
+        # is short, and is found only where every column holds numbers.
+        if len(top.numeric) < top.variety(wordy[-1]):
+            return max(reversed(wordy), key=top.variety)
         return max(wordy, key=lambda i: (top.variety(i), len("".join(top.cells[i]))))
     return first if _reads_as_names(top, candidates) else None
 
@@ -148,16 +153,21 @@ def _reads_as_names(top: _Top, candidates: list[int]) -> bool:
         return False
     corner = not row[0] and len({top.cells[i][0] for i in below} - {""}) == len(below) > 2
     labelled = corner and not any("." in top.cells[i][0] for i in below)
-    return labelled or top.count(first)[1] > 1 or (_is_axis(top, first) > _is_axis(top, below[0]))
+    words = top.count(first)[1]
+    # A few evenly spaced whole numbers can also be data, unless something else speaks against it.
+    is_odd = words or any("." in cell for cell in top.in_numeric(below[0]))
+    fewest = 3 if is_odd and not any("." in cell for cell in row) else 8
+    is_axis = _is_axis(top, first, fewest) and not _is_axis(top, below[0], fewest)
+    return labelled or words > 1 or is_axis
 
 
-def _is_axis(top: _Top, index: int) -> bool:
-    """Tell whether a row counts up as default column names do, or steps like wavelengths."""
+def _is_axis(top: _Top, index: int, fewest: int) -> bool:
+    """Tell whether a row goes in even steps, as default names, years and wavelengths do."""
     values = [v for cell in top.in_numeric(index) if (v := to_number(cell, ".")) is not None]
-    if len(values) > 2 and values == list(range(len(values))):
-        return True
     steps = [b - a for a, b in pairwise(values)]
-    return len(steps) > 6 and all(steps[0] and 0.5 < step / steps[0] < 2 for step in steps)
+    if len(values) < 8:
+        return len(values) >= fewest and set(steps) == {1}
+    return all(steps[0] and 0.8 < step / steps[0] < 1.25 for step in steps)
 
 
 def _aligned(header: Row, body: Sequence[Row]) -> list[str]:
@@ -178,7 +188,7 @@ def is_footer(row: Row, head: Sequence[Row]) -> bool:
     above = [clean(other[j]) for other in head if j < len(other) and other != row]
     if is_number(text) or is_gap(text) or text in above or not above:
         return False
-    if _TOTALS.fullmatch(text):
+    if _TOTALS.fullmatch(text) or (_STATISTICS.fullmatch(text) and len(cells) < len(head[0])):
         return all(is_number(cell) or is_gap(cell) for _, cell in cells[1:])
     if len(cells) > 1 or len(head[0]) < 2:
         return False

@@ -10,6 +10,7 @@ import polars as pl
 from ordsdr.io.cells import listed, quoted
 from ordsdr.io.table import Batch, FileError, ReadOptions, Table, head_of, head_rows, read_ahead
 
+_READ_CELLS = 2**24
 _BATCH_CELLS = 2**22
 
 
@@ -38,12 +39,21 @@ class ParquetTable(Table):
         return read_ahead(self._ranges(names, text))
 
     def _ranges(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
-        step = self._batch_rows or max(256, _BATCH_CELLS // max(len(names), 4))
-        for start in range(0, self.n_rows, step):
-            with self._reading():
-                cells = self._read(names, text, start, step)
-            stop = start + cells.height
-            yield Batch(cells, np.arange(start + 1, stop + 1), stop / self.n_rows)
+        width = max(len(names), 8)
+        height, done = max(256, _BATCH_CELLS // width), 0
+        with self._reading():
+            step = self._batch_rows or self._whole_row_groups(max(256, _READ_CELLS // width))
+            for start in range(0, self.n_rows, step):
+                for cells in self._read(names, text, start, step).iter_slices(height):
+                    rows, done = np.arange(done, done + cells.height) + 1, done + cells.height
+                    yield Batch(cells, rows, done / self.n_rows)
+
+    def _whole_row_groups(self, most: int) -> int:
+        """Round a count of rows down to whole row groups, so that none is decoded twice."""
+        if most >= self.n_rows:
+            return most
+        group = self._scan.select(pl.nth(0)).head(most).collect().to_series().chunk_lengths()[0]
+        return most - most % max(group, 1)
 
     def _read(
         self, names: Sequence[str], text: Collection[str], start: int, length: int
