@@ -1,0 +1,153 @@
+"""Choose how many directions to keep, and their order, on held-out folds.
+
+Each fold refits the method. Its leading scores then predict the held-out rows' slices by normal
+rules from LDA to QDA, so that a direction earns its place by a change in mean or in spread.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.folds import deal
+from ordsdr.core.moment_pass import slice_moments
+from ordsdr.core.ordering import Order
+from ordsdr.core.prediction.calibration import Judge
+from ordsdr.core.prediction.gaussian import GaussianRule, among_all_classes, dimension_grid
+from ordsdr.core.prediction.holdout import Trial, set_trials
+from ordsdr.core.prediction.ledger import Ledger
+from ordsdr.core.projection import project_rows
+from ordsdr.core.sample import Sample, compact
+from ordsdr.core.shrinkage import shrink
+from ordsdr.core.slicing import SlicePlan, slice_sample
+
+Refit: TypeAlias = Callable[[Sample, int | None], Sequence[FloatArray]]
+
+_BLENDS = (0.0, 0.6, 0.95)
+_MOST_DIMENSIONS = 64
+# A larger dimension must win by this many nats and this many standard errors.
+_MARGIN, _ERRORS = 2.0, 1.0
+# What any direction must gain over none, and a later order over the first, in nats.
+_SIGNAL_MARGIN, _ORDER_HANDICAP = 4.0, 1.0
+# Methods fitted for one dimension at a time stop after this many that bring nothing.
+_PATIENCE = 2
+
+
+@dataclass(frozen=True)
+class DimensionChoice:
+    """The outcome of :func:`choose_dimension`.
+
+    Attributes
+    ----------
+    n_components : int
+        The smallest dimension that does about as well as the best; 1 if there is no signal.
+    order : str or callable
+        The order that goes with it.
+    has_signal : bool
+        Whether any directions predicted held-out slices better than their shares alone do.
+    results : dict of ndarray
+        Columns ``order``, ``n_components`` (0 for no direction at all), ``log_loss`` (the mean a
+        row) and ``std_error`` (of its gap from the lowest).
+    """
+
+    n_components: int
+    order: Order
+    has_signal: bool
+    results: dict[str, NDArray[Any]]
+
+
+def choose_dimension(
+    sample: Sample,
+    refit: Refit,
+    *,
+    orders: Sequence[Order] = ("auto",),
+    largest: int = _MOST_DIMENSIONS,
+    nested: bool = True,
+    groups: NDArray[Any] | None = None,
+) -> DimensionChoice:
+    """Choose the dimension and the order together.
+
+    Parameters
+    ----------
+    sample : Sample
+        All the rows.
+    refit : callable
+        ``refit(train, d)`` fits the method to a sample and returns, for each of ``orders``, its
+        directions as rows, best first. ``d`` is None if ``nested``, and else the dimension.
+    orders : sequence
+        The orders on offer; earlier ones win ties.
+    largest : int
+        The most directions worth trying.
+    nested : bool
+        Whether the leading directions of one fit serve every dimension.
+    groups : ndarray of shape (n_rows,), optional
+        Rows of one group are held out together.
+    """
+    folds = deal(sample, groups=groups)
+    codes = slice_sample(folds.sample, SlicePlan())[1].astype(np.intp)
+    trials, judge = set_trials(folds, codes)
+    ledger: Ledger[tuple[int, int]] = Ledger(judge.weights)
+    chance = judge.chance_losses[None]
+    ledger.add([(0, 0)], chance, chance, [0.0])
+
+    largest = min(largest, _MOST_DIMENSIONS)
+    for wanted in [None] if nested else range(1, largest + 1):
+        fits = [refit(folds.sample.take(trial.train), wanted) for trial in trials]
+        for place, directions in enumerate(zip(*fits, strict=True)):
+            count = min(wanted or largest, *map(len, directions))
+            dimensions = dimension_grid(count, len(judge.priors)) if nested else [count]
+            if count and (nested or count == wanted):
+                losses = _losses(folds.sample, codes, trials, judge, directions, dimensions)
+                handicaps = [_ORDER_HANDICAP * (place > 0)] * len(dimensions)
+                ledger.add([(place, d) for d in dimensions], losses, losses, handicaps)
+        if wanted and wanted >= ledger.candidates[_pick(ledger)][1] + _PATIENCE:
+            break
+
+    place, dimension = ledger.candidates[_pick(ledger)]
+    places, sizes = np.array(ledger.candidates).T
+    names = np.array([order if isinstance(order, str) else "custom" for order in orders])
+    results = {
+        "order": names[places],
+        "n_components": sizes,
+        "log_loss": ledger.means(ledger.losses),
+        "std_error": ledger.gap_errors(ledger.leader()) / ledger.sizes.sum(),
+    }
+    return DimensionChoice(max(dimension, 1), orders[place], dimension > 0, results)
+
+
+def _pick(ledger: Ledger[tuple[int, int]]) -> int:
+    """Return the best candidate of the smallest dimension that the leader does not clearly beat."""
+    best = ledger.leader()
+    sizes = np.array([dimension for _, dimension in ledger.candidates])
+    behind = ledger.costs - ledger.costs[best]
+    if behind[0] <= _SIGNAL_MARGIN:
+        return 0
+    close = (sizes > 0) & (behind <= _MARGIN + _ERRORS * ledger.gap_errors(best))
+    return ledger.leader(close & (sizes == sizes[close].min()))
+
+
+def _losses(
+    sample: Sample,
+    codes: IntArray,
+    trials: list[Trial],
+    judge: Judge,
+    directions: Sequence[FloatArray],
+    dimensions: list[int],
+) -> NDArray[np.float32]:
+    """Return each held-out row's log-loss under the best rule for each dimension."""
+    parts = []
+    for trial, own in zip(trials, directions, strict=True):
+        scores = project_rows(sample.X, sample.X[0].astype(np.float64), own[: dimensions[-1]])
+        scores /= np.maximum(scores[trial.train].std(axis=0), 1e-300)
+        weights = None if sample.weights is None else sample.weights[trial.train]
+        slices = compact(codes[trial.train], len(judge.priors))[1]
+        moments = slice_moments(scores[trial.train], slices, len(trial.present), weights)
+        moments = shrink(replace(moments, means=moments.offsets), 1e-6, 1.0).dense()
+        held_out = scores[trial.held_out] - np.average(scores[trial.train], 0, weights)
+        rules = [GaussianRule.of(moments, blend).nested(held_out, dimensions) for blend in _BLENDS]
+        parts.append(among_all_classes(np.vstack(rules), trial.present, len(judge.priors)))
+    losses = judge(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(dimensions), -1)
+    return losses[np.argmin(losses @ judge.weights, axis=0), np.arange(len(dimensions))]

@@ -1,0 +1,208 @@
+"""Deal rows into folds by their content, so that row order and units change nothing.
+
+Equal rows are merged first. That makes whole-number weights the same as repeated rows, and keeps
+a row from being judged by a fit that has seen its copy.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.frame import column_sds, varying_columns
+from ordsdr.core.projection import column_moments, project_rows
+from ordsdr.core.sample import Sample
+
+N_FOLDS = 5
+Split: TypeAlias = tuple[IntArray, IntArray]
+
+# Keys of equal rows differ by rounding error at most.
+_KEY_TOLERANCE = 1e-11
+# A cell of a table of counts that holds this share of the weight is shared among the folds.
+_HEAVY_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A sample with weights, and the ways to split it into training and held-out rows.
+
+    Attributes
+    ----------
+    sample : Sample
+        The rows that ``splits`` index.
+    splits : sequence of (train, held_out)
+        Row indices.
+    worth : float
+        Independent observations for each unit of weight; below 1 where rows are copies.
+    """
+
+    sample: Sample
+    splits: Sequence[Split]
+    worth: float = 1.0
+
+    @property
+    def weights(self) -> FloatArray:
+        """Each row's weight."""
+        return weights_of(self.sample)
+
+    def partition(self) -> IntArray | None:
+        """Return each row's fold, if every split trains on exactly the other folds."""
+        n = len(self.sample.y)
+        codes = np.full(n, -1)
+        for fold, (train, held_out) in enumerate(self.splits):
+            codes[held_out] = fold
+            if len(train) + len(held_out) != n or (codes[train] == fold).any():
+                return None
+        once = sum(len(held_out) for _, held_out in self.splits) == n
+        return codes if once and codes.min() >= 0 else None
+
+    def scored(self, strata: IntArray, limit: int) -> tuple[list[IntArray], list[FloatArray]]:
+        """Thin the held-out rows to about ``limit``; weigh them as independent observations."""
+        total = sum(len(held_out) for _, held_out in self.splits)
+        share = min(1.0, limit / total)
+        repeats = max(1.0, share * total / len(strata))
+        weights, rows, shares = self.weights, [], []
+        for _, held_out in self.splits:
+            kept, factors = thin(strata[held_out], int(np.ceil(share * len(held_out))))
+            rows.append(held_out[kept])
+            shares.append(weights[rows[-1]] * factors * (self.worth * share / repeats))
+        return rows, shares
+
+
+def weights_of(sample: Sample) -> FloatArray:
+    """Return the weights, which are 1 where the sample has none."""
+    return np.ones(len(sample.y)) if sample.weights is None else sample.weights
+
+
+def strata_of(sample: Sample) -> IntArray:
+    """Return the classes' codes, or one code for all rows of a continuous response."""
+    return np.zeros(len(sample.y), np.intp) if sample.labels is None else sample.y
+
+
+def scoring_limit(n_rows: int) -> int:
+    """Return how many rows are enough to tell candidates apart."""
+    return int(np.clip(n_rows // 10, 2500, 20_000))
+
+
+def thin(strata: IntArray, limit: int) -> tuple[IntArray, FloatArray]:
+    """Pick about ``limit`` evenly spaced rows, sparing rare strata; say what each stands for."""
+    n = len(strata)
+    if n <= limit:
+        return np.arange(n), np.ones(n)
+    counts = np.bincount(strata)
+    wanted = np.minimum(counts, np.ceil(limit * np.maximum(counts / n, 0.25 / len(counts))))
+    steps = counts / np.maximum(wanted, 1)
+    places = [
+        start + (step * (np.arange(number) + 0.5)).astype(np.intp)
+        for start, step, number in zip(np.cumsum(counts) - counts, steps, wanted, strict=True)
+    ]
+    kept = np.sort(_by_stratum(strata)[np.concatenate(places)])
+    return kept, steps[strata[kept]]
+
+
+def _by_stratum(strata: IntArray) -> IntArray:
+    """Sort stably; narrow integers get NumPy's radix sort."""
+    return np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
+
+
+def given_folds(sample: Sample, splits: Sequence[Split]) -> Folds:
+    """Adopt the user's own splits of the rows."""
+    varying_columns(_column_scales(sample)[1])
+    weights = weights_of(sample)
+    usable = [(train, held_out) for train, held_out in splits if len(train) and len(held_out)]
+    if not usable:
+        raise ValueError("cv gave no split with both training and held-out rows. Use cv=5.")
+    return Folds(sample, usable, float(weights.sum() / (weights @ weights)))
+
+
+def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None) -> Folds:
+    """Deal rows, or whole groups, into folds with about equal shares of each class."""
+    group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    rows, weights = _distinct_rows(sample, group_codes)
+    strata = strata_of(sample)[rows]
+    heavy = np.zeros(len(rows), bool)
+    if group_codes is None:
+        heavy = _heavy_cells(sample, rows, weights, n_folds)
+        folds = _round_robin(strata[~heavy], n_folds)
+    else:
+        folds = _deal_groups(group_codes[rows], strata, weights, n_folds)
+    worth = weights.sum() / (weights @ np.where(heavy, 1.0, weights))
+    if heavy.any():
+        folds = np.r_[folds, np.tile(np.arange(n_folds), np.count_nonzero(heavy))]
+        rows = np.r_[rows[~heavy], np.repeat(rows[heavy], n_folds)]
+        weights = np.r_[weights[~heavy], np.repeat(weights[heavy] / n_folds, n_folds)]
+    merged = replace(sample.take(rows), weights=None if (weights == 1).all() else weights)
+    masks = [folds == fold for fold in range(folds.max() + 1)]
+    splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+    return Folds(merged, splits, float(worth))
+
+
+def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:
+    """Return a row to measure from, and the columns' standard deviations."""
+    origin = sample.X[0].astype(np.float64)
+    variances = column_moments(sample.X, np.zeros(len(sample.y), np.uint8), 1, sample.weights)[2]
+    return origin, column_sds(origin, variances[0])
+
+
+def _distinct_rows(sample: Sample, groups: IntArray | None) -> tuple[IntArray, FloatArray]:
+    """Return one index for each distinct row, in an order set by content, and its total weight."""
+    origin, sd = _column_scales(sample)
+    varying = varying_columns(sd)
+    direction = np.zeros((1, len(sd)))
+    direction[0, varying] = np.random.default_rng(0).normal(size=len(varying)) / sd[varying]
+    keys = project_rows(sample.X, origin, direction / np.sqrt(len(varying)))[:, 0]
+    order, weights = np.argsort(keys), weights_of(sample)
+    close = np.diff(keys[order]) <= _KEY_TOLERANCE
+
+    tied = np.flatnonzero(np.r_[close, False] | np.r_[False, close])
+    runs = np.cumsum(np.r_[True, ~close])[tied]
+    tags = [sample.y] if groups is None else [groups, sample.y]
+    order[tied] = order[tied][np.lexsort([*(tag[order[tied]] for tag in tags), runs])]
+    before, after = order[:-1][close], order[1:][close]
+    same = (sample.X[before] == sample.X[after])[:, varying].all(axis=1)
+    close[close] = np.all([same, *(tag[before] == tag[after] for tag in tags)], axis=0)
+    starts = np.flatnonzero(np.r_[True, ~close])
+    return order[starts], np.add.reduceat(weights[order], starts)
+
+
+def _heavy_cells(
+    sample: Sample, rows: IntArray, weights: FloatArray, n_folds: int
+) -> NDArray[np.bool_]:
+    """Mark big cells of a table of counts: repeats there are observations, not copies."""
+    heavy = (weights > 1) & (weights > _HEAVY_SHARE * weights.sum())
+    if heavy.any() and sample.weighting != "relative":
+        cells = np.sort(sample.X[rows[:: max(1, len(rows) // 200)]], axis=0)
+        levels = 1 + np.count_nonzero(cells[1:] != cells[:-1], axis=0)
+        narrow = len(rows) >= np.count_nonzero(levels > 1)
+        if narrow and levels.max() <= len(cells) / 2 + 1:
+            return heavy & (weights >= n_folds)
+    return np.zeros_like(heavy)
+
+
+def _round_robin(strata: IntArray, n_folds: int) -> IntArray:
+    """Shuffle, then deal one stratum after another; the strata's names play no part."""
+    folds = np.empty(len(strata), np.intp)
+    if len(strata):
+        shuffled = np.random.default_rng(0).permutation(len(strata))
+        first = np.full(strata.max() + 1, len(strata))
+        np.minimum.at(first, strata, np.arange(len(strata)))
+        order = _by_stratum(first.argsort().argsort()[strata[shuffled]])
+        folds[shuffled[order]] = np.arange(len(strata)) % n_folds
+    return folds
+
+
+def _deal_groups(groups: IntArray, strata: IntArray, weights: FloatArray, n_folds: int) -> IntArray:
+    """Deal groups by class and then by falling size, which keeps the folds even in both."""
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    if len(first) < 2:
+        raise ValueError(
+            "All rows are in one group, so none can be held out. Give at least two groups, "
+            "or leave groups out."
+        )
+    folds = np.empty(len(first), np.intp)
+    order = np.lexsort([first, -np.bincount(codes, weights).round(6), strata[first]])
+    folds[order] = np.arange(len(first)) % n_folds
+    return folds[codes]

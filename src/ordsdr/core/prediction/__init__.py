@@ -1,0 +1,1 @@
+"""Predictors that tune themselves: the search, its rules and the fitted records."""

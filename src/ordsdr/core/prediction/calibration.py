@@ -1,0 +1,122 @@
+"""Turn log-likelihoods into probabilities that held-out rows bear out.
+
+The probability of class h is proportional to ``prior_h * exp(sharpness * log_likelihood_h)``,
+mixed with a small ``floor`` of the priors, so that no single row can cost an unbounded loss.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from ordsdr.core.arrays import FloatArray, IntArray
+
+SEARCH_FLOOR = 0.03
+_STEPS = np.r_[0.0, 2.0 ** np.arange(-8, 1)].astype(np.float32)
+# A rule that beats the priors by this many nats on held-out rows keeps half its sharpness.
+_HALF_TRUST = 5.0
+_NARROW, _REACH = 0.1, 0.6
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The map from a rule's log-likelihoods to probabilities."""
+
+    priors: FloatArray
+    sharpness: float
+    floor: float
+
+    def __call__(self, log_likelihoods: FloatArray) -> FloatArray:
+        """Return probabilities: one row a row, one column a class."""
+        with np.errstate(divide="ignore"):
+            logits = self.sharpness * log_likelihoods + np.log(self.priors)
+        return (1.0 - self.floor) * softmax(logits, axis=1) + self.floor * self.priors
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How each of several rules does on held-out rows, at its best sharpness."""
+
+    sharpness: FloatArray
+    losses: NDArray[np.float32]  # (rules, rows)
+    wrong: NDArray[np.bool_]  # (rules, rows)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Held-out rows' classes and weights, against which rules are scored."""
+
+    labels: IntArray
+    weights: FloatArray
+    priors: FloatArray
+
+    @property
+    def chance_losses(self) -> FloatArray:
+        """The log-loss of each row when the priors are the prediction."""
+        return -np.log(self.priors[self.labels])
+
+    def __call__(
+        self,
+        log_likelihoods: NDArray[np.floating],
+        floor: float = SEARCH_FLOOR,
+        reach: float = _REACH,
+    ) -> Verdict:
+        """Score log-likelihoods of shape (rules, classes, rows).
+
+        The log-odds of the closest tenth of the rows are held below ``reach * log(n)``, as n rows
+        cannot vouch for more. Rules that all separate the classes then differ by their margins.
+        """
+        rows = np.arange(len(self.labels))
+        gaps = log_likelihoods - log_likelihoods[:, self.labels, rows][:, None]
+        gaps = gaps.astype(np.float32, copy=False)
+        gaps[:, self.labels, rows] = -1e30
+        margins = np.abs(gaps.max(axis=1))
+        margins[margins < 1e-12] = 1e20  # a rule that cannot tell has no margin to measure
+        place = int(_NARROW * len(rows))
+        narrow = np.partition(margins, place, axis=1)[:, place].astype(np.float64)
+        limit = reach * np.log(max(self.weights.sum(), 20.0)) / narrow
+        gaps[:, self.labels, rows] = 0.0
+        gaps *= limit.astype(np.float32)[:, None, None]
+
+        own = self.priors[self.labels].astype(np.float32)
+        priors, weights = self.priors.astype(np.float32), self.weights.astype(np.float32)
+        odds = np.empty_like(gaps)
+
+        def losses(steps: NDArray[np.float32]) -> NDArray[np.float32]:
+            np.multiply(gaps, steps, out=odds)
+            np.exp(np.clip(odds, -40.0, 40.0, out=odds), out=odds)
+            return -np.log(own * ((1.0 - floor) / (priors @ odds) + floor))
+
+        steps = _vertex(np.array([losses(step) @ weights for step in _STEPS]))
+        best = losses(steps.astype(np.float32)[:, None, None])
+        odds[:, self.labels, rows] = 0.0
+        odds *= priors[:, None]
+        rival = odds.max(axis=1)
+        wrong = (rival > own) | ((rival == own) & (self.labels != np.argmax(priors)))
+        return Verdict(steps * limit, best, wrong)
+
+    def calibrate(self, log_likelihoods: NDArray[np.floating]) -> Calibration:
+        """Calibrate the chosen rule, given its (classes, rows) held-out log-likelihoods.
+
+        The best of many rules flatters itself, so a narrow win over the priors is discounted.
+        """
+        least = 1.0 / (self.weights.sum() + 100.0)
+        floors = np.geomspace(least, SEARCH_FLOOR, 4)
+        verdicts = [self(log_likelihoods[None], float(floor), reach=2 * _REACH) for floor in floors]
+        gains = [(self.chance_losses - v.losses[0]) @ self.weights for v in verdicts]
+        best = int(np.argmax(np.round(gains, 2)))
+        trust = gains[best] ** 2 / (gains[best] ** 2 + _HALF_TRUST**2)
+        sharpness = float(trust * verdicts[best].sharpness[0])
+        return Calibration(self.priors, sharpness, float(floors[best]))
+
+
+def _vertex(totals: NDArray[np.floating]) -> FloatArray:
+    """Minimise the parabola through each rule's lowest total and its two neighbours."""
+    lowest = np.argmin(totals, axis=0)
+    around = np.clip(lowest, 1, len(_STEPS) - 2) + np.array([[-1], [0], [1]])
+    x, y = _STEPS[around].astype(float), np.take_along_axis(totals, around, axis=0).astype(float)
+    left, right = np.diff(y, axis=0) / np.diff(x, axis=0)
+    curvature = (right - left) / (x[2] - x[0])
+    vertex = 0.5 * (x[0] + x[1] - left / np.maximum(curvature, 1e-300 + 1e-9 * np.abs(left)))
+    return np.where(curvature > 0, np.clip(vertex, x[0], x[2]), _STEPS[lowest])

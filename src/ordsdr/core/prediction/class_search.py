@@ -1,0 +1,241 @@
+"""Search the recipes for classes in stages, each of which starts from the best so far.
+
+1. LDA under every screen and shrinkage.
+2. Rules from LDA to QDA in every nested dimension, on the best screen and on the widest.
+3. Other kernels and orders, where differences in spread matter.
+4. Splines of the scores, for classes that are far from normal.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.arrays import FloatArray
+from ordsdr.core.folds import Folds, scoring_limit
+from ordsdr.core.ordering import Order
+from ordsdr.core.prediction.gaussian import GaussianRule, among_all_classes, dimension_grid
+from ordsdr.core.prediction.holdout import set_trials
+from ordsdr.core.prediction.learner import learners
+from ordsdr.core.prediction.ledger import Ledger
+from ordsdr.core.prediction.recipe import Menu, Recipe
+from ordsdr.core.prediction.screening import Screen, screen_grid
+
+N_CENTRES = 160
+
+_SHRINKAGES = (0.99, 0.75, 0.4, 0.15, 0.03, 0.001)
+_QUADRATIC_SHRINKAGES = (0.75, 0.15, 0.001)
+_BLENDS = (0.0, 0.6, 1.0)
+_SMOOTHINGS = (1.0, 0.1, 0.01)
+_OTHER_KERNELS = ("dr", "save")
+_ORDERS: tuple[Order, ...] = ("eigenvalue", "auto", "bayes_error")
+# Class covariances are searched on screens where they hold at most this many numbers in all.
+_QUADRATIC_NUMBERS, _QUADRATIC_COLUMNS = 2**21, 256
+# The nats that the best recipe must gain over the priors to count as a signal.
+_SIGNAL_MARGIN = 2.0
+# A smaller dimension is about as good if it is within this many standard errors.
+_ERRORS = 0.5
+
+
+class ClassSearch:
+    """The state of the search. In the ledger, None stands for predicting the priors."""
+
+    def __init__(self, folds: Folds, menu: Menu, priors: FloatArray | None) -> None:
+        self.menu, self.n_rows = menu, len(folds.sample.y)
+        self.trials, self.judge = set_trials(folds, folds.sample.y, priors)
+        self.whole, self.learners = learners(folds, self.trials)
+        self.held_out = [folds.sample.X[trial.held_out] for trial in self.trials]
+        self.n_classes = len(self.judge.priors)
+        self.n_columns = int(np.count_nonzero(self.whole.columns.eigenvalues))
+        self.ledger: Ledger[Recipe | None] = Ledger(self.judge.weights)
+        guesses = self.judge.labels != np.argmax(self.judge.priors)
+        self.ledger.add([None], self.judge.chance_losses[None], guesses[None], [-_SIGNAL_MARGIN])
+        self.blends = [rule for rule in menu.rules or _BLENDS if rule != "spline"]
+        self._done: set[object] = set()
+        self._leading: dict[Recipe, NDArray[np.float32]] = {}
+
+    def run(self) -> tuple[Recipe, NDArray[np.float32]]:
+        """Return the chosen recipe and its held-out log-likelihoods, of shape (classes, rows)."""
+        menu = self.menu
+        least = menu.n_components if isinstance(menu.n_components, int) else 1
+        screens = menu.screens or [
+            screen for screen in screen_grid(self.n_columns) if (screen.count or least) >= least
+        ]
+        linear = self._try_linear(screens, menu.shrinkages or _SHRINKAGES)
+        kernels = menu.kernels or ("sir+sir2",)
+        orders = menu.orders or _ORDERS[:1]
+        if linear.n_components > 1 and self._offers_lda():
+            self._try_gaussian(linear, [0.0])
+
+        roomy = menu.screens or self._roomy_screens(screens, linear.screen, least)
+        shrinkages = menu.shrinkages or _QUADRATIC_SHRINKAGES
+        starts = [Recipe(*choice) for choice in product(roomy[:1], shrinkages, kernels, orders)]
+        for screen, kernel, order in product(roomy, kernels, orders):
+            for shrinkage in menu.shrinkages or (linear.shrinkage,):
+                own = shrinkage if screen.by == "mean" or menu.shrinkages else 0.15
+                starts.append(Recipe(screen, own, kernel, order))
+        for start in starts if self.blends else ():
+            self._try_gaussian(start, self.blends)
+        self._vary_kernel_and_order()
+        if "spline" in (menu.rules or ("spline",)):
+            self._try_splines([screen for screen in roomy if screen.by == "mean"], starts[0])
+        return self._choose()
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether some recipe clearly beats the priors."""
+        return self.ledger.leader() > 0
+
+    def _offers_lda(self) -> bool:
+        menu = self.menu
+        return 0.0 in self.blends and "sir" in (menu.kernels or ("sir",)) and menu.orders is None
+
+    def _roomy_screens(self, screens: Iterable[Screen], best: Screen, least: int) -> list[Screen]:
+        """List the widest screen with room for class covariances, LDA's own, and some by spread."""
+        room = min(_QUADRATIC_COLUMNS, np.sqrt(_QUADRATIC_NUMBERS / self.n_classes))
+        room = min(room, min(len(trial.train) for trial in self.trials) - 1)
+        screens = list(screens)
+        fitting = [s for s in screens if (s.count or self.n_columns) <= room] or screens[-1:]
+        by_spread = [Screen(k, "spread") for k in (3, 10) if least <= k <= self.n_columns / 4]
+        return list(dict.fromkeys([fitting[0], *[best] * (best in fitting), *by_spread]))
+
+    def _best(self, where: Callable[[Recipe], bool] = lambda _: True) -> Recipe | None:
+        among = [recipe is not None and where(recipe) for recipe in self.ledger.candidates]
+        return self.ledger.candidates[self.ledger.leader(among)] if any(among) else None
+
+    def _joined(self, parts: Iterable[FloatArray]) -> NDArray[np.float32]:
+        """Lay the trials' log-likelihoods end to end."""
+        pairs = zip(parts, self.trials, strict=True)
+        return np.concatenate(
+            [among_all_classes(a, t.present, self.n_classes) for a, t in pairs], 2
+        )
+
+    def _record(self, recipes: list[Recipe], parts: Iterable[FloatArray]) -> None:
+        log_likelihoods = self._joined(parts)
+        verdict, handicaps = self.judge(log_likelihoods), [recipe.handicap for recipe in recipes]
+        self.ledger.add([*recipes], verdict.losses, verdict.wrong, handicaps)
+        if self._best() in recipes:
+            self._leading = dict(zip(recipes, log_likelihoods, strict=True))
+
+    def _dimensions(self, available: int, wanted: list[int]) -> list[int]:
+        """Return the search's own dimensions, unless the user has fixed one."""
+        asked = self.menu.n_components
+        if asked == "auto":
+            return wanted
+        return [asked or available] if (asked or 0) <= available else []
+
+    def _try_linear(self, screens: Iterable[Screen], shrinkages: tuple[float, ...]) -> Recipe:
+        """Return the best LDA, which guides the later stages even where the user rules it out."""
+        screens, most = list(screens), self.n_classes - 1
+        recipes = [
+            Recipe(screen, a, "sir", "eigenvalue", min(most, screen.count or self.n_columns))
+            for screen, a in product(screens, shrinkages)
+        ]
+        parts = [
+            np.vstack([learner.linear(screen, shrinkages, X) for screen in screens])
+            for learner, X in zip(self.learners, self.held_out, strict=True)
+        ]
+        if self._offers_lda() and self.menu.n_components == "auto":
+            self._record(recipes, parts)
+            return self._best() or recipes[0]
+        costs = self.judge(self._joined(parts)).losses @ self.judge.weights
+        best = recipes[int(np.argmin(costs + [recipe.handicap for recipe in recipes]))]
+        if self._offers_lda() and best.n_components == 1:
+            self._try_gaussian(best, [0.0])
+        return best
+
+    def _try_gaussian(self, start: Recipe, blends: list[float], most: int | None = None) -> None:
+        """Score each blend in every nested dimension, from one factorisation a blend and fold."""
+        if isinstance(self.menu.n_components, int):
+            most = self.menu.n_components
+        views = [learner.view(start, most) for learner in self.learners]
+        key = (
+            start.screen,
+            start.shrinkage,
+            start.kernel,
+            b"".join(v.places.tobytes() for v in views),
+        )
+        if key in self._done:
+            return
+        self._done.add(key)
+        available = max(len(view.directions) for view in views)
+        sizes = self._dimensions(available, dimension_grid(available, self.n_classes))
+        if not sizes:
+            return
+        parts = []
+        for view, X in zip(views, self.held_out, strict=True):
+            moments, scores = view.moments.dense() if any(blends) else view.moments, view.scores(X)
+            rules = [GaussianRule.of(moments, blend) for blend in blends]
+            parts.append(np.vstack([rule.nested(scores, sizes) for rule in rules]))
+        choices = product(blends, sizes)
+        self._record([replace(start, rule=b, n_components=d) for b, d in choices], parts)
+
+    def _vary_kernel_and_order(self) -> None:
+        """Look for fewer or better directions, unless the leader uses the class means alone."""
+        best = self._best()
+        if best is None or (best.rule == 0 and best.n_components < self.n_classes):
+            return
+        assert best.rule != "spline"
+        most = None if self.menu.n_components is None else min(best.n_components, 12)
+        for kernel in () if self.menu.kernels else _OTHER_KERNELS:
+            order = best.order if self.menu.orders else "auto"
+            self._try_gaussian(replace(best, kernel=kernel, order=order), [best.rule], most)
+        leader = self._best() or best
+        for order in () if self.menu.orders else _ORDERS:
+            self._try_gaussian(replace(leader, order=order), [best.rule], most)
+
+    def _try_splines(self, screens: list[Screen], start: Recipe) -> None:
+        """Try all directions in two metrics, then the best normal rule's few directions."""
+        normal = self._best()
+        for screen, shrinkage in ((screens[0], 0.99), (screens[-1], 0.15)):
+            for own in self.menu.shrinkages or (shrinkage,):
+                self._try_spline(replace(start, screen=screen, shrinkage=own), None)
+        if normal is not None and (normal.screen.count or self.n_columns) <= _QUADRATIC_COLUMNS:
+            self._try_spline(normal, normal.n_components)
+        while (best := self._best()) and best.rule == "spline" and best.n_components > 1:
+            if not self._try_spline(best, max(1, best.n_components // 2)):
+                break
+
+    def _try_spline(self, start: Recipe, size: int | None) -> bool:
+        """Score the spline on ``size`` directions; say whether it is new."""
+        asked = self.menu.n_components
+        views = [each.view(start, size if asked == "auto" else asked) for each in self.learners]
+        available = max(len(view.directions) for view in views)
+        start = replace(start, rule="spline", n_components=available, smoothing=0.0)
+        if start in self._done or not self._dimensions(available, [available]):
+            return False
+        self._done.add(start)
+        parts, n_centres = [], spline_centres(available)
+        for learner, view, X in zip(self.learners, views, self.held_out, strict=True):
+            spline = learner.spline(view, _SMOOTHINGS, scoring_limit(self.n_rows), n_centres)
+            parts.append(spline(view.scores(X)).T.reshape(len(_SMOOTHINGS), -1, len(X)))
+        self._record([replace(start, smoothing=value) for value in _SMOOTHINGS], parts)
+        return True
+
+    def _choose(self) -> tuple[Recipe, NDArray[np.float32]]:
+        """Take the leader, in the smallest dimension that does about as well."""
+        best, ledger = self._best(), self.ledger
+        if best is None:
+            raise ValueError(
+                f"n_components={self.menu.n_components}, but the kernel and the {self.n_columns} "
+                "varying columns (or those kept by screening) give fewer directions than that. "
+                "Use n_components='auto'."
+            )
+        place = ledger.candidates.index(best)
+        close = ledger.costs - ledger.costs[place] <= _ERRORS * ledger.gap_errors(place)
+        rivals = [
+            recipe
+            for recipe, near in zip(ledger.candidates, close, strict=True)
+            if near
+            and recipe in self._leading
+            and replace(recipe, n_components=best.n_components) == best
+        ]
+        chosen = min(rivals, key=lambda recipe: recipe.n_components, default=best)
+        return chosen, self._leading[chosen]
+
+
+def spline_centres(n_components: int) -> int:
+    """Return how many centres the search gives a spline of that many scores."""
+    return min(N_CENTRES, 20 * n_components)

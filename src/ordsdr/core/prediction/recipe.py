@@ -1,0 +1,78 @@
+"""One way to classify, and the ways that the user leaves open."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ordsdr.core.eigen import Spectrum, decompose
+from ordsdr.core.kernels import dr_kernel, save_kernel, sir2_kernel
+from ordsdr.core.ordering import Order
+from ordsdr.core.prediction.screening import Screen
+from ordsdr.core.problem import Problem, Solver
+from ordsdr.core.solvers import solve_kernel, solve_sir
+
+Rule: TypeAlias = float | Literal["spline"]
+"""A blend from 0 (LDA) to 1 (QDA), or LDA on spline features of the scores."""
+
+
+def solve_means_then_spreads(problem: Problem, most_means: int | None = None) -> Spectrum:
+    """Take SIR's directions, then SIR-II's among those uncorrelated with them."""
+    means = solve_sir(problem).head(most_means or len(problem.slicing))
+    taken = means.vectors @ problem.moments.total @ problem.whitener.T
+    inside = taken.T @ taken
+    outside = np.eye(len(inside)) - inside
+    rest = decompose(outside @ sir2_kernel(problem.whitened) @ outside - inside, unit=1.0)
+    rest = rest.head(len(inside) - len(taken)).mapped(problem.whitener)
+    tied = [means.tied, np.zeros(int(len(means.values) * len(rest.values) > 0), bool), rest.tied]
+    return Spectrum(
+        np.r_[means.values, rest.values],
+        np.vstack([means.vectors, rest.vectors]),
+        np.concatenate([part for part in tied if part is not None]),
+    )
+
+
+KERNELS: dict[str, Solver] = {
+    "sir": solve_sir,
+    "sir+sir2": solve_means_then_spreads,
+    "dr": partial(solve_kernel, dr_kernel),
+    "save": partial(solve_kernel, save_kernel),
+    "sir2": partial(solve_kernel, sir2_kernel),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that turns training rows into a classifier."""
+
+    screen: Screen
+    shrinkage: float
+    kernel: str
+    order: Order
+    n_components: int = 0
+    rule: Rule = 0.0
+    smoothing: float = 0.0
+
+    @property
+    def handicap(self) -> float:
+        """The held-out log-loss, in nats, that the recipe must save to pay for its complexity."""
+        screened = 0.0 if self.screen.count is None else 2.0 if self.screen.by == "mean" else 3.0
+        quadratic = self.rule not in (0.0, "spline")
+        unusual = (self.kernel not in ("sir", "sir+sir2")) + (self.order != "eigenvalue")
+        return screened + quadratic + 0.25 * unusual + 0.7 * np.log(min(self.n_components, 20))
+
+
+@dataclass(frozen=True)
+class Menu:
+    """The user's choices; None leaves one to the search.
+
+    ``n_components`` is a number, ``"auto"``, or None for every direction.
+    """
+
+    screens: tuple[Screen, ...] | None = None
+    shrinkages: tuple[float, ...] | None = None
+    kernels: tuple[str, ...] | None = None
+    orders: tuple[Order, ...] | None = None
+    rules: tuple[Rule, ...] | None = None
+    n_components: int | Literal["auto"] | None = "auto"

@@ -1,0 +1,172 @@
+"""What the two tuned predictors share: their directions, ``transform`` and ``summary``."""
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from ordsdr.core.arrays import FloatArray
+from ordsdr.core.folds import Folds
+from ordsdr.core.prediction.tuned import Tuned
+from ordsdr.core.projection import project_rows
+from ordsdr.core.slicing import SlicePlan, slice_sample
+from ordsdr.estimators.splitting import check_folds
+from ordsdr.estimators.summary import summarise
+from ordsdr.estimators.validation import check_rows, check_sample, is_count, naming_columns
+
+
+class TunedPredictor(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta
+):
+    """Base of the estimators that choose their directions and predict from the scores alone."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    n_components: int | Literal["auto"] | None
+    cv: Any
+
+    _response: ClassVar[str]
+    # The columns of cv_results_ that measure a candidate; the others describe it.
+    _measures: ClassVar[tuple[str, ...]]
+    _tuned: Tuned
+
+    @abstractmethod
+    def _tune(self, folds: Folds, n_components: int | Literal["auto"] | None) -> Tuned:
+        """Check the parameters, search and fit."""
+
+    @abstractmethod
+    def _verdict(self) -> dict[str, Any]:
+        """Return what the summary says about held-out accuracy."""
+
+    def _check_target(self, labels: Any) -> None:
+        """Refuse a response of the wrong kind."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_tuned" in vars(self)
+
+    def _fitted(self) -> Tuned:
+        check_is_fitted(self)
+        return self._tuned
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
+        """Choose the settings that were left open on held-out folds, then fit to all the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Real numbers, in any units.
+        y : array-like of shape (n_samples,)
+            The response.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole numbers count as repeated rows. Any others are relative.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group are held out together. A splitter given as ``cv`` receives them.
+
+        Returns
+        -------
+        self
+        """
+        vars(self).pop("_tuned", None)
+        asked = self.n_components
+        if not (asked is None or is_count(asked) or (isinstance(asked, str) and asked == "auto")):
+            raise ValueError(
+                f"n_components={asked!r} is not valid. Use a positive integer, 'auto' or None."
+            )
+        rows = check_rows(self, X)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)  # scikit-learn asks predictors for this warning
+        sample = check_sample(rows, y, sample_weight, self._response)
+        self._check_target(sample.labels)
+        slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
+        with naming_columns(self):
+            folds = check_folds(self.cv, sample, rows, y, sample_weight, groups)
+            self._tuned = self._tune(folds, asked if isinstance(asked, str | None) else int(asked))
+        return self
+
+    def _scores(self, X: Any) -> FloatArray:
+        """Project rows; ``transform`` is the same but for ``set_output``."""
+        tuned = self._fitted()
+        rows = check_rows(self, X, reset=False)
+        with naming_columns(self):
+            return project_rows(rows, tuned.mean, tuned.components)
+
+    def transform(self, X: Any) -> Any:
+        """Compute ``(X - mean_) @ components_.T``, on which alone the predictions depend.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The columns that were fitted, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+        """
+        return self._scores(X)
+
+    def summary(self) -> pd.DataFrame:
+        """Tabulate the kept directions, with the chosen settings and their held-out accuracy.
+
+        Returns
+        -------
+        DataFrame
+            One row a direction. The choices are printed under it and held in ``attrs``.
+        """
+        tuned, choices = self._fitted(), self.best_params_
+        order = choices.pop("order", "steepest first")
+        signal = "yes" if tuned.has_signal else "none found on held-out rows"
+        table = summarise(
+            tuned.ranking, self.n_components_, order, **choices, **self._verdict(), signal=signal
+        )
+        table["rank"] = np.arange(1, len(table) + 1)
+        return table
+
+    @property
+    def components_(self) -> FloatArray:
+        """The directions, one a row, in the columns' own units."""
+        return self._fitted().components
+
+    @property
+    def n_components_(self) -> int:
+        """The number of directions."""
+        return len(self.components_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    @property
+    def mean_(self) -> FloatArray:
+        """The mean of each column."""
+        return self._fitted().mean
+
+    @property
+    def scale_(self) -> FloatArray:
+        """The standard deviation of each column; ``components_ * scale_`` compares columns."""
+        return self._fitted().sd
+
+    @property
+    def has_signal_(self) -> bool:
+        """Whether any candidate clearly beat ignoring X on held-out rows."""
+        return self._fitted().has_signal
+
+    @property
+    def cv_results_(self) -> pd.DataFrame:
+        """Every candidate that was tried, with its held-out losses; ``chosen`` marks the pick."""
+        tuned = self._fitted()
+        table = pd.DataFrame(tuned.results)
+        return table.assign(chosen=table.index == tuned.chosen)
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        """The settings of the chosen candidate."""
+        tuned = self._fitted()
+        row = {name: column[tuned.chosen].item() for name, column in tuned.results.items()}
+        row["n_components"] = self.n_components_
+        return {k: v for k, v in row.items() if k not in self._measures and not pd.isna(v)}
