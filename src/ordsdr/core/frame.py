@@ -1,0 +1,130 @@
+"""Coordinates in which the data have full rank and the shrinkage target is spherical.
+
+Columns are scaled, constant ones are dropped, and directions along which the rows never vary are
+removed by an orthonormal change of basis. Tall data get there from their moments (here) and wide
+data from their Gram matrix (``row_space``); every method then sees the same kind of problem.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray, Matrix
+from ordsdr.core.eigen import checked_inverse_root, decompose_factor, factor_of
+from ordsdr.core.moments import SliceMoments
+from ordsdr.core.projection import project_rows
+
+Scaling: TypeAlias = Literal["none", "total", "within"]
+
+# A column that is constant inside every slice keeps this share of its variance as its target.
+_WITHIN_FLOOR = 1e-6
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The data in k working coordinates, and the way back to the p columns.
+
+    Attributes
+    ----------
+    moments : SliceMoments
+        Centred and unshrunk, in the k coordinates. Their total covariance is invertible.
+    mean, sd : ndarray of shape (p,)
+        Of the columns; ``sd`` is exactly 0 for a constant one.
+    n_varying : int
+        Columns that are not constant: the dimension of the problem before it was cut to k.
+    origin : ndarray of shape (k,)
+        Where the centre lies when seen from the zero of unscaled columns; 0 if they are scaled.
+    target : float
+        Shrinkage moves covariances towards this multiple of the identity.
+    to_columns : callable
+        Maps directions of shape (r, k) to shape (r, p), in the columns' own units.
+    coordinates : callable
+        Maps the training rows to their centred coordinates, of shape (n, k).
+    whitener : ndarray of shape (k, k) or None
+        An inverse root of the total covariance, where one came as a by-product.
+    """
+
+    moments: SliceMoments
+    mean: FloatArray
+    sd: FloatArray
+    n_varying: int
+    origin: FloatArray
+    target: float
+    to_columns: Callable[[FloatArray], FloatArray]
+    coordinates: Callable[[Matrix], FloatArray]
+    whitener: FloatArray | None = None
+
+
+def column_sds(mean: FloatArray, variances: FloatArray) -> FloatArray:
+    """Return standard deviations, with 0 where a column varies only in its last bits."""
+    sd = np.sqrt(np.maximum(variances, 0))
+    return sd * (sd > 1e-15 * np.abs(mean))
+
+
+def column_factors(sd: FloatArray, within: FloatArray, scaling: Scaling) -> FloatArray:
+    """Return what to multiply each column by: 0 for a constant one."""
+    if scaling == "none":
+        return (sd > 0).astype(np.float64)
+    scale = sd if scaling == "total" else np.sqrt(np.maximum(within, _WITHIN_FLOOR * sd * sd))
+    return 1 / np.where(sd > 0, scale, np.inf)
+
+
+def varying_columns(sd: FloatArray) -> np.ndarray:
+    """Return the indices of the columns that vary, of which there must be one."""
+    varying = sd.nonzero()[0]
+    if len(varying) == 0:
+        raise ValueError(
+            f"All {len(sd)} columns of X are constant, so there is no direction to find. "
+            "Give columns that vary."
+        )
+    return varying
+
+
+def shrinkage_target(moments: SliceMoments, n_varying: int, scaling: Scaling) -> float:
+    """Return the average within-slice variance of the scaled columns."""
+    if scaling == "within":
+        return 1.0
+    between = moments.shares @ np.vecdot(moments.offsets, moments.offsets)
+    return float(max(moments.within.trace(), _WITHIN_FLOOR * between)) / n_varying
+
+
+def column_frame(moments: SliceMoments, scaling: Scaling) -> Frame:
+    """Set up the working coordinates of tall data."""
+    p, within = moments.n_features, moments.within.diagonal()
+    sd = column_sds(moments.mean, within + moments.shares @ moments.offsets**2)
+    varying = varying_columns(sd)
+    factors = column_factors(sd, within, scaling)[varying]
+    products = factors * factors[:, None]
+    kept = (slice(None),) * 2 if len(varying) == p else np.ix_(varying, varying)
+    scaled = replace(
+        moments.map_covariances(lambda matrix: matrix[kept] * products),
+        means=moments.offsets[:, varying] * factors,
+    )
+    origin = moments.mean[varying] * (scaling == "none")
+
+    total, basis = scaled.total, None
+    whitener = checked_inverse_root(total, total.diagonal(), most=1e9)
+    if whitener is None and len(factor := factor_of(total)) < len(varying):
+        basis = decompose_factor(factor).vectors
+        scaled, origin = scaled.transformed(basis), basis @ origin
+
+    def to_columns(vectors: FloatArray) -> FloatArray:
+        directions = np.zeros((len(vectors), p))
+        directions[:, kept[0] if len(varying) == p else varying] = factors * (
+            vectors if basis is None else vectors @ basis
+        )
+        return directions
+
+    return Frame(
+        scaled,
+        moments.mean,
+        sd,
+        len(varying),
+        origin,
+        shrinkage_target(scaled, len(varying), scaling),
+        to_columns,
+        lambda X: project_rows(X, moments.mean, to_columns(np.eye(scaled.n_features))),
+        whitener,
+    )

@@ -1,0 +1,107 @@
+"""The one pass over the rows: blocked, threaded, centred and in float64."""
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.blocks import block_rows, slice_blocks
+from ordsdr.core.finite import require_finite
+from ordsdr.core.moments import LazyCovariances, SliceMoments, regroup
+from ordsdr.core.threads import map_ranges
+
+MOST_KEPT_NUMBERS = 2**25
+"""Beyond this many numbers in all (256 MiB), slice covariances are not kept by a plain fit."""
+
+
+def slice_moments(
+    X: Matrix,
+    codes: IntArray,
+    n_slices: int,
+    weights: FloatArray | None = None,
+    *,
+    keep: bool = True,
+) -> SliceMoments:
+    """Compute the moments of the rows in each slice.
+
+    Parameters
+    ----------
+    X : matrix of shape (n, p)
+        Any real dtype and layout; neither copied nor changed.
+    codes : ndarray of shape (n,)
+        Each row's slice. Slices may be empty, and rows coded ``n_slices`` are left out.
+    n_slices : int
+        The number of slices, H.
+    weights : ndarray of shape (n,), optional
+        Positive weights.
+    keep : bool
+        Whether to store all H covariances. If not, each is computed from X when it is asked for.
+    """
+    n, p = X.shape
+
+    def covariance(h: int) -> FloatArray:
+        return slice_moments(X, (codes != h).view(np.uint8), 1, weights).within
+
+    lazy = None if keep else LazyCovariances(covariance, n_slices)
+    # Each thread has sums of its own; together they may take a tenth of the size of X.
+    own_numbers = (n_slices if keep else 1) * p * p + block_rows(p) * p
+    parts = map_ranges(
+        lambda start, stop: _accumulate(X, codes, n_slices, weights, start, stop, lazy),
+        n,
+        p,
+        most=1 + max(n * p // 10, 2**20) // own_numbers,
+    )
+    parts = [part for part in parts if part.size > 0] or parts[:1]
+    for part in parts:
+        require_finite(part.within.diagonal())
+    if len(parts) == 1:
+        return parts[0]
+    out = parts[0].covariances if isinstance(parts[0].covariances, np.ndarray) else None
+    whole = regroup(parts, [np.arange(n_slices)] * len(parts), n_slices, out)
+    return whole if lazy is None else SliceMoments(whole.counts, whole.means, whole.within, lazy)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _accumulate(
+    X: Matrix,
+    codes: IntArray,
+    n_slices: int,
+    weights: FloatArray | None,
+    start: int,
+    stop: int,
+    lazy: LazyCovariances | None,
+) -> SliceMoments:
+    p = X.shape[1]
+    counts, anchors, sums = np.zeros(n_slices), np.zeros((n_slices, p)), np.zeros((n_slices, p))
+    scatters = np.zeros((n_slices if lazy is None else 1, p, p))
+    ones, product = np.ones(min(block_rows(p), stop - start)), np.empty((p, p))
+
+    for h, rows, block in slice_blocks(X, codes, n_slices, start, stop):
+        if counts[h] == 0:
+            anchors[h] = _anchor(block)
+        block -= anchors[h]
+        if weights is None:
+            roots = ones[: len(rows)]
+            counts[h] += len(rows)
+        else:
+            own = weights[rows]
+            roots = np.sqrt(own)
+            block *= roots[:, None]
+            counts[h] += own.sum()
+        sums[h] += roots @ block
+        scatters[h if lazy is None else 0] += np.matmul(block.T, block, out=product)
+
+    divisors = np.where(counts > 0, counts, 1.0)
+    shifts, size = sums / divisors[:, None], counts.sum() or 1.0
+    if lazy is not None:
+        return SliceMoments(counts, anchors + shifts, (scatters[0] - sums.T @ shifts) / size, lazy)
+    scatters /= divisors[:, None, None]
+    for scatter, shift in zip(scatters, shifts, strict=True):
+        scatter -= np.multiply(shift[:, None], shift, out=product)
+    within = ((counts / size) @ scatters.reshape(n_slices, -1)).reshape(p, p)
+    return SliceMoments(counts, anchors + shifts, within, scatters)
+
+
+def _anchor(block: FloatArray) -> FloatArray:
+    """Return a point near the slice's mean that equals any constant column exactly."""
+    if len(block) < 512:
+        return block[0]
+    return block[0] + (block[:32] - block[0]).mean(axis=0)

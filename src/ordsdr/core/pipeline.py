@@ -1,0 +1,175 @@
+"""Chain the stages: slices, moments, shrinkage, kernel, eigenproblem, ordering."""
+
+import warnings
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, TypeAlias
+
+from ordsdr.core import shrinkage
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.canonical import settle_ties
+from ordsdr.core.frame import Frame, Scaling, column_frame
+from ordsdr.core.memory import require_memory
+from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
+from ordsdr.core.moments import LazyCovariances, SliceMoments
+from ordsdr.core.ordering import Order
+from ordsdr.core.problem import Method, Problem
+from ordsdr.core.projection import (
+    column_moments,
+    projected_moments,
+    spreads_from_moments,
+    spreads_from_rows,
+)
+from ordsdr.core.reduction import Reduction, oriented, unranked
+from ordsdr.core.row_space import row_space_frame
+from ordsdr.core.sample import Sample, Weighting
+from ordsdr.core.slicing import SlicePlan, Slicing, slice_sample
+
+Shrinkage: TypeAlias = float | Literal["auto"]
+
+# The most square matrices that the stages after the moments hold at one time.
+_WORKING_MATRICES = 12
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything about a fit but the data."""
+
+    method: Method
+    order: Order = "auto"
+    shrinkage: Shrinkage = "auto"
+    slices: SlicePlan = field(default_factory=SlicePlan)
+
+
+@dataclass(frozen=True)
+class SlicedData:
+    """Data after the pass over the rows, which any number of methods may share.
+
+    Attributes
+    ----------
+    slicing : Slicing
+        The slices.
+    weighting : {"none", "counts", "relative"}
+        How the weights were read.
+    moments : SliceMoments or None
+        Of the columns; None for wide data, which are worked on in their row space.
+    sample, codes : Sample and ndarray, or None
+        The rows and each one's slice; None when only moments are at hand.
+    """
+
+    slicing: Slicing
+    weighting: Weighting
+    moments: SliceMoments | None
+    sample: Sample | None = None
+    codes: IntArray | None = None
+    _frames: dict[Scaling, Frame] = field(default_factory=dict, init=False, repr=False)
+
+    def frame(self, scaling: Scaling) -> Frame:
+        """Return the working coordinates for one way of scaling the columns."""
+        if scaling not in self._frames:
+            if self.moments is not None:
+                self._frames[scaling] = column_frame(self.moments, scaling)
+            else:
+                assert self.sample is not None and self.codes is not None  # noqa: PT018
+                self._frames[scaling] = row_space_frame(
+                    self.sample.X, self.codes, len(self.slicing), self.sample.weights, scaling
+                )
+        return self._frames[scaling]
+
+
+def require_room(n_rows: float, n_features: int, n_kept: int = 0) -> None:
+    """Refuse a fit whose square matrices, ``n_kept`` of them slice covariances, cannot fit."""
+    side = min(n_rows, n_features)
+    require_memory(
+        (_WORKING_MATRICES + n_kept) * side * side + 2 * side * n_features,
+        f"A fit to {n_features:,} columns, with its {side:,.0f} x {side:,.0f} matrices,",
+        "Keep fewer columns (for example with SelectKBest), or pass X to fit as a SciPy sparse "
+        "matrix, which needs no such matrices.",
+    )
+
+
+def read_rows(sample: Sample, plan: SlicePlan) -> SlicedData:
+    """Slice the response and, for tall data, take the moments."""
+    slicing, codes = slice_sample(sample, plan)
+    return read_slices(sample, slicing, codes)
+
+
+def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData:
+    """Take the moments of rows that are already dealt into slices, unless the data are wide."""
+    (n, p), H = sample.X.shape, len(slicing)
+    require_room(n, p)
+    moments = None
+    if p < n:
+        keep = H * p * p <= MOST_KEPT_NUMBERS
+        moments = slice_moments(sample.X, codes, H, sample.weights, keep=keep)
+    return SlicedData(slicing, sample.weighting, moments, sample, codes)
+
+
+def pose(data: SlicedData, method: Method, asked: Shrinkage) -> Problem:
+    """Choose the working coordinates and the shrinkage."""
+    plain: Scaling = "total" if method.standardize else "none"
+    shrunk: Scaling = "within" if method.standardize else "none"
+    problem = partial(Problem, slicing=data.slicing, sample=data.sample, codes=data.codes)
+    if asked == 0 or (asked == "auto" and method.inverts == "nothing"):
+        frame = data.frame(plain)
+        if method.inverts != "nothing":
+            _warn_if_saturated(frame)
+        return problem(frame, shrinkage=0.0)
+    if asked != "auto":
+        return problem(data.frame(shrunk), shrinkage=float(asked))
+
+    # Whether rows are plentiful depends on the columns that vary, which a frame finds out.
+    tall = data.moments
+    likely = tall is not None and shrinkage.rows_are_plentiful(tall.size, tall.n_features)
+    first = data.frame(plain if likely else shrunk)
+    if not shrinkage.rows_are_plentiful(first.moments.size, first.n_varying):
+        most = shrinkage.most_for_spreads(first) if method.sees == "spreads" else 1.0
+        return problem(first, shrinkage=min(most, shrinkage.oracle_intensity(first)))
+    if method.inverts == "slices" and not shrinkage.slices_are_invertible(data.frame(plain)):
+        return problem(data.frame(shrunk), shrinkage=shrinkage.slice_intensity(first))
+    return problem(data.frame(plain), shrinkage=0.0)
+
+
+def _warn_if_saturated(frame: Frame) -> None:
+    size, H = frame.moments.size, len(frame.moments.counts)
+    if frame.n_varying >= size - H:
+        warnings.warn(
+            f"With {frame.n_varying:,} columns, {size:g} rows and shrinkage=0, some direction "
+            "separates the training rows perfectly whatever y is. Judge this fit on new rows "
+            "only, or use shrinkage='auto'.",
+            stacklevel=2,
+        )
+
+
+def reduce(data: SlicedData, settings: Settings) -> Reduction:
+    """Find one method's directions and rank them."""
+    problem = pose(data, settings.method, settings.shrinkage)
+    frame = problem.frame
+    spectrum = settle_ties(settings.method.solve(problem), frame)
+    directions = frame.to_columns(spectrum.vectors)
+    projected = projected_moments(
+        frame.moments.counts,
+        frame.moments.offsets @ spectrum.vectors.T,
+        _spreads(data, frame, spectrum.vectors, directions),
+        spectrum.values,
+        frame.n_varying if problem.shrinkage else frame.moments.n_features,
+    )
+    ranking = unranked(projected, data.slicing, data.weighting)
+    reduction = Reduction(directions, ranking, frame.mean, frame.sd, problem.shrinkage)
+    return oriented(reduction).reordered(settings.order)
+
+
+def _spreads(
+    data: SlicedData, frame: Frame, vectors: FloatArray, directions: FloatArray
+) -> FloatArray:
+    """Return the slice variances along the directions: from moments if kept, else from rows."""
+    moments, sample, codes = data.moments, data.sample, data.codes
+    if moments is not None and (
+        sample is None or not isinstance(moments.covariances, LazyCovariances)
+    ):
+        return spreads_from_moments(moments, directions)
+    assert sample is not None and codes is not None  # noqa: PT018
+    H = len(data.slicing)
+    if moments is None:
+        return column_moments(frame.coordinates(sample.X) @ vectors.T, codes, H, sample.weights)[2]
+    return spreads_from_rows(sample.X, codes, sample.weights, moments, directions)

@@ -1,0 +1,96 @@
+"""The result of a fit: ranked directions, and all that is needed to rank them again."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.canonical import orientation
+from ordsdr.core.ordering import Order, rank
+from ordsdr.core.projection import ProjectedMoments
+from ordsdr.core.sample import Weighting
+from ordsdr.core.slicing import Slicing
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Candidates, best first, as the slices see them.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (r,)
+        The criterion.
+    eigen_rank : ndarray of shape (r,)
+        Each candidate's place in the method's own order, from 1.
+    projected : ProjectedMoments
+        Slice means and variances along each candidate, and its eigenvalue.
+    slicing : Slicing
+        The slices.
+    weighting : {"none", "counts", "relative"}
+        How the weights were read.
+    """
+
+    scores: FloatArray
+    eigen_rank: IntArray
+    projected: ProjectedMoments
+    slicing: Slicing
+    weighting: Weighting
+
+    def reordered(self, order: Order) -> tuple["Ranking", IntArray]:
+        """Return the ranking under another order, and the permutation that leads to it."""
+        best_first, scores = rank(self.projected, order, self.eigen_rank)
+        ranking = Ranking(
+            scores,
+            self.eigen_rank[best_first],
+            self.projected.take(best_first),
+            self.slicing,
+            self.weighting,
+        )
+        return ranking, best_first
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Ranked directions in the columns' own units.
+
+    Attributes
+    ----------
+    directions : ndarray of shape (r, p)
+        Every candidate, best first.
+    ranking : Ranking
+        Aligned with ``directions``.
+    mean, sd : ndarray of shape (p,)
+        Of the columns; ``sd`` is 0 for a constant one.
+    shrinkage : float
+        The intensity that was used.
+    """
+
+    directions: FloatArray
+    ranking: Ranking
+    mean: FloatArray
+    sd: FloatArray
+    shrinkage: float
+
+    def reordered(self, order: Order) -> "Reduction":
+        """Return the same directions in another order."""
+        ranking, best_first = self.ranking.reordered(order)
+        in_place = (best_first[:-1] < best_first[1:]).all()
+        directions = self.directions if in_place else self.directions[best_first]
+        return Reduction(directions, ranking, self.mean, self.sd, self.shrinkage)
+
+
+def unranked(projected: ProjectedMoments, slicing: Slicing, weighting: Weighting) -> Ranking:
+    """List candidates in their own order."""
+    places = np.arange(1, len(projected.eigenvalues) + 1)
+    return Ranking(projected.eigenvalues, places, projected, slicing, weighting)
+
+
+def oriented(reduction: Reduction) -> Reduction:
+    """Apply the sign rule; the directions are changed in place."""
+    signs = orientation(reduction.directions, reduction.sd)
+    np.multiply(reduction.directions, signs[:, None], out=reduction.directions)
+    projected = reduction.ranking.projected
+    ranking = replace(
+        reduction.ranking, projected=replace(projected, means=projected.means * signs)
+    )
+    return replace(reduction, ranking=ranking)

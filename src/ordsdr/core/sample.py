@@ -1,0 +1,95 @@
+"""Rows, a response and weights, and the rules for reading the last two."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
+
+Weighting: TypeAlias = Literal["none", "counts", "relative"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Checked data, ready for any method.
+
+    Attributes
+    ----------
+    X : matrix of shape (n_rows, n_features)
+        Not yet known to be finite: the first pass over it finds out.
+    y : ndarray of shape (n_rows,)
+        Indices into ``labels`` for classes, float64 values for a continuous response.
+    labels : ndarray or None
+        The sorted classes, each of which occurs; None for a continuous response.
+    weights : ndarray of shape (n_rows,) or None
+        Positive, and on the scale of counts.
+    weighting : {"none", "counts", "relative"}
+        How the user's weights were read.
+    """
+
+    X: Matrix
+    y: NDArray[Any]
+    labels: NDArray[Any] | None = None
+    weights: FloatArray | None = None
+    weighting: Weighting = "none"
+
+    @property
+    def size(self) -> float:
+        """The number of rows, or their total weight."""
+        return float(len(self.y) if self.weights is None else self.weights.sum())
+
+    def take(self, rows: IntArray) -> "Sample":
+        """Copy the given rows; classes that none of them has are dropped and the rest recoded."""
+        y, labels = self.y[rows], self.labels
+        if labels is not None:
+            present, y = compact(y, len(labels))
+            labels = labels[present]
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(self.X[rows], y, labels, weights, self.weighting)
+
+
+def compact(codes: IntArray, n_codes: int) -> tuple[IntArray, IntArray]:
+    """Return the codes in ``range(n_codes)`` that occur, and ``codes`` renumbered without gaps."""
+    occurs = np.bincount(codes, minlength=n_codes) > 0
+    if occurs.all():
+        return np.arange(n_codes), codes
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[codes]
+
+
+def is_whole(values: NDArray[Any]) -> bool:
+    """Say whether every value is a whole number."""
+    if values.dtype.kind != "f":
+        return True
+    return all(np.array_equal(part, np.rint(part)) for part in (values[:64], values))
+
+
+def distinct(values: NDArray[Any], whole: bool) -> tuple[NDArray[Any], IntArray]:
+    """Return the sorted distinct numbers and each value's index among them."""
+    low, high = values.min().item(), values.max().item()
+    if not whole or high - low > max(len(values), 1024) or max(high, -low) > 2**53:
+        return np.unique(values, return_inverse=True)
+    codes = values.astype(np.intp, copy=False)
+    present, codes = compact(codes - int(low) if low else codes, int(high - low) + 1)
+    return (present + int(low)).astype(values.dtype), codes
+
+
+def are_classes(counts: NDArray[Any]) -> bool:
+    """Say whether whole numbers, which occur this often each, are best read as classes."""
+    if len(counts) <= 20:
+        return len(counts) <= 2 or bool(counts.max() > 1)
+    return bool(counts.mean() >= 20 and counts.min() >= 5)
+
+
+def relative_scale(total: float, total_of_squares: float) -> float:
+    """Return the factor that makes relative weights sum to their effective size."""
+    return total / total_of_squares
+
+
+def read_weights(weights: FloatArray) -> tuple[FloatArray, Weighting]:
+    """Keep whole-number weights as counts; rescale any others to their effective size."""
+    if is_whole(weights):
+        return weights, "counts"
+    weights = weights / weights.max()  # equal weights become exactly 1
+    return weights * relative_scale(weights.sum(), weights @ weights), "relative"

@@ -1,0 +1,63 @@
+"""Stabilised sufficient dimension reduction: the subspace that QDA depends on."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray
+from ordsdr.core.eigen import (
+    Spectrum,
+    checked_inverse_root,
+    decompose,
+    decompose_factor,
+    factor_of,
+)
+from ordsdr.core.kernels import mean_square_gap
+from ordsdr.core.moments import SliceMoments
+from ordsdr.core.problem import Problem
+from ordsdr.core.solvers import unbiased
+
+Precisions: TypeAlias = Callable[[Problem, SliceMoments], Iterator[FloatArray]]
+"""Yields an estimate of each slice's inverse covariance, given the moments that SSDR uses."""
+
+
+def sample_precisions(problem: Problem, moments: SliceMoments) -> Iterator[FloatArray]:
+    """Invert each slice covariance as it is."""
+    variances = moments.total.diagonal()
+    for h, covariance in enumerate(moments.covariances):
+        root = checked_inverse_root(covariance, variances)
+        if root is None:
+            raise ValueError(
+                f"The covariance of {problem.slicing.name(h)} has no inverse: its "
+                f"{moments.counts[h]:g} rows do not vary in all {moments.n_features} dimensions. "
+                "Use shrinkage='auto', or a number above 0."
+            )
+        yield root.T @ root
+
+
+def solve_ssdr(
+    problem: Problem, paper: bool = False, precisions: Precisions = sample_precisions
+) -> Spectrum:
+    """Find the directions of the differences in ``precision @ mean`` and in covariance.
+
+    Differences are taken from the average slice. The ``paper`` form takes them from the slice of
+    the first row, leaves the means uncentred and does not weight the slices.
+    """
+    moments = unbiased(problem.moments) if paper else problem.moments
+    means = moments.offsets + problem.frame.origin if paper else moments.offsets
+    slopes = np.array([P @ m for P, m in zip(precisions(problem, moments), means, strict=True)])
+    if paper:
+        first = problem.slicing.first
+        equal = SliceMoments(np.ones(len(means)), means, moments.within, moments.covariances)
+        linear = slopes - slopes[first]
+        quadratic = len(means) * mean_square_gap(equal, moments.covariances[first])
+    else:
+        linear = (slopes - moments.shares @ slopes) * np.sqrt(moments.shares)[:, None]
+        quadratic = mean_square_gap(moments, moments.within)
+
+    if np.vdot(linear, linear) < 1e5 * quadratic.trace():
+        return decompose(linear.T @ linear + quadratic)
+    # A nearly singular slice makes its slope so large that the sum would round the rest away.
+    padding = np.zeros_like(quadratic)
+    return decompose_factor(np.vstack([linear, factor_of(quadratic), padding]))

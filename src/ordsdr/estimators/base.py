@@ -1,0 +1,171 @@
+"""The base of the estimators that project the rows on ranked directions."""
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.ordering import Order
+from ordsdr.core.pipeline import Settings, Shrinkage, SlicedData, read_rows, reduce
+from ordsdr.core.problem import Method
+from ordsdr.core.projection import project_rows
+from ordsdr.core.reduction import Reduction
+from ordsdr.core.sample import Sample
+from ordsdr.estimators.ranked import Components, Fit, RankedTransformer, Slices
+from ordsdr.estimators.splitting import check_groups
+from ordsdr.estimators.validation import (
+    check_chunk,
+    check_rows,
+    check_shrinkage,
+    complete_sample,
+    naming_columns,
+    numbers_may_be_classes,
+)
+
+
+class LinearReduction(RankedTransformer, metaclass=ABCMeta):
+    """Base of the linear methods: a subclass supplies its :class:`Method`."""
+
+    # Only n_components="auto" uses groups, so they need not be routed here unless asked for.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+        self.shrinkage = shrinkage
+
+    @abstractmethod
+    def _method(self) -> Method:
+        """Check the method's own parameters, and describe it to the pipeline."""
+
+    def _settings(self) -> Settings:
+        """Check every parameter."""
+        slices = self._check_ranking()
+        return Settings(self._method(), self.order, check_shrinkage(self.shrinkage), slices)
+
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
+        """Slice a sample and take its moments."""
+        return read_rows(sample, settings.slices)
+
+    def _reduce(self, sample: Sample) -> Reduction:
+        """Fit to a sample from scratch and store nothing: what folds and resamples call."""
+        settings = self._settings()
+        return reduce(self._read(sample, settings), settings)
+
+    def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
+        """Find the directions, and how many to keep."""
+        reduction = reduce(data, settings)
+        if self.n_components != "auto" or not len(reduction.directions):
+            return self._keep(reduction)
+        if data.sample is None:
+            raise ValueError(
+                "n_components='auto' needs the rows, to hold some of them out. Choose it with "
+                "fit on a sample of rows in memory, then pass that number here."
+            )
+
+        def refit(train: Sample, _: int | None) -> list[FloatArray]:
+            fold = self._reduce(train)
+            return [fold.reordered(order).directions for order in self._orders_to_try()]
+
+        largest = len(reduction.directions)
+        return self._keep(reduction, self._choose(data.sample, refit, largest, groups))
+
+    def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
+        """Keep what else a subclass needs from a finished fit."""
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
+        """Find the directions and rank them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Real numbers. They are neither copied nor changed.
+        y : array-like of shape (n_samples,)
+            Classes or numbers.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole numbers count as repeated rows. Any others are relative, and are rescaled to
+            sum to their effective size.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group stay in one fold when ``n_components="auto"``.
+
+        Returns
+        -------
+        self
+        """
+        self._forget()
+        settings = self._settings()
+        rows = check_rows(self, X)
+        chunk = check_chunk(rows, y, sample_weight, self.response)
+        sample = complete_sample(chunk, numbers_may_be_classes(self.response, self.slice_edges))
+        groups = check_groups(groups, rows.shape[0], sample_weight)
+        with naming_columns(self):
+            data = self._read(sample, settings)
+            self._fit = self._fit_data(data, settings, groups)
+        self._remember(data, chunk, settings)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Compute ``(X - mean_) @ components_.T``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The columns that were fitted, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+            In float64.
+        """
+        reduction, components = self._fitted().result, self.components_
+        rows = check_rows(self, X, reset=False)
+        with naming_columns(self):
+            if (np.abs(reduction.mean) > 100 * reduction.sd)[reduction.sd > 0].any():
+                return project_rows(rows, reduction.mean, components)
+            scores = project_rows(rows, None, components)  # centring afterwards loses < 2 digits
+        scores -= components @ reduction.mean
+        return scores
+
+    @property
+    def directions_(self) -> FloatArray:
+        """Every candidate direction, one a row, best first, in the columns' own units."""
+        return self._fitted().result.directions
+
+    @property
+    def components_(self) -> FloatArray:
+        """The first ``n_components_`` rows of ``directions_``."""
+        return self.directions_[: self.n_components_]
+
+    @property
+    def mean_(self) -> FloatArray:
+        """The mean of each column."""
+        return self._fitted().result.mean
+
+    @property
+    def scale_(self) -> FloatArray:
+        """The standard deviation of each column; ``components_ * scale_`` compares columns."""
+        return self._fitted().result.sd
+
+    @property
+    def shrinkage_(self) -> float:
+        """The shrinkage intensity that was used."""
+        return self._fitted().result.shrinkage
+
+    def _choices(self) -> dict[str, Any]:
+        return {"shrinkage": float(f"{self.shrinkage_:.4g}"), **super()._choices()}

@@ -1,0 +1,66 @@
+"""Parameter and attribute descriptions that the estimators share."""
+
+from collections.abc import Callable
+from inspect import cleandoc
+from typing import TypeVar
+
+T = TypeVar("T", bound=Callable[..., object])
+
+_TEXTS = {
+    "n_components": """
+        n_components : int, "auto" or None, default=None
+            How many directions to keep. None keeps all; ``"auto"`` chooses on held-out folds.
+    """,
+    "order": """
+        order : str or callable, default="auto"
+            The ranking: ``"auto"``, ``"t"``, ``"f"``, ``"welch"``, ``"bayes_error"``,
+            ``"eigenvalue"``, or a function of :class:`ProjectedMoments` that is larger for better
+            directions. ``"auto"`` ranks by F, but keeps directions that differ only in spread.
+    """,
+    "slicing": """
+        n_slices : int or "auto", default="auto"
+            Slices of a continuous response. ``"auto"`` is 10 for SIR and 5 for the others, but
+            leaves each at least 10 rows. Classes always get one slice each.
+        slice_edges : array-like, optional
+            Increasing values of y to cut at, in place of ``n_slices``. An edge belongs to the
+            slice below it.
+        response : {"auto", "categorical", "continuous"}, default="auto"
+            ``"auto"`` reads text, booleans and categoricals as classes, and fractions as
+            continuous. Whole numbers are classes if they have at most 20 values and some repeat,
+            or average 20 rows a value with none rarer than 5.
+    """,
+    "shrinkage": """
+        shrinkage : float or "auto", default="auto"
+            How far to move the slice covariances towards their pooled diagonal, from 0 (the
+            classical estimate) to 1. ``"auto"`` is 0 with at least 10 rows a column, and is
+            otherwise estimated from the data.
+    """,
+    "attributes": """
+        components_ : ndarray of shape (n_components_, n_features)
+            The kept directions, best first, in the columns' own units. In each, the column with
+            the largest weight (coefficient times standard deviation) counts positively.
+        directions_ : ndarray of shape (n_candidates, n_features)
+            Every candidate, best first.
+        scores_, eigenvalues_, eigen_rank_ : ndarray of shape (n_candidates,)
+            The criterion, the eigenvalue and the place in eigenvalue order (from 1) of each.
+        n_components_ : int
+            The number of directions kept.
+        mean_, scale_ : ndarray of shape (n_features,)
+            The columns' means and standard deviations.
+        shrinkage_ : float
+            The intensity that was used.
+    """,
+}
+_TEXTS["shared"] = "".join(
+    _TEXTS[name].rstrip() for name in ("n_components", "order", "slicing", "shrinkage")
+)
+
+
+def with_shared_docs(documented: T) -> T:
+    """Replace each ``%(name)s`` line of a docstring with the shared description."""
+    if documented.__doc__:
+        text = cleandoc(documented.__doc__)
+        for name, description in _TEXTS.items():
+            text = text.replace(f"%({name})s", cleandoc(description))
+        documented.__doc__ = text
+    return documented

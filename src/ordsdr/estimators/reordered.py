@@ -1,0 +1,238 @@
+"""Rank the outputs of any transformer, or any directions, by a criterion."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import has_fit_parameter, validate_data
+
+from ordsdr.core.arrays import FloatArray
+from ordsdr.core.memory import require_memory
+from ordsdr.core.ordering import Order, score
+from ordsdr.core.projection import column_moments, project_rows, projected_moments
+from ordsdr.core.reduction import Ranking, unranked
+from ordsdr.core.sample import Sample, is_whole
+from ordsdr.core.slicing import SlicePlan, slice_sample
+from ordsdr.estimators.docstrings import with_shared_docs
+from ordsdr.estimators.ranked import Components, RankedTransformer, Slices
+from ordsdr.estimators.validation import (
+    check_chunk,
+    check_rows,
+    check_slices,
+    check_weights,
+    complete_sample,
+    numbers_may_be_classes,
+)
+
+
+def rank_columns(sample: Sample, plan: SlicePlan, n_features: int) -> Ranking:
+    """List the columns of ``sample.X`` as candidates, with their variances as eigenvalues."""
+    slicing, codes = slice_sample(sample, plan)
+    moments = column_moments(sample.X, codes, len(slicing), sample.weights)
+    return unranked(projected_moments(*moments, None, n_features), slicing, sample.weighting)
+
+
+@dataclass(frozen=True)
+class RankedOutputs:
+    """A ranking of outputs that are computed elsewhere."""
+
+    ranking: Ranking
+
+    def reordered(self, order: Order) -> "RankedOutputs":
+        """Return the same outputs in another order."""
+        return RankedOutputs(self.ranking.reordered(order)[0])
+
+
+@with_shared_docs
+def score_directions(
+    X: Any,
+    y: Any,
+    directions: ArrayLike,
+    order: Order = "auto",
+    *,
+    n_slices: Slices = "auto",
+    slice_edges: ArrayLike | None = None,
+    response: str = "auto",
+    sample_weight: ArrayLike | None = None,
+) -> FloatArray:
+    """Score any directions by a criterion, for example on rows that they were not fitted to.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Classes or numbers.
+    directions : array-like of shape (n_directions, n_features)
+        One a row, like ``components_``.
+    order : str or callable, default="auto"
+        The criterion. ``"auto"`` gives F, and ``"eigenvalue"`` the variance along each direction.
+    %(slicing)s
+    sample_weight : array-like of shape (n_samples,), optional
+        As in ``fit``.
+
+    Returns
+    -------
+    ndarray of shape (n_directions,)
+        In the order given. Larger is better, except for ``"bayes_error"``.
+
+    Examples
+    --------
+    >>> from ordsdr import score_directions
+    >>> X = [[0, 0], [2, 1], [4, 1], [6, 0]]
+    >>> score_directions(X, ["a", "a", "b", "b"], [[1, 0], [0, 1]], order="f")
+    array([2., 0.])
+    """
+    rows = check_rows(None, X)
+    vectors = np.atleast_2d(np.asarray(directions, dtype=np.float64))
+    if vectors.shape[1:] != rows.shape[1:] or not np.isfinite(vectors).all():
+        raise ValueError(
+            f"directions has shape {vectors.shape}, but X has {rows.shape[1]} columns. "
+            "Give finite directions, one a row."
+        )
+    plan = check_slices(n_slices, slice_edges)
+    anchor = np.nan_to_num(np.asarray(rows[:1], dtype=np.float64)[0], posinf=0, neginf=0)
+    chunk = check_chunk(project_rows(rows, anchor, vectors), y, sample_weight, response)
+    sample = complete_sample(chunk, numbers_may_be_classes(response, slice_edges))
+    return score(rank_columns(sample, plan, rows.shape[1]).projected, order)
+
+
+@with_shared_docs
+class Reordered(RankedTransformer):
+    """Any scikit-learn transformer, with its outputs ranked by a criterion.
+
+    Parameters
+    ----------
+    transformer : estimator
+        For example ``FastICA``, ``NMF`` or ``KernelPCA``. It is cloned. If its ``fit`` takes no
+        ``sample_weight``, whole-number weights repeat its rows and others affect only the ranking.
+    %(n_components)s
+    %(order)s
+    %(slicing)s
+
+    Attributes
+    ----------
+    transformer_ : estimator
+        The fitted clone.
+    scores_, eigenvalues_, eigen_rank_ : ndarray of shape (n_outputs,)
+        For each output, best first: the criterion, its variance, and its place among the
+        transformer's outputs (from 1), which is what ``order="eigenvalue"`` follows.
+    n_components_ : int
+        The number of outputs kept.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.decomposition import FastICA
+    >>> from ordsdr import Reordered
+    >>> ica = Reordered(FastICA(6, random_state=0), n_components=2)
+    >>> ica.fit_transform(*load_wine(return_X_y=True)).shape
+    (178, 2)
+    """
+
+    def __init__(
+        self,
+        transformer: Any,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+    ) -> None:
+        self.transformer = transformer
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.transformer).input_tags
+        return tags
+
+    def _limit(self, ranking: Ranking) -> str:
+        return "the transformer has no more outputs than that"
+
+    def _fit_outputs(self, X: Any, y: Any, weights: Any, plan: SlicePlan) -> tuple[Any, Sample]:
+        """Fit a clone of the transformer; return it, and its outputs as a sample."""
+        transformer = clone(self.transformer)
+        if weights is None:
+            transformer.fit(X, y)
+        elif has_fit_parameter(transformer, "sample_weight"):
+            transformer.fit(X, y, sample_weight=weights)
+        else:
+            transformer.fit(*_repeated(X, y, weights))
+        chunk = check_chunk(_outputs(transformer, X), y, weights, self.response)
+        undecided = numbers_may_be_classes(self.response, self.slice_edges)
+        return transformer, complete_sample(chunk, undecided)
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the transformer, and rank its outputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Whatever the transformer takes.
+        y : array-like of shape (n_samples,)
+            Classes or numbers.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole numbers count as repeated rows; any others are relative.
+
+        Returns
+        -------
+        self
+        """
+        self._forget()
+        plan = self._check_ranking()
+        transformer, sample = self._fit_outputs(X, y, sample_weight, plan)
+        validate_data(self, X, skip_check_array=True)
+        outputs = RankedOutputs(rank_columns(sample, plan, sample.X.shape[1]))
+        choice = None
+        if self.n_components == "auto":
+            raise NotImplementedError
+        self.transformer_ = transformer
+        self._fit = self._keep(outputs.reordered(self.order), choice)
+        return self
+
+    def transform(self, X: Any) -> FloatArray:
+        """Return the transformer's best outputs, best first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Whatever the transformer takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+        """
+        kept = self.eigen_rank_[: self.n_components_] - 1
+        return _outputs(self.transformer_, X)[:, kept]
+
+
+def _repeated(X: Any, y: Any, sample_weight: ArrayLike) -> tuple[Any, Any]:
+    """Repeat rows by whole-number weights; with any others, take each weighted row once."""
+    X, y = indexable(X, y)
+    weights = check_weights(sample_weight, len(y))
+    assert weights is not None
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so no rows are left. Give some a weight.")
+    counts = weights if is_whole(weights) else weights > 0
+    require_memory(
+        counts.sum() * np.prod(np.shape(X)[1:]),
+        "Repeating rows for a transformer that takes no sample_weight",
+        "Use a transformer that does, or weights that are not whole numbers.",
+    )
+    rows = np.repeat(np.arange(len(y)), counts.astype(np.intp))
+    return _safe_indexing(X, rows), _safe_indexing(y, rows)
+
+
+def _outputs(transformer: Any, X: Any) -> FloatArray:
+    outputs = transformer.transform(X)
+    return np.asarray(outputs.toarray() if sparse.issparse(outputs) else outputs, dtype=np.float64)

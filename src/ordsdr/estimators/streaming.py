@@ -1,0 +1,134 @@
+"""The base of the methods that need only moments, and so can take their rows in parts."""
+
+import copy
+from functools import partial
+from functools import reduce as fold
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ordsdr.core.moments import SliceMoments
+from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.core.sample import Sample
+from ordsdr.core.stream import Cells, cells_of, combine, slice_cells, summarise
+from ordsdr.estimators.base import LinearReduction
+from ordsdr.estimators.ranked import Fit
+from ordsdr.estimators.validation import (
+    check_chunk,
+    check_rows,
+    naming_columns,
+    numbers_may_be_classes,
+)
+
+
+class MomentReduction(LinearReduction):
+    """Adds ``partial_fit`` and ``merge`` to a method that works from slice moments."""
+
+    _cells: Cells
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_cells" in vars(self) or super().__sklearn_is_fitted__()
+
+    def _forget(self) -> None:
+        vars(self).pop("_cells", None)
+        super()._forget()
+
+    def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
+        cells = cells_of(data, chunk.weights, settings.slices, undecided=chunk.labels is None)
+        if cells is not None:
+            self._cells = cells
+
+    def _fitted(self) -> Fit:
+        """Solve the eigenproblem when a result is first asked for after new rows."""
+        if "_fit" not in vars(self) and "_cells" in vars(self):
+            settings = self._settings()
+            self._fit = self._fit_data(slice_cells(self._cells, settings.slices), settings, None)
+        return super()._fitted()
+
+    def _kept_cells(self) -> Cells:
+        if "_cells" not in vars(self):
+            self._fitted()
+            raise ValueError(
+                f"This {type(self).__name__} holds no moments to add to: it was fitted to wide "
+                "or very large slices, or read from a file. Start a new one with partial_fit."
+            )
+        return self._cells
+
+    def _absorb(self, cells: Cells) -> None:
+        self._forget()
+        self._cells = cells
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Add a chunk of rows. The directions are found when they are next asked for.
+
+        A chunk may hold one row or one class, and classes may first appear late. With classes or
+        ``slice_edges`` the result is that of one ``fit`` to all the rows. Otherwise a continuous
+        response is sliced at approximate quantiles, in whatever order the rows arrive.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The next rows. If they are refused, the earlier ones are kept.
+        y : array-like of shape (n_samples,)
+            Their response.
+        sample_weight : array-like of shape (n_samples,), optional
+            As in ``fit``, on one scale for all chunks.
+
+        Returns
+        -------
+        self
+        """
+        plan = self._settings().slices
+        earlier = self._kept_cells() if self.__sklearn_is_fitted__() else None
+        rows = check_rows(self, X, reset=earlier is None)
+        chunk = check_chunk(rows, y, sample_weight, self.response)
+        if len(chunk.y):
+            with naming_columns(self):
+                undecided = numbers_may_be_classes(self.response, self.slice_edges)
+                cells = summarise(chunk, plan, undecided)
+            self._absorb(cells if earlier is None else combine(earlier, cells, plan))
+        return self
+
+    def merge(self, *others: Self) -> Self:
+        """Return a model of the rows of this one and the others together.
+
+        Parameters
+        ----------
+        *others : estimator
+            Fitted to other rows of the same columns, by ``fit`` or ``partial_fit``.
+
+        Returns
+        -------
+        estimator
+            A new one, with the parameters of this one.
+        """
+        mine = self._kept_cells()
+        for other in others:
+            if not isinstance(other, MomentReduction):
+                raise TypeError(
+                    f"merge takes fitted models of moments, not {type(other).__name__}."
+                )
+            other._kept_cells()
+            if not np.array_equal(_columns(self), _columns(other)):
+                raise ValueError(
+                    "The models were fitted to different columns, or to the same in another "
+                    "order. Fit every shard to the same columns."
+                )
+        merged = copy.copy(self)
+        add = partial(combine, plan=self._settings().slices)
+        merged._absorb(fold(add, (other._cells for other in others), mine))
+        return merged
+
+    @property
+    def moments_(self) -> SliceMoments:
+        """The slice moments of the columns. Fits to wide data and loaded models have none."""
+        if "_cells" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} holds no moments.")
+        moments = slice_cells(self._cells, self._settings().slices).moments
+        assert moments is not None
+        return moments
+
+
+def _columns(model: MomentReduction) -> np.ndarray:
+    return getattr(model, "feature_names_in_", np.arange(model.n_features_in_))
