@@ -1,0 +1,45 @@
+"""The look that every figure shares. Nothing here changes matplotlib's global settings."""
+
+import unicodedata
+from typing import Any
+
+from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#222222", "#8C8C8C"
+COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
+MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
+# For a continuous response: ordered in lightness, so it survives any colour blindness.
+COLOUR_MAP = "viridis"
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """Return a ``color`` and ``marker``; no two of the first 56 series share both."""
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def plain(text: object, longest: int = 32) -> str:
+    """Make a user's name or label safe to draw: one line, shortened, and never read as a formula."""
+    line = "".join(" " if unicodedata.category(c)[0] == "C" else c for c in str(text))
+    if len(line) > longest:
+        tail = longest // 3
+        line = f"{line[: longest - tail - 1]}…{line[-tail:]}"
+    return line.replace("$", r"\$")
+
+
+def tidy(ax: Axes) -> Axes:
+    """Give axes the shared frame: two spines, and a faint grid behind the data."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#E8E8E8", linewidth=0.7)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def new_axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
+    """Tidy ``ax``, or make one in a new pyplot figure of ``size`` inches."""
+    if ax is None:
+        from matplotlib import pyplot as plt
+
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    return tidy(ax)
