@@ -28,10 +28,10 @@ Refit: TypeAlias = Callable[[Sample, int | None], Sequence[FloatArray]]
 
 _BLENDS = (0.0, 0.6, 0.95)
 _MOST_DIMENSIONS = 64
-# A larger dimension must win by this many nats and this many standard errors.
-_MARGIN, _ERRORS = 2.0, 1.0
+# Each further direction must save this many times log(n) nats.
+_PRICE = 0.75
 # What any direction must gain over none, and a later order over the first, in nats.
-_SIGNAL_MARGIN, _ORDER_HANDICAP = 4.0, 1.0
+_SIGNAL_MARGIN, _ORDER_HANDICAP = 4.5, 1.0
 # Methods fitted for one dimension at a time stop after this many that bring nothing.
 _PATIENCE = 2
 
@@ -91,9 +91,10 @@ def choose_dimension(
     trials, judge = set_trials(folds, codes)
     ledger: Ledger[tuple[int, int]] = Ledger(judge.weights)
     chance = judge.chance_losses[None]
-    ledger.add([(0, 0)], chance, chance, [0.0])
+    ledger.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
 
     largest = min(largest, _MOST_DIMENSIONS)
+    price = _PRICE * np.log(max(judge.weights.sum(), 2.0))
     for wanted in [None] if nested else range(1, largest + 1):
         fits = [refit(folds.sample.take(trial.train), wanted) for trial in trials]
         for place, directions in enumerate(zip(*fits, strict=True)):
@@ -101,7 +102,7 @@ def choose_dimension(
             dimensions = dimension_grid(count, len(judge.priors)) if nested else [count]
             if count and (nested or count == wanted):
                 losses = _losses(folds.sample, codes, trials, judge, directions, dimensions)
-                handicaps = [_ORDER_HANDICAP * (place > 0)] * len(dimensions)
+                handicaps = [price * (d - 1) + _ORDER_HANDICAP * (place > 0) for d in dimensions]
                 ledger.add([(place, d) for d in dimensions], losses, losses, handicaps)
         if wanted and wanted >= ledger.candidates[_pick(ledger)][1] + _PATIENCE:
             break
@@ -120,13 +121,8 @@ def choose_dimension(
 
 def _pick(ledger: Ledger[tuple[int, int]]) -> int:
     """Return the best candidate of the smallest dimension that the leader does not clearly beat."""
-    best = ledger.leader()
     sizes = np.array([dimension for _, dimension in ledger.candidates])
-    behind = ledger.costs - ledger.costs[best]
-    if behind[0] <= _SIGNAL_MARGIN:
-        return 0
-    close = (sizes > 0) & (behind <= _MARGIN + _ERRORS * ledger.gap_errors(best))
-    return ledger.leader(close & (sizes == sizes[close].min()))
+    return ledger.smallest(sizes, sizes > 0) if ledger.leader() else 0
 
 
 def _losses(

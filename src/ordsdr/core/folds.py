@@ -37,11 +37,14 @@ class Folds:
         Row indices.
     worth : float
         Independent observations for each unit of weight; below 1 where rows are copies.
+    rows : ndarray or None
+        Where each row of ``sample`` stood before it was dealt; None if the rows have not moved.
     """
 
     sample: Sample
     splits: Sequence[Split]
     worth: float = 1.0
+    rows: IntArray | None = None
 
     @property
     def weights(self) -> FloatArray:
@@ -137,7 +140,7 @@ def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = N
     merged = replace(sample.take(rows), weights=None if (weights == 1).all() else weights)
     masks = [folds == fold for fold in range(folds.max() + 1)]
     splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    return Folds(merged, splits, float(worth))
+    return Folds(merged, splits, float(worth), rows)
 
 
 def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:

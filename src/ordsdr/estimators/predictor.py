@@ -119,6 +119,7 @@ class TunedPredictor(
             One row a direction. The choices are printed under it and held in ``attrs``.
         """
         tuned, choices = self._fitted(), self.best_params_
+        choices["dimension"] = choices.pop("n_components")
         order = choices.pop("order", "steepest first")
         signal = "yes" if tuned.has_signal else "none found on held-out rows"
         table = summarise(

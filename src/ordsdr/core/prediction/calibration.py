@@ -14,8 +14,6 @@ from ordsdr.core.arrays import FloatArray, IntArray
 
 SEARCH_FLOOR = 0.03
 _STEPS = np.r_[0.0, 2.0 ** np.arange(-8, 1)].astype(np.float32)
-# A rule that beats the priors by this many nats on held-out rows keeps half its sharpness.
-_HALF_TRUST = 5.0
 _NARROW, _REACH = 0.1, 0.6
 
 
@@ -96,18 +94,16 @@ class Judge:
         wrong = (rival > own) | ((rival == own) & (self.labels != np.argmax(priors)))
         return Verdict(steps * limit, best, wrong)
 
-    def calibrate(self, log_likelihoods: NDArray[np.floating]) -> Calibration:
+    def calibrate(self, log_likelihoods: NDArray[np.floating], trust: float) -> Calibration:
         """Calibrate the chosen rule, given its (classes, rows) held-out log-likelihoods.
 
-        The best of many rules flatters itself, so a narrow win over the priors is discounted.
+        Its sharpness is discounted by ``trust``, the chance that its win was not luck.
         """
         least = 1.0 / (self.weights.sum() + 100.0)
         floors = np.geomspace(least, SEARCH_FLOOR, 4)
         verdicts = [self(log_likelihoods[None], float(floor), reach=2 * _REACH) for floor in floors]
-        gains = [(self.chance_losses - v.losses[0]) @ self.weights for v in verdicts]
-        best = int(np.argmax(np.round(gains, 2)))
-        trust = gains[best] ** 2 / (gains[best] ** 2 + _HALF_TRUST**2)
-        sharpness = float(trust * verdicts[best].sharpness[0])
+        best = int(np.argmin([round(v.losses[0] @ self.weights, 2) for v in verdicts]))
+        sharpness = trust * float(verdicts[best].sharpness[0])
         return Calibration(self.priors, sharpness, float(floors[best]))
 
 

@@ -4,24 +4,29 @@
 2. Rules from LDA to QDA in every nested dimension, on the best screen and on the widest.
 3. Other kernels and orders, where differences in spread matter.
 4. Splines of the scores, for classes that are far from normal.
+5. The average of the good LDAs, where rows are scarce.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.folds import Folds, scoring_limit
 from ordsdr.core.ordering import Order
+from ordsdr.core.prediction.averaging import Lines
+from ordsdr.core.prediction.calibration import Verdict
 from ordsdr.core.prediction.gaussian import GaussianRule, among_all_classes, dimension_grid
 from ordsdr.core.prediction.holdout import set_trials
 from ordsdr.core.prediction.learner import learners
 from ordsdr.core.prediction.ledger import Ledger
 from ordsdr.core.prediction.recipe import Menu, Recipe
 from ordsdr.core.prediction.screening import Screen, screen_grid
+from ordsdr.core.shrinkage import rows_are_plentiful
 
 N_CENTRES = 160
 
@@ -33,14 +38,18 @@ _OTHER_KERNELS = ("dr", "save")
 _ORDERS: tuple[Order, ...] = ("eigenvalue", "auto", "bayes_error")
 # Class covariances are searched on screens where they hold at most this many numbers in all.
 _QUADRATIC_NUMBERS, _QUADRATIC_COLUMNS = 2**21, 256
-# The nats that the best recipe must gain over the priors to count as a signal.
-_SIGNAL_MARGIN = 2.0
-# A smaller dimension is about as good if it is within this many standard errors.
-_ERRORS = 0.5
+# The average of the good LDAs is entered this many nats ahead of the best one: its own score has
+# none of the luck by which that one, and the rules built on it, came first.
+_AVERAGE_BONUS = 2.0
+# The nats that luck may give the best recipe over the priors.
+_LUCK = 4.0
 
 
 class ClassSearch:
-    """The state of the search. In the ledger, None stands for predicting the priors."""
+    """The state of the search. In the ledger, None stands for predicting the priors.
+
+    After :meth:`run`, ``trust`` is the chance that the best recipe beat them by more than luck.
+    """
 
     def __init__(self, folds: Folds, menu: Menu, priors: FloatArray | None) -> None:
         self.menu, self.n_rows = menu, len(folds.sample.y)
@@ -51,8 +60,9 @@ class ClassSearch:
         self.n_columns = int(np.count_nonzero(self.whole.columns.eigenvalues))
         self.ledger: Ledger[Recipe | None] = Ledger(self.judge.weights)
         guesses = self.judge.labels != np.argmax(self.judge.priors)
-        self.ledger.add([None], self.judge.chance_losses[None], guesses[None], [-_SIGNAL_MARGIN])
+        self.ledger.add([None], self.judge.chance_losses[None], guesses[None], [-_LUCK])
         self.blends = [rule for rule in menu.rules or _BLENDS if rule != "spline"]
+        self.trust = 0.0
         self._done: set[object] = set()
         self._leading: dict[Recipe, NDArray[np.float32]] = {}
 
@@ -63,10 +73,11 @@ class ClassSearch:
         screens = menu.screens or [
             screen for screen in screen_grid(self.n_columns) if (screen.count or least) >= least
         ]
-        linear = self._try_linear(screens, menu.shrinkages or _SHRINKAGES)
+        lines = self._try_linear(screens, menu.shrinkages or _SHRINKAGES)
+        linear = lines.best
         kernels = menu.kernels or ("sir+sir2",)
         orders = menu.orders or _ORDERS[:1]
-        if linear.n_components > 1 and self._offers_lda():
+        if self._offers_lda() and (linear.n_components > 1 or menu.n_components != "auto"):
             self._try_gaussian(linear, [0.0])
 
         roomy = menu.screens or self._roomy_screens(screens, linear.screen, least)
@@ -81,12 +92,17 @@ class ClassSearch:
         self._vary_kernel_and_order()
         if "spline" in (menu.rules or ("spline",)):
             self._try_splines([screen for screen in roomy if screen.by == "mean"], starts[0])
+        self.trust = self._trust()
+        if self._offers_lda() and not rows_are_plentiful(self.n_rows, self.n_columns):
+            self._try_average(lines)
         return self._choose()
 
-    @property
-    def has_signal(self) -> bool:
-        """Whether some recipe clearly beats the priors."""
-        return self.ledger.leader() > 0
+    def _trust(self) -> float:
+        """Read the best gain over the priors as log-odds, allowing for a screen's p chances."""
+        recipes, costs = self.ledger.candidates[1:], self.ledger.costs
+        screened = np.array([bool(recipe and recipe.screen.count) for recipe in recipes])
+        gains = costs[0] - costs[1:] - screened * 0.75 * np.log(self.n_columns)
+        return float(expit(gains.max(initial=-np.inf)))
 
     def _offers_lda(self) -> bool:
         menu = self.menu
@@ -101,9 +117,9 @@ class ClassSearch:
         by_spread = [Screen(k, "spread") for k in (3, 10) if least <= k <= self.n_columns / 4]
         return list(dict.fromkeys([fitting[0], *[best] * (best in fitting), *by_spread]))
 
-    def _best(self, where: Callable[[Recipe], bool] = lambda _: True) -> Recipe | None:
-        among = [recipe is not None and where(recipe) for recipe in self.ledger.candidates]
-        return self.ledger.candidates[self.ledger.leader(among)] if any(among) else None
+    def _best(self) -> Recipe | None:
+        among = np.arange(len(self.ledger.costs)) > 0
+        return self.ledger.candidates[self.ledger.leader(among)] if among.any() else None
 
     def _joined(self, parts: Iterable[FloatArray]) -> NDArray[np.float32]:
         """Lay the trials' log-likelihoods end to end."""
@@ -112,12 +128,18 @@ class ClassSearch:
             [among_all_classes(a, t.present, self.n_classes) for a, t in pairs], 2
         )
 
-    def _record(self, recipes: list[Recipe], parts: Iterable[FloatArray]) -> None:
-        log_likelihoods = self._joined(parts)
-        verdict, handicaps = self.judge(log_likelihoods), [recipe.handicap for recipe in recipes]
+    def _record(
+        self, recipes: list[Recipe], log_likelihoods: NDArray[np.float32], cost: float | None = None
+    ) -> Verdict:
+        """Enter recipes in the ledger; with ``cost``, shift them so that the last costs that."""
+        verdict = self.judge(log_likelihoods)
+        handicaps = np.array([recipe.handicap for recipe in recipes])
+        if cost is not None:
+            handicaps += cost - verdict.losses[-1] @ self.judge.weights - handicaps[-1]
         self.ledger.add([*recipes], verdict.losses, verdict.wrong, handicaps)
         if self._best() in recipes:
             self._leading = dict(zip(recipes, log_likelihoods, strict=True))
+        return verdict
 
     def _dimensions(self, available: int, wanted: list[int]) -> list[int]:
         """Return the search's own dimensions, unless the user has fixed one."""
@@ -126,51 +148,58 @@ class ClassSearch:
             return wanted
         return [asked or available] if (asked or 0) <= available else []
 
-    def _try_linear(self, screens: Iterable[Screen], shrinkages: tuple[float, ...]) -> Recipe:
-        """Return the best LDA, which guides the later stages even where the user rules it out."""
-        screens, most = list(screens), self.n_classes - 1
+    def _try_linear(self, screens: Sequence[Screen], shrinkages: tuple[float, ...]) -> Lines:
+        """Score every LDA; they guide the later stages even where the user rules them out."""
+        most = self.n_classes - 1
         recipes = [
             Recipe(screen, a, "sir", "eigenvalue", min(most, screen.count or self.n_columns))
             for screen, a in product(screens, shrinkages)
         ]
-        parts = [
+        log_likelihoods = self._joined(
             np.vstack([learner.linear(screen, shrinkages, X) for screen in screens])
             for learner, X in zip(self.learners, self.held_out, strict=True)
-        ]
+        )
         if self._offers_lda() and self.menu.n_components == "auto":
-            self._record(recipes, parts)
-            return self._best() or recipes[0]
-        costs = self.judge(self._joined(parts)).losses @ self.judge.weights
-        best = recipes[int(np.argmin(costs + [recipe.handicap for recipe in recipes]))]
-        if self._offers_lda() and best.n_components == 1:
-            self._try_gaussian(best, [0.0])
-        return best
+            verdict = self._record(recipes, log_likelihoods)
+        else:
+            verdict = self.judge(log_likelihoods)
+        return Lines.of(recipes, log_likelihoods, verdict.losses, self.judge.weights)
 
-    def _try_gaussian(self, start: Recipe, blends: list[float], most: int | None = None) -> None:
+    def _try_average(self, lines: Lines) -> None:
+        """Score the average of the good LDAs; each fold's weights come from the other folds."""
+        start = lines.average()
+        if len(start.members) > 1:
+            ends = np.cumsum([0, *map(len, self.held_out)])
+            own = [lines.average(without=slice(*rows)) for rows in pairwise(ends)]
+            self._try_gaussian(start, [0.0], each=own, cost=lines.costs().min() - _AVERAGE_BONUS)
+
+    def _try_gaussian(
+        self,
+        start: Recipe,
+        blends: list[float],
+        most: int | None = None,
+        each: list[Recipe] | None = None,
+        cost: float | None = None,
+    ) -> None:
         """Score each blend in every nested dimension, from one factorisation a blend and fold."""
         if isinstance(self.menu.n_components, int):
             most = self.menu.n_components
-        views = [learner.view(start, most) for learner in self.learners]
-        key = (
-            start.screen,
-            start.shrinkage,
-            start.kernel,
-            b"".join(v.places.tobytes() for v in views),
-        )
-        if key in self._done:
-            return
-        self._done.add(key)
+        each = each or [start] * len(self.learners)
+        views = [learner.view(own, most) for learner, own in zip(self.learners, each, strict=True)]
+        places = b"".join(view.places.tobytes() for view in views)
+        key = start.screen, start.shrinkage, start.kernel, start.members, places
         available = max(len(view.directions) for view in views)
         sizes = self._dimensions(available, dimension_grid(available, self.n_classes))
-        if not sizes:
+        if key in self._done or not sizes:
             return
+        self._done.add(key)
         parts = []
         for view, X in zip(views, self.held_out, strict=True):
             moments, scores = view.moments.dense() if any(blends) else view.moments, view.scores(X)
             rules = [GaussianRule.of(moments, blend) for blend in blends]
             parts.append(np.vstack([rule.nested(scores, sizes) for rule in rules]))
-        choices = product(blends, sizes)
-        self._record([replace(start, rule=b, n_components=d) for b, d in choices], parts)
+        recipes = [replace(start, rule=b, n_components=d) for b, d in product(blends, sizes)]
+        self._record(recipes, self._joined(parts), cost)
 
     def _vary_kernel_and_order(self) -> None:
         """Look for fewer or better directions, unless the leader uses the class means alone."""
@@ -183,6 +212,11 @@ class ClassSearch:
             order = best.order if self.menu.orders else "auto"
             self._try_gaussian(replace(best, kernel=kernel, order=order), [best.rule], most)
         leader = self._best() or best
+        if leader.kernel != best.kernel and not self.menu.shrinkages:
+            place = _SHRINKAGES.index(leader.shrinkage)
+            for shrinkage in _SHRINKAGES[max(place - 1, 0) : place + 2]:
+                self._try_gaussian(replace(leader, shrinkage=shrinkage), [best.rule], most)
+            leader = self._best() or best
         for order in () if self.menu.orders else _ORDERS:
             self._try_gaussian(replace(leader, order=order), [best.rule], most)
 
@@ -211,7 +245,9 @@ class ClassSearch:
         for learner, view, X in zip(self.learners, views, self.held_out, strict=True):
             spline = learner.spline(view, _SMOOTHINGS, scoring_limit(self.n_rows), n_centres)
             parts.append(spline(view.scores(X)).T.reshape(len(_SMOOTHINGS), -1, len(X)))
-        self._record([replace(start, smoothing=value) for value in _SMOOTHINGS], parts)
+        self._record(
+            [replace(start, smoothing=value) for value in _SMOOTHINGS], self._joined(parts)
+        )
         return True
 
     def _choose(self) -> tuple[Recipe, NDArray[np.float32]]:
@@ -223,16 +259,13 @@ class ClassSearch:
                 "varying columns (or those kept by screening) give fewer directions than that. "
                 "Use n_components='auto'."
             )
-        place = ledger.candidates.index(best)
-        close = ledger.costs - ledger.costs[place] <= _ERRORS * ledger.gap_errors(place)
-        rivals = [
-            recipe
-            for recipe, near in zip(ledger.candidates, close, strict=True)
-            if near
-            and recipe in self._leading
-            and replace(recipe, n_components=best.n_components) == best
+        sizes = np.array([recipe.n_components if recipe else 0 for recipe in ledger.candidates])
+        alike = [
+            recipe in self._leading and replace(recipe, n_components=best.n_components) == best
+            for recipe in ledger.candidates
         ]
-        chosen = min(rivals, key=lambda recipe: recipe.n_components, default=best)
+        chosen = ledger.candidates[ledger.smallest(sizes, np.array(alike))]
+        assert chosen is not None
         return chosen, self._leading[chosen]
 
 

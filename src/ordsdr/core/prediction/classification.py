@@ -29,25 +29,26 @@ def tune_classifier(folds: Folds, menu: Menu, priors: FloatArray | None) -> Tune
     view = whole.view(recipe, None if menu.n_components is None else recipe.n_components)
     rule: GaussianRule | Spline
     if recipe.rule == "spline":
-        n_centres = final_centres(spline_centres(recipe.n_components), len(sample.y))
+        n_centres = final_centres(spline_centres(recipe.n_components))
         rule = whole.spline(view, (recipe.smoothing,), FINAL_ROWS, n_centres)
     else:
         rule = GaussianRule.of(view.moments, recipe.rule)
     projected = view.projected()
     own_order = recipe.order == "eigenvalue"
     scores = f_statistic(projected) if own_order else score(projected, recipe.order)
+    chance = float(ledger.means(ledger.reported)[0])
     return Tuned(
         components=widen(view.directions, view.columns, sample.X.shape[1]),
         mean=whole.mean,
         sd=np.sqrt(whole.columns.eigenvalues),
         ranking=Ranking(scores, view.places + 1, projected, whole.slicing, sample.weighting),
         rule=rule,
-        calibration=search.judge.calibrate(held_out),
+        calibration=search.judge.calibrate(held_out, search.trust),
         results=_results(search),
         chosen=ledger.candidates.index(recipe) - 1,
-        loss=ledger.honest_mean(),
-        chance_loss=float(ledger.means(ledger.reported)[0]),
-        has_signal=search.has_signal,
+        loss=ledger.honest_mean() if search.trust > 0.5 else chance,
+        chance_loss=chance,
+        has_signal=search.trust > 0.5,
     )
 
 
@@ -62,6 +63,7 @@ def _results(search: ClassSearch) -> dict[str, NDArray[Any]]:
         "screening": [r.screen.count or search.n_columns for r in recipes],
         "screened_by": ["none" if r.screen.count is None else r.screen.by for r in recipes],
         "shrinkage": [r.shrinkage for r in recipes],
+        "averaged": [len(r.members) or 1 for r in recipes],
         "kernel": [r.kernel for r in recipes],
         "order": [r.order if isinstance(r.order, str) else "custom" for r in recipes],
         "n_components": [r.n_components for r in recipes],

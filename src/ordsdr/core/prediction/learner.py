@@ -8,7 +8,7 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.canonical import orientation, settle_ties
-from ordsdr.core.eigen import Spectrum
+from ordsdr.core.eigen import Spectrum, decompose
 from ordsdr.core.folds import Folds, thin, weights_of
 from ordsdr.core.frame import Frame
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
@@ -16,7 +16,7 @@ from ordsdr.core.moments import SliceMoments, merge
 from ordsdr.core.ordering import rank
 from ordsdr.core.pipeline import SlicedData, read_slices
 from ordsdr.core.prediction.holdout import Trial
-from ordsdr.core.prediction.recipe import KERNELS, Recipe
+from ordsdr.core.prediction.recipe import KERNELS, Member, Recipe
 from ordsdr.core.prediction.screening import Screen
 from ordsdr.core.prediction.spline import Spline, SplineBasis, discriminate
 from ordsdr.core.problem import Problem
@@ -48,7 +48,7 @@ class View:
     mean : ndarray of shape (k,)
         Their means.
     directions : ndarray of shape (d, k)
-        Best first; the scores have unit shrunk variance within classes.
+        Best first.
     moments : SliceMoments
         The shrunk moments of the scores.
     places : ndarray of shape (d,)
@@ -82,6 +82,9 @@ class Learner:
             kept = moments.counts[present], moments.means[present]
             self.moments = SliceMoments(*kept, moments.within, moments.dense().covariances[present])
         self._frames: dict[Screen, tuple[IntArray | slice, Frame]] = {}
+        self._lines: dict[
+            tuple[Screen, float], tuple[IntArray | slice, FloatArray, FloatArray]
+        ] = {}
         self._spectra: dict[tuple[Screen, float, str], tuple[Problem, Spectrum]] = {}
 
     @cached_property
@@ -129,13 +132,50 @@ class Learner:
         columns, frame = self.frame(screen)
         offsets = frame.moments.offsets
         withins = (shrink(frame.moments, _usable(a), frame.target).within for a in shrinkages)
-        slopes = np.array([np.linalg.solve(within, offsets.T).T for within in withins])
-        directions = frame.to_columns(slopes.reshape(-1, offsets.shape[1]))
-        heights = directions @ (X[:, columns] - frame.mean).T
-        return heights.reshape(*slopes.shape[:2], -1) - 0.5 * np.vecdot(slopes, offsets)[:, :, None]
+        solved = np.array([np.linalg.solve(within, offsets.T).T for within in withins])
+        slopes = frame.to_columns(solved.reshape(-1, offsets.shape[1]))
+        heights = (slopes @ (X[:, columns] - frame.mean).T).reshape(*solved.shape[:2], -1)
+        parts = np.split(slopes, len(shrinkages)), solved @ offsets.T
+        for shrinkage, own, products in zip(shrinkages, *parts, strict=True):
+            self._lines[screen, shrinkage] = columns, own, products
+        return heights - 0.5 * np.vecdot(solved, offsets)[:, :, None]
+
+    def _averaged(self, members: tuple[Member, ...], most: int | None) -> View:
+        """Find the canonical directions of LDA under a weighted sum of inverse covariances."""
+        counts, p = self.columns.counts, self.sample.X.shape[1]
+        slopes, products = np.zeros((len(counts), p)), np.zeros((len(counts),) * 2)
+        for screen, shrinkage, weight in members:
+            if (screen, shrinkage) not in self._lines:
+                own = tuple(a for other, a, _ in members if other == screen)
+                self.linear(screen, own, self.sample.X[:1])
+            columns, own_slopes, own_products = self._lines[screen, shrinkage]
+            slopes[:, columns] += weight * own_slopes
+            products += weight * own_products
+        roots = np.sqrt(self.columns.shares)
+        spectrum = decompose(roots * products * roots[:, None])
+        clear = np.count_nonzero(spectrum.values[:-1] > 1e-10 * spectrum.values[0])
+        spectrum = spectrum.head(min(max(clear, 1), most or len(counts)))
+        mixes = spectrum.vectors * roots / np.sqrt(np.maximum(spectrum.values, 1e-100))[:, None]
+        # The scores get unit total variance, and the rule's covariance is scaled to match.
+        scores = project_rows(self.sample.X, self.mean, mixes @ slopes)[self.rows]
+        factors = 1 / np.sqrt(np.average(scores**2, axis=0, weights=self.weights) + 1e-100)
+        factors *= orientation(mixes @ slopes, np.sqrt(self.columns.eigenvalues))
+        mixes *= factors[:, None]
+        within = np.diag(factors**2)
+        shared = np.broadcast_to(within, (len(counts), *within.shape))
+
+        def projected() -> ProjectedMoments:
+            moments = column_moments(scores * factors, self.codes, len(counts), self.weights)
+            return projected_moments(*moments, spectrum.values / (1 + spectrum.values), p)
+
+        moments = SliceMoments(counts, products @ mixes.T, within, shared)
+        places = np.arange(len(mixes))
+        return View(slice(None), self.mean, mixes @ slopes, moments, places, projected)
 
     def view(self, recipe: Recipe, most: int | None) -> View:
         """Find and order the directions of a recipe, and keep at most ``most``."""
+        if recipe.members:
+            return self._averaged(recipe.members, most)
         columns, frame = self.frame(recipe.screen)
         if recipe.kernel != "sir" and recipe.screen in self._frames:
             frame = replace(frame, moments=frame.moments.dense())

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from ordsdr.core.arrays import FloatArray
+from ordsdr.core.arrays import FloatArray, IntArray
 
 T = TypeVar("T")
 
 _N_BINS = 250
 _N_RESAMPLES = 200
+# "About as well" is within this many standard errors.
+_ERRORS = 0.5
 
 
 class Ledger(Generic[T]):
@@ -50,6 +52,12 @@ class Ledger(Generic[T]):
         """Return the first candidate whose cost is the lowest, give or take rounding."""
         costs = self.costs if among is None else np.where(among, self.costs, np.inf)
         return int(np.argmax(costs <= costs.min() + 1e-5 * abs(costs.min())))
+
+    def smallest(self, sizes: IntArray, among: NDArray[np.bool_]) -> int:
+        """Return the best candidate of the least size that does about as well as the leader."""
+        best = self.leader(among)
+        close = among & (self.costs - self.costs[best] <= _ERRORS * self.gap_errors(best))
+        return self.leader(close & (sizes == sizes[close].min()))
 
     def gap_errors(self, reference: int) -> FloatArray:
         """Return the standard error of each candidate's total loss less that of ``reference``."""

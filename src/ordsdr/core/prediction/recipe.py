@@ -1,5 +1,6 @@
 """One way to classify, and the ways that the user leaves open."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeAlias
@@ -15,6 +16,10 @@ from ordsdr.core.solvers import solve_kernel, solve_sir
 
 Rule: TypeAlias = float | Literal["spline"]
 """A blend from 0 (LDA) to 1 (QDA), or LDA on spline features of the scores."""
+
+
+Member: TypeAlias = tuple[Screen, float, float]
+"""A screen, a shrinkage and the weight of their LDA in an average."""
 
 
 def solve_means_then_spreads(problem: Problem, most_means: int | None = None) -> Spectrum:
@@ -44,7 +49,11 @@ KERNELS: dict[str, Solver] = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything that turns training rows into a classifier."""
+    """Everything that turns training rows into a classifier.
+
+    With ``members``, it is LDA under a weighted sum of their inverse covariances; ``screen`` is
+    then the widest of theirs and ``shrinkage`` their average.
+    """
 
     screen: Screen
     shrinkage: float
@@ -53,14 +62,16 @@ class Recipe:
     n_components: int = 0
     rule: Rule = 0.0
     smoothing: float = 0.0
+    members: tuple[Member, ...] = ()
 
     @property
     def handicap(self) -> float:
         """The held-out log-loss, in nats, that the recipe must save to pay for its complexity."""
         screened = 0.0 if self.screen.count is None else 2.0 if self.screen.by == "mean" else 3.0
-        quadratic = self.rule not in (0.0, "spline")
         unusual = (self.kernel not in ("sir", "sir+sir2")) + (self.order != "eigenvalue")
-        return screened + quadratic + 0.25 * unusual + 0.7 * np.log(min(self.n_components, 20))
+        # A spline's smoothing already limits what further dimensions can add.
+        base, price = (1.5, 0.3) if self.rule == "spline" else (float(self.rule > 0), 0.7)
+        return screened + 0.25 * unusual + base + price * math.log(min(self.n_components, 20))
 
 
 @dataclass(frozen=True)

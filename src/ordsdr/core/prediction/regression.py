@@ -34,7 +34,7 @@ _PATH = [6, 4, 3, 2, 1]
 # For each power of the radial function; the first of each is nearly a plane.
 _SMOOTHINGS = {3: (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-5), 1: (30.0, 3.0, 0.3, 0.03)}
 _MOST_COLUMNS, _MOST_AXES = 64, 30
-_SIGNAL_MARGIN, _ERRORS = 2.0, 0.5
+_SIGNAL_MARGIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -184,9 +184,7 @@ def tune_regressor(folds: Folds, n_components: int | Literal["auto"] | None) -> 
         )
     ledger = search.ledger()
     sizes = np.array([0, *(candidate.source.n_components for candidate in search.errors)])
-    best = ledger.leader(sizes > 0)
-    close = (sizes > 0) & (ledger.costs - ledger.costs[best] <= _ERRORS * ledger.gap_errors(best))
-    place = ledger.leader(close & (sizes == sizes[close].min())) - 1
+    place = ledger.smallest(sizes, sizes > 0) - 1
     chosen = list(search.errors)[place]
 
     space = chosen.source.space
@@ -227,7 +225,7 @@ def _fit(
             return directions, Spline(SplineBasis(np.empty((0, 1)), 1.0, 1), signs * spread, level)
     part = spaced(sample, FINAL_ROWS)
     scores = project_rows(part.X, learner.mean, directions)
-    n_centres = final_centres(_centres(len(directions)), len(part.y))
+    n_centres = final_centres(_centres(len(directions)))
     return directions, _link(part, scores, chosen.power, [chosen.smoothing], n_centres)
 
 

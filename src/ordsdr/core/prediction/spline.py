@@ -162,11 +162,14 @@ def discriminate(
 ) -> Spline:
     """Fit each class's log-likelihood by penalised LDA on the basis (Hastie et al., 1995).
 
-    ``members`` has one 0/1 column a class. The outputs repeat for each smoothing.
+    ``members`` has one 0/1 column a class. The outputs repeat for each smoothing. They are
+    scaled by the distance between the classes, which the training rows overstate, and so need
+    calibrating.
     """
     mean, scatter, cross = basis.sums(scores, members, weights)
     counts = weights @ members
     gaps = cross / np.where(counts > 0, counts, 1.0)
-    solutions = weights.sum() * basis.solve(scatter - gaps @ cross.T, gaps, smoothings)
+    solutions = basis.solve(scatter - gaps @ cross.T, gaps, smoothings)
+    solutions /= np.einsum("sfh,fh->s", solutions, cross / counts.sum())[:, None, None] + 1e-100
     intercepts = -np.einsum("sfh,fh->sh", solutions, mean[:, None] + 0.5 * gaps)
     return Spline(basis, np.hstack(list(solutions)), intercepts.ravel())

@@ -13,7 +13,7 @@ from ordsdr.core.prediction.spline import Spline
 from ordsdr.core.reduction import Ranking
 
 # The final spline is fitted to at most this many rows, around at most this many centres.
-FINAL_ROWS, FINAL_CENTRES = 40_000, 400
+FINAL_ROWS, FINAL_CENTRES = 40_000, 500
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,6 @@ def widen(directions: FloatArray, columns: IntArray | slice, n_columns: int) -> 
     return wide
 
 
-def final_centres(searched: int, n_rows: int) -> int:
-    """Give the final spline more centres than the search could afford, where rows allow."""
-    return max(searched, min(FINAL_CENTRES, 5 * searched // 2, n_rows // 10))
+def final_centres(searched: int) -> int:
+    """Give the final spline more centres than the search could afford."""
+    return min(FINAL_CENTRES, 3 * searched)
