@@ -6,6 +6,7 @@ a row from being judged by a fit that has seen its copy.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.frame import column_sds, varying_columns
 from ordsdr.core.projection import column_moments, project_rows
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, compact
 
 N_FOLDS = 5
 Split: TypeAlias = tuple[IntArray, IntArray]
@@ -38,13 +39,16 @@ class Folds:
     worth : float
         Independent observations for each unit of weight; below 1 where rows are copies.
     rows : ndarray or None
-        Where each row of ``sample`` stood before it was dealt; None if the rows have not moved.
+        Where each row of ``sample`` stood before it was dealt.
+    design_effect : float
+        How many rows of one group make one independent observation of y.
     """
 
     sample: Sample
     splits: Sequence[Split]
     worth: float = 1.0
     rows: IntArray | None = None
+    design_effect: float = 1.0
 
     @property
     def weights(self) -> FloatArray:
@@ -66,7 +70,7 @@ class Folds:
         """Thin the held-out rows to about ``limit``; weigh them as independent observations."""
         total = sum(len(held_out) for _, held_out in self.splits)
         share = min(1.0, limit / total)
-        repeats = max(1.0, share * total / len(strata))
+        repeats = max(1.0, share * total / len(strata)) * self.design_effect
         weights, rows, shares = self.weights, [], []
         for _, held_out in self.splits:
             kept, factors = thin(strata[held_out], int(np.ceil(share * len(held_out))))
@@ -111,14 +115,50 @@ def _by_stratum(strata: IntArray) -> IntArray:
     return np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
 
 
-def given_folds(sample: Sample, splits: Sequence[Split]) -> Folds:
-    """Adopt the user's own splits of the rows."""
-    varying_columns(_column_scales(sample)[1])
-    weights = weights_of(sample)
+def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None = None) -> Folds:
+    """Adopt the user's own splits; equal rows merge where every split treats them alike."""
     usable = [(train, held_out) for train, held_out in splits if len(train) and len(held_out)]
     if not usable:
         raise ValueError("cv gave no split with both training and held-out rows. Use cv=5.")
-    return Folds(sample, usable, float(weights.sum() / (weights @ weights)))
+    n = len(sample.y)
+    roles = np.zeros(n, np.intp)
+    for side in chain.from_iterable(usable):
+        roles *= 2
+        roles[side] += 1
+        roles = compact(roles, 2 * n)[1]
+    rows, weights = _distinct_rows(sample, roles)
+    merged = _merged(sample, rows, weights)
+    moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
+    worth = weights.sum() / (weights @ weights)
+    return Folds(merged, moved, float(worth), rows, _design_effect(merged, groups, rows))
+
+
+def _among(rows: IntArray, wanted: IntArray, n_rows: int) -> IntArray:
+    return np.flatnonzero(np.bincount(wanted, minlength=n_rows)[rows])
+
+
+def _merged(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
+    return replace(sample.take(rows), weights=None if (weights == 1).all() else weights)
+
+
+def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> float:
+    """Return how many rows make one independent observation, given how alike y is in a group."""
+    if groups is None:
+        return 1.0
+    codes, y = np.unique(groups[rows], return_inverse=True)[1], sample.y
+    sizes, n = np.bincount(codes), len(codes)
+    if len(sizes) == n:
+        return 1.0
+    if sample.labels is None:
+        centred = y - y.mean()
+        total, between = centred @ centred, np.bincount(codes, centred) ** 2 @ (1 / sizes)
+    else:
+        cells, counts = np.unique(codes * len(sample.labels) + y, return_counts=True)
+        level = (np.bincount(y) ** 2).sum() / n
+        total, between = n - level, counts**2 @ (1 / sizes[cells // len(sample.labels)]) - level
+    within = (total - between) / (n - len(sizes))
+    likeness = np.clip(1 - within * (n - 1) / max(total, 1e-300), 0, 1)
+    return float(1 + (sizes @ sizes / n - 1) * likeness)
 
 
 def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None) -> Folds:
@@ -137,10 +177,10 @@ def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = N
         folds = np.r_[folds, np.tile(np.arange(n_folds), np.count_nonzero(heavy))]
         rows = np.r_[rows[~heavy], np.repeat(rows[heavy], n_folds)]
         weights = np.r_[weights[~heavy], np.repeat(weights[heavy] / n_folds, n_folds)]
-    merged = replace(sample.take(rows), weights=None if (weights == 1).all() else weights)
+    merged = _merged(sample, rows, weights)
     masks = [folds == fold for fold in range(folds.max() + 1)]
     splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    return Folds(merged, splits, float(worth), rows)
+    return Folds(merged, splits, float(worth), rows, _design_effect(merged, group_codes, rows))
 
 
 def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:

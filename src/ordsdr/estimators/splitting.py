@@ -48,4 +48,4 @@ def check_folds(
         (places[train][kept[train]], places[test][kept[test]])
         for train, test in check_cv(cv).split(X, np.ravel(y), groups)
     ]
-    return given_folds(sample, splits)
+    return given_folds(sample, splits, codes)

@@ -91,7 +91,9 @@ class ClassSearch:
             self._try_gaussian(start, self.blends)
         self._vary_kernel_and_order()
         if "spline" in (menu.rules or ("spline",)):
-            self._try_splines([screen for screen in roomy if screen.by == "mean"], starts[0])
+            self._try_splines(
+                [screen for screen in roomy if screen.by == "mean"], screens, starts[0]
+            )
         self.trust = self._trust()
         if self._offers_lda() and not rows_are_plentiful(self.n_rows, self.n_columns):
             self._try_average(lines)
@@ -196,7 +198,7 @@ class ClassSearch:
         parts = []
         for view, X in zip(views, self.held_out, strict=True):
             moments, scores = view.moments.dense() if any(blends) else view.moments, view.scores(X)
-            rules = [GaussianRule.of(moments, blend) for blend in blends]
+            rules = [GaussianRule.of(moments, blend, view.lifts) for blend in blends]
             parts.append(np.vstack([rule.nested(scores, sizes) for rule in rules]))
         recipes = [replace(start, rule=b, n_components=d) for b, d in product(blends, sizes)]
         self._record(recipes, self._joined(parts), cost)
@@ -220,16 +222,25 @@ class ClassSearch:
         for order in () if self.menu.orders else _ORDERS:
             self._try_gaussian(replace(leader, order=order), [best.rule], most)
 
-    def _try_splines(self, screens: list[Screen], start: Recipe) -> None:
-        """Try all directions in two metrics, then the best normal rule's few directions."""
+    def _try_splines(
+        self, screens: list[Screen], narrower: Sequence[Screen], start: Recipe
+    ) -> None:
+        """Try all directions in two metrics and the best normal rule's few; then try for fewer."""
         normal = self._best()
         for screen, shrinkage in ((screens[0], 0.99), (screens[-1], 0.15)):
             for own in self.menu.shrinkages or (shrinkage,):
                 self._try_spline(replace(start, screen=screen, shrinkage=own), None)
         if normal is not None and (normal.screen.count or self.n_columns) <= _QUADRATIC_COLUMNS:
             self._try_spline(normal, normal.n_components)
+        for screen in narrower:
+            if not (best := self._best()) or best.rule != "spline":
+                return
+            if screen.count and screen.count < (best.screen.count or self.n_columns):
+                self._try_spline(replace(best, screen=screen), None)
+                if self._best() == best:
+                    break
         while (best := self._best()) and best.rule == "spline" and best.n_components > 1:
-            if not self._try_spline(best, max(1, best.n_components // 2)):
+            if not self._try_spline(best, best.n_components // 2):
                 break
 
     def _try_spline(self, start: Recipe, size: int | None) -> bool:

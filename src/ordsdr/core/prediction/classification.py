@@ -32,7 +32,7 @@ def tune_classifier(folds: Folds, menu: Menu, priors: FloatArray | None) -> Tune
         n_centres = final_centres(spline_centres(recipe.n_components))
         rule = whole.spline(view, (recipe.smoothing,), FINAL_ROWS, n_centres)
     else:
-        rule = GaussianRule.of(view.moments, recipe.rule)
+        rule = GaussianRule.of(view.moments, recipe.rule, view.lifts)
     projected = view.projected()
     own_order = recipe.order == "eigenvalue"
     scores = f_statistic(projected) if own_order else score(projected, recipe.order)

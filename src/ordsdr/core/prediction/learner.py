@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.canonical import orientation, settle_ties
-from ordsdr.core.eigen import Spectrum, decompose
+from ordsdr.core.eigen import RANK_TOLERANCE, Spectrum, decompose
 from ordsdr.core.folds import Folds, thin, weights_of
 from ordsdr.core.frame import Frame
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
@@ -28,7 +30,6 @@ from ordsdr.core.projection import (
     spreads_from_moments,
 )
 from ordsdr.core.sample import Sample, compact
-from ordsdr.core.shrinkage import shrink
 from ordsdr.core.slicing import Slicing
 
 # Exactly 0 may leave nothing to invert, and exactly 1 no differences in spread to order by.
@@ -55,6 +56,8 @@ class View:
         Each direction's place in the kernel's own order, from 0.
     projected : callable
         Returns the unshrunk class means and variances of the scores, and the eigenvalues.
+    lifts : ndarray of shape (H,)
+        What each direction adds to each class's log-likelihood, to be fair to small classes.
     """
 
     columns: IntArray | slice
@@ -63,16 +66,27 @@ class View:
     moments: SliceMoments
     places: IntArray
     projected: Callable[[], ProjectedMoments]
+    lifts: FloatArray
 
     def scores(self, X: FloatArray) -> FloatArray:
         """Project rows that have all the columns."""
         return project_rows(X[:, self.columns], self.mean, self.directions)
 
 
+class _Line(NamedTuple):
+    """One LDA: with M the class means and P the shrunk inverse covariance, M P and M P M'."""
+
+    columns: IntArray | slice
+    slopes: FloatArray
+    products: FloatArray
+    lifts: FloatArray
+
+
 class Learner:
     """The rows ``rows`` of a sample of classes; ``moments`` are theirs, if already known."""
 
-    def __init__(self, sample: Sample, rows: IntArray, moments: SliceMoments | None) -> None:
+    def __init__(self, folds: Folds, rows: IntArray, moments: SliceMoments | None) -> None:
+        sample, self.worth = folds.sample, folds.worth
         assert sample.labels is not None
         self.sample, self.rows, self.moments = sample, rows, moments
         present, self.codes = compact(sample.y[rows], len(sample.labels))
@@ -82,9 +96,7 @@ class Learner:
             kept = moments.counts[present], moments.means[present]
             self.moments = SliceMoments(*kept, moments.within, moments.dense().covariances[present])
         self._frames: dict[Screen, tuple[IntArray | slice, Frame]] = {}
-        self._lines: dict[
-            tuple[Screen, float], tuple[IntArray | slice, FloatArray, FloatArray]
-        ] = {}
+        self._lines: dict[tuple[Screen, float], _Line] = {}
         self._spectra: dict[tuple[Screen, float, str], tuple[Problem, Spectrum]] = {}
 
     @cached_property
@@ -127,30 +139,52 @@ class Learner:
     def linear(self, screen: Screen, shrinkages: tuple[float, ...], X: FloatArray) -> FloatArray:
         """Return LDA's log-likelihoods for rows ``X``, of shape (shrinkages, classes, rows).
 
-        They equal those of the linear rule on all of SIR's directions, with no eigenproblem.
+        They equal those of the linear rule on all of SIR's directions, and one eigenproblem
+        serves every shrinkage.
         """
         columns, frame = self.frame(screen)
-        offsets = frame.moments.offsets
-        withins = (shrink(frame.moments, _usable(a), frame.target).within for a in shrinkages)
-        solved = np.array([np.linalg.solve(within, offsets.T).T for within in withins])
-        slopes = frame.to_columns(solved.reshape(-1, offsets.shape[1]))
-        heights = (slopes @ (X[:, columns] - frame.mean).T).reshape(*solved.shape[:2], -1)
-        parts = np.split(slopes, len(shrinkages)), solved @ offsets.T
-        for shrinkage, own, products in zip(shrinkages, *parts, strict=True):
-            self._lines[screen, shrinkage] = columns, own, products
-        return heights - 0.5 * np.vecdot(solved, offsets)[:, :, None]
+        offsets, intensities = frame.moments.offsets, np.array([[_usable(a)] for a in shrinkages])
+        variances, axes = np.linalg.eigh(frame.moments.within)
+        variances *= variances > RANK_TOLERANCE * variances[-1]
+        shrunk = (1 - intensities) * variances + intensities * frame.target
+        solved = (offsets @ axes / shrunk[:, None]).reshape(-1, len(axes)) @ axes.T
+        slopes = frame.to_columns(solved).reshape(len(shrinkages), len(offsets), -1)
+        products = (solved @ offsets.T).reshape(len(shrinkages), len(offsets), -1)
+        lifts = self._lifts((variances / shrunk).sum(axis=1, keepdims=True), intensities)
+        for shrinkage, *line in zip(shrinkages, slopes, products, lifts, strict=True):
+            self._lines[screen, shrinkage] = _Line(columns, *line)
+        levels = lifts - 0.5 * products.diagonal(axis1=1, axis2=2)
+        return slopes @ (X[:, columns] - frame.mean).T + levels[:, :, None]
+
+    def _lifts(self, traces: FloatArray, intensities: FloatArray) -> FloatArray:
+        """Undo LDA's bias against small classes, whose noisier means look farther from any row.
+
+        With P the shrunk inverse covariance, that noise adds ``tr(P Sigma) / n_h`` to a squared
+        distance. ``traces`` are ``tr(P W)``, which understate it since P was fitted to W; the
+        divisor is the leave-one-out correction.
+        """
+        n = len(self.rows)
+        degrees = max(n - len(self.slicing), 1)
+        unfitted = np.maximum(1 - (1 - intensities) * traces / degrees, 1e-12)
+        counts = np.maximum(self.columns.counts * self.worth, 1.0)
+        return 0.5 * traces * (n / degrees) / unfitted / counts
+
+    def _lines_of(self, screen: Screen, shrinkages: tuple[float, ...]) -> list[_Line]:
+        if any((screen, shrinkage) not in self._lines for shrinkage in shrinkages):
+            self.linear(screen, shrinkages, self.sample.X[:1])
+        return [self._lines[screen, shrinkage] for shrinkage in shrinkages]
 
     def _averaged(self, members: tuple[Member, ...], most: int | None) -> View:
         """Find the canonical directions of LDA under a weighted sum of inverse covariances."""
         counts, p = self.columns.counts, self.sample.X.shape[1]
         slopes, products = np.zeros((len(counts), p)), np.zeros((len(counts),) * 2)
-        for screen, shrinkage, weight in members:
-            if (screen, shrinkage) not in self._lines:
-                own = tuple(a for other, a, _ in members if other == screen)
-                self.linear(screen, own, self.sample.X[:1])
-            columns, own_slopes, own_products = self._lines[screen, shrinkage]
-            slopes[:, columns] += weight * own_slopes
-            products += weight * own_products
+        lifts = np.zeros(len(counts))
+        for screen, group in groupby(members, key=lambda member: member[0]):
+            own = {shrinkage: weight for _, shrinkage, weight in group}
+            for line, weight in zip(self._lines_of(screen, tuple(own)), own.values(), strict=True):
+                slopes[:, line.columns] += weight * line.slopes
+                products += weight * line.products
+                lifts += weight * line.lifts
         roots = np.sqrt(self.columns.shares)
         spectrum = decompose(roots * products * roots[:, None])
         clear = np.count_nonzero(spectrum.values[:-1] > 1e-10 * spectrum.values[0])
@@ -170,7 +204,15 @@ class Learner:
 
         moments = SliceMoments(counts, products @ mixes.T, within, shared)
         places = np.arange(len(mixes))
-        return View(slice(None), self.mean, mixes @ slopes, moments, places, projected)
+        return View(
+            slice(None),
+            self.mean,
+            mixes @ slopes,
+            moments,
+            places,
+            projected,
+            lifts / max(clear, 1),
+        )
 
     def view(self, recipe: Recipe, most: int | None) -> View:
         """Find and order the directions of a recipe, and keep at most ``most``."""
@@ -199,8 +241,11 @@ class Learner:
         signs = orientation(directions, frame.sd)[:, None]
         directions, vectors = directions * signs, vectors * signs
         moments = problem.moments.transformed(vectors)
+        lifts = np.zeros(len(self.slicing))
+        if recipe.kernel == "sir":
+            lifts = self._lines_of(recipe.screen, (recipe.shrinkage,))[0].lifts / len(places)
         describe = partial(_project, frame, vectors, spectrum.values[places[:most]])
-        return View(columns, frame.mean, directions, moments, places[:most], describe)
+        return View(columns, frame.mean, directions, moments, places[:most], describe, lifts)
 
     def spline(
         self, view: View, smoothings: tuple[float, ...], n_rows: int, n_centres: int
@@ -236,8 +281,8 @@ def learners(folds: Folds, trials: list[Trial]) -> tuple[Learner, list[Learner]]
     small = p < min(len(trial.train) for trial in trials) and count * H * p * p <= MOST_KEPT_NUMBERS
     fold_codes = folds.partition() if small else None
     if fold_codes is None:
-        each = [Learner(sample, trial.train, None) for trial in trials]
-        return Learner(sample, np.arange(n), None), each
+        each = [Learner(folds, trial.train, None) for trial in trials]
+        return Learner(folds, np.arange(n), None), each
 
     cells = slice_moments(sample.X, fold_codes * H + sample.y, count * H, sample.weights)
     parts = []
@@ -247,7 +292,7 @@ def learners(folds: Folds, trials: list[Trial]) -> tuple[Learner, list[Learner]]
         within = np.tensordot(counts / counts.sum(), covariances, axes=1)
         parts.append(SliceMoments(counts, cells.means[own], within, covariances))
     each = [
-        Learner(sample, trial.train, merge(parts[: trial.index] + parts[trial.index + 1 :]))
+        Learner(folds, trial.train, merge(parts[: trial.index] + parts[trial.index + 1 :]))
         for trial in trials
     ]
-    return Learner(sample, np.arange(n), merge(parts)), each
+    return Learner(folds, np.arange(n), merge(parts)), each

@@ -15,7 +15,7 @@ from ordsdr.core.arrays import FloatArray
 
 _BLOCK_ROWS = 4096
 # The penalty on the linear part, relative to that on the curved part.
-_SLOPE_PENALTY = {1: 0.3, 3: 0.1}
+_SLOPE_PENALTY = {1: 0.3, 3: 0.0}
 # Scores are drawn in to this many standard deviations, and the spline continued as a line, before
 # rounding in the cancelling cubes could show.
 _HORIZON = 1e3

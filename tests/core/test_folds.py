@@ -1,0 +1,73 @@
+"""Folds depend on the rows' content alone, and are even."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ordsdr.core.folds import Folds, deal, thin
+from ordsdr.core.sample import Sample
+
+
+def classes(X, y, weights=None):
+    return Sample(X, y, np.arange(y.max() + 1), weights, "none" if weights is None else "counts")
+
+
+def fold_of_each_row(folds):
+    return folds.partition()[np.argsort(folds.rows)]
+
+
+def test_row_order_units_and_class_names_do_not_move_a_row(rng):
+    X, y = rng.normal(size=(103, 4)), rng.integers(3, size=103)
+    order = rng.permutation(103)
+    plain = fold_of_each_row(deal(classes(X, y)))
+    changed = fold_of_each_row(deal(classes(X[order] * [1e-6, 1, 5, 1e6] + 3, 2 - y[order])))
+    assert_array_equal(changed, plain[order])
+
+
+def test_every_class_is_spread_evenly(rng):
+    y = np.repeat([0, 1, 2], [61, 7, 33])
+    folds = deal(classes(rng.normal(size=(101, 3)), y))
+    counts = np.array([np.bincount(folds.sample.y[rows]) for _, rows in folds.splits])
+    assert np.ptp(counts, axis=0).max() == 1
+
+
+def test_copies_of_a_row_are_held_out_together_and_count_once(rng):
+    X, y = rng.normal(size=(40, 3)), np.arange(40) % 2
+    folds = deal(classes(np.tile(X, (6, 1)), np.tile(y, 6)))
+
+    assert_array_equal(folds.weights, np.full(40, 6))
+    assert_allclose(folds.worth, 1 / 6)
+
+
+def test_the_cells_of_a_table_of_counts_are_shared_by_all_folds():
+    X, y = np.array([[0.0], [0], [1], [1]]), np.array([0, 1, 0, 1])
+    folds = deal(classes(X, y, np.array([40.0, 10, 15, 35])))
+
+    assert folds.worth == 1
+    for _, rows in folds.splits:
+        assert sorted(folds.weights[rows]) == [2, 3, 7, 8]
+
+
+def test_groups_stay_whole(rng):
+    groups = rng.integers(12, size=200)
+    folds = deal(Sample(rng.normal(size=(200, 2)), rng.normal(size=200)), groups=groups)
+
+    assert len(folds.splits) == 5
+    for train, held_out in folds.splits:
+        assert not set(groups[folds.rows[train]]) & set(groups[folds.rows[held_out]])
+
+
+def test_splits_that_leave_a_gap_are_not_a_partition():
+    sample, (a, b, c) = Sample(np.eye(6), np.arange(6.0)), np.arange(6).reshape(3, 2)
+    whole = [(np.r_[b, c], a), (np.r_[a, c], b), (np.r_[a, b], c)]
+
+    assert_array_equal(Folds(sample, whole).partition(), [0, 0, 1, 1, 2, 2])
+    assert Folds(sample, whole[:2]).partition() is None
+    assert Folds(sample, [(c, a), *whole[1:]]).partition() is None
+
+
+def test_thinning_spares_rare_classes_and_keeps_the_totals(rng):
+    strata = rng.permutation(np.repeat([0, 1], [10_000, 20]))
+    kept, factors = thin(strata, 500)
+
+    assert_array_equal(np.bincount(strata[kept]), [500, 20])
+    assert_allclose(np.bincount(strata[kept], factors), [10_000, 20])

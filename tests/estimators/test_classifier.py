@@ -1,0 +1,177 @@
+"""The classifier nears the Bayes rule, is calibrated, and claims nothing from noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from scipy.stats import norm
+from sklearn.datasets import load_wine, make_moons
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from ordsdr import DR, SDRClassifier, subspace_distance
+
+
+def shifted(rng, n, p, gap=2.0, share=0.5):
+    y = (rng.random(n) < share).astype(int)
+    X = rng.normal(size=(n, p))
+    X[:, 0] += gap * (y - 0.5)
+    return X, y
+
+
+def test_probabilities_match_the_true_posterior(rng):
+    model = SDRClassifier().fit(*shifted(rng, 4000, 6, share=0.2))
+    X, _ = shifted(rng, 2000, 6, share=0.2)
+    truth = expit(2.0 * X[:, 0] + np.log(0.2 / 0.8))
+
+    assert model.n_components_ == 1
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.015
+
+
+@pytest.mark.parametrize("priors", [[0.5, 0.5], {1: 3, 0: 3}, pd.Series({1: 0.5, 0: 0.5})])
+def test_priors_move_the_posterior_as_bayes_rule_does(priors, rng):
+    model = SDRClassifier(priors=priors).fit(*shifted(rng, 3000, 3, share=0.15))
+    X, _ = shifted(rng, 1000, 3)
+    assert np.abs(model.predict_proba(X)[:, 1] - expit(2.0 * X[:, 0])).mean() < 0.025
+
+
+def test_the_reported_error_is_near_the_bayes_error(rng):
+    model = SDRClassifier().fit(*shifted(rng, 30_000, 4))
+    assert model.cv_error_ == pytest.approx(norm.cdf(-1), abs=0.02)
+
+
+def test_screening_finds_one_column_among_many(rng):
+    model = SDRClassifier().fit(*shifted(rng, 100, 1000, gap=2.5))
+    assert 1 - model.score(*shifted(rng, 2000, 1000, gap=2.5)) < norm.cdf(-1.25) + 0.03
+
+
+def test_a_small_class_is_not_swamped_in_wide_data(rng):
+    y = (np.arange(1060) % 4 == 0).astype(int)
+    X = rng.normal(size=(1060, 1000)) + np.outer(y, 0.3 * (np.arange(1000) < 400))
+    predicted = SDRClassifier().fit(X[:60], y[:60]).predict(X[60:])
+    assert predicted[y[60:] == 1].mean() > 0.75
+
+
+def test_a_difference_in_spread_alone_is_found_in_wide_data(rng):
+    y = np.arange(2120) % 2
+    X = rng.normal(size=(2120, 300))
+    X[:, 17] *= 1 + 5 * y
+    assert SDRClassifier().fit(X[:120], y[:120]).score(X[120:], y[120:]) > 0.78
+
+
+def test_curved_classes_among_noise_get_a_spline_of_two_scores(rng):
+    plane, y = make_moons(2000, noise=0.12, random_state=0)
+    X = np.column_stack([plane, rng.normal(size=(2000, 6))])
+    model = SDRClassifier().fit(X[:600], y[:600])
+
+    assert (model.best_params_["rule"], model.n_components_) == ("spline", 2)
+    assert model.score(X[600:], y[600:]) > 0.98
+
+
+def test_means_on_a_line_need_one_direction(rng):
+    y = np.arange(1200) % 4
+    X = rng.normal(size=(1200, 6)) + np.outer(y, [1, 1, 0, 0, 0, 0])
+    assert SDRClassifier().fit(X, y).n_components_ == 1
+
+
+def test_shuffled_labels_on_wide_data_stay_at_chance(rng):
+    X, new = rng.normal(size=(2, 60, 1500))
+    models = [SDRClassifier().fit(X, rng.permutation(60) % 2) for _ in range(8)]
+
+    assert np.mean([model.cv_results_["error"].min() for model in models]) < 0.42
+    assert np.mean([model.cv_error_ for model in models]) > 0.47
+    assert np.mean([np.abs(model.predict_proba(new) - 0.5).mean() for model in models]) < 0.03
+    assert "none found" in repr(models[0].summary())
+
+
+def test_fixed_settings_give_classical_lda():
+    X, y = load_wine(return_X_y=True)
+    model = SDRClassifier(2, screening=None, shrinkage=0, kernel="sir", rule="lda").fit(X, y)
+    lda = LinearDiscriminantAnalysis().fit(X, y)
+
+    assert len(model.cv_results_) == 1
+    assert subspace_distance(model.components_, lda.scalings_.T) < 1e-6
+    assert_array_equal(model.predict(X), lda.predict(X))
+
+
+def test_a_fixed_kernel_and_order_give_that_method_s_directions():
+    X, y = load_wine(return_X_y=True)
+    shared = {"shrinkage": 0.2, "order": "bayes_error"}
+    model = SDRClassifier(3, screening=None, kernel="dr", **shared).fit(X, y)
+    assert subspace_distance(model.components_, DR(3, **shared).fit(X, y).components_) < 1e-8
+
+
+@pytest.mark.parametrize("shape", [(150, 8), (40, 120)])
+@pytest.mark.parametrize(
+    ("name", "value", "allowed"),
+    [
+        ("screening", 3, {3}),
+        ("shrinkage", [0.0, 1.0], {0.0, 1.0}),
+        ("kernel", "save", {"save"}),
+        ("kernel", "sir", {"sir"}),
+        ("order", "welch", {"welch"}),
+        ("order", lambda seen: seen.between, {"custom"}),
+        ("rule", "qda", {"qda"}),
+        ("rule", 0.3, {"blend"}),
+        ("rule", ["lda", "spline"], {"lda", "spline"}),
+    ],
+)
+def test_the_search_keeps_to_what_is_fixed(name, value, allowed, shape, rng):
+    results = SDRClassifier(cv=2, **{name: value}).fit(*shifted(rng, *shape)).cv_results_
+    assert set(results.query("averaged == 1")[name]) == allowed
+
+
+def test_a_column_that_is_constant_within_classes_decides(rng):
+    y = np.arange(90) % 3
+    X = np.column_stack([rng.normal(size=(90, 4)), y])
+    model = SDRClassifier().fit(X, y)
+
+    assert np.abs(model.components_[0] * model.scale_).argmax() == 4
+    assert model.score(np.column_stack([rng.normal(size=(90, 4)), y]), y) == 1
+
+
+@pytest.mark.parametrize("p", [4, 200])
+def test_a_class_of_one_row_gives_finite_probabilities(p, rng):
+    X, y = shifted(rng, 60, p, gap=6.0)
+    labels = np.array(["a", "b", "lone"])[np.r_[2, y[1:]]]
+    model = SDRClassifier().fit(X, labels)
+
+    assert_allclose(model.predict_proba(1e12 * X).sum(axis=1), 1)
+    assert model.score(X, labels) > 0.95
+
+
+def test_a_table_of_counts_is_learnt_from_its_cells():
+    X, y = np.array([[0], [0], [1], [1]]), np.array([0, 1, 0, 1])
+    model = SDRClassifier().fit(X, y, [400, 100, 150, 350])
+    assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.2, 0.7], atol=0.03)
+
+
+def test_classes_with_equal_means_are_told_apart_by_spread(rng):
+    half = rng.normal(size=(400, 3))
+    y = np.tile(np.arange(400) % 2, 2)
+    X = np.vstack([half, -half]) * np.where(y[:, None], [4, 1, 1], 1)
+    assert subspace_distance(SDRClassifier().fit(X, y).components_, [[1, 0, 0]]) < 0.15
+
+
+def test_leukaemia_beats_the_published_five_errors(leukaemia):
+    X, y, X_test, y_test = leukaemia
+    assert (SDRClassifier().fit(X, y).predict(X_test) != y_test).sum() < 5
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"screening": 0.5}, "screening=0.5"),
+        ({"shrinkage": 2}, "shrinkage=2"),
+        ({"kernel": "pca"}, "kernel='pca'"),
+        ({"order": "best"}, "order='best'"),
+        ({"rule": "knn"}, "rule='knn'"),
+        ({"rule": []}, "empty list"),
+        ({"priors": [1.0]}, "each of the 2 classes"),
+        ({"priors": {0: 1, 5: 1}}, "each of the 2 classes"),
+        ({"kernel": "sir", "n_components": 2}, "n_components=2"),
+    ],
+)
+def test_bad_settings_are_named(params, message, rng):
+    with pytest.raises(ValueError, match=message):
+        SDRClassifier(**params).fit(*shifted(rng, 50, 3))
