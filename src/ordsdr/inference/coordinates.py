@@ -1,0 +1,97 @@
+"""Does a column, or a set of columns, add anything to the others? (Cook, 2004)"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import false_discovery_control
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.inference.chi_square import Verdict
+from ordsdr.inference.large_sample import CoordinateTheory, JointTests, SaveTests, SirTests
+from ordsdr.inference.subject import Subject
+from ordsdr.inference.whitened import Whitened
+from ordsdr.progress import progress_bar
+
+ColumnSets = Mapping[Hashable, IntArray]
+
+_THEORIES: dict[str | None, Callable[[Whitened], CoordinateTheory]] = {"save": SaveTests}
+
+
+def holm(p_values: FloatArray) -> FloatArray:
+    """Adjust p-values so that the chance of any false rejection stays below the level."""
+    order = p_values.argsort()
+    steps = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(steps, 1.0)[order.argsort()]
+
+
+ADJUSTMENTS = {"holm": holm, "fdr": false_discovery_control}
+
+
+def coordinate_tests(subject: Subject, sets: ColumnSets, kind: str, adjust: str) -> pd.DataFrame:
+    """Test each set of columns, given all the others."""
+    title, verdicts = _verdicts(subject, sets, kind)
+    p_values = np.array([verdict.p_value for verdict in verdicts])
+    table = pd.DataFrame(
+        {
+            "column": list(sets),
+            "statistic": [verdict.statistic for verdict in verdicts],
+            "df": [verdict.df for verdict in verdicts],
+            "p_value": p_values,
+            "p_adjusted": ADJUSTMENTS[adjust](p_values),
+        }
+    )
+    table.attrs = {"test": f"{title} ({kind})", "adjustment": adjust}
+    if (table["df"] == 0).any():
+        table.attrs["df 0"] = "constant or a combination of other columns; test such sets as one"
+    return table
+
+
+def _verdicts(subject: Subject, sets: ColumnSets, kind: str) -> tuple[str, list[Verdict]]:
+    tool = "A test of columns"
+    subject.require_classical(tool, "bootstrap for intervals of the loadings, or LassoSIR")
+    subject.require_independent(tool, "bootstrap, whose intervals of the loadings respect groups")
+    # The hypothesis is the same for every method; each gets the test that sees what it sees.
+    default = SirTests if subject.settings.method.sees == "means" else JointTests
+    theory = _THEORIES.get(subject.family, default)(subject.whitened)
+    verdicts = []
+    with progress_bar("Testing columns") as show:
+        for columns in sets.values():
+            basis = subject.whitened.beyond_the_rest(columns)
+            verdicts.append(
+                theory.coordinates(basis, kind == "general") if basis.size else Verdict(0.0, 0)
+            )
+            show(len(verdicts) / len(sets))
+    return theory.title, verdicts
+
+
+def eliminate(
+    subject: Subject, sets: ColumnSets, kind: str, alpha: float, n_kept: int | None
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Drop the set with the largest p-value, again and again; return what is left, and the steps.
+
+    It stops at ``n_kept`` sets if that is given, and else when every p-value is below ``alpha``.
+    """
+    left, steps = dict(sets), []
+    support = np.ones(subject.sample.X.shape[1], dtype=bool)
+    with progress_bar("Eliminating columns") as show:
+        while len(left) > (n_kept or 0):
+            places = np.cumsum(support) - 1
+            smaller = replace(
+                subject, sample=replace(subject.sample, X=subject.sample.X[:, support])
+            )
+            verdicts = _verdicts(smaller, {name: places[own] for name, own in left.items()}, kind)[
+                1
+            ]
+            # The last of equals goes, so that the first of duplicate columns stays.
+            p_value, _, _, name, verdict = max(
+                (each.p_value, -each.statistic / max(each.df, 1), place, name, each)
+                for place, (name, each) in enumerate(zip(left, verdicts, strict=True))
+            )
+            if n_kept is None and p_value < alpha:
+                break
+            support[left.pop(name)] = False
+            steps.append((name, verdict.statistic, verdict.df, p_value))
+            show(len(steps) / len(sets))
+    return support, pd.DataFrame(steps, columns=["column", "statistic", "df", "p_value"])

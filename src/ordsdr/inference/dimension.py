@@ -1,0 +1,80 @@
+"""Tests of "dimension k" against "more than k", as a table."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ordsdr.inference.draws import Draws, Effort
+from ordsdr.inference.large_sample import DimensionTheory, SaveTests, SirTests
+from ordsdr.inference.permutation import permutation_tests
+from ordsdr.inference.spectrum import kernel_of
+from ordsdr.inference.subject import NotApplicableError, Subject
+from ordsdr.inference.whitened import Whitened
+
+LEVEL = 0.05
+KINDS = ("general", "normal", "permutation")
+
+_THEORIES: dict[str | None, tuple[Callable[[Whitened], DimensionTheory], tuple[str, ...]]] = {
+    "sir": (SirTests, ("general", "normal")),
+    "save": (SaveTests, ("general", "normal")),
+}
+_Row = tuple[float, float, float]
+
+
+def dimension_tests(
+    subject: Subject, kind: str | None, max_dim: int | None, effort: Effort
+) -> pd.DataFrame:
+    """Test each null dimension up to ``max_dim``, or at least until one stands."""
+    theory, kinds = _THEORIES.get(subject.family, (None, ()))
+    if kind is None:
+        kind = "general" if "general" in kinds and subject.groups is None else "permutation"
+    if kind == "permutation":
+        rows, described = _by_permutation(subject, max_dim, effort)
+    elif theory is None or kind not in kinds:
+        others = " or ".join(f"kind={other!r}" for other in (*kinds, "permutation"))
+        instead = others if subject.has_kernel else "ordering_test, or n_components='auto'"
+        raise NotApplicableError(f"{subject.name} has no test of kind={kind!r}. Use {instead}.")
+    else:
+        subject.require_classical("A test of dimension")
+        subject.require_independent(f"kind={kind!r}", "kind='permutation'")
+        rows, described = _by_theory(theory(subject.whitened), kind == "general", max_dim), kind
+
+    table = pd.DataFrame(rows, columns=["statistic", "df", "p_value"])
+    table.insert(0, "null_dim", np.arange(len(rows)))
+    standing = np.flatnonzero(table["p_value"] > LEVEL)
+    found = f"{standing[0]}" if len(standing) else f"{len(rows)} or more"
+    table.attrs = {"test": described, "dimension at level 5%": found}
+    return table
+
+
+def _by_theory(theory: DimensionTheory, general: bool, max_dim: int | None) -> list[_Row]:
+    def test(nulls: range) -> list[_Row]:
+        verdicts = (theory.dimension(k, general) for k in nulls)
+        return [(each.statistic, each.df, each.p_value) for each in verdicts]
+
+    return _in_rounds(test, theory.n_nulls, max_dim, 10)
+
+
+def _by_permutation(
+    subject: Subject, max_dim: int | None, effort: Effort
+) -> tuple[list[_Row], str]:
+    kernel = kernel_of(subject, "A test of dimension")
+
+    def test(nulls: range) -> list[_Row]:
+        return [(T, np.nan, p) for T, p in permutation_tests(kernel, nulls, effort)]
+
+    scheme = Draws(subject.sample, subject.groups).scheme
+    rows = _in_rounds(test, len(kernel.sizes), max_dim, 4)
+    return rows, f"{effort.count} permutations of {scheme}"
+
+
+def _in_rounds(
+    test: Callable[[range], Sequence[_Row]], n_nulls: int, max_dim: int | None, a_round: int
+) -> list[_Row]:
+    """Test a round of dimensions at a time, and stop after one that leaves a null standing."""
+    stop = n_nulls if max_dim is None else min(n_nulls, max_dim + 1)
+    rows: list[_Row] = []
+    while len(rows) < stop and (max_dim is not None or all(row[2] <= LEVEL for row in rows)):
+        rows += test(range(len(rows), min(len(rows) + a_round, stop)))
+    return rows

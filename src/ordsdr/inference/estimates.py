@@ -1,0 +1,134 @@
+"""Estimates of the dimension that need no test: BIC, the ladle and predictor augmentation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.eigen import symmetric_inverse_root
+from ordsdr.inference import stacks
+from ordsdr.inference.draws import Draws, Effort
+from ordsdr.inference.spectrum import Kernel, kernel_of
+from ordsdr.inference.subject import NotApplicableError, Subject
+
+ESTIMATES = ("bic", "ladle", "augmentation")
+
+_AUGMENTATIONS = 10
+
+
+def dimension_estimates(
+    subject: Subject, methods: Sequence[str] | None, effort: Effort
+) -> pd.DataFrame:
+    """Tabulate each estimate's criterion, which is least at the dimension that it chooses."""
+    kernel = kernel_of(subject, "An estimate of dimension")
+    if methods is None:
+        methods = [name for name in ESTIMATES if _objection(subject, name) is None]
+    parts = []
+    for name in methods:
+        if objection := _objection(subject, name):
+            raise NotApplicableError(f"{objection} Use method='ladle'.")
+        criterion = {"bic": _bic, "ladle": _ladle, "augmentation": _augmentation}[name]
+        values = criterion(kernel, effort)
+        dims = np.arange(len(values))
+        columns = {"dimension": dims, "criterion": values, "chosen": dims == values.argmin()}
+        parts.append(pd.DataFrame({"method": name, **columns}))
+    table = pd.concat(parts, ignore_index=True)
+    table.attrs = {row.method: row.dimension for row in table[table["chosen"]].itertuples()}
+    return table
+
+
+def _objection(subject: Subject, name: str) -> str | None:
+    if name == "bic" and subject.family != "sir":
+        return f"BIC's penalty is tuned to the eigenvalues of SIR, not those of {subject.name}."
+    if name != "ladle" and subject.groups is not None:
+        return f"method={name!r} assumes independent rows, but they come in groups."
+    return None
+
+
+def _bic(kernel: Kernel, _: Effort) -> FloatArray:
+    """Return -2 times the penalised likelihood of Zhu, Miao and Peng (2006)."""
+    (n, p), H = kernel.sample.X.shape, len(kernel.subject.data.slicing)
+    k = np.arange(min(p, H - 1) + 1)
+    losses = np.pad(kernel.sizes - np.log1p(kernel.sizes), (0, len(k) - len(kernel.sizes)))
+    return n * losses[::-1].cumsum()[::-1] + H * np.log(n) / n * k * (2 * p - k + 1)
+
+
+def _ladle(kernel: Kernel, effort: Effort) -> FloatArray:
+    """Add how much the first k eigenvectors move under resampling to eigenvalue k + 1.
+
+    After Luo and Li (2016). Spans are compared in the metric of the observed rows.
+    """
+    subject, p = kernel.subject, kernel.sample.X.shape[1]
+    most = min(p - 1 if p <= 10 else int(p / np.log(p)), len(kernel.sizes))
+    if most == 0:
+        return _scree(kernel.sizes, min(p, len(kernel.sizes)))
+    if subject.groups is None and stacks.can_stack(subject.family, subject.whitened):
+        moves = _stacked_moves(kernel, most, effort)
+    else:
+        draws = Draws(subject.sample, subject.groups)
+
+        def task(_: int, rng: np.random.Generator) -> FloatArray:
+            return _moves(kernel.refit(kernel.sample.take(draws.resample(rng)))[1], most)
+
+        moves = np.array(effort.map_surviving(task, "Resampling"))
+    variability = np.append(0.0, moves.mean(axis=0))
+    sizes = np.append(kernel.sizes, 0.0)[: most + 1]
+    return variability / (1 + variability.sum()) + sizes / (1 + sizes.sum())
+
+
+def _moves(directions: FloatArray, most: int) -> FloatArray:
+    """Return ``1 - |det|`` of the overlap of the first k directions with the first k axes."""
+    basis = np.linalg.qr(directions[..., :most, :].mT)[0]
+    moves = np.ones((*basis.shape[:-2], most))
+    for k in range(1, basis.shape[-1] + 1):
+        moves[..., k - 1] -= np.abs(np.linalg.det(basis[..., :k, :k]))
+    return moves
+
+
+def _stacked_moves(kernel: Kernel, most: int, effort: Effort) -> FloatArray:
+    """Resample within the slices, which keeps their sizes."""
+    rows, family = kernel.subject.whitened, kernel.subject.family
+    assert family is not None
+    z, counts = kernel.sample.X[rows.codes.argsort(kind="stable")], rows.moments.counts
+    sizes = counts.astype(np.intp)
+    starts, lengths = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(counts, sizes)
+
+    def draw(rng: np.random.Generator) -> IntArray:
+        return starts + (rng.random(len(z)) * lengths).astype(np.intp)
+
+    def work(drawn: IntArray) -> FloatArray:
+        stack = stacks.stack_of(z.take(drawn, axis=0), counts)
+        return _moves(stacks.spectra(family, stack)[1], most)
+
+    return stacks.in_batches(work, draw, rows, effort, "Resampling")
+
+
+def _scree(sizes: FloatArray, most: int) -> FloatArray:
+    """Return eigenvalue k + 1 over 1 plus the sum up to it, for k from 0 to ``most``."""
+    padded = np.append(sizes, 0.0)[: most + 1]
+    return padded / (1 + padded.cumsum())
+
+
+def _augmentation(kernel: Kernel, effort: Effort) -> FloatArray:
+    """Add how much of the first k eigenvectors falls on added noise to eigenvalue k + 1.
+
+    After Luo and Li (2021).
+    """
+    (n, p), most = kernel.sample.X.shape, len(kernel.sizes)
+
+    def task(_: int, rng: np.random.Generator) -> FloatArray:
+        noise = rng.standard_normal((n, p // 5 + 1))
+        wider = np.hstack([kernel.sample.X, noise - noise.mean(axis=0)])
+        wider = wider @ symmetric_inverse_root(wider.T @ wider / n)
+        squares = kernel.refit(replace(kernel.sample, X=wider))[1][:most] ** 2
+        return squares[:, p:].sum(axis=1) / squares.sum(axis=1)
+
+    if p + p // 5 + 1 >= n - len(kernel.subject.data.slicing):
+        raise NotApplicableError(
+            f"Augmentation adds {p // 5 + 1} columns, too many for {n} rows and {p} columns. "
+            "Use method='ladle', or n_components='auto'."
+        )
+    on_noise = np.mean(replace(effort, count=_AUGMENTATIONS).map(task, "Augmenting"), axis=0)
+    return np.append(0.0, on_noise.cumsum()) + _scree(kernel.sizes, most)

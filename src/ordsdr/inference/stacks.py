@@ -1,0 +1,119 @@
+"""SIR, SAVE, SIR-II and DR on many resamples at once.
+
+A resample is a matrix of whitened rows, sorted so that each slice is a run of fixed length. All
+arrays have a leading axis of resamples, which removes the cost of Python from small fits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.inference.draws import Effort
+from ordsdr.inference.whitened import Whitened
+
+STACKED = ("sir", "save", "sir2", "dr")
+
+_NUMBERS_A_BATCH = 2**19
+# Lets a resample miss a rare 0/1 column altogether.
+_RIDGE = 1e-12
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Slice ``counts`` (H), centred ``means`` (B, H, k), ``total`` and slice ``covariances``."""
+
+    counts: FloatArray
+    means: FloatArray
+    total: FloatArray
+    covariances: FloatArray
+
+    def columns(self, kept: IntArray) -> "Stack":
+        """Keep some of the coordinates."""
+        return Stack(
+            self.counts,
+            self.means[..., kept],
+            self.total[..., kept[:, None], kept],
+            self.covariances.take(kept, axis=-2).take(kept, axis=-1),
+        )
+
+
+def can_stack(kernel: str | None, rows: Whitened) -> bool:
+    """Say whether this kernel has a stacked form, and its slice covariances are small."""
+    return kernel in STACKED and (int(rows.codes.max()) + 1) * rows.z.shape[1] ** 2 <= 2**22
+
+
+def stack_of(rows: FloatArray, counts: FloatArray) -> Stack:
+    """Take the moments of resamples of shape (B, n, k)."""
+    B, n, k = rows.shape
+    means, covariances = np.empty((B, len(counts), k)), np.empty((B, len(counts), k, k))
+    for h, (start, stop) in enumerate(pairwise([0, *counts.cumsum().astype(int)])):
+        block = rows[:, start:stop]
+        np.matmul(np.full(stop - start, 1 / (stop - start)), block, out=means[:, h])
+        np.matmul(block.mT, block, out=covariances[:, h])
+    centre = counts / n @ means
+    total = covariances.sum(axis=1) / n - centre[:, :, None] * centre[:, None]
+    covariances /= counts[:, None, None]
+    covariances -= means[..., None] @ means[..., None, :]
+    return Stack(counts, means - centre[:, None], total, covariances)
+
+
+def _whitened_kernels(kernel: str, stack: Stack) -> tuple[FloatArray, FloatArray]:
+    """Return each resample's kernel of second moments, and the whitener that it is built on."""
+    B, _, k = stack.means.shape
+    roots = np.sqrt(stack.counts / stack.counts.sum())[:, None]
+    whitener = np.linalg.inv(np.linalg.cholesky(stack.total + _RIDGE * np.eye(k)))
+    transposed = np.ascontiguousarray(whitener.mT)
+    gaps = whitener[:, None] @ (stack.total[:, None] - stack.covariances) @ transposed[:, None]
+    means = stack.means @ transposed
+    between = (roots * means).mT @ (roots * means)
+    if kernel == "sir2":
+        gaps -= between[:, None]
+    elif kernel == "dr":
+        gaps -= means[..., None] @ means[..., None, :]
+    gaps *= roots[..., None]
+    factor = gaps.reshape(B, -1, k)
+    matrix = factor.mT @ factor
+    if kernel == "dr":
+        matrix = 2 * (
+            matrix + between @ between + np.linalg.trace(between)[:, None, None] * between
+        )
+    return matrix, whitener
+
+
+def eigenvalues(kernel: str, stack: Stack) -> FloatArray:
+    """Return the eigenvalues (B, k) of SAVE, SIR-II or DR, largest first."""
+    return np.linalg.eigvalsh(_whitened_kernels(kernel, stack)[0])[:, ::-1]
+
+
+def spectra(kernel: str, stack: Stack) -> tuple[FloatArray, FloatArray]:
+    """Return the eigenvalues (B, r), largest first, and directions (B, r, k) of any length."""
+    _, H, k = stack.means.shape
+    if kernel == "sir":
+        factor = stack.means * np.sqrt(stack.counts / stack.counts.sum())[:, None]
+        basis = np.linalg.solve(stack.total + _RIDGE * np.eye(k), factor.mT).mT
+        matrix, rank = basis @ factor.mT, min(H - 1, k)
+    else:
+        (matrix, basis), rank = _whitened_kernels(kernel, stack), k
+    values, vectors = np.linalg.eigh(matrix)
+    return values[:, ::-1][:, :rank], (vectors.mT @ basis)[:, ::-1][:, :rank]
+
+
+def in_batches(
+    work: Callable[[IntArray], FloatArray],
+    draw: Callable[[np.random.Generator], IntArray],
+    rows: Whitened,
+    effort: Effort,
+    title: str,
+) -> FloatArray:
+    """Hand ``work`` the row indices (B, n) of cache-sized batches of draws; join its results."""
+    n, k = rows.z.shape
+    size = max(1, _NUMBERS_A_BATCH // (k * max(n, k * len(rows.moments.counts))))
+
+    def batch(index: int, rng: np.random.Generator) -> FloatArray:
+        return work(np.array([draw(rng) for _ in range(min(size, effort.count - index * size))]))
+
+    batches = replace(effort, count=-(-effort.count // size))
+    return np.concatenate(batches.map(batch, title, on="threads"))

@@ -1,0 +1,126 @@
+"""The fit under examination, and the conditions under which each tool may examine it."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ordsdr.core.arrays import IntArray
+from ordsdr.core.memory import require_memory
+from ordsdr.core.pipeline import Settings, SlicedData, reduce
+from ordsdr.core.reduction import Reduction
+from ordsdr.core.sample import Sample
+from ordsdr.inference.families import family_of
+from ordsdr.inference.whitened import Whitened, whiten
+
+_INSTEAD = "ordering_test, or n_components='auto'"
+
+
+class NotApplicableError(ValueError):
+    """A tool's assumptions plainly fail for this model or these data."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A method, its data, and the means to fit it again.
+
+    Attributes
+    ----------
+    name : str
+        The method's, for messages.
+    sample : Sample
+        The rows.
+    settings : Settings
+        With the order that is in force.
+    shrinkage : float
+        The intensity that the fit used.
+    read, refit : callable
+        Slice a sample, or fit to it from scratch, as the model does.
+    groups : ndarray or None
+        A code for each row; rows that share one are not independent.
+    has_kernel : bool
+        Whether the directions are the eigenvectors of one kernel.
+    """
+
+    name: str
+    sample: Sample
+    settings: Settings
+    shrinkage: float
+    read: Callable[[Sample], SlicedData]
+    refit: Callable[[Sample], Reduction]
+    groups: IntArray | None = None
+    has_kernel: bool = True
+
+    @property
+    def family(self) -> str | None:
+        """The kernel's name, if it has theory of its own."""
+        return family_of(self.settings.method)
+
+    @cached_property
+    def data(self) -> SlicedData:
+        """The sliced rows."""
+        return self.read(self.sample)
+
+    @cached_property
+    def whitened(self) -> Whitened:
+        """The rows with covariance I."""
+        return whiten(self.data)
+
+    def quiet_refit(self, sample: Sample) -> Reduction:
+        """Refit without repeating the warnings of the first fit."""
+        with warnings.catch_warnings(action="ignore"):
+            return self.refit(sample)
+
+    def classical_refit(self, sample: Sample) -> Reduction:
+        """Refit unshrunk and in eigenvalue order."""
+        with warnings.catch_warnings(action="ignore"):
+            settings = replace(self.settings, shrinkage=0.0, order="eigenvalue")
+            return reduce(self.read(sample), settings)
+
+    def repeated(self) -> "Subject":
+        """Write counts out as repeated rows, which can be shuffled and drawn one by one."""
+        sample = self.sample
+        if sample.weighting != "counts" or sample.weights is None:
+            return self
+        require_memory(
+            3 * sample.size * sample.X.shape[1],
+            f"Resampling the {sample.size:,.0f} rows that sample_weight stands for",
+            "Use dimension_tests and coordinate_tests of SIR or SAVE, which resample nothing.",
+        )
+        rows = np.repeat(np.arange(len(sample.y)), sample.weights.astype(np.intp))
+        plain = replace(sample.take(rows), weights=None, weighting="none")
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, sample=plain, groups=groups)
+
+    def require_counts(self, tool: str) -> None:
+        """Refuse weights that leave the sample size unknown."""
+        if self.sample.weighting == "relative":
+            raise NotApplicableError(
+                f"{tool} needs weights that are counts, but sample_weight has fractions. "
+                "Use bootstrap, or n_components='auto', which accept any weights."
+            )
+
+    def require_independent(self, tool: str, instead: str) -> None:
+        """Refuse rows that come in groups."""
+        if self.groups is not None and np.bincount(self.groups).max() > 1:
+            raise NotApplicableError(
+                f"{tool} assumes independent rows, but they come in groups. Use {instead}."
+            )
+
+    def require_classical(self, tool: str, instead: str = _INSTEAD) -> None:
+        """Refuse a fit that is not the classical estimate from more rows than columns."""
+        self.require_counts(tool)
+        size, p = self.sample.size, self.sample.X.shape[1]
+        if p >= len(self.sample.y) or p >= size - len(self.data.slicing):
+            raise NotApplicableError(
+                f"{tool} needs many more rows than columns, but X has {len(self.sample.y):,} "
+                f"rows and {p:,} columns. Use {instead}."
+            )
+        if self.shrinkage > 0:
+            raise NotApplicableError(
+                f"{tool} holds for unshrunk moments only, but this {self.name} has shrinkage "
+                f"{self.shrinkage:.3g} ({size:,.0f} rows, {p:,} columns). "
+                f"Use {instead}, or fit with shrinkage=0."
+            )

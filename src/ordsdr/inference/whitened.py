@@ -1,0 +1,75 @@
+"""Rows with mean 0 and covariance I, on which every classical test is defined."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
+from ordsdr.core.moments import SliceMoments
+from ordsdr.core.pipeline import SlicedData
+from ordsdr.core.problem import Problem
+from ordsdr.core.projection import project_rows
+from ordsdr.core.sample import Sample
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """The n rows in k whitened coordinates; k is below p where columns are redundant.
+
+    Attributes
+    ----------
+    z : ndarray of shape (n, k)
+        The coordinates.
+    codes : ndarray of shape (n,)
+        Each row's slice.
+    sample : Sample
+        Their response and weights.
+    loadings : ndarray of shape (k, p)
+        The shortest map from the standardised columns to ``z``.
+    """
+
+    z: FloatArray
+    codes: IntArray
+    sample: Sample
+    loadings: FloatArray
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """Each row's share of the total count."""
+        weights = self.sample.weights
+        return (np.ones(len(self.z)) if weights is None else weights) / self.sample.size
+
+    @cached_property
+    def moments(self) -> SliceMoments:
+        """The slice moments of ``z``."""
+        return self.moments_of(self.z)
+
+    def moments_of(self, scores: FloatArray) -> SliceMoments:
+        """Return the slice moments of other columns of the same rows."""
+        H = int(self.codes.max()) + 1
+        keep = H * scores.shape[1] ** 2 <= MOST_KEPT_NUMBERS
+        return slice_moments(scores, self.codes, H, self.sample.weights, keep=keep)
+
+    @cached_property
+    def _row_space(self) -> FloatArray:
+        return np.linalg.qr(self.loadings.T)[0]
+
+    def beyond_the_rest(self, columns: IntArray) -> FloatArray:
+        """Return an orthonormal basis (k x r) of what ``columns`` hold and the others do not."""
+        directions = self.loadings[:, columns]
+        if len(self.loadings) < self.loadings.shape[1]:
+            # A combination of these columns is their own only if no redundancy involves it.
+            own = self._row_space[columns]
+            overlaps, combinations = np.linalg.eigh(own @ own.T)
+            directions = directions @ combinations[:, overlaps > 1 - 1e-9]
+        return np.linalg.qr(directions)[0]
+
+
+def whiten(data: SlicedData) -> Whitened:
+    """Whiten tall data, leaving out constant and redundant directions."""
+    (sample, codes), frame = data.rows(), data.frame("total")
+    directions = frame.to_columns(Problem(frame, data.slicing, 0.0).whitener)
+    z = project_rows(sample.X, frame.mean, directions)
+    return Whitened(z, codes, sample, directions * frame.sd)
