@@ -1,0 +1,94 @@
+"""Format version 1: the records that a model file can hold, under names that never change.
+
+A field's type is ``int``, ``float``, ``bool``, ``str``, ``order``, ``table``, ``none``, the name of
+a record, or an array such as ``float[r,p]``; ``|`` separates alternatives. A letter stands for one
+length throughout a file: p columns, r candidates and H slices. ``_`` is any length.
+
+To keep old files opening, give a new field a default in its class, and never remove or rename one.
+"""
+
+from ordsdr.core.dimension import DimensionChoice
+from ordsdr.core.prediction.calibration import Calibration
+from ordsdr.core.prediction.gaussian import GaussianRule
+from ordsdr.core.prediction.spline import Spline, SplineBasis
+from ordsdr.core.prediction.tuned import Tuned
+from ordsdr.core.projection import ProjectedMoments
+from ordsdr.core.reduction import Ranking, Reduction
+from ordsdr.core.slicing import Slicing
+from ordsdr.estimators.ranked import Fit
+from ordsdr.io.withholding import Abridged
+
+_RESULTS = "reduction"
+
+RECORDS: dict[str, tuple[type, dict[str, str]]] = {}
+
+
+def _record(name: str, cls: type, /, **fields: str) -> None:
+    RECORDS[name] = cls, fields
+
+
+_record(
+    "fit",
+    Fit,
+    result=f"{_RESULTS}|abridged",
+    n_components="int",
+    order="order",
+    choice="dimension_choice|none",
+)
+_record(
+    "reduction",
+    Reduction,
+    directions="float[s,p]",
+    ranking="ranking",
+    mean="float[p]",
+    sd="float[p]",
+    shrinkage="float",
+    pre_reduced="bool",
+)
+_record("abridged", Abridged, held=_RESULTS, held_rank="int[s]", n_kept="int", has_means="bool")
+_record(
+    "ranking",
+    Ranking,
+    scores="float[r]",
+    eigen_rank="int[r]",
+    projected="projected_moments",
+    slicing="slicing",
+    weighting="str",
+)
+_record(
+    "projected_moments",
+    ProjectedMoments,
+    counts="float[H]",
+    means="float[H,r]",
+    variances="float[H,r]",
+    eigenvalues="float[r]",
+    n_features="int",
+)
+_record("slicing", Slicing, labels="label[H]|none", edges="float[_]|none")
+_record(
+    "dimension_choice",
+    DimensionChoice,
+    n_components="int",
+    order="order",
+    has_signal="bool",
+    results="table",
+)
+_record(
+    "tuned",
+    Tuned,
+    components="float[r,p]",
+    mean="float[p]",
+    sd="float[p]",
+    ranking="ranking",
+    rule="gaussian_rule|spline",
+    calibration="calibration|none",
+    results="table",
+    chosen="int",
+    loss="float",
+    chance_loss="float",
+    has_signal="bool",
+)
+_record("gaussian_rule", GaussianRule, means="float[H,r]", roots="float[_,r,r]")
+_record("spline", Spline, basis="spline_basis", coefficients="float[_,o]", intercept="float[o]")
+_record("spline_basis", SplineBasis, centres="float[_,r]", scale="float", power="int")
+_record("calibration", Calibration, priors="float[H]", sharpness="float", floor="float")
