@@ -1,0 +1,259 @@
+"""Refit an estimator without each fold, and see the fold's rows through that fit."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.linalg import orthogonal_procrustes
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.folds import Folds, scoring_limit, strata_of, thin
+from ordsdr.core.memory import require_memory
+from ordsdr.core.ordering import Order
+from ordsdr.core.sample import Sample
+from ordsdr.core.shrinkage import rows_are_plentiful
+from ordsdr.core.slicing import SlicePlan, slice_sample
+from ordsdr.estimators.predictor import TunedPredictor
+from ordsdr.estimators.rows import check_rows
+from ordsdr.estimators.splitting import check_folds, check_groups
+from ordsdr.estimators.validation import check_sample, check_weights, is_count
+
+# Rules on a few scores gain nothing from more rows than this.
+_RULE_ROWS = 20_000
+
+
+def leading_scores(model: Any, X: Any, count: int, order: Order | None = None) -> FloatArray:
+    """Project on the first ``count`` candidates, kept or not; there may be fewer."""
+    if not isinstance(model, TunedPredictor):
+        model = model.reorder(model.order_ if order is None else order)
+        model._fit = replace(model._fit, n_components=min(count, len(model.scores_)))
+    scores = np.asarray(model.transform(X), dtype=np.float64)
+    return scores[:, :count]
+
+
+def response_of(model: Any) -> str:
+    """Return how an estimator reads y: ``"categorical"``, ``"continuous"`` or ``"auto"``."""
+    if isinstance(model, TunedPredictor):
+        return model._response
+    if getattr(model, "slice_edges", None) is not None:
+        return "continuous"
+    return getattr(model, "response", "auto")
+
+
+def first_response(y: Any) -> Any:
+    """Return y, or the first of several responses."""
+    return _safe_indexing(y, 0, axis=1) if np.ndim(y) == 2 else y
+
+
+def flatters(model: Any) -> bool:
+    """Say whether a fitted model may separate its training rows far better than new ones."""
+    if not hasattr(model, "components_"):
+        return True
+    state = model._fitted()
+    size = getattr(state, "result", state).ranking.projected.counts.sum()
+    return not rows_are_plentiful(size, np.count_nonzero(model.scale_))
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split, as indices into the dealt rows.
+
+    Attributes
+    ----------
+    train, held_out : ndarray
+        All the training rows, and the held-out rows that are scored.
+    weights : ndarray
+        Of the held-out rows, as independent observations.
+    taught : Sample
+        The training rows from which rules are learnt, with their indices as ``X``.
+    """
+
+    train: IntArray
+    held_out: IntArray
+    weights: FloatArray
+    taught: Sample
+
+
+@dataclass(frozen=True)
+class Refit:
+    """What is kept of one fold's fit.
+
+    Attributes
+    ----------
+    scores : list of (ndarray, ndarray)
+        For each order, the leading scores of the ``taught`` rows and of the held-out ones.
+    n_components : int
+        How many the fit kept.
+    predictions : ndarray or None
+        A predictor's own, for the held-out rows.
+    """
+
+    scores: list[tuple[FloatArray, FloatArray]]
+    n_components: int
+    predictions: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Data dealt into folds once, for any number of estimators.
+
+    Attributes
+    ----------
+    X, y : array-like
+        As the user gave them.
+    sample : Sample
+        Their distinct rows, as numbers.
+    rows : ndarray
+        Where each of those is in ``X``.
+    groups : ndarray or None
+        A code for the group of each.
+    folds : list of Fold
+        The splits that leave something to learn from.
+    """
+
+    X: Any
+    y: Any
+    sample: Sample
+    rows: IntArray
+    groups: IntArray | None
+    folds: list[Fold]
+
+    @classmethod
+    def deal(
+        cls,
+        X: Any,
+        y: Any,
+        response: str,
+        cv: Any = 5,
+        sample_weight: ArrayLike | None = None,
+        groups: Any = None,
+    ) -> Self:
+        """Split the rows. Copies of a row, and the rows of a group, stay together."""
+        X = X.tocsr() if sparse.issparse(X) else X
+        numbers, first = _as_numbers(X), first_response(y)
+        sample = check_sample(numbers, first, sample_weight, response)
+        slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
+        folds = check_folds(cv, sample, numbers, first, sample_weight, groups)
+        dealt = slice(None) if folds.rows is None else folds.rows
+        weights = check_weights(sample_weight, len(numbers))
+        rows = np.arange(len(numbers)) if weights is None else np.flatnonzero(weights)
+        codes = check_groups(groups, len(numbers), sample_weight)
+        codes = None if codes is None else codes[dealt]
+        return cls(X, y, folds.sample, rows[dealt], codes, _usable(folds))
+
+    def _inputs(self, model: Any, rows: IntArray) -> Any:
+        """Return rows of X: as an array, which is quickest, unless their own form matters."""
+        if hasattr(model, "by") or sparse.issparse(self.X):
+            return _safe_indexing(self.X, self.rows[rows])
+        return self.sample.X[rows]
+
+    def refit(
+        self,
+        model: Any,
+        orders: Sequence[Order | None],
+        count: int,
+        step: Callable[[], None] = lambda: None,
+    ) -> list[Refit]:
+        """Fit a clone to each fold's training rows; keep ``count`` scores in each order."""
+        refits = []
+        for fold in self.folds:
+            fitted = self._fit(model, fold.train)
+            taught, new = self._inputs(model, fold.taught.X), self._inputs(model, fold.held_out)
+            width = count if model.n_components is None else max(count, fitted.n_components_)
+            scores = [
+                (leading_scores(fitted, taught, width, o), leading_scores(fitted, new, width, o))
+                for o in orders
+            ]
+            predictions = fitted.predict(new) if isinstance(fitted, TunedPredictor) else None
+            refits.append(Refit(scores, fitted.n_components_, predictions))
+            step()
+        return refits
+
+    def _fit(self, model: Any, rows: IntArray) -> Any:
+        """Fit with the whole sample's reading of y, and at most the directions that there are."""
+        model = clone(model)
+        if getattr(model, "response", None) == "auto" and np.ndim(self.y) == 1:
+            model.response = "continuous" if self.sample.labels is None else "categorical"
+        if isinstance(model, TunedPredictor) and not is_count(model.cv):
+            model.cv = 5  # the user's splits index all the rows
+        extras = {}
+        if self.sample.weights is not None:
+            extras["sample_weight"] = self.sample.weights[rows]
+        if self.groups is not None and has_fit_parameter(model, "groups"):
+            extras["groups"] = self.groups[rows]
+        X, y = self._inputs(model, rows), _safe_indexing(self.y, self.rows[rows])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No direction of|.* finds no direction")
+            try:
+                return model.fit(X, y, **extras)
+            except ValueError:
+                if not is_count(model.n_components):
+                    raise
+                return model.set_params(n_components=None).fit(X, y, **extras)
+
+    def scores(
+        self,
+        model: Any,
+        order: Order | None,
+        parts: list[tuple[FloatArray, FloatArray]],
+        count: int,
+    ) -> Sample:
+        """Lay the folds' held-out scores over each other, on the axes of the fitted ``model``.
+
+        Each fold has its own directions. They are turned and scaled to match the model's on the
+        fold's training rows, so no held-out response decides where a row is drawn.
+        """
+        blocks, targets = [], leading_scores(model, self.X, count, order)
+        for fold, (taught, new) in zip(self.folds, parts, strict=True):
+            target = targets[self.rows[fold.taught.X]]
+            width = min(target.shape[1], taught.shape[1])
+            block = np.full((len(new), target.shape[1]), np.nan)
+            if width:
+                taught, new, target = taught[:, :width], new[:, :width], target[:, :width]
+                own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (taught, target))
+                turn = orthogonal_procrustes(taught / own, target / wanted)[0]
+                block[:, :width] = (new / own) @ turn * wanted
+            blocks.append(block)
+        rows = np.concatenate([fold.held_out for fold in self.folds])
+        weights = np.concatenate([fold.weights for fold in self.folds])
+        return Sample(np.vstack(blocks), self.sample.y[rows], self.sample.labels, weights)
+
+
+def _as_numbers(X: Any) -> Any:
+    """Return the matrix by which rows are dealt, and on which the unreduced rule works."""
+    if sparse.issparse(X):
+        require_memory(3 * np.prod(X.shape), "Holding out rows of this matrix", "Use fewer rows.")
+        return X.toarray()
+    if isinstance(X, pd.DataFrame) and any(
+        isinstance(t, pd.CategoricalDtype | pd.StringDtype) for t in set(X.dtypes)
+    ):
+        X = pd.get_dummies(X, dtype=np.float64)  # partial methods take a categorical column
+    return check_rows(None, X)
+
+
+def _usable(folds: Folds) -> list[Fold]:
+    sample, strata = folds.sample, strata_of(folds.sample)
+    indexed = replace(sample, X=np.arange(len(strata)))
+    usable = []
+    scored = zip(folds.splits, *folds.scored(strata, scoring_limit(10 * len(strata))), strict=True)
+    for (train, _), held_out, weights in scored:
+        if len(held_out) and len(train) > 2 and np.ptp(sample.y[train]) > 0:
+            kept, factors = thin(strata[train], _RULE_ROWS)
+            taught = indexed.take(train[kept])
+            if len(kept) < len(train):
+                taught = replace(taught, weights=folds.weights[train[kept]] * factors)
+            usable.append(Fold(train, held_out, weights, taught))
+    if not usable:
+        raise ValueError(
+            f"No fold of these {len(strata)} distinct rows leaves training rows in which y varies. "
+            "Give more rows, or groups that spread each class over several folds."
+        )
+    return usable
