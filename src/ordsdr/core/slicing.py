@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.sample import Sample, compact
+from ordsdr.core.sample import Sample, compact, distinct
 
 ROWS_A_SLICE = 10
 
@@ -24,11 +24,14 @@ class SlicePlan:
         Whether to take fewer when there are under ``ROWS_A_SLICE`` rows for each.
     edges : ndarray or None
         Increasing cuts that override ``count``.
+    degree : int
+        If positive, streams also keep the sums for a polynomial in y of this degree.
     """
 
     count: int = 5
     adapt: bool = True
     edges: FloatArray | None = None
+    degree: int = 0
 
     def count_for(self, size: float) -> int:
         """Return the number of slices to aim for with ``size`` rows."""
@@ -49,11 +52,14 @@ class Slicing:
         Slice ``h`` holds ``edges[h - 1] < y <= edges[h]``; None for classes.
     first : int
         The slice of the first row, which the published form of SSDR takes as its reference.
+    groups : ndarray or None
+        For the partial methods, whose slices are cells of group and response: each one's group.
     """
 
     labels: NDArray[Any] | None
     edges: FloatArray | None
     first: int = 0
+    groups: IntArray | None = None
 
     def __len__(self) -> int:
         return len(self.labels) if self.labels is not None else np.size(self.edges) + 1
@@ -133,3 +139,27 @@ def slice_sample(sample: Sample, plan: SlicePlan) -> tuple[Slicing, IntArray]:
             f"or leave them out (y is near {low:g} to {high:g})."
         )
     return Slicing(None, edges, int(codes[0])), codes
+
+
+def members(groups: IntArray) -> list[IntArray]:
+    """Return the indices in each group, for codes from 0 without gaps."""
+    return np.split(groups.argsort(kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+
+
+def slice_within(
+    sample: Sample, groups: IntArray, plan: SlicePlan
+) -> tuple[IntArray, IntArray, IntArray]:
+    """Slice y inside each group. Return each cell's group and slice, and each row's cell."""
+    if sample.labels is not None:
+        slices = sample.y
+    elif plan.edges is not None:
+        slices = slice_codes(sample.y, plan.edges)
+    else:
+        slices = np.empty(len(groups), np.intp)
+        for rows in members(groups):
+            y, weights = sample.y[rows], None if sample.weights is None else sample.weights[rows]
+            count = plan.count_for(len(y) if weights is None else weights.sum())
+            slices[rows] = slice_codes(y, quantile_edges(y, count, weights))
+    width = int(slices.max()) + 1
+    cells, codes = distinct(groups * width + slices, whole=True)
+    return cells // width, cells % width, codes

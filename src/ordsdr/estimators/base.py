@@ -6,23 +6,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.methods.responses import joint_cells, read_marginal, stacked
 from ordsdr.core.ordering import Order
-from ordsdr.core.pipeline import Settings, Shrinkage, SlicedData, read_rows, reduce
+from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
 from ordsdr.core.problem import Method
-from ordsdr.core.projection import project_rows
 from ordsdr.core.reduction import Reduction
 from ordsdr.core.sample import Sample
+from ordsdr.core.shrinkage import Shrinkage
+from ordsdr.estimators.projecting import project
 from ordsdr.estimators.ranked import Components, Fit, RankedTransformer, Slices
+from ordsdr.estimators.responses import cell_plans
+from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_groups
-from ordsdr.estimators.validation import (
-    check_chunk,
-    check_rows,
-    check_shrinkage,
-    complete_sample,
-    naming_columns,
-    numbers_may_be_classes,
-)
+from ordsdr.estimators.validation import check_shrinkage
 
 
 class LinearReduction(RankedTransformer, metaclass=ABCMeta):
@@ -54,21 +51,42 @@ class LinearReduction(RankedTransformer, metaclass=ABCMeta):
 
     def _settings(self) -> Settings:
         """Check every parameter."""
-        slices = self._check_ranking()
-        return Settings(self._method(), self.order, check_shrinkage(self.shrinkage), slices)
+        slices, order = self._check_ranking(), self._resolved(self.order)
+        return Settings(self._method(), order, check_shrinkage(self.shrinkage), slices)
+
+    def _encoded(self, X: Any) -> Any:
+        """Turn any columns that a method takes as text into numbers."""
+        return X
+
+    def _check_rows(self, X: Any) -> Matrix:
+        """Check X for a fit, and record its columns."""
+        return check_rows(self, X)
+
+    def _sample(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Sample:
+        """Read data as ``fit`` does, against the columns that were fitted."""
+        return self._one_sample(check_rows(self, self._encoded(X), reset=False), y, sample_weight)
 
     def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         """Slice a sample and take its moments."""
         return read_rows(sample, settings.slices)
 
+    def _directions(self, data: SlicedData, settings: Settings) -> Reduction:
+        """Find the directions and rank them."""
+        return reduce(data, settings)
+
     def _reduce(self, sample: Sample) -> Reduction:
         """Fit to a sample from scratch and store nothing: what folds and resamples call."""
         settings = self._settings()
-        return reduce(self._read(sample, settings), settings)
+        return self._directions(self._read(sample, settings), settings)
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
         """Find the directions, and how many to keep."""
-        reduction = reduce(data, settings)
+        return self._fit_dimension(self._directions(data, settings), data, groups)
+
+    def _fit_dimension(
+        self, reduction: Reduction, data: SlicedData, groups: IntArray | None
+    ) -> Fit:
+        """Decide how many directions to keep, on held-out folds if asked to."""
         if self.n_components != "auto" or not len(reduction.directions):
             return self._keep(reduction)
         if data.sample is None:
@@ -84,6 +102,23 @@ class LinearReduction(RankedTransformer, metaclass=ABCMeta):
         largest = len(reduction.directions)
         return self._keep(reduction, self._choose(data.sample, refit, largest, groups))
 
+    def _fit_several(
+        self, responses: list[Sample], settings: Settings, groups: IntArray | None
+    ) -> Fit:
+        """Fit to joint cells of the responses, or to the average of their own kernels."""
+        count, (n, p) = len(responses), responses[0].X.shape
+        plans = cell_plans(self.n_slices, settings.slices, count)
+        if plans is not None:
+            data = self._read(joint_cells(responses, plans), settings)
+        elif hasattr(self, "partial_fit") and self.n_components != "auto" and p < n:
+            data = read_marginal(responses, settings.slices)
+        else:
+            data = self._read(stacked(responses, settings.slices), settings)
+            groups = np.tile(np.arange(n) if groups is None else groups, count)
+        cut = "joint cells" if plans else "slices in all, each response on its own"
+        fit = self._fit_data(data, settings, groups)
+        return fit.noting(response=f"{count} responses, {len(data.slicing)} {cut}")
+
     def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
         """Keep what else a subclass needs from a finished fit."""
 
@@ -96,8 +131,8 @@ class LinearReduction(RankedTransformer, metaclass=ABCMeta):
         ----------
         X : array-like of shape (n_samples, n_features)
             Real numbers. They are neither copied nor changed.
-        y : array-like of shape (n_samples,)
-            Classes or numbers.
+        y : array-like of shape (n_samples,) or (n_samples, n_responses)
+            Classes or numbers. For several responses see ``n_slices``.
         sample_weight : array-like of shape (n_samples,), optional
             Whole numbers count as repeated rows. Any others are relative, and are rescaled to
             sum to their effective size.
@@ -110,12 +145,14 @@ class LinearReduction(RankedTransformer, metaclass=ABCMeta):
         """
         self._forget()
         settings = self._settings()
-        rows = check_rows(self, X)
-        chunk = check_chunk(rows, y, sample_weight, self.response)
-        sample = complete_sample(chunk, numbers_may_be_classes(self.response, self.slice_edges))
+        rows = self._check_rows(self._encoded(X))
         groups = check_groups(groups, rows.shape[0], sample_weight)
         with naming_columns(self):
-            data = self._read(sample, settings)
+            if (responses := self._responses(rows, y, sample_weight)) is not None:
+                self._fit = self._fit_several(responses, settings, groups)
+                return self
+            chunk = self._check_chunk(rows, y, sample_weight)
+            data = self._read(self._complete(chunk), settings)
             self._fit = self._fit_data(data, settings, groups)
         self._remember(data, chunk, settings)
         return self
@@ -133,14 +170,8 @@ class LinearReduction(RankedTransformer, metaclass=ABCMeta):
         ndarray of shape (n_samples, n_components_)
             In float64.
         """
-        reduction, components = self._fitted().result, self.components_
-        rows = check_rows(self, X, reset=False)
-        with naming_columns(self):
-            if (np.abs(reduction.mean) > 100 * reduction.sd)[reduction.sd > 0].any():
-                return project_rows(rows, reduction.mean, components)
-            scores = project_rows(rows, None, components)  # centring afterwards loses < 2 digits
-        scores -= components @ reduction.mean
-        return scores
+        reduction = self._fitted().result
+        return project(self, self._encoded(X), reduction.mean, reduction.sd, self.components_)
 
     @property
     def directions_(self) -> FloatArray:

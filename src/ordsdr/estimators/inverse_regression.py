@@ -5,19 +5,55 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from ordsdr.core.kernels import dr_kernel, save_kernel, sir2_kernel
+from ordsdr.core.methods.ridge import solve_with_ridge
 from ordsdr.core.ordering import Order
-from ordsdr.core.pipeline import Shrinkage
 from ordsdr.core.problem import Method
 from ordsdr.core.reduction import Ranking
+from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.solvers import solve_kernel, solve_paper_sir2, solve_sir
 from ordsdr.estimators.docstrings import with_shared_docs
+from ordsdr.estimators.parameters import check_number, limit_of_means
 from ordsdr.estimators.ranked import Components, Slices
 from ordsdr.estimators.streaming import MomentReduction
 from ordsdr.estimators.validation import check_choice
 
 
+class RidgeReduction(MomentReduction):
+    """Base of the two methods that have a ridge form."""
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        ridge: float = 0.0,
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+        self.shrinkage = shrinkage
+        self.ridge = ridge
+
+    def _with_ridge(self, method: Method) -> Method:
+        ridge = check_number("ridge", self.ridge, zero=True)
+        if not ridge:
+            return method
+        if self.shrinkage not in ("auto", 0):
+            raise ValueError(
+                f"ridge={ridge:g} takes the place of shrinkage={self.shrinkage!r}. Set only one."
+            )
+        solve = partial(solve_with_ridge, method.solve, ridge)
+        return Method(solve, standardize=False, inverts="nothing")
+
+
 @with_shared_docs
-class SIR(MomentReduction):
+class SIR(RidgeReduction):
     """Sliced inverse regression (Li, 1991): directions along which the slice means differ.
 
     For classes it spans what linear discriminant analysis spans. It finds at most one direction
@@ -26,6 +62,9 @@ class SIR(MomentReduction):
     Parameters
     ----------
     %(shared)s
+    ridge : float, default=0
+        If positive, this is added to the diagonal of every covariance in place of shrinkage. It
+        is in the squared units of the columns, so scale them first.
 
     Attributes
     ----------
@@ -43,23 +82,22 @@ class SIR(MomentReduction):
     _default_slices = 10
 
     def _method(self) -> Method:
-        return Method(solve_sir, sees="means")
+        return self._with_ridge(Method(solve_sir, sees="means"))
 
     def _limit(self, ranking: Ranking) -> str:
-        slices, found = len(ranking.slicing), len(ranking.scores)
-        return (
-            f"the means of the {slices} classes or slices differ in {found} "
-            f"dimension{'' if found == 1 else 's'} (SAVE and DR also see differences in spread)"
-        )
+        return limit_of_means(ranking)
 
 
 @with_shared_docs
-class SAVE(MomentReduction):
+class SAVE(RidgeReduction):
     """Sliced average variance estimation (Cook and Weisberg, 1991): means and spreads.
 
     Parameters
     ----------
     %(shared)s
+    ridge : float, default=0
+        If positive, this is added to the diagonal of every covariance in place of shrinkage. It
+        is in the squared units of the columns, so scale them first.
 
     Attributes
     ----------
@@ -75,7 +113,7 @@ class SAVE(MomentReduction):
     """
 
     def _method(self) -> Method:
-        return Method(partial(solve_kernel, save_kernel))
+        return self._with_ridge(Method(partial(solve_kernel, save_kernel)))
 
 
 @with_shared_docs

@@ -5,8 +5,8 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from ordsdr.core.ordering import Order
-from ordsdr.core.pipeline import Shrinkage
 from ordsdr.core.problem import Method
+from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.solvers import solve_pca
 from ordsdr.estimators.docstrings import with_shared_docs
 from ordsdr.estimators.ranked import Components, Slices
@@ -66,5 +66,6 @@ class OrderedPCA(MomentReduction):
     def _method(self) -> Method:
         check_choice("covariance", self.covariance, ("total", "within"))
         check_choice("standardize", self.standardize, (True, False))
-        solve = partial(solve_pca, within=self.covariance == "within")
-        return Method(solve, self.standardize, inverts="nothing", sees="variance")
+        within = self.covariance == "within"
+        solve = partial(solve_pca, within=within)
+        return Method(solve, self.standardize, "nothing", "within" if within else "variance")

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
 import pandas as pd
@@ -12,17 +12,25 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.dimension import DimensionChoice, choose_dimension
+from ordsdr.core.methods.responses import joint_cells
 from ordsdr.core.ordering import Order, criterion_for
 from ordsdr.core.reduction import Ranking
 from ordsdr.core.sample import Sample
 from ordsdr.core.slicing import SlicePlan
+from ordsdr.estimators.responses import cell_plans, is_for_several, response_columns
 from ordsdr.estimators.summary import summarise
-from ordsdr.estimators.validation import check_slices, is_count
+from ordsdr.estimators.validation import (
+    check_chunk,
+    check_slices,
+    complete_sample,
+    is_count,
+    numbers_may_be_classes,
+)
 
 Components: TypeAlias = int | Literal["auto"] | None
-Slices: TypeAlias = int | Literal["auto"]
+Slices: TypeAlias = int | Literal["auto", "marginal"] | tuple[int, ...]
 
 
 class Ranked(Protocol):
@@ -48,12 +56,19 @@ class Fit:
         The order in force.
     choice : DimensionChoice or None
         The evidence, where held-out folds chose the dimension.
+    details : dict
+        What else a method reports. Text is shown in the summary; arrays are not.
     """
 
     result: Any
     n_components: int
     order: Order
     choice: DimensionChoice | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def noting(self, **details: Any) -> "Fit":
+        """Return the same state with more details."""
+        return replace(self, details=self.details | details)
 
 
 class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -66,6 +81,10 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     response: str
 
     _default_slices = 5
+    # What order="auto" stands for, where slice means and spreads are a poor guide.
+    _auto_order = "auto"
+    # Whether the leading directions of one fit serve every smaller dimension.
+    _nested = True
     _fit: Fit
 
     def __sklearn_tags__(self) -> Tags:
@@ -93,7 +112,44 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 f"n_components={asked!r} is not valid. Use a positive integer, 'auto' or None."
             )
         criterion_for(self.order)
-        return check_slices(self.n_slices, self.slice_edges, self._default_slices)
+        n_slices = "auto" if is_for_several(self.n_slices) else self.n_slices
+        return check_slices(n_slices, self.slice_edges, self._default_slices)
+
+    def _resolved(self, order: Order) -> Order:
+        """Replace ``"auto"`` by the order that suits this method."""
+        return self._auto_order if order == "auto" else order
+
+    def _check_chunk(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Sample:
+        """Check one response, and the weights."""
+        return check_chunk(rows, y, sample_weight, self.response)
+
+    def _complete(self, chunk: Sample) -> Sample:
+        return complete_sample(chunk, numbers_may_be_classes(self.response, self.slice_edges))
+
+    def _responses(self, rows: Matrix, y: Any, weights: ArrayLike | None) -> list[Sample] | None:
+        """Return a sample for each column of y, or None if there is only one."""
+        columns = response_columns(y)
+        if columns is not None:
+            return [self._complete(self._check_chunk(rows, own, weights)) for own in columns]
+        if is_for_several(self.n_slices):
+            raise ValueError(
+                f"n_slices={self.n_slices!r} is for several responses, but y has one column. "
+                "Use 'auto' or an integer from 2."
+            )
+        return None
+
+    def _one_sample(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Sample:
+        """Read y and the weights; several responses become the classes of their joint cells."""
+        responses = self._responses(rows, y, sample_weight)
+        if responses is None:
+            return self._complete(self._check_chunk(rows, y, sample_weight))
+        plans = cell_plans(self.n_slices, self._check_ranking(), len(responses))
+        if plans is None:
+            raise ValueError(
+                f"This needs the {len(responses)} responses in joint cells. Give n_slices one "
+                f"count for each, such as {(2,) * len(responses)}."
+            )
+        return joint_cells(responses, plans)
 
     def _limit(self, ranking: Ranking) -> str:
         """Explain why there are no more candidates, and name a way to get more."""
@@ -102,6 +158,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _keep(self, result: Ranked, choice: DimensionChoice | None = None) -> Fit:
         """Decide how many of the candidates to keep."""
         name, available = type(self).__name__, len(result.ranking.scores)
+        order = self._resolved(self.order)
         if choice is not None:
             if not choice.has_signal:
                 warnings.warn(
@@ -116,17 +173,18 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 warnings.warn(
                     f"{name} finds no direction: {self._limit(result.ranking)}.", stacklevel=4
                 )
-            return Fit(result, available, self.order)
+            return Fit(result, available, order)
         if self.n_components > available:
             raise ValueError(
                 f"n_components={self.n_components}, but {name} finds only {available} "
                 f"direction{'' if available == 1 else 's'}: {self._limit(result.ranking)}. "
                 f"Set n_components={available or None}."
             )
-        return Fit(result, int(self.n_components), self.order)
+        return Fit(result, int(self.n_components), order)
 
     def _orders_to_try(self) -> Sequence[Order]:
-        return ("auto", "eigenvalue") if self.order == "auto" else (self.order,)
+        order = self._resolved(self.order)
+        return ("auto", "eigenvalue") if order == "auto" and self._nested else (order,)
 
     def _choose(
         self,
@@ -134,7 +192,6 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         refit: Callable[[Sample, int | None], Sequence[Any]],
         largest: int,
         groups: IntArray | None,
-        nested: bool = True,
     ) -> DimensionChoice:
         """Choose the dimension and the order on held-out folds."""
         return choose_dimension(
@@ -142,7 +199,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             refit,
             orders=tuple(self._orders_to_try()),
             largest=largest,
-            nested=nested,
+            nested=self._nested,
             groups=groups,
         )
 
@@ -205,11 +262,12 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _choices(self) -> dict[str, Any]:
         """Return what the summary says beyond the response, order and weights."""
-        choice = self._fitted().choice
+        choice, details = self._fitted().choice, self._fitted().details
+        notes = {name: text for name, text in details.items() if isinstance(text, str)}
         if choice is None:
-            return {}
+            return notes
         found = "chosen on held-out rows" if choice.has_signal else "no signal on held-out rows"
-        return {"dimension": f"{self.n_components_} ({found})"}
+        return {"dimension": f"{self.n_components_} ({found})", **notes}
 
     def summary(self) -> pd.DataFrame:
         """Tabulate every candidate direction, best first.
@@ -218,8 +276,8 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         -------
         DataFrame
             ``rank``, ``score``, ``eigenvalue``, ``eigen_rank``, ``signal`` (whether the slices
-            differ in ``"mean"``, only in ``"spread"``, or ``"none"``, on the training rows) and
-            ``kept``. The choices that the fit made are printed under it and held in ``attrs``.
+            differ in ``"mean"``, only in ``"spread"``, or ``"unclear"``, on the training rows)
+            and ``kept``. The choices that the fit made are printed under it and held in ``attrs``.
         """
         fit = self._fitted()
         return summarise(fit.result.ranking, fit.n_components, fit.order, **self._choices())
@@ -238,7 +296,8 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             It keeps as many directions as this one does.
         """
         fit, other = self._fitted(), copy.copy(self)
-        other._fit = replace(fit, result=fit.result.reordered(order), order=order)
+        in_force = self._resolved(order)
+        other._fit = replace(fit, result=fit.result.reordered(in_force), order=in_force)
         other.order = order
         if hasattr(self, "_sklearn_output_config"):
             other._sklearn_output_config = dict(self._sklearn_output_config)

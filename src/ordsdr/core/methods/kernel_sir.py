@@ -1,0 +1,188 @@
+"""Kernel SIR (Wu, 2008): ridge SIR on the features of a Nystroem map."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+
+from ordsdr.core.arrays import FloatArray, Matrix
+from ordsdr.core.canonical import orientation
+from ordsdr.core.eigen import decompose, decompose_factor
+from ordsdr.core.finite import require_finite
+from ordsdr.core.folds import weights_of
+from ordsdr.core.frame import column_factors, column_sds, varying_columns
+from ordsdr.core.memory import require_memory
+from ordsdr.core.methods.rows import representatives, spans
+from ordsdr.core.methods.spectra import without_noise
+from ordsdr.core.ordering import Order
+from ordsdr.core.projection import column_moments, projected_moments
+from ordsdr.core.reduction import Ranking, unranked
+from ordsdr.core.sample import Sample
+from ordsdr.core.slicing import SlicePlan, slice_sample
+
+KERNELS = ("rbf", "laplacian", "poly", "linear")
+
+# Plain generalised cross-validation tends to smooth too little (Kim and Gu, 2004).
+_FREEDOM_PRICE = 1.4
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    """From rows to their kernel values at m landmarks.
+
+    Attributes
+    ----------
+    kernel : str
+        One of ``KERNELS``.
+    gamma : float
+        Its scale.
+    mean, factors : ndarray of shape (p,)
+        Rows are read as ``(X - mean) * factors``.
+    landmarks : ndarray of shape (m, p)
+        Training rows, on that scale.
+    """
+
+    kernel: str
+    gamma: float
+    mean: FloatArray
+    factors: FloatArray
+    landmarks: FloatArray
+
+    def of_scaled(self, rows: FloatArray) -> FloatArray:
+        """Return the kernel between scaled rows and the landmarks."""
+        if self.kernel == "laplacian":
+            return np.exp(-self.gamma * cdist(rows, self.landmarks, "cityblock"))
+        values = rows @ self.landmarks.T
+        if self.kernel == "rbf":
+            values -= np.vecdot(rows, rows)[:, None] / 2
+            values -= np.vecdot(self.landmarks, self.landmarks) / 2
+            values *= 2 * self.gamma
+            return np.exp(values, out=values)
+        return (self.gamma * values + 1) ** 3 if self.kernel == "poly" else values
+
+    def blocks(self, X: Matrix) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield runs of rows with their kernel values."""
+        for rows in spans(0, len(X), max(self.landmarks.shape), 2**19):
+            with np.errstate(invalid="ignore", over="ignore"):
+                block = X[rows] - self.mean
+                require_finite(np.einsum("ij,ij->j", block, block))
+            yield rows, self.of_scaled(block * self.factors)
+
+
+@dataclass(frozen=True)
+class KernelScores:
+    """Ranked nonlinear scores: ``(kernel values - centre) @ coefficients.T``.
+
+    Attributes
+    ----------
+    map : KernelMap
+        The way to the kernel values.
+    centre : ndarray of shape (m,)
+        Their mean over the training rows.
+    coefficients : ndarray of shape (r, m)
+        Best first.
+    ranking : Ranking
+        Aligned with ``coefficients``.
+    ridge : float
+        The ridge that was used.
+    """
+
+    map: KernelMap
+    centre: FloatArray
+    coefficients: FloatArray
+    ranking: Ranking
+    ridge: float
+
+    def reordered(self, order: Order) -> "KernelScores":
+        """Return the same scores in another order."""
+        ranking, best_first = self.ranking.reordered(order)
+        return replace(self, coefficients=self.coefficients[best_first], ranking=ranking)
+
+    def __call__(self, X: Matrix, count: int | None = None) -> FloatArray:
+        """Return the first ``count`` scores of some rows."""
+        return _scores(self.map, self.centre, self.coefficients[:count], X)
+
+
+def _scores(map: KernelMap, centre: FloatArray, coefficients: FloatArray, X: Matrix) -> FloatArray:
+    return np.vstack([(values - centre) @ coefficients.T for _, values in map.blocks(X)])
+
+
+def kernel_map(
+    sample: Sample, kernel: str, gamma: float | None, n_landmarks: int, standardize: bool
+) -> KernelMap:
+    """Choose the landmarks; without ``gamma``, scale the kernel by their median distance."""
+    X, weights = sample.X, weights_of(sample)
+    m = min(n_landmarks, len(X))
+    require_memory(8 * m * m + X.size, f"KernelSIR with {m:,} landmarks", "Lower n_landmarks.")
+    variances = column_moments(X, np.zeros(len(X), np.uint8), 1, sample.weights)[2][0]
+    scaled = X - X[0].astype(np.float64)
+    shift = weights @ scaled / sample.size
+    sd = column_sds(X[0] + shift, variances)
+    varying = varying_columns(sd)
+    factors = column_factors(sd, sd, "total" if standardize else "none")
+    scaled -= shift
+    scaled *= factors
+    rows, counts = representatives(scaled[:, varying] if not sd.all() else scaled, weights, m)
+    landmarks = scaled[rows]
+    if gamma is None:
+        gamma = 1 / float(variances @ factors**2)
+        if kernel in ("rbf", "laplacian") and len(rows) > 1:
+            distances = pdist(landmarks, "sqeuclidean" if kernel == "rbf" else "cityblock")
+            pairs = (counts * counts[:, None])[np.triu_indices(len(rows), 1)]
+            median = np.quantile(distances, 0.5 + 1e-9, weights=pairs, method="inverted_cdf")
+            gamma = (0.5 if kernel == "rbf" else 1.0) / float(median)
+    return KernelMap(kernel, gamma, X[0] + shift, factors, landmarks)
+
+
+def kernel_sir(
+    sample: Sample, plan: SlicePlan, map: KernelMap, ridge: float | None
+) -> KernelScores:
+    """Fit in two passes over the rows, which are never all held as features."""
+    (slicing, codes), weights = slice_sample(sample, plan), weights_of(sample)
+    H, gram = len(slicing), map.of_scaled(map.landmarks)
+    counts, origin = np.bincount(codes, weights, H), gram.mean(axis=0)
+    sums, scatter = np.zeros((H, len(gram))), np.zeros_like(gram)
+    for rows, values in map.blocks(sample.X):
+        roots = np.sqrt(weights[rows])
+        values -= origin
+        values *= roots[:, None]
+        sums += ((codes[rows] == np.arange(H)[:, None]) * roots) @ values
+        scatter += values.T @ values
+    shift, shares = sums.sum(axis=0) / sample.size, counts / sample.size
+    offsets = sums / counts[:, None] - shift
+
+    # Features whose inner products are the kernel's, turned to their own principal axes.
+    inner = decompose(gram)
+    inner = inner.head(np.count_nonzero(inner.values > 1e-10 * inner.values[0]))
+    features = inner.vectors / np.sqrt(inner.values)[:, None]
+    axes = decompose(features @ (scatter / sample.size - shift * shift[:, None]) @ features.T)
+    features, variances = axes.vectors @ features, np.maximum(axes.values, 0)
+    gaps = offsets * np.sqrt(shares)[:, None] @ features.T
+    if ridge is None:
+        ridge = _choose_ridge(variances, np.vecdot(gaps.T, gaps.T), H, sample.size)
+    whitening = 1 / np.sqrt(variances + ridge)
+    spectrum = without_noise(decompose_factor(gaps * whitening), H - 1)
+    coefficients = spectrum.vectors * whitening @ features
+    coefficients *= orientation(coefficients @ offsets.T[:, ::-1], np.sqrt(shares[::-1]))[:, None]
+
+    scores = _scores(map, origin + shift, coefficients, sample.X)
+    moments = (
+        column_moments(scores, codes, H, sample.weights)
+        if scores.size
+        else (counts, *np.empty((2, H, 0)))
+    )
+    freedom = int(np.ceil(np.sum(variances * whitening**2)))
+    ranking = unranked(
+        projected_moments(*moments, spectrum.values, freedom), slicing, sample.weighting
+    )
+    return KernelScores(map, origin + shift, coefficients, ranking, ridge)
+
+
+def _choose_ridge(variances: FloatArray, between: FloatArray, n_slices: int, size: float) -> float:
+    """Minimise the generalised cross-validation error of a ridge fit to the slice indicators."""
+    grid = variances.sum() * np.logspace(0, -6, 25)[:, None] + 1e-300
+    fitted = variances / (variances + grid)
+    unexplained = n_slices - 1 - (between * (2 - fitted) / (variances + grid)).sum(axis=1)
+    left = np.maximum(1 - _FREEDOM_PRICE * (1 + fitted.sum(axis=1)) / size, 1e-12)
+    return float(grid[np.argmin(np.maximum(unexplained, 1e-9) / left**2), 0])

@@ -1,0 +1,138 @@
+"""Lasso-SIR (Lin, Zhao and Liu, 2019): sparse regressions of pseudo-responses on the columns."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.eigen import decompose_factor, factor_of
+from ordsdr.core.folds import deal, weights_of
+from ordsdr.core.frame import column_factors, column_sds, varying_columns
+from ordsdr.core.memory import require_memory
+from ordsdr.core.projection import column_moments, project_rows, projected_moments
+from ordsdr.core.reduction import Reduction, oriented, unranked
+from ordsdr.core.sample import Sample
+from ordsdr.core.slicing import Slicing, slice_codes
+
+LassoPath: TypeAlias = Callable[[FloatArray, FloatArray, FloatArray, FloatArray, bool], FloatArray]
+"""``path(X, y, penalties, start, exact)``: the lasso's coefficients, a column for each penalty."""
+
+# Penalties fall by this ratio from the one that removes every column, a few at a time.
+_RATIO, _STEPS, _MOST_STEPS = 0.8, 4, 32
+
+
+def lasso_sir(
+    sample: Sample,
+    slicing: Slicing,
+    codes: IntArray,
+    path: LassoPath,
+    penalty: float | None,
+    standardize: bool,
+) -> tuple[Reduction, FloatArray]:
+    """Return directions in the order of their eigenvalues, empty ones last, and the penalties.
+
+    With ``penalty=None`` each direction's is chosen on held-out folds.
+    """
+    X, weights, H = sample.X, weights_of(sample), len(slicing)
+    require_memory(4 * X.size, "LassoSIR, which copies X,", "Use fewer rows or columns, or SIR.")
+    counts, offsets, spreads = column_moments(X, codes, H, sample.weights)
+    shares, origin = counts / counts.sum(), X[0].astype(np.float64)
+    mean = origin + weights @ (X - origin) / sample.size
+    sd = column_sds(mean, shares @ (spreads + offsets**2))
+    varying = varying_columns(sd)
+    factors = column_factors(sd, sd, "total" if standardize else "none")[varying]
+
+    scaled = offsets[:, varying] * factors
+    between = decompose_factor(scaled * np.sqrt(shares)[:, None])
+    along = between.vectors**2 @ (sd[varying] * factors) ** 2
+    between = between.head(min(H - 1, int(np.cumprod(between.values > 1e-14 * along).sum())))
+    targets = scaled @ between.vectors.T / between.values
+
+    def table(part: Sample) -> FloatArray:
+        """Lay the scaled columns and the pseudo-responses side by side."""
+        slices = part.y if slicing.edges is None else slice_codes(part.y, slicing.edges)
+        return np.hstack([(part.X[:, varying] - mean[varying]) * factors, targets[slices]])
+
+    p, r = len(varying), len(between.values)
+    whole = _compressed(table(sample), weights)
+    largest = np.abs(between.vectors).max(axis=1)
+    penalties = np.full(r, penalty)
+    if penalty is None:
+        folds = _folds(sample, table)
+        penalties = np.array([_tune(folds, p, j, largest[j], path) for j in range(r)])
+
+    directions = np.zeros((r, X.shape[1]))
+    for j in np.flatnonzero(penalties < largest):
+        directions[j, varying] = factors * _solve(whole, p, j, largest[j], penalties[j], path)
+    order = np.argsort(~directions.any(axis=1), kind="stable")
+    directions = directions[order]
+
+    _, means, variances = (
+        column_moments(project_rows(X, mean, directions), codes, H, sample.weights)
+        if r
+        else (0, *np.empty((2, H, 0)))
+    )
+    scale = np.sqrt(shares @ (variances + means**2))
+    scale[scale == 0] = 1
+    projected = projected_moments(
+        counts, means / scale, variances / scale**2, between.values[order], p
+    )
+    ranking = unranked(projected, slicing, sample.weighting)
+    return oriented(Reduction(directions / scale[:, None], ranking, mean, sd, 0.0)), penalties[
+        order
+    ]
+
+
+def _compressed(table: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return rows, no more than there are columns, with the same mean squares and products."""
+    rows = table * np.sqrt(weights / weights.sum())[:, None]
+    if len(rows) > rows.shape[1]:
+        rows = factor_of(rows.T @ rows)
+    return np.asfortranarray(rows * np.sqrt(len(rows)))
+
+
+def _folds(
+    sample: Sample, table: Callable[[Sample], FloatArray]
+) -> list[tuple[FloatArray, FloatArray]]:
+    """Return each fold's training and held-out rows, centred at the training mean."""
+    folds = deal(sample)
+    rows, weights, pairs = table(folds.sample), folds.weights, []
+    for train, held_out in folds.splits:
+        centre = weights[train] @ rows[train] / weights[train].sum()
+        fitted = _compressed(rows[train] - centre, weights[train])
+        judged = _compressed(rows[held_out] - centre, weights[held_out])
+        if len(fitted) and len(judged):
+            pairs.append((fitted, judged * np.sqrt(weights[held_out].sum() / len(judged))))
+    return pairs
+
+
+def _tune(
+    folds: list[tuple[FloatArray, FloatArray]], p: int, j: int, largest: float, path: LassoPath
+) -> float:
+    """Lower the penalty until the held-out error has stopped falling."""
+    grid = largest * _RATIO ** np.arange(_MOST_STEPS)
+    errors, starts = np.zeros(_MOST_STEPS), np.zeros((len(folds), p))
+    for top in range(0, _MOST_STEPS, _STEPS):
+        steps = slice(top, top + _STEPS)
+        for start, (train, held_out) in zip(starts, folds, strict=True):
+            fits = path(train[:, :p], train[:, p + j], grid[steps], start, False)
+            errors[steps] += np.sum(
+                (held_out[:, p + j, None] - held_out[:, :p] @ fits) ** 2, axis=0
+            )
+            start[:] = fits[:, -1]
+        seen = errors[: steps.stop]
+        best = int((seen <= seen.min() * (1 + 1e-9)).argmax())
+        if best + _STEPS < steps.stop:
+            break
+    return float(grid[best])
+
+
+def _solve(
+    rows: FloatArray, p: int, j: int, largest: float, penalty: float, path: LassoPath
+) -> FloatArray:
+    X, y = rows[:, :p], rows[:, p + j]
+    if penalty == 0:
+        return np.linalg.lstsq(X, y)[0]
+    start = path(X, y, np.geomspace(largest, penalty, 6)[1:], np.zeros(p), False)[:, -1]
+    return path(X, y, np.array([penalty]), start, True)[:, 0]

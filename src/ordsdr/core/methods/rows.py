@@ -1,0 +1,94 @@
+"""The rows of a problem, in the forms that methods which need them ask for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.folds import weights_of
+from ordsdr.core.problem import Problem
+from ordsdr.core.sample import Sample
+
+_BLOCK_NUMBERS = 2**15
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """Rows that are left where they lie; their sums are moved to whitened coordinates after.
+
+    Attributes
+    ----------
+    X : matrix of shape (n, m)
+        The user's columns, or the working coordinates if those are far fewer.
+    mean : ndarray of shape (m,)
+        Of those columns.
+    whitener : ndarray of shape (k, m)
+        ``(X - mean) @ whitener.T`` are the whitened rows.
+    sample : Sample
+        The response and the weights.
+    """
+
+    X: Matrix
+    mean: FloatArray
+    whitener: FloatArray
+    sample: Sample
+
+
+def row_source(problem: Problem, needed_by: str) -> RowSource:
+    """Reach the rows of a problem without a copy of tall data."""
+    sample, k = problem.sample, problem.moments.n_features
+    if sample is not None and sample.X.shape[1] < min(len(sample.y), 2 * k):
+        whitener = problem.frame.to_columns(problem.whitener)
+        return RowSource(sample.X, problem.frame.mean, whitener, sample)
+    coordinates, sample, _ = problem.rows(needed_by)
+    return RowSource(coordinates, np.zeros(k), problem.whitener, sample)
+
+
+def whitened_rows(problem: Problem, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
+    """Return the whitened rows as a new array, the sample, and each row's slice."""
+    coordinates, sample, codes = problem.rows(needed_by)
+    return coordinates @ problem.whitener.T, sample, codes
+
+
+def spans(start: int, stop: int, width: int, numbers: int = _BLOCK_NUMBERS) -> Iterator[slice]:
+    """Cut ``range(start, stop)`` into runs of rows that hold about ``numbers`` values each."""
+    step = max(numbers // width, min(width, 256), 16)
+    return (slice(top, min(top + step, stop)) for top in range(start, stop, step))
+
+
+def shares_of(sample: Sample) -> FloatArray:
+    """Return each row's share of the total weight."""
+    return weights_of(sample) / sample.size
+
+
+def numeric_response(sample: Sample) -> NDArray[Any]:
+    """Return y as numbers: whole numbers that were read as classes get their values back."""
+    if sample.labels is None:
+        return sample.y
+    is_numeric = sample.labels.dtype.kind in "iuf"
+    return (sample.labels[sample.y] if is_numeric else sample.y).astype(np.float64)
+
+
+def representatives(
+    points: FloatArray, weights: FloatArray, most: int
+) -> tuple[IntArray, FloatArray]:
+    """Pick at most about ``most`` distinct rows of centred points, and say what each stands for.
+
+    They are evenly spaced in distance from the centre, so neither the order of the rows nor a
+    rotation matters, and whole-number weights act as repeated rows.
+    """
+    keys = np.vecdot(points, points)
+    nudge = np.random.default_rng(0).normal(size=points.shape[1])  # parts equally distant rows
+    keys += 1e-7 * np.sqrt(keys.mean()) * (points @ nudge)
+    order = keys.argsort()
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf) > 1e-13 * keys.mean())
+    rows, weights = order[starts], np.add.reduceat(weights[order], starts)
+    if len(rows) <= most:
+        return rows, weights
+    running = np.cumsum(weights)
+    places = running[-1] / most * (np.arange(most) + 0.5 - 1e-6)
+    picked, counts = np.unique(running.searchsorted(places), return_counts=True)
+    return rows[picked], counts * (running[-1] / most)

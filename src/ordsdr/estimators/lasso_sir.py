@@ -1,0 +1,151 @@
+"""Sparse SIR directions."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.methods.lasso_sir import lasso_sir
+from ordsdr.core.ordering import Order
+from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.core.problem import Method
+from ordsdr.core.reduction import Ranking, Reduction
+from ordsdr.core.sample import Sample
+from ordsdr.core.slicing import slice_sample
+from ordsdr.core.solvers import solve_sir
+from ordsdr.estimators.base import LinearReduction
+from ordsdr.estimators.docstrings import with_shared_docs
+from ordsdr.estimators.parameters import check_tuned, limit_of_means
+from ordsdr.estimators.ranked import Components, Fit, Slices
+from ordsdr.estimators.validation import check_choice
+
+
+def _path(
+    X: FloatArray, y: FloatArray, penalties: FloatArray, start: FloatArray, exact: bool
+) -> FloatArray:
+    """Run scikit-learn's coordinate descent; rough fits are enough to compare penalties."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return lasso_path(
+            X,
+            y,
+            alphas=penalties,
+            coef_init=start.copy(),
+            precompute=False,
+            check_input=False,
+            tol=1e-10 if exact else 1e-4,
+            max_iter=20_000 if exact else 1000,
+        )[1]
+
+
+@with_shared_docs
+class LassoSIR(LinearReduction):
+    """Lasso-SIR (Lin, Zhao and Liu, 2019): SIR directions that use few columns.
+
+    Made for more columns than rows. Each leading axis of the slice means gives a pseudo-response,
+    and its lasso regression on the columns is a direction, scaled to scores of variance 1. The
+    directions are not orthogonal, and a later one may repeat an earlier one, so ``order="auto"``
+    keeps the order of those axes. A direction that the penalty empties stays in ``directions_``
+    as zeros, after the others; ``n_components=None`` keeps only the others.
+
+    Parameters
+    ----------
+    %(n_components)s
+    %(order)s
+    %(slicing)s
+    alpha : float or "auto", default="auto"
+        The penalty, on the scale of scikit-learn's ``Lasso``. ``"auto"`` chooses each direction's
+        on five held-out folds.
+    standardize : bool, default=True
+        Whether to scale the columns first, so that their units do not matter.
+
+    Attributes
+    ----------
+    %(attributes)s
+    alphas_ : ndarray of shape (n_candidates,)
+        The penalty of each direction.
+    support_ : ndarray of shape (n_features,)
+        Whether each column is used by a kept direction.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import LassoSIR
+    >>> X = np.random.default_rng(0).normal(size=(150, 300))
+    >>> model = LassoSIR(n_components=1).fit(X, X[:, 7] + X[:, 20])
+    >>> np.flatnonzero(np.abs(model.components_[0]) > 0.2)
+    array([ 7, 20])
+    """
+
+    _default_slices = 10
+    _auto_order = "eigenvalue"
+    shrinkage = 0.0
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        alpha: float | str = "auto",
+        standardize: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+        self.alpha = alpha
+        self.standardize = standardize
+
+    def _method(self) -> Method:
+        """Describe the unpenalised method: sparse directions are found outside the pipeline."""
+        check_choice("standardize", self.standardize, (True, False))
+        check_tuned("alpha", self.alpha, zero=True)
+        return Method(solve_sir, self.standardize, "nothing", "means")
+
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
+        slicing, codes = slice_sample(sample, settings.slices)
+        return SlicedData(slicing, sample.weighting, None, sample, codes)
+
+    def _solve(self, data: SlicedData, settings: Settings) -> tuple[Reduction, FloatArray]:
+        (sample, codes), alpha = data.rows(), check_tuned("alpha", self.alpha, zero=True)
+        found, alphas = lasso_sir(sample, data.slicing, codes, _path, alpha, self.standardize)
+        return found.reordered(settings.order), alphas
+
+    def _directions(self, data: SlicedData, settings: Settings) -> Reduction:
+        return self._solve(data, settings)[0]
+
+    def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
+        reduction, alphas = self._solve(data, settings)
+        fit = self._fit_dimension(reduction, data, groups)
+        filled = fit.result.directions.any(axis=1)
+        if self.n_components is None:
+            fit = replace(fit, n_components=int(np.flatnonzero(filled).max(initial=-1)) + 1)
+        if len(filled) and not filled[: max(fit.n_components, 1)].all():
+            warnings.warn(
+                f"The penalty leaves LassoSIR {filled.sum()} of {len(filled)} directions; the "
+                "others are all zeros. Use a smaller alpha, or DR if the effect is symmetric.",
+                stacklevel=3,
+            )
+        used = np.count_nonzero(fit.result.directions[: fit.n_components].any(axis=0))
+        return fit.noting(alphas=alphas, columns=f"{used:,} of {len(fit.result.sd):,} in use")
+
+    def _limit(self, ranking: Ranking) -> str:
+        return limit_of_means(ranking)
+
+    @property
+    def alphas_(self) -> FloatArray:
+        """The penalty of each row of ``directions_``."""
+        return self._fitted().details["alphas"][self.eigen_rank_ - 1]
+
+    @property
+    def support_(self) -> NDArray[np.bool_]:
+        """Whether each column is used by a kept direction."""
+        return self.components_.any(axis=0)

@@ -1,0 +1,179 @@
+"""SIR and SAVE given a categorical predictor, which is kept and not reduced."""
+
+from collections.abc import Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ordsdr.core.kernels import save_kernel
+from ordsdr.core.methods.partial import read_groups, solve_unpooled
+from ordsdr.core.ordering import Order
+from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.core.problem import Method
+from ordsdr.core.reduction import Ranking
+from ordsdr.core.sample import Sample
+from ordsdr.core.shrinkage import Shrinkage
+from ordsdr.core.solvers import solve_kernel, solve_sir
+from ordsdr.estimators.base import LinearReduction
+from ordsdr.estimators.docstrings import with_shared_docs
+from ordsdr.estimators.parameters import limit_of_means
+from ordsdr.estimators.ranked import Components, Slices
+from ordsdr.estimators.validation import check_choice
+
+_DOCS = """by : str, int or list of these, optional
+    The column of X that holds the groups, by name or position; in a frame it may be text.
+    With several columns, such as a one-hot set, each combination is a group. These columns
+    get weight 0. y is sliced inside each group, into 5 slices under ``n_slices="auto"``.
+pooled : bool, default=True
+    Whether to whiten by the covariance pooled over the groups. False whitens each group by
+    its own, as R's dr does by default; the result then depends on the columns' units."""
+
+
+class PartialReduction(LinearReduction):
+    """Base of the partial methods."""
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        by: str | int | Sequence[str | int] | None = None,
+        pooled: bool = True,
+    ) -> None:
+        super().__init__(
+            n_components,
+            order=order,
+            n_slices=n_slices,
+            slice_edges=slice_edges,
+            response=response,
+            shrinkage=shrinkage,
+        )
+        self.by = by
+        self.pooled = pooled
+
+    def _group_columns(self, names: Sequence[Any], count: int) -> list[int]:
+        """Return the positions of the columns in ``by``."""
+        is_list = isinstance(self.by, list | tuple | np.ndarray)
+        places = []
+        for column in self.by if is_list else [] if self.by is None else [self.by]:  # type: ignore[union-attr]
+            if isinstance(column, str) and column in names:
+                places.append(names.index(column))
+            elif isinstance(column, Integral) and -count <= int(column) < count:
+                places.append(int(column) % count)
+            else:
+                raise ValueError(
+                    f"by={column!r} is not a column of X. Give a position below {count}, or the "
+                    "name of a column of a frame."
+                )
+        return places
+
+    def _encoded(self, X: Any) -> Any:
+        if not hasattr(X, "columns"):
+            return X
+        names = list(X.columns)
+        for place in self._group_columns(names, len(names)):
+            name = names[place]
+            codes = pd.factorize(np.asarray(X[name]), sort=True)[0]
+            if (codes < 0).any():
+                raise ValueError(
+                    f"Column {name!r} has no group in row {codes.argmin()}. Drop such rows, or "
+                    "give them a level of their own."
+                )
+            if isinstance(X, pd.DataFrame):
+                X = X.copy(deep=False)
+                X.isetitem(place, codes)
+            else:
+                X = X.with_columns(**{name: codes})
+        return X
+
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
+        check_choice("pooled", self.pooled, (True, False))
+        names = list(getattr(self, "feature_names_in_", []))
+        return read_groups(sample, self._group_columns(names, sample.X.shape[1]), settings.slices)
+
+    def _choices(self) -> dict[str, Any]:
+        groups = self._fitted().result.ranking.slicing.groups[-1] + 1
+        cells = f"{self.n_slices_} slices in {groups} group{'s' * bool(groups > 1)}"
+        return {"response": cells, **super()._choices()}
+
+
+def with_partial_docs(documented: type[Any]) -> Any:
+    """Fill in the shared descriptions, and those of ``by`` and ``pooled``."""
+    documented = with_shared_docs(documented)
+    if documented.__doc__:
+        documented.__doc__ = documented.__doc__.replace("%(partial)s", _DOCS)
+    return documented
+
+
+@with_partial_docs
+class PartialSIR(PartialReduction):
+    """Partial SIR (Chiaromonte, Cook and Li, 2002): what y depends on, given the group.
+
+    The groups may respond to the directions in different ways, even opposite ones. Each group's
+    kernel counts by its share of the rows.
+
+    Parameters
+    ----------
+    %(shared)s
+    %(partial)s
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import PartialSIR
+    >>> X = np.random.default_rng(0).normal(size=(600, 4))
+    >>> X[:, 3] = np.where(np.arange(600) % 2, 1, -1)
+    >>> model = PartialSIR(n_components=1, by=3).fit(X, X[:, 0] * X[:, 3])
+    >>> model.components_.round().astype(int)
+    array([[1, 0, 0, 0]])
+    """
+
+    def _method(self) -> Method:
+        if self.pooled:
+            return Method(solve_sir, sees="means")
+        solve = partial(solve_unpooled, lambda moments: moments.between)
+        return Method(solve, standardize=False, sees="means")
+
+    def _limit(self, ranking: Ranking) -> str:
+        return limit_of_means(ranking)
+
+
+@with_partial_docs
+class PartialSAVE(PartialReduction):
+    """Partial SAVE: means and spreads of the slices inside each group.
+
+    Parameters
+    ----------
+    %(shared)s
+    %(partial)s
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import PartialSAVE
+    >>> X = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> X[:, 4] = np.arange(1000) % 2
+    >>> y = np.where(X[:, 4], X[:, 0], X[:, 1]) ** 2
+    >>> sorted(PartialSAVE(n_components=2, by=4).fit(X, y).components_.argmax(axis=1).tolist())
+    [0, 1]
+    """
+
+    def _method(self) -> Method:
+        solve = solve_kernel if self.pooled else solve_unpooled
+        return Method(partial(solve, save_kernel), standardize=bool(self.pooled))
