@@ -18,11 +18,17 @@ from ordsdr.core.moments import SliceMoments
 from ordsdr.core.problem import Problem
 from ordsdr.core.solvers import unbiased
 
-Precisions: TypeAlias = Callable[[Problem, SliceMoments], Iterator[FloatArray]]
-"""Yields an estimate of each slice's inverse covariance, given the moments that SSDR uses."""
+Precisions: TypeAlias = Callable[[Problem, FloatArray], Iterator[FloatArray]]
+"""Yields an estimate of each slice's inverse covariance, given the means that it will multiply."""
 
 
-def sample_precisions(problem: Problem, moments: SliceMoments) -> Iterator[FloatArray]:
+def slice_means(problem: Problem, paper: bool) -> FloatArray:
+    """Return the vectors that the precisions multiply: centred, but for the ``paper`` form."""
+    offsets = problem.moments.offsets
+    return offsets + problem.frame.origin if paper else offsets
+
+
+def _inverses(problem: Problem, moments: SliceMoments) -> Iterator[FloatArray]:
     """Invert each slice covariance as it is."""
     variances = moments.total.diagonal()
     for h, covariance in enumerate(moments.covariances):
@@ -31,13 +37,13 @@ def sample_precisions(problem: Problem, moments: SliceMoments) -> Iterator[Float
             raise ValueError(
                 f"The covariance of {problem.slicing.name(h)} has no inverse: its "
                 f"{moments.counts[h]:g} rows do not vary in all {moments.n_features} dimensions. "
-                "Use shrinkage='auto', or a number above 0."
+                "Use shrinkage='auto' with precision='auto', or a shrinkage above 0."
             )
         yield root.T @ root
 
 
 def solve_ssdr(
-    problem: Problem, paper: bool = False, precisions: Precisions = sample_precisions
+    problem: Problem, paper: bool = False, precisions: Precisions | None = None
 ) -> Spectrum:
     """Find the directions of the differences in ``precision @ mean`` and in covariance.
 
@@ -45,8 +51,9 @@ def solve_ssdr(
     the first row, leaves the means uncentred and does not weight the slices.
     """
     moments = unbiased(problem.moments) if paper else problem.moments
-    means = moments.offsets + problem.frame.origin if paper else moments.offsets
-    slopes = np.array([P @ m for P, m in zip(precisions(problem, moments), means, strict=True)])
+    means = slice_means(problem, paper)
+    estimates = _inverses(problem, moments) if precisions is None else precisions(problem, means)
+    slopes = np.array([P @ m for P, m in zip(estimates, means, strict=True)])
     if paper:
         first = problem.slicing.first
         equal = SliceMoments(np.ones(len(means)), means, moments.within, moments.covariances)

@@ -1,8 +1,11 @@
 """The designs and data protocols of both papers, population theory, and a runner for any method."""
 
 from ordsdr.studies.catalogue import DESIGNS
+from ordsdr.studies.comparison import compare, published, summarize
 from ordsdr.studies.designs import ClassDesign, RegressionDesign
+from ordsdr.studies.methods import paper_methods
 from ordsdr.studies.population import Population, bayes_error, central_subspace, delta, psi
+from ordsdr.studies.runner import cross_validate, simulate
 
 __all__ = [
     "DESIGNS",
@@ -11,6 +14,12 @@ __all__ = [
     "RegressionDesign",
     "bayes_error",
     "central_subspace",
+    "compare",
+    "cross_validate",
     "delta",
+    "paper_methods",
     "psi",
+    "published",
+    "simulate",
+    "summarize",
 ]

@@ -1,0 +1,1 @@
+"""Estimates of one slice's inverse covariance, for SSDR (Boonstra, Kim and Young, 2025)."""
