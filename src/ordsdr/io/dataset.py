@@ -26,8 +26,8 @@ def _silent(done: float) -> None:
 class Rows:
     """Encoded predictors, and beside them one column for each other role that is in use.
 
-    The columns of ``others`` are named ``y0``, ``y1``, ..., ``weights``, ``groups``, ``keep``
-    and ``label``.
+    The columns of ``others`` are named ``y0``, ``y1``, ..., ``weights``, ``groups`` and
+    ``label``.
     """
 
     X: Matrix
@@ -40,7 +40,7 @@ class Rows:
         return parts[0] if len(parts) == 1 else np.column_stack(parts)
 
     def get(self, role: str) -> NDArray[Any] | None:
-        """Give the weights, groups, kept column or labels, or None if there are none."""
+        """Give the weights, groups or labels, or None if there are none."""
         return self.others[role].to_numpy() if role in self.others.columns else None
 
 
@@ -138,7 +138,7 @@ def _plain(cells: pl.Series) -> NDArray[Any]:
 
 def _role_columns(plan: Plan) -> dict[str, str]:
     roles = {f"y{index}": target.name for index, target in enumerate(plan.targets)}
-    optional = {"weights": plan.weights, "groups": plan.groups, "keep": plan.keep}
+    optional = {"weights": plan.weights, "groups": plan.groups}
     return roles | {role: name for role, name in optional.items() if name is not None}
 
 

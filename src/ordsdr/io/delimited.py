@@ -215,8 +215,11 @@ def _count(block: bytes, character: str) -> int:
 
 
 def _has_empty_row(cells: pl.DataFrame, block: bytes) -> bool:
-    if not cells.to_series(0).null_count() or not cells.to_series(-1).null_count():
-        return False
+    for index in (-1, 0):
+        ends = cells.to_series(index).alias("ends")
+        is_blank = ends.dtype == pl.String and (ends.str.strip_chars() == "").any()
+        if not ends.null_count() and not is_blank:
+            return False
     return re.search(rb'\n[ ,;|\t"]*\n', b"\n" + block) is not None
 
 

@@ -22,6 +22,7 @@ from ordsdr.io.table import Table
 class Roles:
     """The parts that a user gives to columns, by name or position.
 
+    ``by`` are predictors that a partial method keeps as groups.
     ``gaps`` says whether an empty cell costs its row (``"rows"``) or its column (``"columns"``).
     """
 
@@ -29,7 +30,7 @@ class Roles:
     id: str | None = None
     weights: str | None = None
     groups: str | None = None
-    keep: str | None = None
+    by: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -47,7 +48,7 @@ class Plan:
     label: str | None
     weights: str | None
     groups: str | None
-    keep: str | None
+    by: tuple[str, ...]
     gaps: str
     set_aside: dict[str, list[str]] = field(default_factory=dict)
 
@@ -92,14 +93,14 @@ def make_plan(table: Table, roles: Roles) -> Plan:
     find, find_all = table.lookup.find, table.lookup.find_all
     targets = find_all(roles.targets, "--target")
     given = {"--id": roles.id, "--weights": roles.weights, "--groups": roles.groups}
-    label, weights, groups, keep = (
-        None if wanted is None else find(wanted, option)
-        for option, wanted in (*given.items(), ("--keep", roles.keep))
+    label, weights, groups = (
+        None if wanted is None else find(wanted, option) for option, wanted in given.items()
     )
-    _check_targets(table, targets, [weights, keep])
-    picked = find_all(roles.columns, "--columns")
-    forced = set(find_all(roles.categorical, "--categorical"))
-    taken = {*targets, label, weights, groups, keep, *find_all(roles.drop, "--drop")}
+    by = find_all(roles.by, "--by")
+    _check_targets(table, targets, [weights, *by])
+    picked = find_all([*roles.columns, *by], "--columns") if roles.columns else []
+    forced = {*by, *find_all(roles.categorical, "--categorical")}
+    taken = {*targets, label, weights, groups, *find_all(roles.drop, "--drop")} - {*by}
     free = [name for name in table.names if name not in taken]
     # The first column may name the rows even when the predictors are picked.
     wanted = [name for name in picked if name not in taken] if picked else free
@@ -126,7 +127,7 @@ def make_plan(table: Table, roles: Roles) -> Plan:
         ids.remove(label)
 
     responses = [_target(name, counts.get(name), roles, name in forced) for name in targets]
-    parts = (label, weights, groups, keep, roles.gaps, dict(set_aside))
+    parts = (label, weights, groups, tuple(by), roles.gaps, dict(set_aside))
     return _checked(Plan(table, tuple(predictors), tuple(responses), *parts))
 
 
@@ -162,6 +163,11 @@ def _checked(plan: Plan) -> Plan:
         raise ValueError(
             f"{plan.table.source} has no column left to use as a predictor. "
             + " ".join(_set_aside_notes(plan) or ["Check --separator, --columns and --drop."])
+        )
+    if lost := set(plan.by) - {column.name for column in plan.predictors}:
+        raise ValueError(
+            f"The column {quoted(min(lost))} cannot be used for --by. "
+            + " ".join(_set_aside_notes(plan))
         )
     features = Counter(plan.encoding.features)
     if len(features) < features.total():

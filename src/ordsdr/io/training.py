@@ -17,7 +17,7 @@ def open_training(
     path: StrPath, roles: Roles, options: ReadOptions, labels: StrPath | None = None
 ) -> Iterator[Plan]:
     """Plan the reading of a table, with its response in the file ``labels`` if that is given."""
-    named = (*roles.targets, roles.id, roles.weights, roles.groups, roles.keep, *roles.columns)
+    named = (*roles.targets, roles.id, roles.weights, roles.groups, *roles.by, *roles.columns)
     expected = tuple(name for name in named if name and name not in ("first", "last"))
     with open_file(path) as file:
         if labels is None:
@@ -29,7 +29,7 @@ def open_training(
             targets = second.lookup.find_all(roles.targets, "--target")
             others = {
                 role: name
-                for role in ("weights", "groups", "keep")
+                for role in ("weights", "groups")
                 if (given := getattr(roles, role)) and (name := second.lookup.get(given))
             }
             wanted = list(dict.fromkeys([*targets, *others.values()]))

@@ -1,0 +1,87 @@
+"""Apply a fitted model to each row of a file, and write one row of results for each."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from ordsdr.cli._fitting import named
+from ordsdr.cli._options import take
+from ordsdr.cli._results import direction_names
+from ordsdr.cli._terminal import note
+from ordsdr.io.applying import RowReader, read_for
+from ordsdr.io.atomic import check_outputs
+from ordsdr.io.encoding import Column, ColumnEncoding
+from ordsdr.io.model_file import load_with_encoding
+from ordsdr.io.names import by_position, distinct
+from ordsdr.io.reader import open_file
+from ordsdr.io.table import ReadOptions
+from ordsdr.io.writing import write_table
+from ordsdr.progress import progress_bar
+
+Results = Callable[[Any, Any], pl.DataFrame]
+
+
+def scores(model: Any, X: Any) -> pl.DataFrame:
+    """Give the rows' scores along the kept directions."""
+    values = np.asarray(model.transform(X))
+    return pl.DataFrame(values, direction_names(values.shape[1]), orient="row")
+
+
+def predictions(model: Any, X: Any) -> pl.DataFrame:
+    """Give the predicted class and each class's probability, or the predicted number."""
+    table = pl.DataFrame({"prediction": model.predict(X).tolist()})
+    if not hasattr(model, "predict_proba"):
+        return table
+    names = [f"probability_{label}" for label in model.classes_]
+    return table.hstack(pl.DataFrame(model.predict_proba(X), names, orient="row"))
+
+
+def write_results(model: Any, reader: RowReader, results: Results, output: str) -> None:
+    """Write each row's label and results; a row with a gap keeps its place, with empty results."""
+    names = getattr(model, "feature_names_in_", None)
+    features = None if names is None else pd.Index(names)
+
+    def frames(progress: Callable[[float], None]) -> Iterator[pl.DataFrame]:
+        for batch in reader:
+            # A batch with no complete row still needs the columns that results would have.
+            X = batch.X if len(batch.X) else np.zeros((1, batch.X.shape[1]))
+            table = results(model, X if features is None else named(X, features))
+            if not batch.complete.all():
+                at = pl.Series(np.cumsum(batch.complete) - 1).set(pl.Series(~batch.complete), None)
+                table = table.select(pl.all().gather(at))
+            carried = batch.carried
+            carried.columns = distinct([*table.columns, *carried.columns])[0][table.width :]
+            yield carried.hstack(table)
+            progress(batch.done)
+
+    with progress_bar("Writing", quiet=output == "-") as progress:
+        write_table(frames(progress), output)
+
+
+def apply_saved(results: Results, options: dict[str, Any]) -> None:
+    """Run ``transform`` or ``predict``."""
+    path, output = options["model"], options["output"]
+    check_outputs([output], [path, options["file"]])
+    model, stored = load_with_encoding(path)
+    if results is predictions and not hasattr(model, "predict"):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__} model, which gives scores and no predictions. "
+            "Use ordsdr transform, or fit with --method classifier or --method regressor."
+        )
+    encoding = _encoding_of(model) if stored is None else ColumnEncoding.from_dict(stored)
+    with open_file(options["file"]) as file:
+        table = read_for(file, encoding, take(ReadOptions, options))
+        reader = RowReader(table, encoding, options["id"], options["carry"])
+        write_results(model, reader, results, output)
+    note([*table.notes, *reader.notes])
+
+
+def _encoding_of(model: Any) -> ColumnEncoding:
+    """Describe the columns of a model that was saved from Python, which are all numbers."""
+    if hasattr(model, "feature_names_in_"):
+        return ColumnEncoding(tuple(Column(str(name)) for name in model.feature_names_in_))
+    width = model.n_features_in_
+    return ColumnEncoding(tuple(Column(by_position(index)) for index in range(width)), width=width)

@@ -1,0 +1,67 @@
+"""The steps of ``ordsdr compare``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import polars as pl
+
+from ordsdr.cli._fitting import load_rows, named
+from ordsdr.cli._models import for_columns, in_option_words, make_model
+from ordsdr.cli._options import take
+from ordsdr.cli._terminal import note, print_json, print_table, say
+from ordsdr.estimators.comparison import compare
+from ordsdr.io.atomic import check_outputs
+from ordsdr.io.cells import counted
+from ordsdr.io.plan import Roles
+from ordsdr.io.table import ReadOptions
+from ordsdr.io.training import open_training
+from ordsdr.io.writing import write_table, writer_for
+from ordsdr.progress import progress_bar
+
+_PARAMETERS = ("n_components", "n_slices", "shrinkage", "standardize")
+
+
+def run(methods: Sequence[str], orders: list[str] | None, options: dict[str, Any]) -> None:
+    """Compare the methods, each with those of the options that apply to it."""
+    output = options["output"]
+    if output == "-" and options["as_json"]:
+        raise click.UsageError("Only one result can go to standard output. Name a file for one.")
+    if output:
+        writer_for(output)
+    check_outputs([output], [options["file"], options["labels"]])
+    roles, reading = take(Roles, options), take(ReadOptions, options)
+    parameters = {name: options[name] for name in _PARAMETERS} | {
+        "response": roles.response,
+        "by": roles.by,
+    }
+    models = {name: make_model(name, parameters, seed=0, strict=False) for name in methods}
+    with open_training(options["file"], roles, reading, options["labels"]) as plan:
+        rows, plan, notes = load_rows(plan, "Compare on a sample of the rows, or use --columns.")
+
+    features = plan.encoding.features
+    with progress_bar("Comparing") as progress, in_option_words():
+        result = compare(
+            {name: for_columns(model, plan) for name, model in models.items()},
+            named(rows.X, features),
+            rows.y,
+            orders=orders,
+            rule=options["rule"],
+            cv=options["folds"],
+            sample_weight=rows.get("weights"),
+            groups=rows.get("groups"),
+            progress=lambda done, total: progress(done / total),
+        )
+        note(result.notes)
+    if output:
+        cells = result.table.astype(object).where(result.table.notna(), None)
+        write_table([pl.DataFrame(cells.to_dict("list"))], output)
+    if options["as_json"]:
+        record = {"n_rows": len(rows.X), "features": features, "metric": result.metric}
+        print_json(record | {"results": result.table, "notes": [*notes, *result.notes]})
+    elif output != "-":
+        metric = {"error": "error rate", "r2": "R-squared"}[result.metric]
+        size = f"{counted(len(rows.X), 'row')}, {counted(len(features), 'column')}"
+        say(f"Held-out {metric} for {' and '.join(plan.encoding.targets)}, best first: {size}")
+        say()
+        print_table(result.table, ".4f")

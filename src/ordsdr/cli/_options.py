@@ -1,0 +1,191 @@
+"""Options that several commands share. Importing this loads nothing heavy."""
+
+import codecs
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import click
+
+Record = TypeVar("Record")
+Decorator = Callable[[Any], Any]
+
+ORDERS = ("auto", "t", "f", "welch", "bayes_error", "eigenvalue")
+INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
+OUTPUT = click.Path(dir_okay=False, allow_dash=True)
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "bar": "|"}
+_DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+class _AutoOr(click.ParamType):
+    """The word ``auto`` or a number in a range."""
+
+    def __init__(self, number: click.ParamType, name: str) -> None:
+        self._number, self.name = number, f"{name}|auto"
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return "auto" if str(value).lower() == "auto" else self._number.convert(value, param, ctx)
+
+
+class Several(click.ParamType):
+    """A comma list of choices, or ``all``."""
+
+    name = "NAME,..."
+
+    def __init__(self, choices: Sequence[str]) -> None:
+        self._all, self._one = tuple(choices), click.Choice(choices, case_sensitive=False)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "all":
+            return self._all
+        return tuple(self._one.convert(part.strip(), param, ctx) for part in value.split(","))
+
+
+def _separator(value: str) -> str:
+    separator = _SEPARATORS.get(value.lower(), value)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise ValueError("give one character, or comma, semicolon, tab, space or bar.")
+    return separator
+
+
+def _decimal(value: str) -> str:
+    if value.lower() not in _DECIMALS:
+        raise ValueError("give point or comma.")
+    return _DECIMALS[value.lower()]
+
+
+def _encoding(value: str) -> str:
+    try:
+        "".encode(value)
+    except LookupError:
+        raise ValueError(f"{value!r} is not a text encoding. Try utf-8 or cp1252.") from None
+    return codecs.lookup(value).name
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _column(name: str, text: str, **settings: Any) -> Decorator:
+    return click.option(name, metavar="COLUMN", help=text, **settings)
+
+
+def take(record: type[Record], options: dict[str, Any]) -> Record:
+    """Move the options that are fields of a dataclass into a new one."""
+    if options.pop("no_header", False):
+        options["header_row"] = 0
+    names = [field.name for field in fields(record)]  # type: ignore[arg-type]
+    return record(**{name: options.pop(name) for name in names if name in options})
+
+
+id_option = _column("--id", "The column that names the rows.  [default: detected]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="Fixes the folds and resamples.",
+)
+
+reading_options = _together(
+    click.option("--transpose", is_flag=True, help="The samples are columns, and variables rows."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
+    click.option(
+        "--header-row", type=click.IntRange(1), metavar="N", help="The row of column names, from 1."
+    ),
+    click.option("--no-header", is_flag=True, help="The first row is data."),
+    click.option("--separator", type=_separator, metavar="CHAR", help="Such as ';', tab or space."),
+    click.option("--decimal", type=_decimal, metavar="point|comma", help="The decimal mark."),
+    click.option("--encoding", type=_encoding, metavar="NAME", help="Such as cp1251 or gb18030."),
+    click.option(
+        "--batch-rows",
+        type=click.IntRange(1, 10**8),
+        metavar="N",
+        help="Read about N rows at a time.  [default: batches for large files]",
+    ),
+)
+
+role_options = _together(
+    click.argument("file", type=INPUT),
+    click.option(
+        "--target",
+        "-t",
+        "targets",
+        metavar="COLUMN",
+        required=True,
+        multiple=True,
+        help="The response: a name, a position from 1, first or last. Repeat for several.",
+    ),
+    click.option(
+        "--response",
+        type=click.Choice(["auto", "categorical", "continuous"], case_sensitive=False),
+        default="auto",
+        help="Whether the target is classes or a number.",
+    ),
+    click.option("--labels", type=INPUT, help="A second file with the target of each sample."),
+    id_option,
+    _column("--columns", "Use only these: a name, a,b,c or a range a:z.", multiple=True),
+    _column("--drop", "Leave these out.", multiple=True),
+    _column("--categorical", "One-hot encode these, whatever they hold.", multiple=True),
+    _column("--weights", "The weight of each row."),
+    _column("--groups", "Rows that share a value stay together in folds and resamples."),
+    _column("--by", "Keep this categorical column unreduced (sir and save).", multiple=True),
+    click.option(
+        "--gaps",
+        type=click.Choice(["rows", "columns"]),
+        default="rows",
+        help="What to leave out for an empty cell.  [default: rows]",
+    ),
+)
+
+tuning_options = _together(
+    click.option(
+        "--slices",
+        "n_slices",
+        type=_AutoOr(click.IntRange(2), "N"),
+        help="Slices of a continuous target.",
+    ),
+    click.option(
+        "--shrinkage",
+        type=_AutoOr(click.FloatRange(0, 1), "0..1"),
+        help="0 is the classical estimate.  [default: auto]",
+    ),
+    click.option(
+        "--standardize/--no-standardize",
+        default=None,
+        help="Scale the columns, for methods that depend on their units.",
+    ),
+)
+
+components_option = click.option(
+    "--components",
+    "-d",
+    "n_components",
+    type=_AutoOr(click.IntRange(1), "N"),
+    help="Directions to keep; auto chooses on held-out rows.  [default: all]",
+)
+
+applying_options = _together(
+    click.argument("model", type=click.Path(exists=True, dir_okay=False)),
+    click.argument("file", type=INPUT),
+    click.option(
+        "--output",
+        "-o",
+        type=OUTPUT,
+        default="-",
+        help="A .csv, .parquet or .xlsx file.  [default: CSV on standard output]",
+    ),
+    id_option,
+    _column("--carry", "Copy these columns to the output.", multiple=True),
+    reading_options,
+)

@@ -1,0 +1,83 @@
+"""Tables and JSON on standard output; notes and progress on standard error."""
+
+import json
+import math
+import sys
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ordsdr.io.cells import clean
+
+
+def say(text: str = "") -> None:
+    """Print a line of the result, as text that no terminal acts on."""
+    _console().print(Text(clean(text)), soft_wrap=True)
+
+
+def note(notes: Iterable[str]) -> None:
+    """Hand messages to the command group, which prints each once on standard error."""
+    for text in notes:
+        warnings.warn(text, stacklevel=2)
+
+
+def print_table(frame: pd.DataFrame, digits: str = "#.4g") -> None:
+    """Print a frame without its index, with its fractions in the format ``digits``."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, cells in frame.items():
+        is_number = cells.dtype.kind in "iuf"
+        table.add_column(
+            Text(clean(str(name))),
+            justify="right" if is_number else "left",
+            overflow="fold",
+            no_wrap=is_number,
+        )
+    for row in frame.itertuples(index=False):
+        table.add_row(*(Text(_shown(cell, digits)) for cell in row))
+    console = _console()
+    with console.capture() as captured:
+        console.print(table)
+    console.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """Print strict JSON, in which NaN is null and infinity is the largest finite number."""
+    click.echo(json.dumps(_plain(result), allow_nan=False))
+
+
+def _console() -> Console:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
+
+
+def _shown(cell: object, digits: str) -> str:
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else format(cell, digits).removesuffix(".")
+    return "" if cell is None or cell is pd.NA else clean(str(cell))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
+        return value.tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else math.copysign(sys.float_info.max, value)
+    return None if value is pd.NA else value

@@ -1,0 +1,152 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from ordsdr import DR, SAVE, SIR2
+from ordsdr.registry import METHODS
+
+NUMBERS = ["x1", "x2", "x3", "x4"]
+DOSE = "trial.csv --target dose --columns x1:x4"
+
+
+def test_json_holds_what_the_default_estimator_finds(trial, fit_json):
+    result, model = fit_json(DOSE), DR().fit(trial[NUMBERS], trial["dose"])
+    assert (result["n_rows"], result["features"]) == (240, NUMBERS)
+    for name in ("scores", "eigenvalues", "components"):
+        np.testing.assert_allclose(result[name], getattr(model, f"{name}_"), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        (
+            "--method save --order f --components 2 --slices 3 --shrinkage 0.2",
+            SAVE(2, order="f", n_slices=3, shrinkage=0.2),
+        ),
+        (
+            "--method sir2 --set variant=paper --standardize",
+            SIR2(variant="paper", standardize=True),
+        ),
+    ],
+)
+def test_options_reach_the_estimator(options, model, trial, fit_json):
+    expected = model.fit(trial[NUMBERS], trial["dose"]).components_
+    np.testing.assert_allclose(fit_json(f"{DOSE} {options}")["components"], expected, rtol=1e-9)
+
+
+def test_whole_weights_equal_repeated_rows(trial, fit_json, rng):
+    trial["w"] = rng.integers(0, 4, 240)
+    trial.to_csv("weighted.csv", index=False)
+    trial.loc[trial.index.repeat(trial["w"])].to_csv("trial.csv", index=False)
+    weighted = fit_json("weighted.csv --target dose --columns x1:x4 --weights w")
+    np.testing.assert_allclose(weighted["components"], fit_json(DOSE)["components"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_fits_saves_and_transforms(method, trial, ordsdr):
+    target = "dose" if method in ("regressor", "phd") else "outcome"
+    ordsdr(f"fit trial.csv -t {target} --columns x1:x4 -m {method} --save m --scores fit.csv")
+    ordsdr("transform m trial.csv -o again.csv")
+    assert pl.read_csv("again.csv").equals(pl.read_csv("fit.csv").drop(target))
+
+
+def test_the_text_names_the_column_that_matters_and_notes_go_to_standard_error(trial, ordsdr):
+    result = ordsdr("fit trial.csv --target OUTCOME --drop dose --method sir")
+    assert result.stdout.splitlines()[-1].split()[5:7] == ["x1", "(+1.00),"]
+    assert "2 classes" in result.stdout
+    assert "One-hot encoded 'site'" in result.stderr
+    assert "Note" not in result.stdout
+
+
+def test_an_infinite_score_is_still_valid_json(ordsdr, fit_json):
+    result = fit_json("- -t y -m sir", input="a,b,y\n" + "0,1,u\n0,2,u\n1,1,v\n1,2,v\n" * 9)
+    assert result["scores"] == [sys.float_info.max]
+
+
+def test_markup_and_control_characters_stay_inert(trial, ordsdr):
+    names = {"x1": "[bold]a[/]\x1b]0;title\x07", "x2": "=$b$ <i>"}
+    trial.rename(columns=names).to_csv("trial.csv", index=False)
+    result = ordsdr("fit trial.csv -t dose --drop outcome --loadings out.csv")
+    assert "[bold]a[/]" in result.stdout
+    assert "=$b$ <i>" in result.stdout
+    assert not {"\x1b", "\x07"} & set(result.output)
+    assert pl.read_csv("out.csv")["column"][1] == "'=$b$ <i>"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("target", ["dose", "outcome", "count", "code"])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_fit_in_batches_equals_the_fit_in_memory(
+    gaps, target, suffix, trial, fit_json, rng, monkeypatch
+):
+    trial = trial.assign(count=(40 * trial["dose"]).round(), code=trial["dose"].round().clip(0, 2))
+    trial = trial.assign(w=rng.uniform(0.5, 2, 240)).sort_values(target)
+    if gaps:
+        trial.loc[trial.index[200:230], "x3"] = np.nan
+        trial.loc[trial.index[5], target] = np.nan
+    trial.to_csv("t.csv", index=False)
+    pl.read_csv("t.csv").write_parquet("t.parquet")
+    line = f"t.{suffix} -t {target} --columns x1:site --weights w"
+
+    whole = fit_json(line)
+    monkeypatch.delattr("ordsdr.cli._fitting.load")
+    batched = fit_json(f"{line} --batch-rows 37")
+
+    np.testing.assert_allclose(batched["components"], whole["components"], rtol=1e-7, atol=1e-9)
+    for name in ("n_rows", "features", "notes", "choices"):
+        assert batched[name] == whole[name]
+
+
+def test_loadings_give_the_scores(trial, ordsdr):
+    ordsdr(f"fit {DOSE} -d 2 --loadings loadings.xlsx --scores scores.parquet")
+    loadings = pd.read_excel("loadings.xlsx", index_col="column", engine="openpyxl")[
+        ["direction_1", "direction_2"]
+    ]
+    scores = pl.read_parquet("scores.parquet")
+    assert scores["name"].to_list() == trial["name"].tolist()
+    centred = trial[NUMBERS] - trial[NUMBERS].mean()
+    np.testing.assert_allclose(scores[:, -2:], centred @ loadings, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("absent.csv -t dose", 2, "does not exist"),
+        ("trial.csv -t dos", 1, "Did you mean 'dose'?"),
+        ("trial.csv -t name", 1, "different text in nearly every row"),
+        ("trial.csv -t outcome -m sir -d 2", 1, "Set --components 1"),
+        ("trial.csv -t outcome --response continuous", 1, "row 2, column 'outcome'"),
+        (f"{DOSE} --weights x1", 1, "column 'x1': the weight"),
+        (f"{DOSE} --shrinkage 2", 2, "--shrinkage"),
+        (f"{DOSE} --set colour=red", 2, "NAME=VALUE"),
+        (f"{DOSE} -m regressor --slices 4", 2, "--slices does not apply"),
+        (f"{DOSE} --scores trial.csv", 1, "also an input"),
+        (f"{DOSE} --scores out.pdf", 1, "which format"),
+        (f"{DOSE} --save absent/model", 1, "does not exist"),
+        (f"{DOSE} --json --scores -", 2, "standard output"),
+    ],
+)
+def test_bad_input_gives_a_message_and_no_result(line, status, message, trial, ordsdr):
+    result = ordsdr(f"fit {line}", status=status)
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_a_table_too_large_for_memory_is_refused_before_it_is_read(trial, ordsdr, monkeypatch):
+    monkeypatch.setattr("ordsdr.core.memory._ALWAYS_FITS", 0)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 1}))
+    assert "in batches" in ordsdr(f"fit {DOSE} -d auto", status=1).stderr
+
+
+def test_help_loads_no_numerical_library():
+    script = (
+        "import sys; from ordsdr.cli import main\n"
+        "for line in ['--help'], ['fit', '--help']: main(line, standalone_mode=False)\n"
+        "sys.exit(', '.join({'numpy', 'pandas', 'polars', 'sklearn'} & set(sys.modules)) or 0)"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
