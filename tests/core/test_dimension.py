@@ -48,6 +48,13 @@ def test_a_later_order_wins_where_it_is_better(rng):
     assert (choice.order, choice.n_components) == ("eigenvalue", 1)
 
 
+def test_a_refit_may_return_a_function_of_the_rows(rng):
+    X = rng.normal(size=(400, 4))
+    y = X[:, 0] * X[:, 1] + 0.2 * rng.normal(size=400)
+    choice = choose_dimension(Sample(X, y), lambda *_: [lambda rows: rows * rows[:, [1]]])
+    assert (choice.n_components, choice.has_signal) == (1, True)
+
+
 def test_methods_of_one_dimension_at_a_time_stop_early_and_never_see_held_out_rows(rng):
     X, calls = rng.normal(size=(500, 9)), []
 

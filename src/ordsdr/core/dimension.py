@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.folds import deal
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.folds import deal, thin
 from ordsdr.core.moment_pass import slice_moments
 from ordsdr.core.ordering import Order
 from ordsdr.core.prediction.calibration import Judge
@@ -24,10 +24,14 @@ from ordsdr.core.sample import Sample, compact
 from ordsdr.core.shrinkage import shrink
 from ordsdr.core.slicing import SlicePlan, slice_sample
 
-Refit: TypeAlias = Callable[[Sample, int | None], Sequence[FloatArray]]
+ScoreMap: TypeAlias = FloatArray | Callable[[Matrix], FloatArray]
+"""Directions as rows, or a function from rows to their scores; best first."""
+Refit: TypeAlias = Callable[[Sample, int | None], Sequence[ScoreMap]]
 
 _BLENDS = (0.0, 0.6, 0.95)
 _MOST_DIMENSIONS = 64
+# Each refit sees at most this many rows, or this many for each column if that is more.
+_MOST_ROWS, _ROWS_A_COLUMN = 20_000, 100
 # Each further direction must save this many times log(n) nats.
 _PRICE = 0.75
 # What any direction must gain over none, and a later order over the first, in nats.
@@ -76,7 +80,8 @@ def choose_dimension(
         All the rows.
     refit : callable
         ``refit(train, d)`` fits the method to a sample and returns, for each of ``orders``, its
-        directions as rows, best first. ``d`` is None if ``nested``, and else the dimension.
+        directions as rows, best first, or a function from rows to their scores. ``d`` is None if
+        ``nested``, and else the dimension.
     orders : sequence
         The orders on offer; earlier ones win ties.
     largest : int
@@ -89,6 +94,8 @@ def choose_dimension(
     folds = deal(sample, groups=groups)
     codes = slice_sample(folds.sample, SlicePlan())[1].astype(np.intp)
     trials, judge = set_trials(folds, codes)
+    limit = max(_MOST_ROWS, _ROWS_A_COLUMN * sample.X.shape[1])
+    trials = [replace(t, train=t.train[thin(codes[t.train], limit)[0]]) for t in trials]
     ledger: Ledger[tuple[int, int]] = Ledger(judge.weights)
     chance = judge.chance_losses[None]
     ledger.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
@@ -97,11 +104,15 @@ def choose_dimension(
     price = _PRICE * np.log(max(judge.weights.sum(), 2.0))
     for wanted in [None] if nested else range(1, largest + 1):
         fits = [refit(folds.sample.take(trial.train), wanted) for trial in trials]
-        for place, directions in enumerate(zip(*fits, strict=True)):
-            count = min(wanted or largest, *map(len, directions))
+        for place, maps in enumerate(zip(*fits, strict=True)):
+            pairs = zip(maps, trials, strict=True)
+            scores = [
+                _scores(own, folds.sample.X, trial, wanted or largest) for own, trial in pairs
+            ]
+            count = min(part.shape[1] for part in scores)
             dimensions = dimension_grid(count, len(judge.priors)) if nested else [count]
             if count and (nested or count == wanted):
-                losses = _losses(folds.sample, codes, trials, judge, directions, dimensions)
+                losses = _losses(folds.sample, codes, trials, judge, scores, dimensions)
                 handicaps = [price * (d - 1) + _ORDER_HANDICAP * (place > 0) for d in dimensions]
                 ledger.add([(place, d) for d in dimensions], losses, losses, handicaps)
         if wanted and wanted >= ledger.candidates[_pick(ledger)][1] + _PATIENCE:
@@ -125,24 +136,32 @@ def _pick(ledger: Ledger[tuple[int, int]]) -> int:
     return ledger.smallest(sizes, sizes > 0) if ledger.leader() else 0
 
 
+def _scores(own: ScoreMap, X: Matrix, trial: Trial, most: int) -> FloatArray:
+    """Return the leading scores of a trial's training rows, and then of its held-out rows."""
+    rows = X[np.r_[trial.train, trial.held_out]]
+    if callable(own):
+        return np.asarray(own(rows), dtype=np.float64)[:, :most]
+    return project_rows(rows, rows[0].astype(np.float64), own[:most])
+
+
 def _losses(
     sample: Sample,
     codes: IntArray,
     trials: list[Trial],
     judge: Judge,
-    directions: Sequence[FloatArray],
+    all_scores: list[FloatArray],
     dimensions: list[int],
 ) -> NDArray[np.float32]:
     """Return each held-out row's log-loss under the best rule for each dimension."""
     parts = []
-    for trial, own in zip(trials, directions, strict=True):
-        scores = project_rows(sample.X, sample.X[0].astype(np.float64), own[: dimensions[-1]])
-        scores /= np.maximum(scores[trial.train].std(axis=0), 1e-300)
+    for trial, scores in zip(trials, all_scores, strict=True):
+        train, held_out = np.split(scores[:, : dimensions[-1]], [len(trial.train)])
         weights = None if sample.weights is None else sample.weights[trial.train]
         slices = compact(codes[trial.train], len(judge.priors))[1]
-        moments = slice_moments(scores[trial.train], slices, len(trial.present), weights)
-        moments = shrink(replace(moments, means=moments.offsets), 1e-6, 1.0).dense()
-        held_out = scores[trial.held_out] - np.average(scores[trial.train], 0, weights)
+        moments = slice_moments(train, slices, len(trial.present), weights)
+        scaling = np.diag(1 / np.sqrt(moments.total.diagonal() + 1e-200))
+        held_out = (held_out - moments.mean) @ scaling
+        moments = shrink(moments.transformed(scaling), 1e-6, 1.0).dense()
         rules = [GaussianRule.of(moments, blend).nested(held_out, dimensions) for blend in _BLENDS]
         parts.append(among_all_classes(np.vstack(rules), trial.present, len(judge.priors)))
     losses = judge(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(dimensions), -1)

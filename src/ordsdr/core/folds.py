@@ -121,7 +121,7 @@ def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None
     if not usable:
         raise ValueError("cv gave no split with both training and held-out rows. Use cv=5.")
     n = len(sample.y)
-    roles = np.zeros(n, np.intp)
+    roles: IntArray = np.zeros(n, np.intp)
     for side in chain.from_iterable(usable):
         roles *= 2
         roles[side] += 1

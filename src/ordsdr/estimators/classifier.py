@@ -210,7 +210,7 @@ def _order(value: Any) -> Order:
 def _rule(value: Any) -> Rule:
     if isinstance(value, str) and value in _RULES:
         return _RULES[value]
-    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1:
+    if not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1:
         return float(value)
     raise ValueError(
         f"rule={value!r} is not valid. Use 'auto', 'lda', 'qda', 'spline' or a number from 0 to 1."

@@ -14,9 +14,10 @@ from ordsdr.core.folds import Folds
 from ordsdr.core.prediction.tuned import Tuned
 from ordsdr.core.projection import project_rows
 from ordsdr.core.slicing import SlicePlan, slice_sample
+from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_folds
 from ordsdr.estimators.summary import summarise
-from ordsdr.estimators.validation import check_rows, check_sample, is_count, naming_columns
+from ordsdr.estimators.validation import check_sample, is_count
 
 
 class TunedPredictor(
@@ -72,7 +73,7 @@ class TunedPredictor(
         -------
         self
         """
-        vars(self).pop("_tuned", None)
+        self.__dict__.pop("_tuned", None)
         asked = self.n_components
         if not (asked is None or is_count(asked) or (isinstance(asked, str) and asked == "auto")):
             raise ValueError(
@@ -90,7 +91,7 @@ class TunedPredictor(
         return self
 
     def _scores(self, X: Any) -> FloatArray:
-        """Project rows; ``transform`` is the same but for ``set_output``."""
+        """Project rows that are in memory, whatever ``set_output`` says."""
         tuned = self._fitted()
         rows = check_rows(self, X, reset=False)
         with naming_columns(self):

@@ -14,7 +14,7 @@ _TEMPERATURE, _LEAST_WEIGHT = 2.0, 0.05
 
 @dataclass(frozen=True)
 class Lines:
-    """Linear recipes, their weighted loss on each held-out row, and how far their log-odds range."""
+    """Linear recipes, their weighted loss on each held-out row, and their log-odds' ranges."""
 
     recipes: list[Recipe]
     losses: FloatArray

@@ -13,7 +13,8 @@ from scipy.special import softmax
 from ordsdr.core.arrays import FloatArray, IntArray
 
 SEARCH_FLOOR = 0.03
-_STEPS = np.r_[0.0, 2.0 ** np.arange(-8, 1)].astype(np.float32)
+# Shares of the greatest sharpness allowed, and then multiples of the best of them.
+_COARSE, _FINE = np.r_[0.0, 3.0 ** np.arange(-6, 1)], np.array([0.7, 1.0, 1.3])
 _NARROW, _REACH = 0.1, 0.6
 
 
@@ -62,8 +63,9 @@ class Judge:
     ) -> Verdict:
         """Score log-likelihoods of shape (rules, classes, rows).
 
-        The log-odds of the closest tenth of the rows are held below ``reach * log(n)``, as n rows
-        cannot vouch for more. Rules that all separate the classes then differ by their margins.
+        The log-odds of the closest tenth of the rows are held within ``reach * log(n)`` of
+        outweighing the priors, as n rows cannot vouch for more. Rules that all separate the
+        classes then differ by their margins.
         """
         rows = np.arange(len(self.labels))
         gaps = log_likelihoods - log_likelihoods[:, self.labels, rows][:, None]
@@ -73,7 +75,8 @@ class Judge:
         margins[margins < 1e-12] = 1e20  # a rule that cannot tell has no margin to measure
         place = int(_NARROW * len(rows))
         narrow = np.partition(margins, place, axis=1)[:, place].astype(np.float64)
-        limit = reach * np.log(max(self.weights.sum(), 20.0)) / narrow
+        imbalance = np.ptp(np.log(self.priors[self.priors > 0]))
+        limit = (reach * np.log(max(self.weights.sum(), 20.0)) + imbalance) / narrow
         gaps[:, self.labels, rows] = 0.0
         gaps *= limit.astype(np.float32)[:, None, None]
 
@@ -81,13 +84,17 @@ class Judge:
         priors, weights = self.priors.astype(np.float32), self.weights.astype(np.float32)
         odds = np.empty_like(gaps)
 
-        def losses(steps: NDArray[np.float32]) -> NDArray[np.float32]:
-            np.multiply(gaps, steps, out=odds)
-            np.exp(np.clip(odds, -40.0, 40.0, out=odds), out=odds)
+        def losses(steps: FloatArray) -> NDArray[np.float32]:
+            np.multiply(gaps, steps.astype(np.float32)[:, None, None], out=odds)
+            np.exp(odds.clip(-40.0, 40.0, out=odds), out=odds)
             return -np.log(own * ((1.0 - floor) / (priors @ odds) + floor))
 
-        steps = _vertex(np.array([losses(step) @ weights for step in _STEPS]))
-        best = losses(steps.astype(np.float32)[:, None, None])
+        steps = np.ones(len(gaps))
+        for factors in (_COARSE, _FINE):
+            trials = factors[:, None] * steps
+            totals = np.array([losses(row) @ weights for row in trials], dtype=np.float64)
+            steps = np.minimum(steps * _vertex(factors, totals), 1.0)
+        best = losses(steps)
         odds[:, self.labels, rows] = 0.0
         odds *= priors[:, None]
         rival = odds.max(axis=1)
@@ -107,12 +114,12 @@ class Judge:
         return Calibration(self.priors, sharpness, float(floors[best]))
 
 
-def _vertex(totals: NDArray[np.floating]) -> FloatArray:
+def _vertex(grid: FloatArray, totals: FloatArray) -> FloatArray:
     """Minimise the parabola through each rule's lowest total and its two neighbours."""
-    lowest = np.argmin(totals, axis=0)
-    around = np.clip(lowest, 1, len(_STEPS) - 2) + np.array([[-1], [0], [1]])
-    x, y = _STEPS[around].astype(float), np.take_along_axis(totals, around, axis=0).astype(float)
-    left, right = np.diff(y, axis=0) / np.diff(x, axis=0)
+    lowest = totals.argmin(axis=0)
+    around = lowest.clip(1, len(grid) - 2) + np.array([[-1], [0], [1]])
+    x, y = grid[around], totals[around, np.arange(len(lowest))]
+    left, right = (y[1:] - y[:-1]) / (x[1:] - x[:-1])
     curvature = (right - left) / (x[2] - x[0])
     vertex = 0.5 * (x[0] + x[1] - left / np.maximum(curvature, 1e-300 + 1e-9 * np.abs(left)))
-    return np.where(curvature > 0, np.clip(vertex, x[0], x[2]), _STEPS[lowest])
+    return np.where(curvature > 0, vertex.clip(x[0], x[2]), grid[lowest])

@@ -28,11 +28,10 @@ from ordsdr.core.prediction.recipe import Menu, Recipe
 from ordsdr.core.prediction.screening import Screen, screen_grid
 from ordsdr.core.shrinkage import rows_are_plentiful
 
-N_CENTRES = 160
-
 _SHRINKAGES = (0.99, 0.75, 0.4, 0.15, 0.03, 0.001)
 _QUADRATIC_SHRINKAGES = (0.75, 0.15, 0.001)
 _BLENDS = (0.0, 0.6, 1.0)
+_N_CENTRES, _SPLINE_ROWS = 125, 6000
 _SMOOTHINGS = (1.0, 0.1, 0.01)
 _OTHER_KERNELS = ("dr", "save")
 _ORDERS: tuple[Order, ...] = ("eigenvalue", "auto", "bayes_error")
@@ -208,6 +207,8 @@ class ClassSearch:
         best = self._best()
         if best is None or (best.rule == 0 and best.n_components < self.n_classes):
             return
+        if best.n_components == 1 and self.menu.n_components == "auto":
+            return
         assert best.rule != "spline"
         most = None if self.menu.n_components is None else min(best.n_components, 12)
         for kernel in () if self.menu.kernels else _OTHER_KERNELS:
@@ -253,8 +254,9 @@ class ClassSearch:
             return False
         self._done.add(start)
         parts, n_centres = [], spline_centres(available)
+        n_rows = min(scoring_limit(self.n_rows), _SPLINE_ROWS)
         for learner, view, X in zip(self.learners, views, self.held_out, strict=True):
-            spline = learner.spline(view, _SMOOTHINGS, scoring_limit(self.n_rows), n_centres)
+            spline = learner.spline(view, _SMOOTHINGS, n_rows, n_centres)
             parts.append(spline(view.scores(X)).T.reshape(len(_SMOOTHINGS), -1, len(X)))
         self._record(
             [replace(start, smoothing=value) for value in _SMOOTHINGS], self._joined(parts)
@@ -262,7 +264,7 @@ class ClassSearch:
         return True
 
     def _choose(self) -> tuple[Recipe, NDArray[np.float32]]:
-        """Take the leader, in the smallest dimension that does about as well."""
+        """Take the smallest dimension that does about as well as the leader, among its batch."""
         best, ledger = self._best(), self.ledger
         if best is None:
             raise ValueError(
@@ -271,10 +273,7 @@ class ClassSearch:
                 "Use n_components='auto'."
             )
         sizes = np.array([recipe.n_components if recipe else 0 for recipe in ledger.candidates])
-        alike = [
-            recipe in self._leading and replace(recipe, n_components=best.n_components) == best
-            for recipe in ledger.candidates
-        ]
+        alike = [recipe in self._leading for recipe in ledger.candidates]
         chosen = ledger.candidates[ledger.smallest(sizes, np.array(alike))]
         assert chosen is not None
         return chosen, self._leading[chosen]
@@ -282,4 +281,4 @@ class ClassSearch:
 
 def spline_centres(n_components: int) -> int:
     """Return how many centres the search gives a spline of that many scores."""
-    return min(N_CENTRES, 20 * n_components)
+    return min(_N_CENTRES, 20 * n_components)

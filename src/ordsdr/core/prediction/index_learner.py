@@ -147,7 +147,7 @@ class IndexLearner:
         stacked = np.vstack([found, rough[len(found) : size]])
         rows = self._model(SEARCH_ROWS)[0].rows
         triangle = np.linalg.qr(rows @ stacked.T / np.sqrt(len(rows)), mode="r")
-        return np.linalg.pinv(triangle.T) @ stacked
+        return np.linalg.pinv(np.transpose(triangle)) @ stacked
 
     def _weighted_columns(self) -> FloatArray:
         leading = self._refined[1][self.path[0]]

@@ -94,7 +94,9 @@ class Learner:
         self.weights = None if sample.weights is None else sample.weights[rows]
         if moments is not None and len(present) < len(sample.labels):
             kept = moments.counts[present], moments.means[present]
-            self.moments = SliceMoments(*kept, moments.within, moments.dense().covariances[present])
+            self.moments = SliceMoments(
+                *kept, moments.within, np.asarray(moments.covariances)[present]
+            )
         self._frames: dict[Screen, tuple[IntArray | slice, Frame]] = {}
         self._lines: dict[tuple[Screen, float], _Line] = {}
         self._spectra: dict[tuple[Screen, float, str], tuple[Problem, Spectrum]] = {}
@@ -187,8 +189,8 @@ class Learner:
                 lifts += weight * line.lifts
         roots = np.sqrt(self.columns.shares)
         spectrum = decompose(roots * products * roots[:, None])
-        clear = np.count_nonzero(spectrum.values[:-1] > 1e-10 * spectrum.values[0])
-        spectrum = spectrum.head(min(max(clear, 1), most or len(counts)))
+        clear = int((spectrum.values[:-1] > 1e-10 * spectrum.values[0]).sum()) or 1
+        spectrum = spectrum.head(min(clear, most or len(counts)))
         mixes = spectrum.vectors * roots / np.sqrt(np.maximum(spectrum.values, 1e-100))[:, None]
         # The scores get unit total variance, and the rule's covariance is scaled to match.
         scores = project_rows(self.sample.X, self.mean, mixes @ slopes)[self.rows]
@@ -211,7 +213,7 @@ class Learner:
             moments,
             places,
             projected,
-            lifts / max(clear, 1),
+            lifts / clear,
         )
 
     def view(self, recipe: Recipe, most: int | None) -> View:
@@ -231,7 +233,7 @@ class Learner:
             self._spectra[key] = problem, settle_ties(spectrum, frame)
         problem, spectrum = self._spectra[key]
 
-        places = np.arange(len(spectrum.values))
+        places: IntArray = np.arange(len(spectrum.values))
         if recipe.order != "eigenvalue":
             projected = _project(problem.frame, spectrum.vectors, spectrum.values)
             places = rank(projected, recipe.order, places)[0]

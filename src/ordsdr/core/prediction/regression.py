@@ -34,7 +34,7 @@ _PATH = [6, 4, 3, 2, 1]
 # For each power of the radial function; the first of each is nearly a plane.
 _SMOOTHINGS = {3: (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-5), 1: (30.0, 3.0, 0.3, 0.03)}
 _MOST_COLUMNS, _MOST_AXES = 64, 30
-_SIGNAL_MARGIN = 2.0
+_SIGNAL_MARGIN = 4.0
 
 
 @dataclass(frozen=True)

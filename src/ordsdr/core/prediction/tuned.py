@@ -64,4 +64,4 @@ def widen(directions: FloatArray, columns: IntArray | slice, n_columns: int) -> 
 
 def final_centres(searched: int) -> int:
     """Give the final spline more centres than the search could afford."""
-    return min(FINAL_CENTRES, 3 * searched)
+    return min(FINAL_CENTRES, 4 * searched)
