@@ -1,5 +1,6 @@
 """Refit an estimator without each fold, and see the fold's rows through that fit."""
 
+import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.folds import Folds, scoring_limit, strata_of, thin
 from ordsdr.core.memory import require_memory
 from ordsdr.core.ordering import Order
+from ordsdr.core.reduction import Ranking
 from ordsdr.core.sample import Sample
 from ordsdr.core.shrinkage import rows_are_plentiful
 from ordsdr.core.slicing import SlicePlan, slice_sample
@@ -33,8 +35,9 @@ _RULE_ROWS = 20_000
 def leading_scores(model: Any, X: Any, count: int, order: Order | None = None) -> FloatArray:
     """Project on the first ``count`` candidates, kept or not; there may be fewer."""
     if not isinstance(model, TunedPredictor):
-        model = model.reorder(model.order_ if order is None else order)
-        model._fit = replace(model._fit, n_components=min(count, len(model.scores_)))
+        model = copy.copy(model) if order is None else model.reorder(order)
+        state = model._fitted()
+        model._fit = replace(state, n_components=min(count, len(model.scores_)))
     scores = np.asarray(model.transform(X), dtype=np.float64)
     return scores[:, :count]
 
@@ -53,12 +56,17 @@ def first_response(y: Any) -> Any:
     return _safe_indexing(y, 0, axis=1) if np.ndim(y) == 2 else y
 
 
+def ranking_of(model: Any) -> Ranking:
+    """Return the ranking of a fitted reduction or predictor."""
+    state = model._fitted()
+    return getattr(state, "result", state).ranking
+
+
 def flatters(model: Any) -> bool:
     """Say whether a fitted model may separate its training rows far better than new ones."""
     if not hasattr(model, "components_"):
         return True
-    state = model._fitted()
-    size = getattr(state, "result", state).ranking.projected.counts.sum()
+    size = ranking_of(model).projected.counts.sum()
     return not rows_are_plentiful(size, np.count_nonzero(model.scale_))
 
 
@@ -200,31 +208,38 @@ class HeldOut:
                 return model.set_params(n_components=None).fit(X, y, **extras)
 
     def scores(
-        self,
-        model: Any,
-        order: Order | None,
-        parts: list[tuple[FloatArray, FloatArray]],
-        count: int,
-    ) -> Sample:
-        """Lay the folds' held-out scores over each other, on the axes of the fitted ``model``.
-
-        Each fold has its own directions. They are turned and scaled to match the model's on the
-        fold's training rows, so no held-out response decides where a row is drawn.
-        """
-        blocks, targets = [], leading_scores(model, self.X, count, order)
-        for fold, (taught, new) in zip(self.folds, parts, strict=True):
-            target = targets[self.rows[fold.taught.X]]
-            width = min(target.shape[1], taught.shape[1])
-            block = np.full((len(new), target.shape[1]), np.nan)
-            if width:
-                taught, new, target = taught[:, :width], new[:, :width], target[:, :width]
-                own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (taught, target))
-                turn = orthogonal_procrustes(taught / own, target / wanted)[0]
-                block[:, :width] = (new / own) @ turn * wanted
-            blocks.append(block)
+        self, model: Any, orders: Sequence[Order | None], refits: list[Refit], count: int
+    ) -> list[Sample]:
+        """Lay the folds' held-out scores over each other, on the axes of the fitted ``model``."""
         rows = np.concatenate([fold.held_out for fold in self.folds])
         weights = np.concatenate([fold.weights for fold in self.folds])
-        return Sample(np.vstack(blocks), self.sample.y[rows], self.sample.labels, weights)
+        samples = []
+        for place, order in enumerate(orders):
+            target = leading_scores(model, self.X, count, order)
+            blocks = [
+                _matched(*refit.scores[place], target[self.rows[fold.taught.X]])
+                for fold, refit in zip(self.folds, refits, strict=True)
+            ]
+            samples.append(
+                Sample(np.vstack(blocks), self.sample.y[rows], self.sample.labels, weights)
+            )
+        return samples
+
+
+def _matched(taught: FloatArray, new: FloatArray, target: FloatArray) -> FloatArray:
+    """Turn and scale ``new`` as would bring ``taught`` closest to ``target``.
+
+    Only training rows are matched, so no held-out row is moved towards its own class. Directions
+    that the fold lacks are NaN.
+    """
+    width = min(target.shape[1], taught.shape[1])
+    block = np.full((len(new), target.shape[1]), np.nan)
+    if width:
+        taught, new, target = taught[:, :width], new[:, :width], target[:, :width]
+        own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (taught, target))
+        turn = orthogonal_procrustes(taught / own, target / wanted)[0]
+        block[:, :width] = (new / own) @ turn * wanted
+    return block
 
 
 def _as_numbers(X: Any) -> Any:

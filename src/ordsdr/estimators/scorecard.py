@@ -29,7 +29,7 @@ class Scorecard:
         sample = data.sample
         self.metric = "r2" if sample.labels is None else "error"
         self.n_classes = 0 if sample.labels is None else len(sample.labels)
-        self.largest = int(np.clip(self.n_classes + 6, 6, 32))
+        self.largest = int(np.clip(self.n_classes + 6, 8, 32))
         # On wide data the training scores fit y too closely to show its spread or curvature.
         self.curved = min(len(fold.train) for fold in data.folds) > 2 * sample.X.shape[1]
         self.weights = np.concatenate([fold.weights for fold in data.folds])

@@ -20,7 +20,7 @@ def series_style(index: int) -> dict[str, Any]:
 
 
 def plain(text: object, longest: int = 32) -> str:
-    """Make a user's name or label safe to draw: one line, shortened, and never read as a formula."""
+    """Make a user's name or label safe to draw: one short line that is never read as a formula."""
     line = "".join(" " if unicodedata.category(c)[0] == "C" else c for c in str(text))
     if len(line) > longest:
         tail = longest // 3

@@ -22,9 +22,11 @@ MOST_CURVED_COLUMNS = 256
 """With more columns than this, the rule on all of them is linear unless QDA is asked for."""
 
 _MOST_BLEND = 0.95
-_SMOOTHINGS = (30.0, 3.0, 0.3, 0.03)
+# For each power of the radial function. The cubic follows a trend out to the tails, but spends
+# d + 1 centres on its side conditions.
+_SMOOTHINGS = {3: (10.0, 1.0, 0.1, 0.01, 1e-3), 1: (30.0, 3.0, 0.3, 0.03)}
 _RIDGES = 10.0 ** np.arange(4.0, -6.1, -0.5)
-_SPLINE_ROWS = 4000
+_SPLINE_ROWS, _MOST_CENTRES = 4000, 100
 
 
 def predict_from_scores(train: Sample, new: FloatArray, rule: str, curved: bool) -> np.ndarray:
@@ -69,7 +71,7 @@ def _blend(moments: SliceMoments) -> float:
 
 
 def _regress(train: Sample, new: FloatArray, curved: bool) -> FloatArray:
-    """Fit ridge regression and a spline, and let generalised cross-validation pick one."""
+    """Fit ridge regression and splines, and let generalised cross-validation pick one."""
     weights = weights_of(train)
     fits = [_ridge(train.X, train.y, weights / weights.mean(), new)]
     if curved:
@@ -77,7 +79,8 @@ def _regress(train: Sample, new: FloatArray, curved: bool) -> FloatArray:
         X, y, weights = train.X[rows], train.y[rows], weights[rows] / weights[rows].mean()
         if len(X) < len(train.X):  # scores from different rows would differ by chance
             fits = [(_ridge(X, y, weights, new[:1])[0], fits[0][1])]
-        fits.append(_spline(X, y, weights, new))
+        powers = [1, 3] if 4 * X.shape[1] + 4 <= min(len(y), _MOST_CENTRES) else [1]
+        fits += [_spline(X, y, weights, new, power) for power in powers]
     return min(fits, key=lambda fit: fit[0])[1]
 
 
@@ -104,15 +107,16 @@ def _ridge(
 
 
 def _spline(
-    X: FloatArray, y: FloatArray, weights: FloatArray, new: FloatArray
+    X: FloatArray, y: FloatArray, weights: FloatArray, new: FloatArray, power: int
 ) -> tuple[float, FloatArray]:
-    basis = SplineBasis.spanning(X, weights, min(25 * X.shape[1], 100), 1)
+    smoothings = _SMOOTHINGS[power]
+    basis = SplineBasis.spanning(X, weights, min(25 * X.shape[1], _MOST_CENTRES), power)
     _, scatter, cross = basis.sums(X, y[:, None], weights)
-    solved = basis.solve(scatter, np.hstack([cross, scatter]), _SMOOTHINGS)
+    solved = basis.solve(scatter, np.hstack([cross, scatter]), smoothings)
     slopes, degrees = solved[:, :, 0], np.trace(solved[:, :, 1:], axis1=1, axis2=2)
     explained = np.vecdot(slopes, 2 * cross[:, 0] - slopes @ scatter)
     total = weights @ (y - weights @ y / len(y)) ** 2
     criteria = _gcv(np.maximum(total - explained, 0), degrees, len(y))
     best = criteria.argmin()
-    spline = regress(basis, X, y[:, None], weights, [_SMOOTHINGS[best]])
+    spline = regress(basis, X, y[:, None], weights, [smoothings[best]])
     return criteria[best], spline(new)[:, 0]

@@ -1,0 +1,131 @@
+import subprocess
+import sys
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_wine
+
+from ordsdr import DR, SAVE, SIR, SIR2, SDRClassifier, score_directions
+from ordsdr.plot import (
+    DimensionCurveDisplay,
+    LoadingsDisplay,
+    OrderingDisplay,
+    RankingDisplay,
+    ScoresDisplay,
+)
+from ordsdr.plot.style import series_style
+
+WINE = load_wine(return_X_y=True)
+
+
+def points(ax):
+    return np.vstack([dots.get_offsets() for dots in ax.collections])
+
+
+def same_rows(a, b):
+    assert_allclose(np.sort(a, axis=0), np.sort(b, axis=0), atol=1e-12)
+
+
+def test_a_missing_extra_gets_a_one_line_remedy():
+    code = "import sys; sys.modules['matplotlib'] = None; import ordsdr.plot"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.stderr.splitlines()[-1].endswith("pip install 'ordsdr[plot]'")
+
+
+@pytest.mark.parametrize("order", ["f", "eigenvalue"])
+def test_the_ranking_shows_f_against_the_eigenvalue(order):
+    model = SAVE(2, order=order).fit(*WINE)
+    f = score_directions(*WINE, model.directions_, "f")
+    assert_allclose(points(RankingDisplay.from_estimator(model).ax_), np.c_[model.eigenvalues_, f])
+
+
+def test_an_infinite_score_is_drawn_above_the_rest(rng):
+    y = np.arange(60) % 2
+    model = SAVE(1).fit(np.c_[y, rng.normal(size=(60, 2))], y)
+    *rest, infinite = RankingDisplay.from_estimator(model).ax_.collections
+    assert infinite.get_offsets()[0, 1] > max(dots.get_offsets()[:, 1].max() for dots in rest)
+
+
+def test_each_panel_shows_its_own_order():
+    left, right = OrderingDisplay.from_estimator(SIR2(1).fit(*WINE), *WINE).axes_
+    same_rows(points(left), SIR2(2, order="eigenvalue").fit_transform(*WINE))
+    same_rows(points(right), SIR2(2).fit_transform(*WINE))
+    assert right.get_xlabel() == "Direction 1 (eigenvalue rank 13)"
+
+
+def test_the_smoother_follows_the_true_curve(rng):
+    x = rng.uniform(-2, 2, 3000)
+    line = ScoresDisplay(x, x**2 + 0.3 * rng.normal(size=3000)).plot().ax_.lines[0]
+    assert np.abs(line.get_ydata() - line.get_xdata() ** 2).max() < 0.15
+
+
+def test_many_rows_and_classes_stay_readable(rng):
+    y = np.r_[rng.integers(25, size=200_000), 25, 25]
+    scores = rng.normal(size=(len(y), 2)) + rng.normal(size=(26, 2))[y]
+    display = ScoresDisplay(scores, np.array(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"))[y]).plot()
+    display.figure_.canvas.draw()
+
+    assert len(points(display.ax_)) < 3100
+    assert sorted(text.get_text() for text in display.ax_.texts)[-2:] == ["Y", "Z"]
+    boxes = [Text.get_window_extent(text) for text in display.ax_.texts]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert len({tuple(series_style(k).values()) for k in range(26)}) == 26
+
+
+def test_wide_training_rows_are_drawn_out_of_fold_and_new_rows_as_they_are(rng):
+    X, y = rng.normal(size=(80, 500)), np.arange(80) % 2
+    model = DR(2).fit(X[:60], y[:60])
+
+    def f(**options):
+        scores = ScoresDisplay.from_estimator(model, X[:60], y[:60], **options)
+        return score_directions(scores.scores, scores.y, [[1, 0]])[0]
+
+    assert f(held_out=False) > 5
+    assert f() < 0.15
+    same_rows(ScoresDisplay.from_estimator(model, X[60:], y[60:]).scores, model.transform(X[60:]))
+
+
+def test_loadings_do_not_depend_on_units_and_show_the_heaviest(rng):
+    X = rng.normal(size=(2000, 30))
+    y = 2 * X[:, 7] - X[:, 3]
+    ax = LoadingsDisplay.from_estimator(SIR(1).fit(X * 10.0 ** (np.arange(30) % 9), y)).ax_
+    assert [label.get_text() for label in ax.get_yticklabels()[:2]] == ["x7", "x3"]
+    assert_allclose([bar.get_width() for bar in ax.patches[:2]], [2 / 5**0.5, -(0.2**0.5)], 0.03)
+    assert len(ax.patches) == 12
+
+
+def test_the_curve_shows_the_comparison():
+    display = DimensionCurveDisplay.from_estimator(SIR2(), *WINE)
+    auto, eigenvalue, _, chance = (line.get_ydata() for line in display.ax_.lines)
+    assert_allclose(np.r_[auto, eigenvalue], display.comparison.by_dimension["error"])
+    assert chance[0] == pytest.approx(1 - 71 / 178)
+
+
+def test_dollar_signs_and_underscores_stay_text(rng):
+    names = [r"$\broken{$", "_hidden", "$5 to $9"]
+    X = pd.DataFrame(rng.normal(size=(90, 3)), columns=names)
+    y = np.repeat(names, 30)
+    model = DR(2).fit(X, y)
+    scores = ScoresDisplay.from_estimator(model, X, y)
+    others = [
+        ScoresDisplay.from_estimator(model, X, y, directions=1),
+        ScoresDisplay(X, X[names[0]]).plot(),
+        LoadingsDisplay.from_estimator(model),
+    ]
+    for display in [scores, *others]:
+        display.figure_.canvas.draw()  # a formula like the first name would raise
+    shown = [text.get_text().replace(r"\$", "$") for text in scores.ax_.get_legend().get_texts()]
+    assert shown == sorted(names)
+
+
+def test_what_cannot_be_drawn_is_refused_with_a_way_out():
+    with pytest.raises(ValueError, match="Direction 3 was asked for, but there are 2"):
+        ScoresDisplay.from_estimator(SIR().fit(*WINE), *WINE, directions=(1, 3))
+    with pytest.raises(ValueError, match="there are 2 directions"):
+        LoadingsDisplay.from_estimator(SIR().fit(*WINE), direction=3)
+    with pytest.raises(ValueError, match="Use ScoresDisplay"):
+        OrderingDisplay.from_estimator(SDRClassifier(), *WINE)
