@@ -2,14 +2,33 @@ from .core.moments import SliceMoments as SliceMoments
 from .core.projection import ProjectedMoments as ProjectedMoments
 from .core.subspace import subspace_distance as subspace_distance
 from .estimators.classifier import SDRClassifier as SDRClassifier
+from .estimators.comparison import Comparison as Comparison
+from .estimators.comparison import compare as compare
+from .estimators.custom import CustomReduction as CustomReduction
+from .estimators.fused_sir import FusedSIR as FusedSIR
 from .estimators.inverse_regression import DR as DR
 from .estimators.inverse_regression import SAVE as SAVE
 from .estimators.inverse_regression import SIR as SIR
 from .estimators.inverse_regression import SIR2 as SIR2
+from .estimators.kernel_sir import KernelSIR as KernelSIR
+from .estimators.lasso_sir import LassoSIR as LassoSIR
+from .estimators.likelihood import LAD as LAD
+from .estimators.likelihood import PFC as PFC
+from .estimators.numeric import CUME as CUME
+from .estimators.numeric import PHD as PHD
+from .estimators.partial import PartialSAVE as PartialSAVE
+from .estimators.partial import PartialSIR as PartialSIR
 from .estimators.pca import OrderedPCA as OrderedPCA
+from .estimators.principal_svm import PrincipalSVM as PrincipalSVM
 from .estimators.regressor import SDRRegressor as SDRRegressor
 from .estimators.reordered import Reordered as Reordered
 from .estimators.reordered import score_directions as score_directions
+from .estimators.selection import BackwardElimination as BackwardElimination
 from .estimators.ssdr import SSDR as SSDR
+from .estimators.subspace import IRE as IRE
+from .estimators.subspace import MAVE as MAVE
+from .estimators.subspace import OPG as OPG
+from .io.model_file import load as load
+from .io.model_file import save as save
 
 __version__: str

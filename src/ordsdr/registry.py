@@ -9,6 +9,8 @@ REDUCTIONS = {
     "sir2": "SIR2",
     "ssdr": "SSDR",
     "pca": "OrderedPCA",
+    "partial-sir": "PartialSIR",
+    "partial-save": "PartialSAVE",
     "phd": "PHD",
     "cume": "CUME",
     "fused-sir": "FusedSIR",

@@ -1,5 +1,6 @@
 """The ``ordsdr`` command. Each subcommand's module is imported only when it is named."""
 
+import os
 import signal
 import sys
 import warnings
@@ -43,6 +44,17 @@ class _Commands(click.Group):
                 raise  # click ends quietly
             except (ValueError, OSError, MemoryError, ImportError) as error:
                 raise click.ClickException(_inert(error) or "Out of memory.") from error
+            except (click.ClickException, click.Abort, click.exceptions.Exit):
+                raise
+            except Exception as error:
+                if os.environ.get("ORDSDR_DEBUG"):
+                    raise
+                fault = click.ClickException(
+                    f"ordsdr failed unexpectedly ({type(error).__name__}: {_inert(error)}). "
+                    "Set ORDSDR_DEBUG=1 to see where."
+                )
+                fault.exit_code = 70
+                raise fault from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,7 +6,7 @@ data from their Gram matrix (``row_space``); every method then sees the same kin
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -82,12 +82,24 @@ def varying_columns(sd: FloatArray) -> np.ndarray:
     return varying
 
 
-def shrinkage_target(moments: SliceMoments, n_varying: int, scaling: Scaling) -> float:
-    """Return the average within-slice variance of the scaled columns."""
+def scaling_for(standardize: bool, shrunk: bool) -> Scaling:
+    """Scale within slices when shrinking, which makes the pooled diagonal the identity."""
+    return "none" if not standardize else "within" if shrunk else "total"
+
+
+def spherical_target(
+    trace: float, shares: FloatArray, offsets: FloatArray, n_varying: int, scaling: Scaling
+) -> float:
+    """Return the average variance within slices, from its ``trace``, kept above 0."""
     if scaling == "within":
         return 1.0
-    between = moments.shares @ np.vecdot(moments.offsets, moments.offsets)
-    return float(max(moments.within.trace(), _WITHIN_FLOOR * between)) / n_varying
+    return float(max(trace, _WITHIN_FLOOR * (shares @ np.vecdot(offsets, offsets)))) / n_varying
+
+
+def shrinkage_target(moments: SliceMoments, n_varying: int, scaling: Scaling) -> float:
+    """Return :func:`spherical_target` for moments of the scaled columns."""
+    trace = moments.within.trace()
+    return spherical_target(trace, moments.shares, moments.offsets, n_varying, scaling)
 
 
 def column_frame(moments: SliceMoments, scaling: Scaling) -> Frame:
@@ -98,10 +110,8 @@ def column_frame(moments: SliceMoments, scaling: Scaling) -> Frame:
     factors = column_factors(sd, within, scaling)[varying]
     products = factors * factors[:, None]
     kept = (slice(None),) * 2 if len(varying) == p else np.ix_(varying, varying)
-    scaled = replace(
-        moments.map_covariances(lambda matrix: matrix[kept] * products),
-        means=moments.offsets[:, varying] * factors,
-    )
+    offsets = moments.offsets.take(varying, axis=1) * factors
+    scaled = moments.map_covariances(lambda matrix: matrix[kept] * products, offsets)
     origin = moments.mean[varying] * (scaling == "none")
 
     total, basis = scaled.total, None
@@ -111,10 +121,11 @@ def column_frame(moments: SliceMoments, scaling: Scaling) -> Frame:
         scaled, origin = scaled.transformed(basis), basis @ origin
 
     def to_columns(vectors: FloatArray) -> FloatArray:
+        loadings = factors * (vectors if basis is None else vectors @ basis)
+        if len(varying) == p:
+            return loadings
         directions = np.zeros((len(vectors), p))
-        directions[:, kept[0] if len(varying) == p else varying] = factors * (
-            vectors if basis is None else vectors @ basis
-        )
+        directions[:, varying] = loadings
         return directions
 
     return Frame(

@@ -1,11 +1,14 @@
 """The one pass over the rows: blocked, threaded, centred and in float64."""
 
+from functools import partial
+
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.blocks import block_rows, slice_blocks
 from ordsdr.core.finite import require_finite
 from ordsdr.core.moments import LazyCovariances, SliceMoments, regroup
+from ordsdr.core.rows import DeviceRows, to_host
 from ordsdr.core.threads import map_ranges
 
 MOST_KEPT_NUMBERS = 2**25
@@ -42,13 +45,9 @@ def slice_moments(
 
     lazy = None if keep else LazyCovariances(covariance, n_slices)
     # Each thread has sums of its own; together they may take a tenth of the size of X.
-    own_numbers = (n_slices if keep else 1) * p * p + block_rows(p) * p
-    parts = map_ranges(
-        lambda start, stop: _accumulate(X, codes, n_slices, weights, start, stop, lazy),
-        n,
-        p,
-        most=1 + max(n * p // 10, 2**20) // own_numbers,
-    )
+    own_numbers = (n_slices if keep else 1) * p * p + block_rows(X) * p
+    threads = 1 if isinstance(X, DeviceRows) else 1 + max(n * p // 10, 2**20) // own_numbers
+    parts = map_ranges(partial(_accumulate, X, codes, n_slices, weights, lazy), n, p, threads)
     parts = [part for part in parts if part.size > 0] or parts[:1]
     for part in parts:
         require_finite(part.within.diagonal())
@@ -65,43 +64,43 @@ def _accumulate(
     codes: IntArray,
     n_slices: int,
     weights: FloatArray | None,
+    lazy: LazyCovariances | None,
     start: int,
     stop: int,
-    lazy: LazyCovariances | None,
 ) -> SliceMoments:
     p = X.shape[1]
-    counts, anchors, sums = np.zeros(n_slices), np.zeros((n_slices, p)), np.zeros((n_slices, p))
-    scatters = np.zeros((n_slices if lazy is None else 1, p, p))
-    ones, product = np.ones(min(block_rows(p), stop - start)), np.empty((p, p))
+    xp, put = (X.xp, X.put) if isinstance(X, DeviceRows) else (np, np.asarray)
+    ones = put(np.ones(min(block_rows(X), stop - start)))
+    zeros = partial(xp.zeros, dtype=ones.dtype, device=ones.device)
+    counts, anchors, sums = np.zeros(n_slices), zeros((n_slices, p)), zeros((n_slices, p))
+    scatters = zeros((n_slices if lazy is None else 1, p, p))
+    np.setbufsize(2048)  # stops NumPy copying short columns to subtract; errstate restores it
 
     for h, rows, block in slice_blocks(X, codes, n_slices, start, stop):
         if counts[h] == 0:
-            anchors[h] = _anchor(block)
-        block -= anchors[h]
+            # A point near the slice's mean, which equals any constant column exactly.
+            anchors[h, :] = block[0, :]
+            if len(rows) >= 512:
+                anchors[h, :] += ones[:32] @ (block[:32, :] - block[0, :]) / 32
+        block -= anchors[h, :]
         if weights is None:
             roots = ones[: len(rows)]
             counts[h] += len(rows)
         else:
             own = weights[rows]
-            roots = np.sqrt(own)
+            roots = put(np.sqrt(own))
             block *= roots[:, None]
             counts[h] += own.sum()
-        sums[h] += roots @ block
-        scatters[h if lazy is None else 0] += np.matmul(block.T, block, out=product)
+        sums[h, :] += roots @ block
+        scatters[h if lazy is None else 0, ...] += block.T @ block
 
+    anchors, sums, scatters = map(to_host, (anchors, sums, scatters))
     divisors = np.where(counts > 0, counts, 1.0)
     shifts, size = sums / divisors[:, None], counts.sum() or 1.0
     if lazy is not None:
         return SliceMoments(counts, anchors + shifts, (scatters[0] - sums.T @ shifts) / size, lazy)
     scatters /= divisors[:, None, None]
     for scatter, shift in zip(scatters, shifts, strict=True):
-        scatter -= np.multiply(shift[:, None], shift, out=product)
+        scatter -= shift[:, None] * shift
     within = ((counts / size) @ scatters.reshape(n_slices, -1)).reshape(p, p)
     return SliceMoments(counts, anchors + shifts, within, scatters)
-
-
-def _anchor(block: FloatArray) -> FloatArray:
-    """Return a point near the slice's mean that equals any constant column exactly."""
-    if len(block) < 512:
-        return block[0]
-    return block[0] + (block[:32] - block[0]).mean(axis=0)

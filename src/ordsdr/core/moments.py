@@ -97,15 +97,18 @@ class SliceMoments:
         """The covariance of all rows."""
         return self.within + self.between
 
-    def map_covariances(self, change: Callable[[FloatArray], FloatArray]) -> "SliceMoments":
-        """Apply an affine ``change`` to every covariance, and so to their average."""
+    def map_covariances(
+        self, change: Callable[[FloatArray], FloatArray], means: FloatArray | None = None
+    ) -> "SliceMoments":
+        """Apply an affine ``change`` to every covariance, and take new ``means`` if given."""
         lazy = LazyCovariances(lambda h: change(self.covariances[h]), len(self.counts))
-        return SliceMoments(self.counts, self.means, change(self.within), lazy)
+        means = self.means if means is None else means
+        return SliceMoments(self.counts, means, change(self.within), lazy)
 
     def transformed(self, directions: FloatArray) -> "SliceMoments":
         """Return the moments of the centred rows projected on ``directions``, one a row."""
-        moved = self.map_covariances(lambda matrix: directions @ matrix @ directions.T)
-        return replace(moved, means=self.offsets @ directions.T)
+        means = self.offsets @ directions.T
+        return self.map_covariances(lambda matrix: directions @ matrix @ directions.T, means)
 
     def dense(self) -> "SliceMoments":
         """Return the same moments with the covariances as one array."""

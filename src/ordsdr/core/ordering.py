@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri
 
 from ordsdr.core import criteria
 from ordsdr.core.arrays import FloatArray, IntArray
@@ -20,9 +19,9 @@ CRITERIA: dict[str, Criterion] = {
     "f": criteria.f_statistic,
     "welch": criteria.welch_statistic,
     "bayes_error": criteria.bayes_error,
-    "eigenvalue": lambda projected: projected.eigenvalues,
+    "eigenvalue": lambda projected: np.abs(projected.eigenvalues),  # pHd has signed ones
 }
-SIGNALS = np.array(["mean", "spread", "none"])
+SIGNALS = np.array(["mean", "spread", "unclear"])
 
 
 def criterion_for(order: Order) -> Criterion:
@@ -50,17 +49,15 @@ def score(projected: ProjectedMoments, order: Order) -> FloatArray:
 def signal_kinds(projected: ProjectedMoments) -> IntArray:
     """Index into ``SIGNALS``: do the slices differ in mean, only in spread, or not clearly?
 
-    Means differ when n F passes a chi-square bound at level 1%, shared among the directions.
-    Spreads differ when a slice's variance, relative to the pooled one, leaves the range that
-    the eigenvalues of a sample covariance of that many rows cover by chance.
+    Each bound is the edge of a noise spectrum: about the most that chance gives along the best of
+    all directions in p features. A bound for one fixed direction would pass fitted noise.
     """
-    H, r = projected.means.shape
-    bound = chdtri(H - 1, 0.01 / max(r, 1))
-    in_mean = projected.counts.sum() * projected.between > bound * projected.within
-    noise = np.sqrt(np.minimum(projected.n_features / projected.counts, 1.0))[:, None]
-    wide = projected.variances > (1 + noise) ** 2 * projected.within
-    narrow = projected.variances < 0.8 * (1 - noise) ** 2 * projected.within
-    return np.where(in_mean, 0, 2 - (wide | narrow).any(axis=0))
+    root_p, root_h = projected.n_features**0.5, (len(projected.counts) - 1) ** 0.5
+    counts, within = projected.counts, projected.within
+    in_mean = counts.sum() * projected.between > (root_p + root_h + 1) ** 2 * within
+    gaps = np.sqrt(projected.variances) - np.sqrt(within)
+    in_spread = counts @ gaps**2 > (root_p + root_h / 2) ** 2 * within
+    return np.where(in_mean, 0, 2 - in_spread)
 
 
 def rank(

@@ -3,12 +3,13 @@
 import warnings
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, TypeAlias
+
+import numpy as np
 
 from ordsdr.core import shrinkage
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.canonical import settle_ties
-from ordsdr.core.frame import Frame, Scaling, column_frame
+from ordsdr.core.frame import Frame, Scaling, column_frame, scaling_for
 from ordsdr.core.memory import require_memory
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments import LazyCovariances, SliceMoments
@@ -20,12 +21,13 @@ from ordsdr.core.projection import (
     spreads_from_moments,
     spreads_from_rows,
 )
-from ordsdr.core.reduction import Reduction, oriented, unranked
+from ordsdr.core.reduction import Reduction, arranged, unranked
 from ordsdr.core.row_space import row_space_frame
+from ordsdr.core.rows import DeviceRows, SparseRows
 from ordsdr.core.sample import Sample, Weighting
+from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.slicing import SlicePlan, Slicing, slice_sample
-
-Shrinkage: TypeAlias = float | Literal["auto"]
+from ordsdr.core.sparse_frame import MOST_DIRECT, sparse_frame
 
 # The most square matrices that the stages after the moments hold at one time.
 _WORKING_MATRICES = 12
@@ -52,7 +54,7 @@ class SlicedData:
     weighting : {"none", "counts", "relative"}
         How the weights were read.
     moments : SliceMoments or None
-        Of the columns; None for wide data, which are worked on in their row space.
+        Of the columns; None for wide data and for large sparse data.
     sample, codes : Sample and ndarray, or None
         The rows and each one's slice; None when only moments are at hand.
     """
@@ -64,16 +66,28 @@ class SlicedData:
     codes: IntArray | None = None
     _frames: dict[Scaling, Frame] = field(default_factory=dict, init=False, repr=False)
 
+    @property
+    def matrix_free(self) -> bool:
+        """Whether the rows are sparse, and too many and too long for any square matrix."""
+        X = None if self.sample is None else self.sample.X
+        return isinstance(X, SparseRows) and min(X.shape) > MOST_DIRECT
+
+    def rows(self) -> tuple[Sample, IntArray]:
+        """Return the sample and its codes, which are at hand whenever the moments are not."""
+        assert self.sample is not None
+        assert self.codes is not None
+        return self.sample, self.codes
+
     def frame(self, scaling: Scaling) -> Frame:
         """Return the working coordinates for one way of scaling the columns."""
         if scaling not in self._frames:
             if self.moments is not None:
                 self._frames[scaling] = column_frame(self.moments, scaling)
             else:
-                assert self.sample is not None and self.codes is not None  # noqa: PT018
-                self._frames[scaling] = row_space_frame(
-                    self.sample.X, self.codes, len(self.slicing), self.sample.weights, scaling
-                )
+                sample, codes = self.rows()
+                X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
+                H = len(self.slicing)
+                self._frames[scaling] = row_space_frame(X, codes, H, sample.weights, scaling)
         return self._frames[scaling]
 
 
@@ -97,18 +111,22 @@ def read_rows(sample: Sample, plan: SlicePlan) -> SlicedData:
 def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData:
     """Take the moments of rows that are already dealt into slices, unless the data are wide."""
     (n, p), H = sample.X.shape, len(slicing)
+    data = SlicedData(slicing, sample.weighting, None, sample, codes)
+    if data.matrix_free:
+        return data
     require_room(n, p)
-    moments = None
-    if p < n:
-        keep = H * p * p <= MOST_KEPT_NUMBERS
-        moments = slice_moments(sample.X, codes, H, sample.weights, keep=keep)
+    if p >= n:
+        return data
+    keep = H * p * p <= MOST_KEPT_NUMBERS
+    moments = slice_moments(sample.X, codes, H, sample.weights, keep=keep)
     return SlicedData(slicing, sample.weighting, moments, sample, codes)
 
 
 def pose(data: SlicedData, method: Method, asked: Shrinkage) -> Problem:
     """Choose the working coordinates and the shrinkage."""
-    plain: Scaling = "total" if method.standardize else "none"
-    shrunk: Scaling = "within" if method.standardize else "none"
+    if data.matrix_free:
+        return _pose_sparse(data, method, asked)
+    plain, shrunk = scaling_for(method.standardize, False), scaling_for(method.standardize, True)
     problem = partial(Problem, slicing=data.slicing, sample=data.sample, codes=data.codes)
     if asked == 0 or (asked == "auto" and method.inverts == "nothing"):
         frame = data.frame(plain)
@@ -128,6 +146,18 @@ def pose(data: SlicedData, method: Method, asked: Shrinkage) -> Problem:
     if method.inverts == "slices" and not shrinkage.slices_are_invertible(data.frame(plain)):
         return problem(data.frame(shrunk), shrinkage=shrinkage.slice_intensity(first))
     return problem(data.frame(plain), shrinkage=0.0)
+
+
+def _pose_sparse(data: SlicedData, method: Method, asked: Shrinkage) -> Problem:
+    sample, codes = data.rows()
+    frame, intensity = sparse_frame(sample, codes, len(data.slicing), method, asked)
+    if asked == 0 and method.inverts != "nothing":
+        _warn_if_saturated(frame)
+    if asked == "auto" and method.sees == "spreads":
+        # The subspace was found with shrinkage; inside it, rows are plentiful.
+        sound = method.inverts != "slices" or shrinkage.slices_are_invertible(frame)
+        intensity = 0.0 if sound else shrinkage.slice_intensity(frame)
+    return Problem(frame, data.slicing, intensity, sample, codes)
 
 
 def _warn_if_saturated(frame: Frame) -> None:
@@ -155,21 +185,21 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
         frame.n_varying if problem.shrinkage else frame.moments.n_features,
     )
     ranking = unranked(projected, data.slicing, data.weighting)
-    reduction = Reduction(directions, ranking, frame.mean, frame.sd, problem.shrinkage)
-    return oriented(reduction).reordered(settings.order)
+    ranking = arranged(directions, frame.sd, ranking, settings.order)
+    pre_reduced = data.matrix_free and settings.method.sees != "means"
+    return Reduction(directions, ranking, frame.mean, frame.sd, problem.shrinkage, pre_reduced)
 
 
 def _spreads(
     data: SlicedData, frame: Frame, vectors: FloatArray, directions: FloatArray
 ) -> FloatArray:
     """Return the slice variances along the directions: from moments if kept, else from rows."""
-    moments, sample, codes = data.moments, data.sample, data.codes
+    moments = data.moments
     if moments is not None and (
-        sample is None or not isinstance(moments.covariances, LazyCovariances)
+        data.sample is None or not isinstance(moments.covariances, LazyCovariances)
     ):
         return spreads_from_moments(moments, directions)
-    assert sample is not None and codes is not None  # noqa: PT018
-    H = len(data.slicing)
+    (sample, codes), H = data.rows(), len(data.slicing)
     if moments is None:
         return column_moments(frame.coordinates(sample.X) @ vectors.T, codes, H, sample.weights)[2]
     return spreads_from_rows(sample.X, codes, sample.weights, moments, directions)

@@ -79,12 +79,12 @@ class Method:
         within slices. Methods that do not depend on units leave it on.
     inverts : {"nothing", "total", "slices"}
         Which covariances the method inverts; ``shrinkage="auto"`` keeps those sound.
-    sees : {"variance", "means", "spreads"}
-        The most that the directions depend on: the pooled covariance, the slice means as well,
-        or the slice covariances too.
+    sees : {"variance", "within", "means", "spreads"}
+        The most that the directions depend on: the total covariance, that within slices, the
+        slice means as well, or the slice covariances too.
     """
 
     solve: Solver
     standardize: bool = True
     inverts: Literal["nothing", "total", "slices"] = "total"
-    sees: Literal["variance", "means", "spreads"] = "spreads"
+    sees: Literal["variance", "within", "means", "spreads"] = "spreads"

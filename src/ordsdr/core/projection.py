@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.blocks import slice_blocks
+from ordsdr.core.blocks import block_rows, slice_blocks
 from ordsdr.core.finite import require_finite
 from ordsdr.core.moments import LazyCovariances, SliceMoments
+from ordsdr.core.rows import DeviceRows, SparseRows, to_host
 from ordsdr.core.threads import map_ranges
 
 
@@ -119,8 +121,7 @@ def spreads_from_rows(
     def work(start: int, stop: int) -> FloatArray:
         squares = np.zeros((H, len(directions)))
         for h, rows, block in slice_blocks(X, codes, H, start, stop):
-            block -= moments.means[h]
-            scores = np.square(block @ directions.T)
+            scores = np.square((to_host(block) - moments.means[h]) @ directions.T)
             squares[h] += scores.sum(axis=0) if weights is None else weights[rows] @ scores
         return squares
 
@@ -153,10 +154,14 @@ def column_moments(
 def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> FloatArray:
     """Compute ``(X - mean) @ directions.T`` in float64, a block at a time."""
     n, p = X.shape
+    if isinstance(X, SparseRows):
+        if not np.isfinite(X.matrix.data.sum()):
+            require_finite(X.matrix.power(2).sum(axis=0))
+        return X.matrix @ directions.T - (0.0 if mean is None else directions @ mean)
     scores = np.empty((n, len(directions)))
     step = max(2**16 // p, min(4 * len(directions), 1024), 8)
     if not (isinstance(X, np.ndarray) and X.flags.c_contiguous):
-        step = max(step, min(1024, 2**22 // p))  # long runs down each column
+        step = max(step, min(4096, 2**22 // p))  # long runs down each column
 
     @np.errstate(invalid="ignore", over="ignore")
     def work(start: int, stop: int) -> None:
@@ -169,3 +174,15 @@ def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> 
 
     map_ranges(work, n, p)
     return scores
+
+
+def project_on_device(X: DeviceRows, mean: FloatArray, directions: FloatArray) -> Any:
+    """Compute the same scores as an array of the library, and on the device, that holds X."""
+    xp, centre, loadings = X.xp, X.put(mean), X.put(directions.T)
+    parts = []
+    for rows in np.array_split(np.arange(len(X)), -(-len(X) // block_rows(X))):
+        block = X.gather(rows) - centre
+        parts.append(block @ loadings)
+        if not xp.all(xp.isfinite(parts[-1])):
+            require_finite(to_host(xp.max(xp.abs(block), axis=0)))
+    return xp.concat(parts)

@@ -63,6 +63,8 @@ class Reduction:
         Of the columns; ``sd`` is 0 for a constant one.
     shrinkage : float
         The intensity that was used.
+    pre_reduced : bool
+        Whether the method saw only a leading subspace of large sparse data.
     """
 
     directions: FloatArray
@@ -70,13 +72,14 @@ class Reduction:
     mean: FloatArray
     sd: FloatArray
     shrinkage: float
+    pre_reduced: bool = False
 
     def reordered(self, order: Order) -> "Reduction":
         """Return the same directions in another order."""
         ranking, best_first = self.ranking.reordered(order)
         in_place = (best_first[:-1] < best_first[1:]).all()
         directions = self.directions if in_place else self.directions[best_first]
-        return Reduction(directions, ranking, self.mean, self.sd, self.shrinkage)
+        return replace(self, directions=directions, ranking=ranking)
 
 
 def unranked(projected: ProjectedMoments, slicing: Slicing, weighting: Weighting) -> Ranking:
@@ -85,12 +88,15 @@ def unranked(projected: ProjectedMoments, slicing: Slicing, weighting: Weighting
     return Ranking(projected.eigenvalues, places, projected, slicing, weighting)
 
 
-def oriented(reduction: Reduction) -> Reduction:
-    """Apply the sign rule; the directions are changed in place."""
-    signs = orientation(reduction.directions, reduction.sd)
-    np.multiply(reduction.directions, signs[:, None], out=reduction.directions)
-    projected = reduction.ranking.projected
-    ranking = replace(
-        reduction.ranking, projected=replace(projected, means=projected.means * signs)
+def arranged(directions: FloatArray, sd: FloatArray, ranking: Ranking, order: Order) -> Ranking:
+    """Apply the sign rule and the order to ``directions`` in place, and return their ranking."""
+    signs, seen = orientation(directions, sd), ranking.projected
+    signed = ProjectedMoments(
+        seen.counts, seen.means * signs, seen.variances, seen.eigenvalues, seen.n_features
     )
-    return replace(reduction, ranking=ranking)
+    ranking, best_first = unranked(signed, ranking.slicing, ranking.weighting).reordered(order)
+    step = 2**17 // (len(directions) + 1) + 1  # wide directions are as large as X: no second copy
+    for left in range(0, len(sd), step):
+        part = directions[:, left : left + step]
+        np.multiply(part[best_first], signs[best_first, None], out=part)
+    return ranking

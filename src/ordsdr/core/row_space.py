@@ -28,15 +28,16 @@ def row_space_frame(
     counts = np.bincount(codes, weights, n_slices)
     averages = (codes == np.arange(n_slices)[:, None]) * weights / counts[:, None]
     shares, row_shares = counts / counts.sum(), weights / counts.sum()
+    first = X[0].astype(np.float64)
     mean, sd, factors, variances = np.empty((4, p))
 
     @np.errstate(invalid="ignore", over="ignore")
     def gram_of(start: int, stop: int) -> FloatArray:
         gram = np.zeros((n, n))
-        for columns, block in _column_blocks(X, X[0].astype(np.float64), start, stop):
+        for columns, block in _column_blocks(X, first, start, stop):
             shift = row_shares @ block
             block -= shift
-            mean[columns] = X[0, columns] + shift
+            mean[columns] = first[columns] + shift
             variances[columns] = np.einsum("i,ij,ij->j", row_shares, block, block)
             sd[columns] = column_sds(mean[columns], variances[columns])
             within = variances[columns] - shares @ (averages @ block) ** 2
@@ -51,7 +52,7 @@ def row_space_frame(
 
     if scaling == "none" and sd.max() > 1e3 * np.median(sd[sd > 0]):
         # The Gram matrix would round the small columns away.
-        left, roots, right = np.linalg.svd((X - mean) * factors, full_matrices=False)
+        left, roots, right = np.linalg.svd((np.asarray(X) - mean) * factors, full_matrices=False)
         rank = min(n - 1, np.count_nonzero(roots > RANK_TOLERANCE * roots[0]))
         rows, basis = left[:, :rank] * roots[:rank], right[:rank] * factors
 
@@ -85,7 +86,8 @@ def _column_blocks(
     for left in range(start, stop, step):
         columns = slice(left, min(left + step, stop))
         part = X[:, columns]
-        block = buffer[: part.size].reshape(part.shape, order="F" if X.flags.fortran else "C")
+        by_column = part.strides[0] < part.strides[1]
+        block = buffer[: part.size].reshape(part.shape, order="F" if by_column else "C")
         yield columns, np.subtract(part, centre[columns], out=block)
 
 

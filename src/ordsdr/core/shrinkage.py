@@ -1,11 +1,15 @@
 """Shrinkage as a change to the moments, after which every kernel runs as it is."""
 
+from typing import Literal, TypeAlias
+
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import checked_inverse_root
 from ordsdr.core.frame import Frame
 from ordsdr.core.moments import SliceMoments
+
+Shrinkage: TypeAlias = float | Literal["auto"]
 
 ROWS_A_COLUMN = 10
 """From this many rows for each varying column, ``"auto"`` keeps the classical estimate."""
@@ -32,13 +36,21 @@ def rows_are_plentiful(size: float, n_varying: int) -> bool:
     return size * (1 + 1e-12) >= ROWS_A_COLUMN * n_varying
 
 
-def oracle_intensity(frame: Frame) -> float:
-    """Return the oracle-approximating intensity of Chen, Wiesel, Eldar and Hero (2010)."""
-    within, p = frame.moments.within, frame.n_varying
-    squares, trace = float(np.vdot(within, within)), float(within.trace())
-    degrees = frame.moments.size - len(frame.moments.counts) + 1
-    excess = degrees * (squares - trace**2 / p)
+def oracle_formula(squares: float, trace: float, n_varying: int, degrees: float) -> float:
+    """Return the oracle-approximating intensity of Chen, Wiesel, Eldar and Hero (2010).
+
+    ``squares`` and ``trace`` are the sum of squares and the trace of the within-slice covariance,
+    and ``degrees`` its degrees of freedom.
+    """
+    excess = (degrees + 1) * (squares - trace**2 / n_varying)
     return min(_MOST, (squares + trace**2) / excess) if excess > 0 else _MOST
+
+
+def oracle_intensity(frame: Frame) -> float:
+    """Apply :func:`oracle_formula` to a frame's moments."""
+    within, degrees = frame.moments.within, frame.moments.size - len(frame.moments.counts)
+    squares, trace = float(np.vdot(within, within)), float(within.trace())
+    return oracle_formula(squares, trace, frame.n_varying, degrees)
 
 
 def most_for_spreads(frame: Frame) -> float:
@@ -62,4 +74,4 @@ def slices_are_invertible(frame: Frame) -> bool:
 
 def slice_intensity(frame: Frame) -> float:
     """Return a light intensity for data with many rows but a small or degenerate slice."""
-    return float(np.clip(frame.n_varying / frame.moments.counts.min(), 0.01, 0.5))
+    return float(np.clip(frame.moments.n_features / frame.moments.counts.min(), 0.01, 0.5))

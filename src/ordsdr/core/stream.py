@@ -124,7 +124,8 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
             "Set response='categorical' or response='continuous'."
         )
     kind: Kind = a.kind if b.kind == "whole" else b.kind
-    if not np.array_equal(np.asarray(a.edges), np.asarray(b.edges)):
+    edges = a.edges if np.array_equal(np.asarray(a.edges), np.asarray(b.edges)) else None
+    if kind == "continuous" and edges is None and plan.edges is not None:
         raise ValueError(
             f"Some rows were sliced at {a.edges} and others at {b.edges}, so their moments "
             "cannot be combined. Give every part the same slice_edges, or none."
@@ -136,7 +137,7 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
     if kind == "whole" and len(keys) > _most_cells(kind, plan, p):
         kind = "continuous"
     if kind == "continuous":
-        keys, pooled = _pool(keys, np.bincount(groups, counts), a.edges, _most_cells(kind, plan, p))
+        keys, pooled = _pool(keys, np.bincount(groups, counts), edges, _most_cells(kind, plan, p))
         groups = pooled[groups]
     require_room(np.inf, p, n_kept=len(keys))
     weightings: list[Weighting] = ["none", "counts", "relative"]
@@ -147,7 +148,7 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
         a.first,
         max(a.weighting, b.weighting, key=weightings.index),
         a.squares + b.squares,
-        a.edges,
+        edges,
     )
 
 

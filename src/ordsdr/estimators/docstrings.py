@@ -20,7 +20,9 @@ _TEXTS = {
     "slicing": """
         n_slices : int or "auto", default="auto"
             Slices of a continuous response. ``"auto"`` is 10 for SIR and 5 for the others, but
-            leaves each at least 10 rows. Classes always get one slice each.
+            leaves each at least 10 rows. Classes always get one slice each. For two responses
+            the slices are joint cells, 3 x 3 by default or one count each as a tuple; from three,
+            or with ``"marginal"``, each is sliced on its own and the kernels are averaged.
         slice_edges : array-like, optional
             Increasing values of y to cut at, in place of ``n_slices``. An edge belongs to the
             slice below it.

@@ -7,19 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import Tags
 
+from ordsdr.core.arrays import Matrix
 from ordsdr.core.moments import SliceMoments
 from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.core.sample import Sample
-from ordsdr.core.stream import Cells, cells_of, combine, slice_cells, summarise
+from ordsdr.core.stream import Cells, cells_of, combine, slice_cells
 from ordsdr.estimators.base import LinearReduction
+from ordsdr.estimators.distributed import is_lazy, summarise_lazy, summarise_rows
 from ordsdr.estimators.ranked import Fit
-from ordsdr.estimators.validation import (
-    check_chunk,
-    check_rows,
-    naming_columns,
-    numbers_may_be_classes,
-)
+from ordsdr.estimators.rows import check_rows, naming_columns
 
 
 class MomentReduction(LinearReduction):
@@ -34,6 +33,11 @@ class MomentReduction(LinearReduction):
         vars(self).pop("_cells", None)
         super()._forget()
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
         cells = cells_of(data, chunk.weights, settings.slices, undecided=chunk.labels is None)
         if cells is not None:
@@ -45,6 +49,12 @@ class MomentReduction(LinearReduction):
             settings = self._settings()
             self._fit = self._fit_data(slice_cells(self._cells, settings.slices), settings, None)
         return super()._fitted()
+
+    def _choices(self) -> dict[str, Any]:
+        choices = super()._choices()
+        if self._fitted().result.pre_reduced:
+            choices["pre-reduction"] = f"to {len(self.scores_)} leading directions of the sparse X"
+        return choices
 
     def _kept_cells(self) -> Cells:
         if "_cells" not in vars(self):
@@ -58,6 +68,31 @@ class MomentReduction(LinearReduction):
     def _absorb(self, cells: Cells) -> None:
         self._forget()
         self._cells = cells
+
+    def _check_rows(self, X: Any) -> Matrix:
+        blocks = self.n_components != "auto" or sparse.issparse(X)
+        return check_rows(self, X, in_blocks=blocks)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
+        if not is_lazy(X):
+            return super().fit(X, y, sample_weight, groups=groups)
+        self._forget()
+        self._require_fixed_dimension()
+        if not self.partial_fit(X, y, sample_weight).__sklearn_is_fitted__():
+            raise ValueError("X has no rows, or none with a weight above zero. Give some.")
+        self._fitted()
+        return self
+
+    fit.__doc__ = LinearReduction.fit.__doc__
+
+    def _require_fixed_dimension(self) -> None:
+        if self.n_components == "auto":
+            raise ValueError(
+                "n_components='auto' holds rows out, so it needs them in memory. Choose it with "
+                "fit on a sample of the rows, then pass that number here."
+            )
 
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Add a chunk of rows. The directions are found when they are next asked for.
@@ -80,13 +115,16 @@ class MomentReduction(LinearReduction):
         self
         """
         plan = self._settings().slices
+        self._require_fixed_dimension()
         earlier = self._kept_cells() if self.__sklearn_is_fitted__() else None
-        rows = check_rows(self, X, reset=earlier is None)
-        chunk = check_chunk(rows, y, sample_weight, self.response)
-        if len(chunk.y):
-            with naming_columns(self):
-                undecided = numbers_may_be_classes(self.response, self.slice_edges)
-                cells = summarise(chunk, plan, undecided)
+        first = earlier is None
+        with naming_columns(self):
+            if is_lazy(X):
+                cells = summarise_lazy(self, X, y, sample_weight, plan, self.response, first)
+            else:
+                rows = check_rows(self, X, reset=first, in_blocks=True)
+                cells = summarise_rows(rows, y, sample_weight, plan, self.response)
+        if cells is not None:
             self._absorb(cells if earlier is None else combine(earlier, cells, plan))
         return self
 

@@ -1,21 +1,19 @@
 """Turn what users pass into the core's records, or say what is wrong with it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
 
 from ordsdr.core.arrays import FloatArray, Matrix
-from ordsdr.core.finite import NonFiniteError
-from ordsdr.core.pipeline import Shrinkage
 from ordsdr.core.sample import Sample, are_classes, compact, distinct, is_whole, read_weights
+from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.slicing import SlicePlan
+from ordsdr.estimators.rows import check_rows as check_rows
+from ordsdr.estimators.rows import holds_numbers, on_host
+from ordsdr.estimators.rows import naming_columns as naming_columns
 
 RESPONSES = ("auto", "categorical", "continuous")
 
@@ -55,79 +53,15 @@ def check_slices(n_slices: Any, slice_edges: ArrayLike | None, default: int = 5)
     return SlicePlan(int(n_slices), False, edges)
 
 
-def check_rows(estimator: BaseEstimator | None, X: Any, *, reset: bool = True) -> Matrix:
-    """Return X as a real 2-D array, without a copy where it is one; record or check its columns.
-
-    Values are not scanned: the pass that uses them raises ``NonFiniteError``.
-    """
-    if estimator is not None and not reset and hasattr(X, "columns"):
-        validate_data(estimator, X, reset=False, skip_check_array=True)
-        return _as_array(X, estimator)
-    rows = _as_array(X, estimator)
-    if estimator is not None:
-        named = X if hasattr(X, "columns") else rows
-        validate_data(estimator, named, reset=reset, skip_check_array=True)
-    return rows
-
-
-def _as_array(X: Any, estimator: BaseEstimator | None) -> Matrix:
-    if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
-    elif isinstance(X, pd.DataFrame):
-        X = _frame_values(X)
-    elif hasattr(X, "schema") and hasattr(X, "to_numpy"):  # Polars
-        for name, dtype in X.schema.items():
-            if not dtype.is_numeric() and dtype.to_python() is not bool:
-                raise _not_numeric(name, dtype)
-        X = X.to_numpy()
-    if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
-        return np.asarray(X)
-    return check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
-
-
-def _frame_values(frame: pd.DataFrame) -> Any:
-    dtypes = set(frame.dtypes)
-    if len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind in "biufc" for d in dtypes):
-        return frame.to_numpy()
-    if not all(dtype.kind in "biuf" for dtype in dtypes):
-        for name, column in frame.items():
-            if column.dtype.kind not in "biuf" and not _holds_numbers(column.dropna()):
-                raise _not_numeric(name, column.dtype)
-    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
-
-
-def _holds_numbers(values: Any) -> bool:
-    kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
-    return pd.api.types.infer_dtype(values) in kinds
-
-
-def _not_numeric(name: Any, dtype: Any) -> ValueError:
-    return ValueError(
-        f"Column {name!r} of X is not numeric (it holds {dtype}). "
-        "Drop it, or encode it first (for example with OneHotEncoder)."
-    )
-
-
-@contextmanager
-def naming_columns(estimator: BaseEstimator) -> Iterator[None]:
-    """Report non-finite columns by their names, where X had names."""
-    try:
-        yield
-    except NonFiniteError as error:
-        names = getattr(estimator, "feature_names_in_", None)
-        if names is None or isinstance(error.columns[0], str):
-            raise
-        raise NonFiniteError([names[j] for j in error.columns]) from None
-
-
 def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Return class codes with their labels, or numbers with None if ``response`` allows either."""
     check_choice("response", response, RESPONSES)
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
+    y = on_host(y)
     if hasattr(y, "columns") and len(y.columns) == 1:
         y = y[y.columns[0]]
-    declared = str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
+    declared = type(getattr(y, "dtype", None)).__name__.startswith(("Categorical", "Enum"))
     if isinstance(y, np.ma.MaskedArray):
         y = np.where(np.ma.getmaskarray(y), None, y.data)
     values = y.array if isinstance(y, pd.Series) and y.dtype.kind == "O" else np.asarray(y)
@@ -158,7 +92,7 @@ def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], ND
     codes, uniques = pd.factorize(values)
     _require_present(codes >= 0)
     labels = np.asarray(uniques)
-    if _holds_numbers(labels):
+    if holds_numbers(labels):
         numbers = np.array(labels.tolist())
         numbers = numbers.astype(np.float64) if numbers.dtype == object else numbers
         reading = "categorical" if declared and response == "auto" else response
@@ -189,7 +123,7 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | 
     """Return one finite, non-negative weight a row."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(on_host(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -199,7 +133,7 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | 
     if not (valid := np.isfinite(weights) & (weights >= 0)).all():
         row = valid.argmin()
         raise ValueError(
-            f"sample_weight is {weights[row]} in row {row}. Weights must be finite and not negative."
+            f"sample_weight is {weights[row]} in row {row}. Use finite weights of 0 or more."
         )
     return weights
 
