@@ -7,7 +7,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from ordsdr import DR, SDRClassifier, save
+from ordsdr import DR, SDRClassifier
+from ordsdr.io.model_file import save
 
 NUMBERS = ["x1", "x2", "x3", "x4"]
 FIT = "fit trial.csv -t outcome --drop dose -d 2 --save model"

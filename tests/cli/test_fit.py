@@ -150,3 +150,31 @@ def test_help_loads_no_numerical_library():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_kept_column_reveals_a_direction_whose_sign_it_flips(trial, fit_json):
+    trial["dose"] = np.where(trial["site"] == "east", trial["x3"], -trial["x3"])
+    trial.to_csv("trial.csv", index=False)
+    result = fit_json(f"{DOSE} -m sir --by site -d 1")
+    weights = dict(zip(result["features"], np.abs(result["components"][0]), strict=True))
+    assert weights.pop("x3") > 5 * max(weights.values())
+    assert weights["site=east"] == 0
+
+
+def test_several_targets_are_fitted_together(trial, fit_json):
+    result = fit_json("trial.csv -t x1 -t dose --columns x2:x4")
+    expected = DR().fit(trial[NUMBERS[1:]], trial[["x1", "dose"]]).components_
+    np.testing.assert_allclose(result["components"], expected, rtol=1e-9)
+
+
+def test_tests_find_the_column_that_matters_and_take_a_text_column_as_one(trial, fit_json):
+    tests = fit_json("trial.csv -t outcome --drop dose -m sir --tests")["tests"]
+    columns = pd.DataFrame(tests["coordinate_tests"]["table"])
+    assert columns.iloc[0, 0] == "x1"
+    assert columns["p_value"][0] < 1e-6
+    assert set(columns.iloc[:, 0]) == {*NUMBERS, "site"}
+
+
+def test_the_report_holds_the_readers_notes(trial, ordsdr, tmp_path):
+    ordsdr("fit trial.csv -t outcome --drop dose -m sir --report report.html")
+    assert "One-hot encoded" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -125,6 +125,8 @@ def test_a_number_that_reads_both_ways_is_refused_until_the_mark_is_named(read):
     text = "x;kind\n1,250;a\n2,500;b\n900;a\n"
     with pytest.raises(ValueError, match="--decimal"):
         read(text)
+    with pytest.raises(ValueError, match="--decimal"):
+        read(text.replace(",", ".").replace(";", "\t"))
     assert read(text, decimal=",").rows.X.ravel().tolist() == [1.25, 2.5, 900]
     assert read(text, decimal=".").rows.X.ravel().tolist() == [1250, 2500, 900]
 

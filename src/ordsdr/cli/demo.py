@@ -7,29 +7,29 @@ import click
 def command() -> None:
     """Rank the directions of a sample data set, and show what the ranking gains."""
     import pandas as pd
-    from sklearn.datasets import load_breast_cancer
+    from sklearn.datasets import load_wine
 
     from ordsdr.cli._results import print_fit
     from ordsdr.cli._terminal import print_table, say
     from ordsdr.estimators.comparison import compare
     from ordsdr.registry import estimator_class
 
-    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    say("The Wisconsin breast cancer data from scikit-learn: is a tumour malignant?")
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    say("The wine data from scikit-learn: which of three cultivars made each wine?")
     say()
-    print_fit(estimator_class("save")().fit(X, y), "SAVE", len(X), list(X.columns), most=5)
+    print_fit(estimator_class("save")(2).fit(X, y), "SAVE", len(X), list(X.columns), most=6)
 
     models = {
-        name: estimator_class(name)(1) for name in ("sir", "save", "sir2", "dr", "ssdr", "pca")
+        name: estimator_class(name)(2) for name in ("sir", "save", "sir2", "dr", "ssdr", "pca")
     }
     results = compare(models, X, y, orders=["auto", "eigenvalue"]).table
     errors = {(row.method, row.order): f"{row.error:.1%}" for row in results.itertuples()}
     baselines = {row.method: f"{row.error:.1%}" for row in results.itertuples()}
     say()
-    say("Held-out error with one direction (five-fold cross-validation):")
+    say("Held-out error with two directions (five-fold cross-validation):")
     say()
     rows = [(name, errors[name, "eigenvalue"], errors[name, "auto"]) for name in models]
     print_table(pd.DataFrame(rows, columns=["method", "largest eigenvalue", "best score"]))
     say()
-    say(f"With all 30 columns: {baselines['all columns']}. With none: {baselines['no columns']}.")
+    say(f"With all columns: {baselines['all columns']}. With none: {baselines['no columns']}.")
     say("Next, your own table: ordsdr fit FILE --target COLUMN")

@@ -30,8 +30,8 @@ def read_for(file: TableFile, encoding: ColumnEncoding, options: ReadOptions) ->
     names = tuple(column.name for column in encoding.columns)
     table = file.read(replace(options, expected=names))
     wanted = set(names)
-    down, across = wanted.intersection(table.head[table.names[0]]), wanted.intersection(table.names)
-    if len(down) > len(across) and not options.transpose:
+    is_listed_downwards = not wanted.isdisjoint(table.head[table.names[0]])
+    if is_listed_downwards and not wanted.issubset(table.names) and not options.transpose:
         return file.read(replace(options, transpose=True))
     return table
 

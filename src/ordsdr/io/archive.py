@@ -19,6 +19,7 @@ FORMAT, VERSION = "ordsdr-model", 1
 MOST_HEADER_BYTES = 2**27
 _HEADER = "header.npy"
 _SMALL = 2**20
+_FREE_MEMORY = "Close other programs, or use a machine with more."
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -54,7 +55,7 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
                 total = sum(info.file_size for info in members)
                 if total > size:
                     raise _oversized(path, total, size)
-                require_memory(total / 4, f"Loading {path}", "Free some memory first.")
+                require_memory(total / 4, f"Loading {path}", _FREE_MEMORY)
                 return header, {m.filename[:-4]: _read_array(archive, m) for m in members}
         except (ModelFileError, MemoryError):
             raise
@@ -86,6 +87,7 @@ def _read_header(archive: zipfile.ZipFile, size: int, path: StrPath) -> dict[str
     info, allowed = archive.getinfo(_HEADER), min(max(size, _SMALL), MOST_HEADER_BYTES)
     if info.file_size > allowed:
         raise _oversized(path, info.file_size, allowed)
+    require_memory(6 * info.file_size, f"Loading {path}", _FREE_MEMORY)  # JSON swells when parsed
     header = json.loads(_read_array(archive, info).item())
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise _foreign(path)

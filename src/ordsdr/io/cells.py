@@ -106,34 +106,36 @@ def unit_of(text: str) -> str | None:
     return currency or symbol or word
 
 
-def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str:
+def decimal_mark(rows: Iterable[Sequence[str]], separator: str | None = None) -> str:
     """Choose the decimal mark that most of the cells require.
 
     ``1,234`` and ``1.234`` can be read either way. Where there are only such cells, a
-    comma-separated file has decimal points, and so has any file that writes ``1.234`` without
-    semicolons between its cells. The other cases are refused.
+    comma-separated file has decimal points. So has a file that puts tabs, bars or spaces between
+    cells like ``1.234``, unless they share a column with whole numbers. The rest is refused.
     """
-    votes, doubtful = {".": 0, ",": 0}, None
-    for text in cells:
+    votes, doubtful, whole = {".": 0, ",": 0}, {}, set()
+    for column, text in (item for row in rows for item in enumerate(map(str.strip, row))):
+        if text.isdigit():
+            whole.add(column)
+            continue
         if unit := unit_of(text):
             text = text.replace(unit, "", 1).strip()
-        if "." not in text and "," not in text:
-            continue
         marks = [mark for mark in votes if _NUMBER[mark].fullmatch(text.lower())]
         if len(marks) == 1:
             votes[marks[0]] += 1
             if votes[marks[0]] > 200:
                 break
-        elif marks:
-            doubtful = text
-    if any(votes.values()):
+        elif marks and ("." in text or "," in text):
+            doubtful[column] = text
+    if any(votes.values()) or separator == ",":
         return max(votes, key=votes.__getitem__)
-    if doubtful is None or separator == "," or ("." in doubtful and separator != ";"):
-        return "."
-    raise ValueError(
-        f"the value {doubtful!r} could be a decimal or a number of thousands, and no other cell "
-        "settles it. Name the decimal mark with --decimal point or --decimal comma."
-    )
+    for column, text in doubtful.items():
+        if "," in text or column in whole or separator in (";", None):
+            raise ValueError(
+                f"the value {text!r} could be a decimal or a number of thousands, and no other "
+                "cell settles it. Name the decimal mark with --decimal point or --decimal comma."
+            )
+    return "."
 
 
 def fold(text: str) -> str:

@@ -58,8 +58,7 @@ class DelimitedTable(Table):
             body.pop()
         first = self._squared(body, layout.start + 1)[0][:shown]
         self.head = head_of(self.names, first)
-        cells = (cell.strip() for row in body for cell in row)
-        self.decimal = options.decimal or decimal_mark(cells, self._separator)
+        self.decimal = options.decimal or decimal_mark(body, self._separator)
         self.numeric = _plain_columns(self.names, first, self.decimal)
         self._gaps = [text for text in MISSING.intersection(set().union(*first)) if text]
 

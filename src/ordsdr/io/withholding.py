@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.methods.kernel_sir import KernelScores
 from ordsdr.core.ordering import CRITERIA, Order
 from ordsdr.core.prediction.spline import Spline
 from ordsdr.core.prediction.tuned import Tuned
@@ -34,7 +35,7 @@ class Abridged:
         Whether the slice means are the real ones.
     """
 
-    held: Any
+    held: Reduction
     held_rank: IntArray
     n_kept: int
     has_means: bool
@@ -72,7 +73,7 @@ def withhold(state: Fit | Tuned) -> Fit | Tuned:
     if isinstance(state, Tuned):
         return replace(state, ranking=_masked(state.ranking))
     result = state.result
-    if isinstance(result, Abridged):
+    if not isinstance(result, Reduction):  # abridged already, or made of landmarks
         return state
     ranking = _masked(result.ranking)
     has_means = ranking is result.ranking
@@ -119,7 +120,7 @@ def _masked(ranking: Ranking) -> Ranking:
     return replace(ranking, projected=replace(projected, means=means))
 
 
-def _is_wide(result: Reduction) -> bool:
+def _is_wide(result: Any) -> bool:
     """Say whether the rows may be too few to fill the columns' space; counts can overstate them."""
     ranking, n_varying = result.ranking, np.count_nonzero(result.sd)
     rank_bound = n_varying / 2 if ranking.weighting == "none" else n_varying
@@ -130,6 +131,8 @@ def disclosures(model: Any) -> list[str]:
     """Say what a fitted model's file will still tell about single rows; usually nothing."""
     state = withhold(model._fitted())
     result = state if isinstance(state, Tuned) else state.result
+    if isinstance(result, KernelScores):
+        return [f"The model file holds {len(result.map.landmarks)} training rows, as landmarks."]
     ranking, notes = result.ranking, []
     if len(small := _small_slices(ranking)):
         notes.append(
@@ -143,8 +146,6 @@ def disclosures(model: Any) -> list[str]:
                 f"The model file holds the {len(state.rule.basis.centres)} centres of a spline, "
                 "which can be the scores of single training rows."
             )
-    elif hasattr(result, "landmarks"):
-        notes.append(f"The model file holds {len(result.landmarks)} training rows as landmarks.")
     elif _is_wide(result) and state.n_components >= max(len(ranking.slicing), 10):
         notes.append(
             f"The model file holds {state.n_components} directions of wide data, which together "

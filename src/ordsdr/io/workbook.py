@@ -31,7 +31,7 @@ def read_workbook(path: Path, source: str, options: ReadOptions) -> LoadedTable:
             "any password, or save the sheet again as xlsx or CSV."
         ) from None
 
-    typed = (clean(cell) for row in values[:1000] for cell in row if isinstance(cell, str))
+    typed = ([clean(cell) for cell in row if isinstance(cell, str)] for row in values[:1000])
     decimal = options.decimal or decimal_mark(typed)
     rows = [[_as_text(cell, decimal) for cell in row] for row in values]
     layout = find_layout(rows[: 1200 + (options.header_row or 0)], options)

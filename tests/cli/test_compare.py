@@ -1,0 +1,32 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+
+def test_the_demo_shows_a_gain_from_ordering_on_held_out_rows(ordsdr):
+    errors = re.search(r"^save +([\d.]+)% +([\d.]+)%", ordsdr("demo").stdout, re.MULTILINE)
+    assert float(errors[2]) < float(errors[1]) / 2
+
+
+def test_compare_sets_methods_by_orders_between_the_two_baselines(trial, ordsdr):
+    line = "compare trial.csv -t outcome --drop dose -m sir,save --order f --order eigenvalue -d 1"
+    results = pd.DataFrame(json.loads(ordsdr(f"{line} --json -o out.csv").stdout)["results"])
+    error = results.groupby("method")["error"]
+    assert error.size().to_dict() == {"sir": 2, "save": 2, "all columns": 1, "no columns": 1}
+    assert error.max()["sir"] < 0.15 < 0.4 < error.max()["no columns"]
+    np.testing.assert_array_equal(pl.read_csv("out.csv")["error"], results["error"])
+
+
+def test_groups_keep_a_subjects_rows_from_flattering_the_error(ordsdr, rng):
+    subject = np.repeat(np.arange(30), 4)
+    X = rng.normal(size=(30, 40))[subject] + 0.05 * rng.normal(size=(120, 40))
+    pd.DataFrame(X).add_prefix("x").assign(who=subject, y=subject % 2).to_csv("t.csv", index=False)
+
+    def error(option):
+        results = json.loads(ordsdr(f"compare t.csv -t y -m sir {option} who --json").stdout)
+        return next(row["error"] for row in results["results"] if row["method"] == "sir")
+
+    assert error("--drop") < 0.1 < 0.25 < error("--groups")
