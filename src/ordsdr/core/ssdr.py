@@ -1,22 +1,26 @@
 """Stabilised sufficient dimension reduction: the subspace that QDA depends on."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import (
+    RANK_TOLERANCE,
     Spectrum,
     checked_inverse_root,
     decompose,
     decompose_factor,
-    factor_of,
 )
 from ordsdr.core.kernels import mean_square_gap
 from ordsdr.core.moments import SliceMoments
 from ordsdr.core.problem import Problem
 from ordsdr.core.solvers import unbiased
+
+# A kernel whose eigenvalues span less than this ratio gives its last direction to five digits.
+_SOUND = 1e-11
 
 Precisions: TypeAlias = Callable[[Problem, FloatArray], Iterator[FloatArray]]
 """Yields an estimate of each slice's inverse covariance, given the means that it will multiply."""
@@ -56,15 +60,23 @@ def solve_ssdr(
     slopes = np.array([P @ m for P, m in zip(estimates, means, strict=True)])
     if paper:
         first = problem.slicing.first
-        equal = SliceMoments(np.ones(len(means)), means, moments.within, moments.covariances)
-        linear = slopes - slopes[first]
-        quadratic = len(means) * mean_square_gap(equal, moments.covariances[first])
+        slope, centre, shares = slopes[first], moments.covariances[first], np.ones(len(means))
     else:
-        linear = (slopes - moments.shares @ slopes) * np.sqrt(moments.shares)[:, None]
-        quadratic = mean_square_gap(moments, moments.within)
+        slope, centre, shares = moments.shares @ slopes, moments.within, moments.shares
+    linear = (slopes - slope) * np.sqrt(shares)[:, None]
+    weighted = SliceMoments(shares, means, moments.within, moments.covariances)
+    spectrum = decompose(linear.T @ linear + shares.sum() * mean_square_gap(weighted, centre))
+    if spectrum.values[-1] > _SOUND * spectrum.values[0]:
+        return spectrum
 
-    if np.vdot(linear, linear) < 1e5 * quadratic.trace():
-        return decompose(linear.T @ linear + quadratic)
-    # A nearly singular slice makes its slope so large that the sum would round the rest away.
-    padding = np.zeros_like(quadratic)
-    return decompose_factor(np.vstack([linear, factor_of(quadratic), padding]))
+    # A nearly singular slice, or columns on very different scales: squaring has rounded the small
+    # directions away, so decompose the factor itself.
+    triangle = np.empty((0, len(centre)))
+    for share, covariance in zip(shares, moments.covariances, strict=True):
+        gap = np.sqrt(share) * (covariance - centre)
+        triangle = np.linalg.qr(np.vstack([triangle, gap]), mode="r")
+    spectrum = decompose_factor(np.vstack([linear, triangle]))
+    # Large rows that come first spare the small ones, so a huge slope does not make the rest tie.
+    roots = np.sqrt(spectrum.values)
+    noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + 1e-3 * roots[0])
+    return replace(spectrum, tied=roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise)

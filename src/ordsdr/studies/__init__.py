@@ -2,14 +2,19 @@
 
 from ordsdr.studies.catalogue import DESIGNS
 from ordsdr.studies.comparison import compare, published, summarize
+from ordsdr.studies.cross_validation import cross_validate
 from ordsdr.studies.designs import ClassDesign, RegressionDesign
 from ordsdr.studies.methods import paper_methods
+from ordsdr.studies.outcome import Outcome
 from ordsdr.studies.population import Population, bayes_error, central_subspace, delta, psi
-from ordsdr.studies.runner import cross_validate, simulate
+from ordsdr.studies.reproduction import STUDIES, reproduce
+from ordsdr.studies.simulation import simulate
 
 __all__ = [
     "DESIGNS",
+    "STUDIES",
     "ClassDesign",
+    "Outcome",
     "Population",
     "RegressionDesign",
     "bayes_error",
@@ -20,6 +25,7 @@ __all__ = [
     "paper_methods",
     "psi",
     "published",
+    "reproduce",
     "simulate",
     "summarize",
 ]

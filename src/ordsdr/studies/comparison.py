@@ -1,10 +1,16 @@
 """Set results beside the published ones."""
 
+from collections.abc import Mapping
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 
 from ordsdr.studies.runner import CELL
 from ordsdr.studies.tables import read_table
+
+Figures: TypeAlias = Mapping[tuple[str, str, int, str], tuple[float, float, str]]
+"""The published value, tolerance and caveat for a method, order, d and measure."""
 
 _PUBLISHED_REPLICATES = 1000
 
@@ -41,7 +47,8 @@ def summarize(scores: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        ``study``, ``n``, ``method``, ``order``, ``d``, ``replicates``, ``q25``, ``median``, ``q75``.
+        ``study``, ``n``, ``method``, ``order``, ``d``, ``replicates``, ``q25``, ``median``
+        and ``q75``.
 
     Examples
     --------
@@ -49,7 +56,7 @@ def summarize(scores: pd.DataFrame) -> pd.DataFrame:
     >>> summarize(simulate("D1", sizes=[500], replicates=3)).shape
     (8, 9)
     """
-    cells = scores.groupby(CELL, sort=False)["score"]
+    cells = scores.groupby(list(scores.columns.drop(["replicate", "score"])), sort=False)["score"]
     quartiles = {"q25": cells.quantile(0.25), "median": cells.median(), "q75": cells.quantile(0.75)}
     return pd.DataFrame({"replicates": cells.size(), **quartiles}).reset_index()
 
@@ -83,13 +90,21 @@ def compare(scores: pd.DataFrame) -> pd.DataFrame:
     table = summarize(scores).merge(theirs, how="left", on=CELL)
     noise = 5 * table.pop("sd") * np.sqrt(1 / table["replicates"] + 1 / _PUBLISHED_REPLICATES)
     table["tolerance"] = table["tolerance"].fillna(noise)
-    return judged(table)
+    return _judged(table)
 
 
-def judged(table: pd.DataFrame) -> pd.DataFrame:
+def _judged(table: pd.DataFrame) -> pd.DataFrame:
     """Add the verdict to a table with ``median``, ``published``, ``tolerance`` and ``caveat``."""
     caveat = table["caveat"].fillna("")
     close = (table["median"] - table["published"]).abs() <= table["tolerance"] + 1e-12
     verdict = np.where(close, "agree", "differ")
     verdict[table["tolerance"].isna() | (caveat != "")] = ""
     return table.drop(columns="caveat").assign(verdict=verdict, caveat=caveat)
+
+
+def beside(scores: pd.DataFrame, figures: Figures) -> pd.DataFrame:
+    """Summarise the scores of an application, and judge those that ``figures`` lists."""
+    table = summarize(scores)
+    keys = zip(table["method"], table["order"], table["d"], table["measure"], strict=True)
+    rows = [figures.get(key, (np.nan, np.nan, "")) for key in keys]
+    return _judged(table.join(pd.DataFrame(rows, columns=["published", "tolerance", "caveat"])))

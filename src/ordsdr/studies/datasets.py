@@ -28,7 +28,7 @@ _SHAPES = {
 _HELP = "The page 'Published results' of the documentation says how to obtain and prepare it."
 
 
-def find(folder: Folder, name: str) -> Path:
+def _find(folder: Folder, name: str) -> Path:
     """Return the path of a data set's file, plain or gzipped."""
     for suffix in (".csv", ".csv.gz"):
         if (path := Path(folder, name + suffix)).is_file():
@@ -38,7 +38,7 @@ def find(folder: Folder, name: str) -> Path:
 
 def load(folder: Folder, name: str) -> Table:
     """Return the predictors and the response, which is the last column, as the papers use them."""
-    path = find(folder, name)
+    path = _find(folder, name)
     table = pd.read_csv(path, float_precision="round_trip")
     rows, predictors = _SHAPES[name]
     if table.shape != (rows, predictors + 1):

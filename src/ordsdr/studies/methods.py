@@ -5,6 +5,7 @@ from typing import Any
 from ordsdr.estimators.inverse_regression import DR, SAVE, SIR2
 from ordsdr.estimators.pca import OrderedPCA
 from ordsdr.estimators.ssdr import SSDR
+from ordsdr.studies.contest import Contest, Methods, Orders
 
 PAPER_ORDERS = {"eigenvalue": "eigenvalue", "criterion": "welch"}
 """The paper defines T and F with a pooled variance; its code computes Welch's forms."""
@@ -53,12 +54,19 @@ def paper_methods(*names: str) -> dict[str, Any]:
     return {name: methods[name] for name in names or ("PCA", "SAVE", "SIR-II", "SSDR")}
 
 
-def is_companion(study: str) -> bool:
-    """Say whether a study belongs to the paper on precision estimators."""
-    return study in _MRY
+def contest_for(
+    study: str, methods: Methods | None, orders: Orders | None, usual: Methods
+) -> Contest:
+    """Fill in the methods and orders that the papers use, where none are given."""
+    if methods is not None:
+        return Contest(methods, orders)
+    if study in _MRY:
+        # Haff's estimator does not exist at the smallest size.
+        return Contest(_companion_methods(study), orders, lenient=True)
+    return Contest(usual, PAPER_ORDERS if orders is None else orders)
 
 
-def companion_methods(study: str) -> dict[str, Any]:
+def _companion_methods(study: str) -> dict[str, Any]:
     """Return SSDR with each precision estimator that the companion paper compares."""
     form, penalty, gamma = _MRY[study]
     methods = {name: _paper_ssdr(precision=name) for name in ("sample", "haff", "wang", "bodnar")}

@@ -1,0 +1,48 @@
+"""Golub's leukaemia data: 38 training rows, 34 test rows and 7,129 genes."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from ordsdr.studies.comparison import Figures, beside
+from ordsdr.studies.datasets import Table
+from ordsdr.studies.methods import paper_methods
+from ordsdr.studies.outcome import Outcome, Run, View
+from ordsdr.studies.runner import Row
+from ordsdr.studies.scoring import NormalRule
+
+# Half of the last printed digit.
+_ROUNDING = 5e-5
+_PUBLISHED: Figures = {
+    ("SIR-II", "eigenvalue", 1, "LDA error"): (0.4118, _ROUNDING, ""),
+    ("SIR-II", "eigenvalue", 1, "QDA error"): (0.4118, np.nan, "published for one of 7,092 ties"),
+    ("SIR-II", "criterion", 1, "LDA error"): (0.1765, _ROUNDING, ""),
+    ("SIR-II", "criterion", 1, "QDA error"): (0.1471, _ROUNDING, ""),
+    ("SIR-II", "criterion", 1, "eigenvalue"): (1e-4, _ROUNDING, ""),
+    ("SIR-II", "criterion", 1, "T"): (5.41, np.nan, "published with a ridge on all genes"),
+}
+
+
+def leukaemia(_: Run, train: Table, test: Table) -> Outcome:
+    """Fit the paper's SIR-II once, in the row space of the standardised genes."""
+    with warnings.catch_warnings():
+        # The paper does not shrink, and the fit is judged on the test rows, as the warning asks.
+        warnings.filterwarnings("ignore", "With .* some direction separates the training rows")
+        paper = paper_methods("SIR-II")["SIR-II"].set_params(standardize=True).fit(*train)
+    models = {"eigenvalue": paper, "criterion": paper.reorder("t")}
+    views = {order: View.of(model, 2, train, test) for order, model in models.items()}
+    fit, held = (paper.labels_.searchsorted(y) for _, y in (train, test))
+
+    def measures(_: np.random.Generator) -> Iterator[Row]:
+        by_t = models["criterion"]
+        for order, view in views.items():
+            cell, first = (len(fit), "SIR-II", order, 1), by_t.eigen_rank_ == view.eigen_rank[0]
+            for rule in ("lda", "qda"):
+                error = NormalRule(view.train, fit, rule).errors(view.test, held, [1])[0]
+                yield *cell, f"{rule.upper()} error", error
+            yield *cell, "eigenvalue", by_t.eigenvalues_[first].item()
+            yield *cell, "T", by_t.scores_[first].item()
+
+    scores = Run(1, 0, 1).measure("leukaemia", measures)
+    return Outcome(beside(scores, _PUBLISHED), scores, views)
