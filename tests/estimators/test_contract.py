@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -14,17 +15,28 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from ordsdr import DR, SAVE, SIR, SIR2, SSDR, OrderedPCA, Reordered
+import ordsdr
+from ordsdr import DR, SAVE, SIR, CustomReduction, OrderedPCA, Reordered
+from ordsdr.core.kernels import save_kernel
+from ordsdr.registry import REDUCTIONS
 
-MODELS = [SIR(), SAVE(), SIR2(), DR(), SSDR(), OrderedPCA(), Reordered(PCA())]
+NAMES = dict.fromkeys([*REDUCTIONS.values(), "PartialSIR", "PartialSAVE"])
+MODELS = [getattr(ordsdr, name)() for name in NAMES] + [
+    Reordered(PCA()),
+    CustomReduction(save_kernel),
+]
+# The checks fit noise, which the methods that choose a dimension or a penalty point out.
+fits_noise = pytest.mark.filterwarnings("ignore:(No direction of|The penalty leaves)")
 ORDERS = ["auto", "t", "f", "welch", "bayes_error", "eigenvalue", lambda seen: -seen.means[0]]
 
 
+@fits_noise
 @estimator_checks.parametrize_with_checks(MODELS)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@fits_noise
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 @pytest.mark.parametrize(
@@ -40,6 +52,8 @@ def test_scikit_learn_checks(estimator, check):
     ],
 )
 def test_scikit_learn_checks_of_names_and_output(model, check):
+    if model.n_components == "auto":  # these checks fit dozens of times
+        model = clone(model).set_params(n_components=1)
     getattr(estimator_checks, check)(type(model).__name__, model)
 
 

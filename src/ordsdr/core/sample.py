@@ -50,6 +50,14 @@ class Sample:
         return Sample(self.X[rows], y, labels, weights, self.weighting)
 
 
+def numeric_response(sample: Sample) -> FloatArray:
+    """Return y as numbers: whole numbers that were read as classes get their values back."""
+    if sample.labels is None:
+        return sample.y.astype(np.float64, copy=False)
+    is_numeric = sample.labels.dtype.kind in "iuf"
+    return (sample.labels[sample.y] if is_numeric else sample.y).astype(np.float64)
+
+
 def compact(codes: IntArray, n_codes: int) -> tuple[IntArray, IntArray]:
     """Return the codes in ``range(n_codes)`` that occur, and ``codes`` renumbered without gaps."""
     occurs = np.bincount(codes, minlength=n_codes) > 0

@@ -62,7 +62,10 @@ class Slicing:
     groups: IntArray | None = None
 
     def __len__(self) -> int:
-        return len(self.labels) if self.labels is not None else np.size(self.edges) + 1
+        if self.labels is not None:
+            return len(self.labels)
+        assert self.edges is not None
+        return len(self.edges) + 1
 
     def name(self, h: int) -> str:
         """Name slice ``h`` for a message."""

@@ -23,9 +23,11 @@ from ordsdr.core.sample import (
     compact,
     distinct,
     is_whole,
+    numeric_response,
     relative_scale,
 )
 from ordsdr.core.slicing import SlicePlan, quantile_edges, slice_codes, slice_sample
+from ordsdr.core.trend import Trend, merge_trends, trend_of
 
 Kind: TypeAlias = Literal["classes", "whole", "continuous"]
 
@@ -53,6 +55,8 @@ class Cells:
         The sum of the squared weights.
     edges : ndarray or None
         Fixed cuts of a continuous response, if there are any.
+    trend : Trend or None
+        The sums for a polynomial in a numeric response, if the plan asks for them.
     """
 
     keys: NDArray[Any]
@@ -62,6 +66,7 @@ class Cells:
     weighting: Weighting
     squares: float
     edges: FloatArray | None = None
+    trend: Trend | None = None
 
 
 def _most_cells(kind: Kind, plan: SlicePlan, n_features: int) -> int:
@@ -97,7 +102,14 @@ def summarise(chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells:
         weighting,
         float(len(y) if weights is None else weights @ weights),
         plan.edges if labels is None else None,
+        _trend(chunk, weights, plan) if labels is None else None,
     )
+
+
+def _trend(sample: Sample, weights: FloatArray | None, plan: SlicePlan) -> Trend | None:
+    if not plan.degree:
+        return None
+    return trend_of(sample.X, numeric_response(sample), weights, plan.degree)
 
 
 def _cut(
@@ -149,6 +161,7 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
         max(a.weighting, b.weighting, key=weightings.index),
         a.squares + b.squares,
         edges,
+        merge_trends(a.trend, b.trend),
     )
 
 
@@ -209,4 +222,5 @@ def cells_of(
     if given is not None:
         moments = replace(moments, counts=moments.counts * (given.sum() / moments.size))
         squares = float(given @ given)
-    return Cells(keys, moments, kind, keys[slicing.first], data.weighting, squares, edges)
+    trend = None if kind == "classes" else _trend(sample, given, plan)
+    return Cells(keys, moments, kind, keys[slicing.first], data.weighting, squares, edges, trend)

@@ -14,6 +14,7 @@ from ordsdr.core.problem import Method
 from ordsdr.core.reduction import Reduction
 from ordsdr.core.sample import Sample
 from ordsdr.core.shrinkage import Shrinkage
+from ordsdr.estimators.inference import InferenceMixin
 from ordsdr.estimators.projecting import project
 from ordsdr.estimators.ranked import Components, Fit, RankedTransformer, Slices
 from ordsdr.estimators.responses import cell_plans
@@ -22,7 +23,7 @@ from ordsdr.estimators.splitting import check_groups
 from ordsdr.estimators.validation import check_shrinkage
 
 
-class LinearReduction(RankedTransformer, metaclass=ABCMeta):
+class LinearReduction(InferenceMixin, RankedTransformer, metaclass=ABCMeta):
     """Base of the linear methods: a subclass supplies its :class:`Method`."""
 
     # Only n_components="auto" uses groups, so they need not be routed here unless asked for.

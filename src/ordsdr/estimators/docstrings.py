@@ -11,6 +11,20 @@ _TEXTS = {
         n_components : int, "auto" or None, default=None
             How many directions to keep. None keeps all; ``"auto"`` chooses on held-out folds.
     """,
+    "subspace": """
+        n_components : int, "auto" or None, default="auto"
+            The dimension of the subspace; None is the largest possible. A larger one is a new fit,
+            and need not contain a smaller one. ``order`` ranks the directions inside it.
+    """,
+    "partial": """
+        by : str, int or list of these, optional
+            The column of X that holds the groups, by name or position; in a frame it may be text.
+            With several columns, such as a one-hot set, each combination is a group. These columns
+            get weight 0. y is sliced inside each group, into 5 slices under ``n_slices="auto"``.
+        pooled : bool, default=True
+            Whether to whiten by the covariance pooled over the groups. False whitens each group by
+            its own, as R's dr does by default; the result then depends on the columns' units.
+    """,
     "order": """
         order : str or callable, default="auto"
             The ranking: ``"auto"``, ``"t"``, ``"f"``, ``"welch"``, ``"bayes_error"``,
@@ -19,7 +33,7 @@ _TEXTS = {
     """,
     "slicing": """
         n_slices : int or "auto", default="auto"
-            Slices of a continuous response. ``"auto"`` is 10 for SIR and 5 for the others, but
+            Slices of a continuous response. ``"auto"`` is 5, or 10 for SIR and its close kin, but
             leaves each at least 10 rows. Classes always get one slice each. For two responses
             the slices are joint cells, 3 x 3 by default or one count each as a tuple; from three,
             or with ``"marginal"``, each is sliced on its own and the kernels are averaged.

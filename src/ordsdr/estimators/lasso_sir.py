@@ -49,8 +49,9 @@ class LassoSIR(LinearReduction):
     Made for more columns than rows. Each leading axis of the slice means gives a pseudo-response,
     and its lasso regression on the columns is a direction, scaled to scores of variance 1. The
     directions are not orthogonal, and a later one may repeat an earlier one, so ``order="auto"``
-    keeps the order of those axes. A direction that the penalty empties stays in ``directions_``
-    as zeros, after the others; ``n_components=None`` keeps only the others.
+    keeps the order of those axes. Directions that the penalty would empty come last, and keeping
+    one draws a warning: under ``alpha="auto"`` it has its strongest columns, and otherwise it is
+    all zeros. ``n_components=None`` keeps the others, and at least one.
 
     Parameters
     ----------
@@ -83,6 +84,7 @@ class LassoSIR(LinearReduction):
 
     _default_slices = 10
     _auto_order = "eigenvalue"
+    _has_kernel = False
     shrinkage = 0.0
 
     def __init__(
@@ -114,24 +116,27 @@ class LassoSIR(LinearReduction):
         slicing, codes = slice_sample(sample, settings.slices)
         return SlicedData(slicing, sample.weighting, None, sample, codes)
 
-    def _solve(self, data: SlicedData, settings: Settings) -> tuple[Reduction, FloatArray]:
+    def _solve(self, data: SlicedData, settings: Settings) -> tuple[Reduction, FloatArray, int]:
         (sample, codes), alpha = data.rows(), check_tuned("alpha", self.alpha, zero=True)
-        found, alphas = lasso_sir(sample, data.slicing, codes, _path, alpha, self.standardize)
-        return found.reordered(settings.order), alphas
+        found, alphas, count = lasso_sir(
+            sample, data.slicing, codes, _path, alpha, self.standardize
+        )
+        return found.reordered(settings.order), alphas, count
 
     def _directions(self, data: SlicedData, settings: Settings) -> Reduction:
         return self._solve(data, settings)[0]
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
-        reduction, alphas = self._solve(data, settings)
+        reduction, alphas, count = self._solve(data, settings)
         fit = self._fit_dimension(reduction, data, groups)
-        filled = fit.result.directions.any(axis=1)
-        if self.n_components is None:
-            fit = replace(fit, n_components=int(np.flatnonzero(filled).max(initial=-1)) + 1)
-        if len(filled) and not filled[: max(fit.n_components, 1)].all():
+        supported = fit.result.ranking.eigen_rank <= count
+        if self.n_components is None and len(supported):
+            fit = replace(fit, n_components=int(np.flatnonzero(supported).max(initial=0)) + 1)
+        if not supported[: fit.n_components].all():
+            others = "is likely noise" if self.alpha == "auto" else "is all zeros"
             warnings.warn(
-                f"The penalty leaves LassoSIR {filled.sum()} of {len(filled)} directions; the "
-                "others are all zeros. Use a smaller alpha, or DR if the effect is symmetric.",
+                f"The penalty leaves LassoSIR {count} direction{'' if count == 1 else 's'}; any "
+                f"further one {others}. Keep fewer, or use DR if the effect may be symmetric.",
                 stacklevel=3,
             )
         used = np.count_nonzero(fit.result.directions[: fit.n_components].any(axis=0))
@@ -148,4 +153,4 @@ class LassoSIR(LinearReduction):
     @property
     def support_(self) -> NDArray[np.bool_]:
         """Whether each column is used by a kept direction."""
-        return self.components_.any(axis=0)
+        return np.count_nonzero(self.components_, axis=0) > 0

@@ -23,7 +23,7 @@ from ordsdr.core.slicing import SlicePlan
 from ordsdr.estimators.docstrings import with_shared_docs
 from ordsdr.estimators.ranked import Components, Fit, Slices
 from ordsdr.estimators.streaming import MomentReduction
-from ordsdr.estimators.subspace import SubspaceReduction, with_subspace_docs
+from ordsdr.estimators.subspace import SubspaceReduction
 from ordsdr.estimators.validation import check_choice, is_count
 
 _MOST_DEGREE = 6
@@ -139,7 +139,7 @@ class PFC(LikelihoodReduction):
     def _method(self) -> Method:
         check_choice("covariance", self.covariance, ("unstructured", "isotropic"))
         isotropic, degree = self.covariance == "isotropic", self._check_ranking().degree
-        trend = getattr(vars(self).get("_cells"), "trend", None)
+        trend = self._cells.trend if "_cells" in vars(self) else None
         solve = partial(solve_pfc, degree=degree, isotropic=isotropic, trend=trend)
         return Method(solve, not isotropic, "nothing" if isotropic else "total", "means")
 
@@ -167,7 +167,7 @@ class PFC(LikelihoodReduction):
         return f"the columns follow no more of its {terms} functions of y (DR also sees spreads)"
 
 
-@with_subspace_docs
+@with_shared_docs
 class LAD(LikelihoodReduction, SubspaceReduction):
     """Likelihood acquired directions (Cook and Forzani, 2009): means and spreads, by likelihood.
 
@@ -199,8 +199,8 @@ class LAD(LikelihoodReduction, SubspaceReduction):
     array([2])
     """
 
-    def _method_for(self, dimension: int) -> Method:
-        return Method(partial(solve_lad, dimension=dimension), inverts="slices")
+    def _method_for(self, dimension: int, rough: bool = False) -> Method:
+        return Method(partial(solve_lad, dimension=dimension, rough=rough), inverts="slices")
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
         problem = pose(data, settings.method, settings.shrinkage)

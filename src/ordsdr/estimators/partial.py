@@ -24,14 +24,6 @@ from ordsdr.estimators.parameters import limit_of_means
 from ordsdr.estimators.ranked import Components, Slices
 from ordsdr.estimators.validation import check_choice
 
-_DOCS = """by : str, int or list of these, optional
-    The column of X that holds the groups, by name or position; in a frame it may be text.
-    With several columns, such as a one-hot set, each combination is a group. These columns
-    get weight 0. y is sliced inside each group, into 5 slices under ``n_slices="auto"``.
-pooled : bool, default=True
-    Whether to whiten by the covariance pooled over the groups. False whitens each group by
-    its own, as R's dr does by default; the result then depends on the columns' units."""
-
 
 class PartialReduction(LinearReduction):
     """Base of the partial methods."""
@@ -100,20 +92,14 @@ class PartialReduction(LinearReduction):
         return read_groups(sample, self._group_columns(names, sample.X.shape[1]), settings.slices)
 
     def _choices(self) -> dict[str, Any]:
-        groups = self._fitted().result.ranking.slicing.groups[-1] + 1
-        cells = f"{self.n_slices_} slices in {groups} group{'s' * bool(groups > 1)}"
+        slicing = self._fitted().result.ranking.slicing
+        kind = "continuous" if slicing.labels[0] == "group 1, slice 1" else "categorical"
+        groups = int(slicing.groups[-1]) + 1
+        cells = f"{kind}, {len(slicing)} slices in {groups} group{'s' * (groups > 1)}"
         return {"response": cells, **super()._choices()}
 
 
-def with_partial_docs(documented: type[Any]) -> Any:
-    """Fill in the shared descriptions, and those of ``by`` and ``pooled``."""
-    documented = with_shared_docs(documented)
-    if documented.__doc__:
-        documented.__doc__ = documented.__doc__.replace("%(partial)s", _DOCS)
-    return documented
-
-
-@with_partial_docs
+@with_shared_docs
 class PartialSIR(PartialReduction):
     """Partial SIR (Chiaromonte, Cook and Li, 2002): what y depends on, given the group.
 
@@ -150,7 +136,7 @@ class PartialSIR(PartialReduction):
         return limit_of_means(ranking)
 
 
-@with_partial_docs
+@with_shared_docs
 class PartialSAVE(PartialReduction):
     """Partial SAVE: means and spreads of the slices inside each group.
 

@@ -97,7 +97,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _forget(self) -> None:
         """Drop the last fit, so that a failed one cannot leave a mixture behind."""
-        vars(self).pop("_fit", None)
+        self.__dict__.pop("_fit", None)
 
     def _fitted(self) -> Fit:
         if "_fit" not in vars(self):
@@ -159,7 +159,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Decide how many of the candidates to keep."""
         name, available = type(self).__name__, len(result.ranking.scores)
         order = self._resolved(self.order)
-        if choice is not None:
+        if choice is not None and available:
             if not choice.has_signal:
                 warnings.warn(
                     f"No direction of {name} predicts y on held-out rows better than chance. "

@@ -1,16 +1,18 @@
 """Rank the outputs of any transformer, or any directions, by a criterion."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
-from ordsdr.core.arrays import FloatArray
+from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.dimension import DimensionChoice, ScoreMap
 from ordsdr.core.memory import require_memory
 from ordsdr.core.ordering import Order, score
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
@@ -19,9 +21,10 @@ from ordsdr.core.sample import Sample, is_whole
 from ordsdr.core.slicing import SlicePlan, slice_sample
 from ordsdr.estimators.docstrings import with_shared_docs
 from ordsdr.estimators.ranked import Components, RankedTransformer, Slices
+from ordsdr.estimators.rows import check_rows
+from ordsdr.estimators.splitting import check_groups
 from ordsdr.estimators.validation import (
     check_chunk,
-    check_rows,
     check_slices,
     check_weights,
     complete_sample,
@@ -134,6 +137,8 @@ class Reordered(RankedTransformer):
     (178, 2)
     """
 
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
     def __init__(
         self,
         transformer: Any,
@@ -159,8 +164,8 @@ class Reordered(RankedTransformer):
     def _limit(self, ranking: Ranking) -> str:
         return "the transformer has no more outputs than that"
 
-    def _fit_outputs(self, X: Any, y: Any, weights: Any, plan: SlicePlan) -> tuple[Any, Sample]:
-        """Fit a clone of the transformer; return it, and its outputs as a sample."""
+    def _fit_transformer(self, X: Any, y: Any, weights: Any) -> Any:
+        """Fit a clone of the transformer."""
         transformer = clone(self.transformer)
         if weights is None:
             transformer.fit(X, y)
@@ -168,11 +173,48 @@ class Reordered(RankedTransformer):
             transformer.fit(X, y, sample_weight=weights)
         else:
             transformer.fit(*_repeated(X, y, weights))
-        chunk = check_chunk(_outputs(transformer, X), y, weights, self.response)
-        undecided = numbers_may_be_classes(self.response, self.slice_edges)
-        return transformer, complete_sample(chunk, undecided)
+        return transformer
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def _rank(self, X: Any, outputs: Sample) -> RankedOutputs:
+        """List the outputs in the transformer's own order."""
+        clean = replace(outputs, X=outputs.X * ~_are_rounding_error(outputs.X, X))
+        return RankedOutputs(rank_columns(clean, self._check_ranking(), clean.X.shape[1]))
+
+    def _choose_by_refitting(
+        self, X: Any, y: Any, outputs: Sample, present: IntArray, groups: IntArray | None
+    ) -> DimensionChoice:
+        """Refit the transformer in each fold; row ``i`` of ``outputs`` is ``present[i]`` of X.
+
+        X may be anything, so the folds are dealt from a column that numbers the distinct rows.
+        """
+        if get_tags(self.transformer).input_tags.pairwise:
+            raise ValueError(
+                "n_components='auto' cannot hold rows out of a precomputed kernel. Give a number."
+            )
+        X, y = indexable(X, y)
+        contents = np.c_[outputs.X.astype(np.float32), outputs.y]
+        _, first, numbers = np.unique(contents, axis=0, return_index=True, return_inverse=True)
+
+        def pick(data: Any, numbered: FloatArray) -> Any:
+            return _safe_indexing(data, present[first[numbered[:, 0].astype(np.intp)]])
+
+        def refit(train: Sample, _: int | None) -> list[ScoreMap]:
+            rows = pick(X, train.X)
+            transformer = self._fit_transformer(rows, pick(y, train.X), train.weights)
+            own = self._rank(rows, replace(train, X=_outputs(transformer, rows)))
+
+            def scores(places: IntArray, numbered: FloatArray) -> FloatArray:
+                return _outputs(transformer, pick(X, numbered))[:, places - 1]
+
+            ranked = (own.reordered(order).ranking for order in self._orders_to_try())
+            return [partial(scores, ranking.eigen_rank) for ranking in ranked]
+
+        numbered = replace(outputs, X=numbers.reshape(-1, 1).astype(np.float64))
+        return self._choose(numbered, refit, outputs.X.shape[1], groups)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
         """Fit the transformer, and rank its outputs.
 
         Parameters
@@ -183,25 +225,34 @@ class Reordered(RankedTransformer):
             Classes or numbers.
         sample_weight : array-like of shape (n_samples,), optional
             Whole numbers count as repeated rows; any others are relative.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group stay in one fold when ``n_components="auto"``, which refits the
+            transformer in each fold.
 
         Returns
         -------
         self
         """
         self._forget()
-        plan = self._check_ranking()
-        transformer, sample = self._fit_outputs(X, y, sample_weight, plan)
+        self._check_ranking()
+        transformer = self._fit_transformer(X, y, sample_weight)
+        values = _outputs(transformer, X)
+        sample = self._one_sample(values, y, sample_weight)
         validate_data(self, X, skip_check_array=True)
-        outputs = RankedOutputs(rank_columns(sample, plan, sample.X.shape[1]))
-        choice = None
+        outputs, choice = self._rank(X, sample), None
         if self.n_components == "auto":
-            raise NotImplementedError
+            weights = check_weights(sample_weight, len(values))
+            present = np.arange(len(values)) if weights is None else np.flatnonzero(weights)
+            codes = check_groups(groups, len(values), sample_weight)
+            choice = self._choose_by_refitting(X, y, sample, present, codes)
         self.transformer_ = transformer
         self._fit = self._keep(outputs.reordered(self.order), choice)
         return self
 
     def transform(self, X: Any) -> FloatArray:
         """Return the transformer's best outputs, best first.
+
+        An output that did not vary over the training rows, beyond rounding error, is 0.
 
         Parameters
         ----------
@@ -213,7 +264,7 @@ class Reordered(RankedTransformer):
         ndarray of shape (n_samples, n_components_)
         """
         kept = self.eigen_rank_[: self.n_components_] - 1
-        return _outputs(self.transformer_, X)[:, kept]
+        return _outputs(self.transformer_, X)[:, kept] * (self.eigenvalues_[: len(kept)] > 0)
 
 
 def _repeated(X: Any, y: Any, sample_weight: ArrayLike) -> tuple[Any, Any]:
@@ -236,3 +287,14 @@ def _repeated(X: Any, y: Any, sample_weight: ArrayLike) -> tuple[Any, Any]:
 def _outputs(transformer: Any, X: Any) -> FloatArray:
     outputs = transformer.transform(X)
     return np.asarray(outputs.toarray() if sparse.issparse(outputs) else outputs, dtype=np.float64)
+
+
+def _are_rounding_error(outputs: FloatArray, X: Any) -> NDArray[np.bool_]:
+    """Mark outputs that are vanishingly small beside the others, and beside every column of X."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        sd = outputs.std(axis=0)
+    tiny = (sd < 1e-12 * sd.max()) & np.isfinite(sd.max())
+    if tiny.any() and (columns := np.asarray(X)).dtype.kind == "f":
+        own = columns.std(axis=0)
+        tiny &= sd < 1e-6 * own.min(where=own > 1e-14 * np.abs(columns[0]), initial=np.inf)
+    return tiny

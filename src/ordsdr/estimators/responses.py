@@ -17,7 +17,7 @@ def response_columns(y: Any) -> list[Any] | None:
     """Split y into its columns if it has several; each keeps its own type."""
     if isinstance(y, list | tuple) and len(y) and isinstance(y[0], list | tuple | np.ndarray):
         y = np.array(y, dtype=object)
-    shape = getattr(y, "shape", ())
+    shape: Any = getattr(y, "shape", ())
     if len(shape) != 2 or shape[1] < 2:
         return None
     if hasattr(y, "iloc"):

@@ -4,7 +4,6 @@ import sys
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,15 +25,12 @@ from ordsdr.estimators.docstrings import with_shared_docs
 from ordsdr.estimators.parameters import limit_of_means
 from ordsdr.estimators.ranked import Components, Fit, Slices
 
-SUBSPACE_DOCS = """n_components : int, "auto" or None, default="auto"
-    The dimension of the subspace; None is the largest possible. A larger one is a new fit,
-    and need not contain a smaller one. ``order`` ranks the directions inside it."""
-
 
 class SubspaceReduction(LinearReduction):
     """Base of the methods whose subspaces are not nested: a subclass supplies each dimension's."""
 
     _nested = False
+    _has_kernel = False
     # The dimension is chosen on at most this many rows.
     _rows_to_choose = 20_000
 
@@ -58,8 +54,8 @@ class SubspaceReduction(LinearReduction):
         )
 
     @abstractmethod
-    def _method_for(self, dimension: int) -> Method:
-        """Describe the fit of at most this many directions."""
+    def _method_for(self, dimension: int, rough: bool = False) -> Method:
+        """Describe the fit of at most this many directions; folds ask for a ``rough`` one."""
 
     def _method(self) -> Method:
         """Describe the fit at the dimension that was asked for, or else was last chosen."""
@@ -72,7 +68,7 @@ class SubspaceReduction(LinearReduction):
             return super()._fit_data(data, settings, groups)
 
         def refit(train: Sample, dimension: int | None) -> list[FloatArray]:
-            own = replace(settings, method=self._method_for(dimension or 1))
+            own = replace(settings, method=self._method_for(dimension or 1, rough=True))
             return [reduce(self._read(train, own), own).directions]
 
         sample, frame = data.rows()[0], pose(data, settings.method, settings.shrinkage).frame
@@ -87,15 +83,7 @@ class SubspaceReduction(LinearReduction):
         return self._keep(reduce(data, chosen), choice)
 
 
-def with_subspace_docs(documented: type[Any]) -> Any:
-    """Fill in the shared descriptions, with these methods' own for ``n_components``."""
-    documented = with_shared_docs(documented)
-    if documented.__doc__:
-        documented.__doc__ = documented.__doc__.replace("%(subspace)s", SUBSPACE_DOCS)
-    return documented
-
-
-@with_subspace_docs
+@with_shared_docs
 class IRE(SubspaceReduction):
     """The inverse regression estimator (Cook and Ni, 2005): SIR's subspace, weighed optimally.
 
@@ -124,15 +112,15 @@ class IRE(SubspaceReduction):
     array([[1, 0, 0, 0]])
     """
 
-    def _method_for(self, dimension: int) -> Method:
-        solve = partial(solve_ire, dimension=dimension, guarded=self.shrinkage != 0)
+    def _method_for(self, dimension: int, rough: bool = False) -> Method:
+        solve = partial(solve_ire, dimension=dimension, rough=rough, guarded=self.shrinkage != 0)
         return Method(solve, sees="means")
 
     def _limit(self, ranking: Ranking) -> str:
         return limit_of_means(ranking)
 
 
-@with_subspace_docs
+@with_shared_docs
 class OPG(SubspaceReduction):
     """The outer product of gradients (Xia, Tong, Li and Zhu, 2002): where the mean of y changes.
 
@@ -163,11 +151,11 @@ class OPG(SubspaceReduction):
 
     _rows_to_choose = 3000
 
-    def _method_for(self, dimension: int) -> Method:
-        return Method(partial(solve_opg, dimension=dimension), sees="means")
+    def _method_for(self, dimension: int, rough: bool = False) -> Method:
+        return Method(partial(solve_opg, dimension=dimension, rough=rough), sees="means")
 
 
-@with_subspace_docs
+@with_shared_docs
 class MAVE(SubspaceReduction):
     """Minimum average variance estimation (Xia, Tong, Li and Zhu, 2002).
 
@@ -197,5 +185,5 @@ class MAVE(SubspaceReduction):
 
     _rows_to_choose = 3000
 
-    def _method_for(self, dimension: int) -> Method:
-        return Method(partial(solve_mave, dimension=dimension), sees="means")
+    def _method_for(self, dimension: int, rough: bool = False) -> Method:
+        return Method(partial(solve_mave, dimension=dimension, rough=rough), sees="means")

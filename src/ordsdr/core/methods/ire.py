@@ -36,12 +36,15 @@ class Discrepancy:
         Each row's slice, and its weight on the scale of counts.
     blend : float
         How far to move that covariance towards the form under which the answer is SIR's.
+    tolerance : float
+        The span is final once a round moves it less than this.
     """
 
     z: FloatArray
     codes: IntArray
     weights: FloatArray
     blend: float = 0.0
+    tolerance: float = 1e-10
 
     @cached_property
     def _shares(self) -> FloatArray:
@@ -129,12 +132,14 @@ class Discrepancy:
             right = inside.T @ target.reshape(m, k)
             solved = np.linalg.solve(weighed.reshape(d * k, d * k), right.ravel())
             previous, basis = basis, orthonormal(solved.reshape(d, k).T)
-            if span_gap(previous, basis) < 1e-10:
+            if span_gap(previous, basis) < self.tolerance:
                 break
         return float(self.weights.sum() * (residual @ precision @ residual)), basis
 
 
-def solve_ire(problem: Problem, dimension: int, guarded: bool = True) -> Spectrum:
+def solve_ire(
+    problem: Problem, dimension: int, guarded: bool = True, rough: bool = False
+) -> Spectrum:
     """Find the span that fits the slice means best; ``guarded`` leans to SIR in small slices."""
     sir = solve_sir(problem)
     d, moments = min(dimension, len(sir.values)), problem.moments
@@ -146,7 +151,9 @@ def solve_ire(problem: Problem, dimension: int, guarded: bool = True) -> Spectru
         return sir.head(d)
     z, sample, codes = whitened_rows(problem, "IRE")
     try:
-        basis = Discrepancy(z, codes, weights_of(sample), blend).minimum(d)[1]
+        basis = Discrepancy(z, codes, weights_of(sample), blend, 1e-3 if rough else 1e-10).minimum(
+            d
+        )[1]
     except SingularCovarianceError:
         if not guarded:
             raise

@@ -13,7 +13,7 @@ from ordsdr.core.finite import require_finite
 from ordsdr.core.folds import weights_of
 from ordsdr.core.frame import column_factors, column_sds, varying_columns
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.rows import representatives, spans
+from ordsdr.core.methods.rows import representatives, score_moments, spans
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.ordering import Order
 from ordsdr.core.projection import column_moments, projected_moments
@@ -141,42 +141,38 @@ def kernel_sir(
     """Fit in two passes over the rows, which are never all held as features."""
     (slicing, codes), weights = slice_sample(sample, plan), weights_of(sample)
     H, gram = len(slicing), map.of_scaled(map.landmarks)
-    counts, origin = np.bincount(codes, weights, H), gram.mean(axis=0)
-    sums, scatter = np.zeros((H, len(gram))), np.zeros_like(gram)
+    inner = decompose(gram)
+    inner = inner.head(int(np.sum(inner.values > 1e-10 * inner.values[0])))
+    features = inner.vectors / np.sqrt(inner.values)[:, None]  # their inner products: the kernel
+
+    counts, origin, centre = np.bincount(codes, weights, H), gram.mean(axis=0), np.zeros(len(gram))
+    sums, scatter = np.zeros((H, len(features))), np.zeros((len(features),) * 2)
     for rows, values in map.blocks(sample.X):
         roots = np.sqrt(weights[rows])
-        values -= origin
-        values *= roots[:, None]
-        sums += ((codes[rows] == np.arange(H)[:, None]) * roots) @ values
-        scatter += values.T @ values
+        centre += weights[rows] @ values / sample.size
+        block = (values - origin) @ features.T * roots[:, None]
+        sums += ((codes[rows] == np.arange(H)[:, None]) * roots) @ block
+        scatter += block.T @ block
     shift, shares = sums.sum(axis=0) / sample.size, counts / sample.size
-    offsets = sums / counts[:, None] - shift
 
-    # Features whose inner products are the kernel's, turned to their own principal axes.
-    inner = decompose(gram)
-    inner = inner.head(np.count_nonzero(inner.values > 1e-10 * inner.values[0]))
-    features = inner.vectors / np.sqrt(inner.values)[:, None]
-    axes = decompose(features @ (scatter / sample.size - shift * shift[:, None]) @ features.T)
-    features, variances = axes.vectors @ features, np.maximum(axes.values, 0)
-    gaps = offsets * np.sqrt(shares)[:, None] @ features.T
+    axes = decompose(scatter / sample.size - shift * shift[:, None])
+    variances = np.maximum(axes.values, 0)
+    gaps = (sums / counts[:, None] - shift) * np.sqrt(shares)[:, None] @ axes.vectors.T
     if ridge is None:
         ridge = _choose_ridge(variances, np.vecdot(gaps.T, gaps.T), H, sample.size)
     whitening = 1 / np.sqrt(variances + ridge)
     spectrum = without_noise(decompose_factor(gaps * whitening), H - 1)
-    coefficients = spectrum.vectors * whitening @ features
-    coefficients *= orientation(coefficients @ offsets.T[:, ::-1], np.sqrt(shares[::-1]))[:, None]
+    vectors = spectrum.vectors * whitening
+    vectors *= orientation(vectors @ gaps[::-1].T, np.ones(H))[:, None]
+    coefficients = vectors @ axes.vectors @ features
 
-    scores = _scores(map, origin + shift, coefficients, sample.X)
-    moments = (
-        column_moments(scores, codes, H, sample.weights)
-        if scores.size
-        else (counts, *np.empty((2, H, 0)))
-    )
+    scores = _scores(map, centre, coefficients, sample.X)
+    moments = score_moments(scores, codes, sample.weights)
     freedom = int(np.ceil(np.sum(variances * whitening**2)))
     ranking = unranked(
         projected_moments(*moments, spectrum.values, freedom), slicing, sample.weighting
     )
-    return KernelScores(map, origin + shift, coefficients, ranking, ridge)
+    return KernelScores(map, centre, coefficients, ranking, ridge)
 
 
 def _choose_ridge(variances: FloatArray, between: FloatArray, n_slices: int, size: float) -> float:

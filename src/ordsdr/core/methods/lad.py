@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum, checked_inverse_root, decompose
 from ordsdr.core.kernels import dr_kernel, save_kernel
 from ordsdr.core.memory import require_memory
+from ordsdr.core.methods.descent import descend, settle
 from ordsdr.core.methods.likelihood import Table, best_dimension, free_covariance_table
 from ordsdr.core.methods.spectra import axes_within, orthonormal
 from ordsdr.core.moments import SliceMoments
@@ -100,17 +100,32 @@ class Objective:
         yield from (self._extend(nothing, axes, d) for axes in self._axes[3:])
         yield self._extend(nothing if smaller is None else smaller, np.vstack(self._axes), d)
 
-    def _descend(self, start: FloatArray, tolerance: float) -> tuple[float, FloatArray]:
-        options = {"ftol": tolerance, "gtol": 1e-10, "maxiter": 2000}
-        found = minimize(self, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-        return float(found.fun), orthonormal(found.x.reshape(start.shape))
+    def _settled(self, basis: FloatArray) -> FloatArray:
+        """Finish the descent, moving only across the span: inside it the objective is flat."""
+
+        def across(flat: FloatArray) -> FloatArray:
+            move = flat.reshape(basis.shape)
+            return move - basis @ (basis.T @ move)
+
+        def moved(flat: FloatArray) -> tuple[float, FloatArray]:
+            value, gradient = self((basis + across(flat)).ravel())
+            return value, across(gradient).ravel()
+
+        return orthonormal(basis + across(settle(moved, np.zeros(basis.size))))
 
     def minimum(self, d: int, smaller: FloatArray | None = None) -> tuple[float, FloatArray]:
         """Return the lowest value in d dimensions, and an orthonormal basis that reaches it."""
         if d == self.moments.n_features:
             return self(np.eye(d).ravel())[0], np.eye(d)
-        rough = [self._descend(start, 1e-6) for start in self._starts(d, smaller)]
-        return self._descend(min(rough, key=lambda found: found[0])[1], 1e-16)
+        rough = (descend(self, start.ravel(), 1e-6) for start in self._starts(d, smaller))
+        best = min(rough, key=lambda flat: self(flat)[0])
+        basis = self._settled(orthonormal(best.reshape(-1, d)))
+        return self(basis.ravel())[0], basis
+
+    def rough_minimum(self, d: int) -> FloatArray:
+        """Return a basis from one short descent, which is enough to compare dimensions."""
+        start = min(self._starts(d, None), key=lambda basis: self(basis.ravel())[0])
+        return orthonormal(descend(self, start.ravel(), 1e-4).reshape(-1, d))
 
 
 def fit_lad(problem: Problem, dimension: int | None) -> tuple[Spectrum, Table]:
@@ -128,6 +143,8 @@ def fit_lad(problem: Problem, dimension: int | None) -> tuple[Spectrum, Table]:
     return axes_within(basis, objective.kernel).mapped(problem.whitener), table
 
 
-def solve_lad(problem: Problem, dimension: int) -> Spectrum:
-    """Find the span of this dimension with the highest likelihood."""
-    return fit_lad(problem, dimension)[0]
+def solve_lad(problem: Problem, dimension: int, rough: bool = False) -> Spectrum:
+    """Find the span of this dimension with the highest likelihood, or a ``rough`` guess at it."""
+    objective, d = Objective.of(problem), min(dimension, problem.moments.n_features)
+    basis = objective.rough_minimum(d) if rough else objective.minimum(d)[1]
+    return axes_within(basis, objective.kernel).mapped(problem.whitener)

@@ -6,12 +6,13 @@ from typing import TypeAlias
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.eigen import decompose_factor, factor_of
+from ordsdr.core.eigen import Spectrum, decompose_factor, factor_of
 from ordsdr.core.folds import deal, weights_of
 from ordsdr.core.frame import column_factors, column_sds, varying_columns
 from ordsdr.core.memory import require_memory
+from ordsdr.core.methods.rows import score_moments
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
-from ordsdr.core.reduction import Reduction, oriented, unranked
+from ordsdr.core.reduction import Reduction, arranged, unranked
 from ordsdr.core.sample import Sample
 from ordsdr.core.slicing import Slicing, slice_codes
 
@@ -29,10 +30,11 @@ def lasso_sir(
     path: LassoPath,
     penalty: float | None,
     standardize: bool,
-) -> tuple[Reduction, FloatArray]:
-    """Return directions in the order of their eigenvalues, empty ones last, and the penalties.
+) -> tuple[Reduction, FloatArray, int]:
+    """Return the directions, their penalties, and how many of them the penalty supports.
 
-    With ``penalty=None`` each direction's is chosen on held-out folds.
+    Those come first, in the order of their eigenvalues. With ``penalty=None`` each direction's is
+    chosen on held-out folds; one that they would empty is given its strongest columns.
     """
     X, weights, H = sample.X, weights_of(sample), len(slicing)
     require_memory(4 * X.size, "LassoSIR, which copies X,", "Use fewer rows or columns, or SIR.")
@@ -44,9 +46,9 @@ def lasso_sir(
     factors = column_factors(sd, sd, "total" if standardize else "none")[varying]
 
     scaled = offsets[:, varying] * factors
-    between = decompose_factor(scaled * np.sqrt(shares)[:, None])
+    between = _axes(scaled * np.sqrt(shares)[:, None], H - 1)
     along = between.vectors**2 @ (sd[varying] * factors) ** 2
-    between = between.head(min(H - 1, int(np.cumprod(between.values > 1e-14 * along).sum())))
+    between = between.head(int(np.cumprod(between.values > 1e-14 * along).sum()))
     targets = scaled @ between.vectors.T / between.values
 
     def table(part: Sample) -> FloatArray:
@@ -61,27 +63,34 @@ def lasso_sir(
     if penalty is None:
         folds = _folds(sample, table)
         penalties = np.array([_tune(folds, p, j, largest[j], path) for j in range(r)])
+    supported = penalties < largest
+    if penalty is None:
+        penalties = np.minimum(penalties, _RATIO * largest)
 
     directions = np.zeros((r, X.shape[1]))
-    for j in np.flatnonzero(penalties < largest):
+    for j in np.flatnonzero(penalties < largest).tolist():
         directions[j, varying] = factors * _solve(whole, p, j, largest[j], penalties[j], path)
-    order = np.argsort(~directions.any(axis=1), kind="stable")
+    order = np.argsort(~supported, kind="stable")
     directions = directions[order]
 
-    _, means, variances = (
-        column_moments(project_rows(X, mean, directions), codes, H, sample.weights)
-        if r
-        else (0, *np.empty((2, H, 0)))
-    )
+    _, means, variances = score_moments(project_rows(X, mean, directions), codes, sample.weights)
     scale = np.sqrt(shares @ (variances + means**2))
     scale[scale == 0] = 1
     projected = projected_moments(
         counts, means / scale, variances / scale**2, between.values[order], p
     )
-    ranking = unranked(projected, slicing, sample.weighting)
-    return oriented(Reduction(directions / scale[:, None], ranking, mean, sd, 0.0)), penalties[
-        order
-    ]
+    directions /= scale[:, None]
+    ranking = arranged(directions, sd, unranked(projected, slicing, sample.weighting), "eigenvalue")
+    return Reduction(directions, ranking, mean, sd, 0.0), penalties[order], int(supported.sum())
+
+
+def _axes(factor: FloatArray, most: int) -> Spectrum:
+    """Decompose the covariance of the slice means; equal eigenvalues lean to early columns."""
+    axes = decompose_factor(factor).head(most)
+    if axes.tied is not None and axes.tied.any():
+        lean = 1 + 1e-6 / np.sqrt(np.arange(1, factor.shape[1] + 1))
+        return Spectrum(axes.values, decompose_factor(factor * lean).vectors[:most])
+    return axes
 
 
 def _compressed(table: FloatArray, weights: FloatArray) -> FloatArray:
@@ -133,6 +142,6 @@ def _solve(
 ) -> FloatArray:
     X, y = rows[:, :p], rows[:, p + j]
     if penalty == 0:
-        return np.linalg.lstsq(X, y)[0]
+        return np.asarray(np.linalg.lstsq(X, y)[0], np.float64)
     start = path(X, y, np.geomspace(largest, penalty, 6)[1:], np.zeros(p), False)[:, -1]
     return path(X, y, np.array([penalty]), start, True)[:, 0]

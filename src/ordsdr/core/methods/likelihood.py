@@ -31,7 +31,7 @@ def free_covariance_table(
     Each changes the mean log-determinant by ``changes``, with ``extra`` parameters inside it.
     """
     size, k = problem.moments.size, problem.moments.n_features
-    lengths = np.linalg.qr(problem.frame.to_columns(problem.whitener).T, mode="r").diagonal()
+    lengths = np.diag(np.linalg.qr(problem.frame.to_columns(problem.whitener).T, mode="r"))
     log_det = -2 * np.log(np.abs(lengths)).sum()  # of the covariance, in the columns' own units
     log_likelihoods = -size / 2 * (k * (1 + np.log(2 * np.pi)) + log_det + changes)
     parameters = k + k * (k + 1) // 2 + dimensions * (k - dimensions) + extra

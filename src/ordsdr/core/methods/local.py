@@ -6,6 +6,7 @@ in the rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -149,7 +150,7 @@ class Smoother:
         overall = np.column_stack([along - self.ridge @ along, self.linear])
         local = overall + kept[:, None, None] * (local - overall)
         spreads, cross = local[:, :, :r] + self.ridge @ along, local[:, :, r:]
-        slopes = np.linalg.solve(along.T @ spreads + 1e-10 * np.eye(r), along.T @ cross)
+        slopes: Any = np.linalg.solve(along.T @ spreads + 1e-10 * np.eye(r), along.T @ cross)
         gradients = along @ slopes + cross - spreads @ slopes
         trust = self.stands_for * masses / (masses + 2 * (r + 1))
         return LocalFits(

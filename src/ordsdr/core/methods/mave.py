@@ -13,8 +13,11 @@ from ordsdr.core.problem import Problem
 _MOST_ROUNDS = 25
 
 
-def solve_mave(problem: Problem, dimension: int) -> Spectrum:
-    """Alternate local linear fits inside a span with least squares for the span."""
+def solve_mave(problem: Problem, dimension: int, rough: bool = False) -> Spectrum:
+    """Alternate local linear fits inside a span with least squares for the span.
+
+    A ``rough`` fit stops early, and is enough to compare dimensions.
+    """
     smoother = Smoother(problem, "MAVE")
     basis = gradient_axes(smoother).head(dimension).vectors.T
     k, d = basis.shape
@@ -24,13 +27,13 @@ def solve_mave(problem: Problem, dimension: int) -> Spectrum:
         "Ask for fewer directions.",
     )
     bandwidth = smoother.bandwidth(d, 1.0, k if problem.shrinkage else d + 1)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS // 4 if rough else _MOST_ROUNDS):
         fits = smoother.fit(basis, bandwidth, basis)
         inside = basis @ fits.slopes
         if d == k:
             break
         previous, basis = basis, _best_span(smoother, fits, basis)
-        if span_gap(previous, basis) < 1e-4:
+        if span_gap(previous, basis) < (0.01 if rough else 1e-4):
             break
     kernel = np.tensordot(inside * fits.trust[:, None, None], inside, axes=([0, 2], [0, 2]))
     return axes_within(basis, kernel).mapped(smoother.whitener)

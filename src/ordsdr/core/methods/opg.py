@@ -27,13 +27,16 @@ def gradient_axes(smoother: Smoother, basis: FloatArray | None = None) -> Spectr
     return decompose(factor.T @ factor)
 
 
-def solve_opg(problem: Problem, dimension: int) -> Spectrum:
-    """Find the leading axes of the gradients, narrowing the neighbourhoods to them by rounds."""
+def solve_opg(problem: Problem, dimension: int, rough: bool = False) -> Spectrum:
+    """Find the leading axes of the gradients, narrowing the neighbourhoods to them by rounds.
+
+    A ``rough`` fit stops early, and is enough to compare dimensions.
+    """
     smoother = Smoother(problem, "OPG")
     spectrum = gradient_axes(smoother).head(dimension)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS // 2 if rough else _MOST_ROUNDS):
         basis = spectrum.vectors.T
         spectrum = gradient_axes(smoother, basis).head(dimension)
-        if span_gap(basis, spectrum.vectors.T) < 1e-3:
+        if span_gap(basis, spectrum.vectors.T) < (0.02 if rough else 1e-3):
             break
     return spectrum.mapped(smoother.whitener)

@@ -18,7 +18,7 @@ from ordsdr.core.moments import SliceMoments
 from ordsdr.core.pipeline import SlicedData, read_slices
 from ordsdr.core.problem import Problem
 from ordsdr.core.sample import Sample
-from ordsdr.core.slicing import SlicePlan, Slicing, members, slice_within
+from ordsdr.core.slicing import SlicePlan, Slicing, members, slice_sample, slice_within
 
 
 def read_groups(sample: Sample, columns: Sequence[int], plan: SlicePlan) -> SlicedData:
@@ -26,6 +26,7 @@ def read_groups(sample: Sample, columns: Sequence[int], plan: SlicePlan) -> Slic
     X, weights = np.array(sample.X, dtype=np.float64, order="C"), weights_of(sample)
     with np.errstate(invalid="ignore", over="ignore"):
         require_finite(np.einsum("ij,ij->j", X, X))
+    whole = slice_sample(sample, plan)[0]  # refuses a y that no method could use
     groups = np.zeros(len(X), np.intp)
     for column in columns:
         levels = np.unique(X[:, column], return_inverse=True)[1]
@@ -45,7 +46,10 @@ def read_groups(sample: Sample, columns: Sequence[int], plan: SlicePlan) -> Slic
     for rows in members(groups):
         own = X[rows] - X[rows[0]]  # so that a column that is constant in the group becomes 0
         X[rows] = own - weights[rows] @ own / weights[rows].sum() + mean
-    names = [f"group {g + 1}, slice {h + 1}" for g, h in zip(cell_groups, cell_slices, strict=True)]
+    names = [
+        f"group {g + 1}, {f'slice {h + 1}' if whole.labels is None else whole.name(h)}"
+        for g, h in zip(cell_groups, cell_slices, strict=True)
+    ]
     slicing = Slicing(np.array(names), None, int(codes[0]), cell_groups)
     return read_slices(replace(sample, X=X, y=codes, labels=slicing.labels), slicing, codes)
 

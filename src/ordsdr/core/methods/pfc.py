@@ -40,14 +40,14 @@ def _fitted_factor(problem: Problem, degree: int, trend: Trend | None) -> tuple[
         source = row_source(problem, f"PFC with a polynomial of degree {degree}")
         y = source.sample.y / np.abs(source.sample.y).max()  # so that no power overflows
         trend = trend_of(source.X, y, source.sample.weights, degree)
-        basis = np.linalg.solve(problem.whitener, source.whitener)
+        basis = source.basis
 
     means, j = trend.powers / trend.powers[0], np.arange(1, degree + 1)
     scale = np.sqrt(means[2 * j])
     gram = (means[j[:, None] + j] - means[j, None] * means[j]) / scale / scale[:, None]
     cross = (trend.products[1:] - means[j, None] * trend.products[0]) / trend.powers[0]
     terms = decompose(gram)
-    terms = terms.head(np.count_nonzero(terms.values > 1e-11))
+    terms = terms.head(int(np.sum(terms.values > 1e-11)))
     factor = terms.vectors / np.sqrt(terms.values)[:, None] @ (cross / scale[:, None]) @ basis.T
     return factor, len(factor)
 

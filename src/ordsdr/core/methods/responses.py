@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordsdr.core.arrays import IntArray
 from ordsdr.core.folds import weights_of
 from ordsdr.core.memory import require_memory
 from ordsdr.core.moment_pass import slice_moments
@@ -16,14 +17,15 @@ from ordsdr.core.slicing import SlicePlan, Slicing, slice_sample, slice_within
 
 def joint_cells(responses: Sequence[Sample], plans: Sequence[SlicePlan]) -> Sample:
     """Slice the first response, the second inside each slice, and so on; cells become classes."""
-    codes, names = np.zeros(len(responses[0].y), np.intp), [""]
+    codes: IntArray = np.zeros(len(responses[0].y), np.intp)
+    names = [""]
     for response, plan in zip(responses, plans, strict=True):
         parents, places, codes = slice_within(response, codes, plan)
         names = [f"{names[g]}.{h + 1}" for g, h in zip(parents, places, strict=True)]
     return replace(responses[0], y=codes, labels=np.array([f"cell {name[1:]}" for name in names]))
 
 
-def _side_by_side(responses: Sequence[Sample], plan: SlicePlan) -> tuple[Slicing, list[np.ndarray]]:
+def _side_by_side(responses: Sequence[Sample], plan: SlicePlan) -> tuple[Slicing, list[IntArray]]:
     """Name every response's slices in one list; return each row's slice of each response."""
     sliced = [slice_sample(response, plan) for response in responses]
     names = [
@@ -40,7 +42,7 @@ def read_marginal(responses: Sequence[Sample], plan: SlicePlan) -> SlicedData:
     """
     X, weights, q = responses[0].X, responses[0].weights, len(responses)
     slicing, codes = _side_by_side(responses, plan)
-    require_room(*X.shape, n_kept=2 * len(slicing))
+    require_room(X.shape[0], X.shape[1], n_kept=2 * len(slicing))
     parts = [slice_moments(X, own, own.max() + 1, weights) for own in codes]
     moments = SliceMoments(
         np.concatenate([part.counts for part in parts]) / q,

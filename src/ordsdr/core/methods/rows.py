@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.folds import weights_of
 from ordsdr.core.problem import Problem
+from ordsdr.core.projection import column_moments
 from ordsdr.core.sample import Sample
 
 _BLOCK_NUMBERS = 2**15
@@ -25,26 +25,34 @@ class RowSource:
         The user's columns, or the working coordinates if those are far fewer.
     mean : ndarray of shape (m,)
         Of those columns.
-    whitener : ndarray of shape (k, m)
-        ``(X - mean) @ whitener.T`` are the whitened rows.
+    basis : ndarray of shape (k, m)
+        ``(X - mean) @ basis.T`` are the working coordinates.
+    problem : Problem
+        Which they belong to.
     sample : Sample
         The response and the weights.
     """
 
     X: Matrix
     mean: FloatArray
-    whitener: FloatArray
+    basis: FloatArray
+    problem: Problem
     sample: Sample
+
+    @cached_property
+    def whitener(self) -> FloatArray:
+        """``(X - mean) @ whitener.T`` are the whitened rows."""
+        return self.problem.whitener @ self.basis
 
 
 def row_source(problem: Problem, needed_by: str) -> RowSource:
     """Reach the rows of a problem without a copy of tall data."""
     sample, k = problem.sample, problem.moments.n_features
     if sample is not None and sample.X.shape[1] < min(len(sample.y), 2 * k):
-        whitener = problem.frame.to_columns(problem.whitener)
-        return RowSource(sample.X, problem.frame.mean, whitener, sample)
+        basis = problem.frame.to_columns(np.eye(k))
+        return RowSource(sample.X, problem.frame.mean, basis, problem, sample)
     coordinates, sample, _ = problem.rows(needed_by)
-    return RowSource(coordinates, np.zeros(k), problem.whitener, sample)
+    return RowSource(coordinates, np.zeros(k), np.eye(k), problem, sample)
 
 
 def whitened_rows(problem: Problem, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
@@ -64,12 +72,14 @@ def shares_of(sample: Sample) -> FloatArray:
     return weights_of(sample) / sample.size
 
 
-def numeric_response(sample: Sample) -> NDArray[Any]:
-    """Return y as numbers: whole numbers that were read as classes get their values back."""
-    if sample.labels is None:
-        return sample.y
-    is_numeric = sample.labels.dtype.kind in "iuf"
-    return (sample.labels[sample.y] if is_numeric else sample.y).astype(np.float64)
+def score_moments(
+    scores: FloatArray, codes: IntArray, weights: FloatArray | None
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the slice counts, and the slice means and variances of scores, if there are any."""
+    if scores.shape[1]:
+        return column_moments(scores, codes, int(codes.max()) + 1, weights)
+    counts = np.bincount(codes, weights).astype(np.float64)
+    return counts, np.empty((len(counts), 0)), np.empty((len(counts), 0))
 
 
 def representatives(

@@ -1,6 +1,9 @@
 """Ways from a method's own result to a spectrum."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum, decompose, decompose_factor
@@ -29,7 +32,7 @@ def axes_within(basis: FloatArray, kernel: FloatArray) -> Spectrum:
     return decompose(basis.T @ kernel @ basis, unit=1.0).mapped(basis.T)
 
 
-def orthonormal(columns: FloatArray) -> FloatArray:
+def orthonormal(columns: NDArray[Any]) -> FloatArray:
     """Return orthonormal columns with the same span."""
     return decompose_factor(columns.T).vectors.T
 

@@ -1,10 +1,10 @@
 """The principal support vector machine (Li, Artemiou and Li, 2011)."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum, decompose_factor
+from ordsdr.core.methods.descent import settle
 from ordsdr.core.methods.rows import shares_of, spans, whitened_rows
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.problem import Problem
@@ -38,7 +38,5 @@ def solve_principal_svm(problem: Problem, cost: float) -> Spectrum:
             gradient[k] += pull.sum(axis=0)
         return float(value), gradient.ravel()
 
-    options = {"ftol": 1e-15, "gtol": 1e-9, "maxiter": 3000}
-    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    spectrum = decompose_factor(found.x.reshape(start.shape)[:k].T)
+    spectrum = decompose_factor(settle(objective, start.ravel()).reshape(start.shape)[:k].T)
     return without_noise(spectrum).mapped(problem.whitener)
