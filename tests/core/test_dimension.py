@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
 from ordsdr import DR, SIR, OrderedPCA
 from ordsdr.core.dimension import choose_dimension
@@ -46,6 +48,13 @@ def test_a_later_order_wins_where_it_is_better(rng):
         Sample(X, X[:, 3] ** 2), lambda *_: [axes, axes[::-1]], orders=("f", "eigenvalue")
     )
     assert (choice.order, choice.n_components) == ("eigenvalue", 1)
+
+
+def test_sparse_rows_with_copies_give_the_dense_choice(rng):
+    X = rng.poisson(0.5, size=(300, 4)).astype(float)
+    y = X[:, 0] + 0.7 * rng.normal(size=300) > 0.5
+    dense, compressed = (DR("auto").fit(rows, y).cv_results_ for rows in (X, csr_array(X)))
+    assert_allclose(compressed["log_loss"], dense["log_loss"], rtol=1e-4)
 
 
 def test_a_refit_may_return_a_function_of_the_rows(rng):

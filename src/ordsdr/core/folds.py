@@ -12,10 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.frame import column_sds, varying_columns
 from ordsdr.core.projection import column_moments, project_rows
 from ordsdr.core.sample import Sample, compact
+from ordsdr.core.threads import map_ranges
 
 N_FOLDS = 5
 Split: TypeAlias = tuple[IntArray, IntArray]
@@ -58,7 +59,7 @@ class Folds:
     def partition(self) -> IntArray | None:
         """Return each row's fold, if every split trains on exactly the other folds."""
         n = len(self.sample.y)
-        codes = np.full(n, -1)
+        codes = np.full(n, -1, np.int32)
         for fold, (train, held_out) in enumerate(self.splits):
             codes[held_out] = fold
             if len(train) + len(held_out) != n or (codes[train] == fold).any():
@@ -91,7 +92,7 @@ def strata_of(sample: Sample) -> IntArray:
 
 def scoring_limit(n_rows: int) -> int:
     """Return how many rows are enough to tell candidates apart."""
-    return int(np.clip(n_rows // 10, 2500, 20_000))
+    return int(np.clip(n_rows // 10, 2000, 8000))
 
 
 def thin(strata: IntArray, limit: int) -> tuple[IntArray, FloatArray]:
@@ -138,7 +139,16 @@ def _among(rows: IntArray, wanted: IntArray, n_rows: int) -> IntArray:
 
 
 def _merged(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
-    return replace(sample.take(rows), weights=None if (weights == 1).all() else weights)
+    """Copy the given rows, among which every class occurs, with their merged weights."""
+    X = sample.X
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        copy = np.empty((len(rows), X.shape[1]), X.dtype)
+        map_ranges(lambda a, b: X.take(rows[a:b], 0, copy[a:b], "clip"), *copy.shape)
+    else:
+        copy = X[rows]
+    return replace(
+        sample, X=copy, y=sample.y[rows], weights=None if (weights == 1).all() else weights
+    )
 
 
 def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> float:
@@ -205,10 +215,21 @@ def _distinct_rows(sample: Sample, groups: IntArray | None) -> tuple[IntArray, F
     tags = [sample.y] if groups is None else [groups, sample.y]
     order[tied] = order[tied][np.lexsort([*(tag[order[tied]] for tag in tags), runs])]
     before, after = order[:-1][close], order[1:][close]
-    same = (sample.X[before] == sample.X[after])[:, varying].all(axis=1)
+    same = ~rows_differ(sample.X, before, after, varying)
     close[close] = np.all([same, *(tag[before] == tag[after] for tag in tags)], axis=0)
     starts = np.flatnonzero(np.r_[True, ~close])
     return order[starts], np.add.reduceat(weights[order], starts)
+
+
+def rows_differ(
+    X: Matrix, first: IntArray, second: IntArray, columns: IntArray | slice = slice(None)
+) -> NDArray[np.bool_]:
+    """Compare rows pair by pair, in runs, so that sparse data never become dense at once."""
+    differ, step = np.empty(len(first), bool), max(1, 2**18 // X.shape[1])
+    for start in range(0, len(first), step):
+        run = slice(start, start + step)
+        differ[run] = (np.asarray(X[first[run]]) != np.asarray(X[second[run]]))[:, columns].any(1)
+    return differ
 
 
 def _heavy_cells(
@@ -217,7 +238,7 @@ def _heavy_cells(
     """Mark big cells of a table of counts: repeats there are observations, not copies."""
     heavy = (weights > 1) & (weights > _HEAVY_SHARE * weights.sum())
     if heavy.any() and sample.weighting != "relative":
-        cells = np.sort(sample.X[rows[:: max(1, len(rows) // 200)]], axis=0)
+        cells = np.sort(np.asarray(sample.X[rows[:: max(1, len(rows) // 200)]]), axis=0)
         levels = 1 + np.count_nonzero(cells[1:] != cells[:-1], axis=0)
         narrow = len(rows) >= np.count_nonzero(levels > 1)
         if narrow and levels.max() <= len(cells) / 2 + 1:

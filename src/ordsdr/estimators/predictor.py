@@ -14,6 +14,7 @@ from ordsdr.core.folds import Folds
 from ordsdr.core.prediction.tuned import Tuned
 from ordsdr.core.projection import project_rows
 from ordsdr.core.slicing import SlicePlan, slice_sample
+from ordsdr.estimators.projecting import project
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_folds
 from ordsdr.estimators.summary import summarise
@@ -109,7 +110,8 @@ class TunedPredictor(
         -------
         ndarray of shape (n_samples, n_components_)
         """
-        return self._scores(X)
+        tuned = self._fitted()
+        return project(self, X, tuned.mean, tuned.sd, tuned.components)
 
     def summary(self) -> pd.DataFrame:
         """Tabulate the kept directions, with the chosen settings and their held-out accuracy.

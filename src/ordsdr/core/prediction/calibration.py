@@ -55,6 +55,11 @@ class Judge:
         """The log-loss of each row when the priors are the prediction."""
         return -np.log(self.priors[self.labels])
 
+    @property
+    def least_loss(self) -> float:
+        """The total loss in the search of a rule that is always right and sure."""
+        return float(-np.log1p(SEARCH_FLOOR * (self.priors[self.labels] - 1)) @ self.weights)
+
     def __call__(
         self,
         log_likelihoods: NDArray[np.floating],

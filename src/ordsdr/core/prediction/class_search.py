@@ -1,10 +1,10 @@
 """Search the recipes for classes in stages, each of which starts from the best so far.
 
 1. LDA under every screen and shrinkage.
-2. Rules from LDA to QDA in every nested dimension, on the best screen and on the widest.
-3. Other kernels and orders, where differences in spread matter.
-4. Splines of the scores, for classes that are far from normal.
-5. The average of the good LDAs, where rows are scarce.
+2. The average of the good LDAs, where rows are scarce.
+3. Rules from LDA to QDA in every nested dimension, on the best screen and on the widest.
+4. Other kernels and orders, where differences in spread matter.
+5. Splines of the scores, for classes that are far from normal.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,9 +29,11 @@ from ordsdr.core.prediction.screening import Screen, screen_grid
 from ordsdr.core.shrinkage import rows_are_plentiful
 
 _SHRINKAGES = (0.99, 0.75, 0.4, 0.15, 0.03, 0.001)
-_QUADRATIC_SHRINKAGES = (0.75, 0.15, 0.001)
+_SPREAD_COUNTS = (10, 3)
+# A recipe this many nats behind the leader is still worth varying.
+_NEAR = 5.0
 _BLENDS = (0.0, 0.6, 1.0)
-_N_CENTRES, _SPLINE_ROWS = 125, 6000
+_N_CENTRES, _SPLINE_ROWS = 125, 4000
 _SMOOTHINGS = (1.0, 0.1, 0.01)
 _OTHER_KERNELS = ("dr", "save")
 _ORDERS: tuple[Order, ...] = ("eigenvalue", "auto", "bayes_error")
@@ -45,10 +47,7 @@ _LUCK = 4.0
 
 
 class ClassSearch:
-    """The state of the search. In the ledger, None stands for predicting the priors.
-
-    After :meth:`run`, ``trust`` is the chance that the best recipe beat them by more than luck.
-    """
+    """The state of the search. In the ledger, None stands for predicting the priors."""
 
     def __init__(self, folds: Folds, menu: Menu, priors: FloatArray | None) -> None:
         self.menu, self.n_rows = menu, len(folds.sample.y)
@@ -61,7 +60,6 @@ class ClassSearch:
         guesses = self.judge.labels != np.argmax(self.judge.priors)
         self.ledger.add([None], self.judge.chance_losses[None], guesses[None], [-_LUCK])
         self.blends = [rule for rule in menu.rules or _BLENDS if rule != "spline"]
-        self.trust = 0.0
         self._done: set[object] = set()
         self._leading: dict[Recipe, NDArray[np.float32]] = {}
 
@@ -74,53 +72,61 @@ class ClassSearch:
         ]
         lines = self._try_linear(screens, menu.shrinkages or _SHRINKAGES)
         linear = lines.best
-        kernels = menu.kernels or ("sir+sir2",)
-        orders = menu.orders or _ORDERS[:1]
-        if self._offers_lda() and (linear.n_components > 1 or menu.n_components != "auto"):
-            self._try_gaussian(linear, [0.0])
+        if self._offers_lda():
+            if linear.n_components > 1 or menu.n_components != "auto":
+                self._try_gaussian(linear, [0.0])
+            if not rows_are_plentiful(self.n_rows, self.n_columns):
+                self._try_average(lines)
 
-        roomy = menu.screens or self._roomy_screens(screens, linear.screen, least)
-        shrinkages = menu.shrinkages or _QUADRATIC_SHRINKAGES
-        starts = [Recipe(*choice) for choice in product(roomy[:1], shrinkages, kernels, orders)]
-        for screen, kernel, order in product(roomy, kernels, orders):
-            for shrinkage in menu.shrinkages or (linear.shrinkage,):
-                own = shrinkage if screen.by == "mean" or menu.shrinkages else 0.15
-                starts.append(Recipe(screen, own, kernel, order))
+        roomy = list(menu.screens or self._roomy_screens(screens, linear.screen))
+        starts = [
+            Recipe(roomy[0], linear.shrinkage, kernel, order)
+            for kernel, order in product(menu.kernels or ("sir+sir2",), menu.orders or _ORDERS[:1])
+        ]
         for start in starts if self.blends else ():
-            self._try_gaussian(start, self.blends)
+            self._try_quadratic(start, roomy, least)
         self._vary_kernel_and_order()
         if "spline" in (menu.rules or ("spline",)):
-            self._try_splines(
-                [screen for screen in roomy if screen.by == "mean"], screens, starts[0]
-            )
-        self.trust = self._trust()
-        if self._offers_lda() and not rows_are_plentiful(self.n_rows, self.n_columns):
-            self._try_average(lines)
+            self._try_splines(starts[0], roomy[-1], screens)
         return self._choose()
 
-    def _trust(self) -> float:
-        """Read the best gain over the priors as log-odds, allowing for a screen's p chances."""
-        recipes, costs = self.ledger.candidates[1:], self.ledger.costs
+    @property
+    def trust(self) -> float:
+        """The chance that the best recipe beat the priors by more than luck.
+
+        Its gain is read as log-odds, less an allowance for the many columns a screen picks from.
+        """
+        recipes, costs = self.ledger.candidates, self.ledger.costs
         screened = np.array([bool(recipe and recipe.screen.count) for recipe in recipes])
-        gains = costs[0] - costs[1:] - screened * 0.75 * np.log(self.n_columns)
-        return float(expit(gains.max(initial=-np.inf)))
+        gains = costs[0] - costs - screened * 0.75 * np.log(self.n_columns)
+        return float(expit(gains[self._single].max()))
+
+    @property
+    def _single(self) -> NDArray[np.bool_]:
+        """Mark the recipes that are not averages, unless there are no others."""
+        single = np.array([bool(r and not r.members) for r in self.ledger.candidates])
+        return single if single.any() else np.arange(len(single)) > 0
 
     def _offers_lda(self) -> bool:
         menu = self.menu
         return 0.0 in self.blends and "sir" in (menu.kernels or ("sir",)) and menu.orders is None
 
-    def _roomy_screens(self, screens: Iterable[Screen], best: Screen, least: int) -> list[Screen]:
-        """List the widest screen with room for class covariances, LDA's own, and some by spread."""
+    def _roomy_screens(self, screens: Sequence[Screen], best: Screen) -> list[Screen]:
+        """List the widest screen with room for class covariances, and LDA's own if it has."""
         room = min(_QUADRATIC_COLUMNS, np.sqrt(_QUADRATIC_NUMBERS / self.n_classes))
         room = min(room, min(len(trial.train) for trial in self.trials) - 1)
-        screens = list(screens)
         fitting = [s for s in screens if (s.count or self.n_columns) <= room] or screens[-1:]
-        by_spread = [Screen(k, "spread") for k in (3, 10) if least <= k <= self.n_columns / 4]
-        return list(dict.fromkeys([fitting[0], *[best] * (best in fitting), *by_spread]))
+        return [fitting[0], best] if best in fitting[1:] else [fitting[0]]
 
     def _best(self) -> Recipe | None:
-        among = np.arange(len(self.ledger.costs)) > 0
+        """Return the best recipe to build on."""
+        among = self._single
         return self.ledger.candidates[self.ledger.leader(among)] if among.any() else None
+
+    def _is_hopeless(self, recipe: Recipe) -> bool:
+        """Say whether the leader is so near perfect that ``recipe`` could not pay its handicap."""
+        excess = self.ledger.costs[1:].min(initial=np.inf) - self.judge.least_loss
+        return recipe.handicap > 0.75 * excess
 
     def _joined(self, parts: Iterable[FloatArray]) -> NDArray[np.float32]:
         """Lay the trials' log-likelihoods end to end."""
@@ -137,8 +143,9 @@ class ClassSearch:
         handicaps = np.array([recipe.handicap for recipe in recipes])
         if cost is not None:
             handicaps += cost - verdict.losses[-1] @ self.judge.weights - handicaps[-1]
+        first = len(self.ledger.costs)
         self.ledger.add([*recipes], verdict.losses, verdict.wrong, handicaps)
-        if self._best() in recipes:
+        if 1 + np.argmin(self.ledger.costs[1:]) >= first:
             self._leading = dict(zip(recipes, log_likelihoods, strict=True))
         return verdict
 
@@ -174,6 +181,34 @@ class ClassSearch:
             own = [lines.average(without=slice(*rows)) for rows in pairwise(ends)]
             self._try_gaussian(start, [0.0], each=own, cost=lines.costs().min() - _AVERAGE_BONUS)
 
+    def _try_quadratic(self, start: Recipe, screens: list[Screen], least: int) -> None:
+        """Try the blends at several shrinkages and screens, going on where it pays."""
+        menu = self.menu
+
+        def cost(screen: Screen, shrinkage: float) -> float:
+            recipe = replace(start, screen=screen, shrinkage=shrinkage)
+            if not self._is_hopeless(replace(recipe, n_components=1, rule=max(self.blends))):
+                self._try_gaussian(recipe, self.blends)
+            pairs = zip(self.ledger.candidates, self.ledger.costs, strict=True)
+            own = (
+                c
+                for r, c in pairs
+                if r and r.rule and (r.screen, r.shrinkage) == (screen, shrinkage)
+            )
+            return min(own, default=np.inf)
+
+        for screen, shrinkage in product(screens, menu.shrinkages or (start.shrinkage,)):
+            cost(screen, shrinkage)
+        if not menu.shrinkages and cost(screens[0], 0.15) < cost(screens[0], 0.75):
+            cost(screens[0], 0.001)
+        # With many rows a column, the kernels see differences in spread without a screen.
+        unscreened = menu.screens or rows_are_plentiful(self.n_rows / 2, self.n_columns)
+        for count in () if unscreened else _SPREAD_COUNTS:
+            if least <= count <= self.n_columns / 3:
+                own = [cost(Screen(count, "spread"), a) for a in menu.shrinkages or (0.15,)]
+                if min(own) > self.ledger.costs[1:].min(initial=np.inf) + _NEAR:
+                    break
+
     def _try_gaussian(
         self,
         start: Recipe,
@@ -205,7 +240,11 @@ class ClassSearch:
     def _vary_kernel_and_order(self) -> None:
         """Look for fewer or better directions, unless the leader uses the class means alone."""
         best = self._best()
-        if best is None or (best.rule == 0 and best.n_components < self.n_classes):
+        if (
+            best not in self._leading
+            or best is None
+            or (best.rule == 0 and best.n_components < self.n_classes)
+        ):
             return
         if best.n_components == 1 and self.menu.n_components == "auto":
             return
@@ -223,18 +262,18 @@ class ClassSearch:
         for order in () if self.menu.orders else _ORDERS:
             self._try_gaussian(replace(leader, order=order), [best.rule], most)
 
-    def _try_splines(
-        self, screens: list[Screen], narrower: Sequence[Screen], start: Recipe
-    ) -> None:
+    def _try_splines(self, start: Recipe, screened: Screen, narrower: Sequence[Screen]) -> None:
         """Try all directions in two metrics and the best normal rule's few; then try for fewer."""
         normal = self._best()
-        for screen, shrinkage in ((screens[0], 0.99), (screens[-1], 0.15)):
+        for screen, shrinkage in ((start.screen, 0.99), (screened, 0.15)):
             for own in self.menu.shrinkages or (shrinkage,):
                 self._try_spline(replace(start, screen=screen, shrinkage=own), None)
-        if normal is not None and (normal.screen.count or self.n_columns) <= _QUADRATIC_COLUMNS:
+        # Along a single score on which LDA does best, a spline has nothing to bend.
+        curved = normal is not None and (normal.rule != 0 or normal.n_components > 1)
+        if normal and curved and (normal.screen.count or self.n_columns) <= _QUADRATIC_COLUMNS:
             self._try_spline(normal, normal.n_components)
         for screen in narrower:
-            if not (best := self._best()) or best.rule != "spline":
+            if not (best := self._best()) or best.rule != "spline" or best not in self._leading:
                 return
             if screen.count and screen.count < (best.screen.count or self.n_columns):
                 self._try_spline(replace(best, screen=screen), None)
@@ -247,6 +286,9 @@ class ClassSearch:
     def _try_spline(self, start: Recipe, size: int | None) -> bool:
         """Score the spline on ``size`` directions; say whether it is new."""
         asked = self.menu.n_components
+        width = size or start.screen.count or self.n_columns
+        if self._is_hopeless(replace(start, rule="spline", n_components=width)):
+            return False
         views = [each.view(start, size if asked == "auto" else asked) for each in self.learners]
         available = max(len(view.directions) for view in views)
         start = replace(start, rule="spline", n_components=available, smoothing=0.0)
@@ -265,8 +307,8 @@ class ClassSearch:
 
     def _choose(self) -> tuple[Recipe, NDArray[np.float32]]:
         """Take the smallest dimension that does about as well as the leader, among its batch."""
-        best, ledger = self._best(), self.ledger
-        if best is None:
+        ledger = self.ledger
+        if not self._leading:
             raise ValueError(
                 f"n_components={self.menu.n_components}, but the kernel and the {self.n_columns} "
                 "varying columns (or those kept by screening) give fewer directions than that. "

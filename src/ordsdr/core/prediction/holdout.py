@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.folds import Folds, scoring_limit
+from ordsdr.core.folds import Folds, rows_differ, scoring_limit
 from ordsdr.core.prediction.calibration import Judge
 
 
@@ -60,4 +60,4 @@ def set_trials(
 
 def varies(X: Matrix, rows: IntArray) -> bool:
     """Say whether any two of the rows differ."""
-    return bool((X[rows[0]] != X[rows[-1]]).any() or (X[rows] != X[rows[0]]).any())
+    return any(rows_differ(X, part[1:], part[:-1]).any() for part in (rows[[0, -1]], rows))

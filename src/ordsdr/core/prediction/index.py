@@ -142,5 +142,5 @@ class _Posterior:
         volumes = np.linalg.slogdet(blocks)[1] + np.linalg.slogdet(self.strength)[1]
         chances = np.maximum(expit(0.5 * (distances + volumes) + np.log(_INCLUSION_ODDS)), 0.02)
         precision = self.precision * chances.mean() / np.sqrt(np.outer(chances, chances))
-        joint: FloatArray = self.curvature + np.kron(self.strength, precision)
-        return np.linalg.solve(joint, self.right)
+        joint = self.curvature + np.kron(self.strength, precision)
+        return np.asarray(np.linalg.solve(joint, self.right))

@@ -14,7 +14,7 @@ from ordsdr.core.eigen import RANK_TOLERANCE, Spectrum, decompose
 from ordsdr.core.folds import Folds, thin, weights_of
 from ordsdr.core.frame import Frame
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
-from ordsdr.core.moments import SliceMoments, merge
+from ordsdr.core.moments import LazyCovariances, SliceMoments, merge
 from ordsdr.core.ordering import rank
 from ordsdr.core.pipeline import SlicedData, read_slices
 from ordsdr.core.prediction.holdout import Trial
@@ -70,7 +70,7 @@ class View:
 
     def scores(self, X: FloatArray) -> FloatArray:
         """Project rows that have all the columns."""
-        return project_rows(X[:, self.columns], self.mean, self.directions)
+        return (X[:, self.columns] - self.mean) @ self.directions.T
 
 
 class _Line(NamedTuple):
@@ -99,6 +99,7 @@ class Learner:
             )
         self._frames: dict[Screen, tuple[IntArray | slice, Frame]] = {}
         self._lines: dict[tuple[Screen, float], _Line] = {}
+        self._thinned: dict[int, tuple[IntArray, FloatArray]] = {}
         self._spectra: dict[tuple[Screen, float, str], tuple[Problem, Spectrum]] = {}
 
     @cached_property
@@ -130,8 +131,8 @@ class Learner:
             part = Sample(X, self.codes, self.slicing.labels, self.weights)
             data = read_slices(part, self.slicing, self.codes)
         else:
-            moments = self.moments.map_covariances(lambda matrix: matrix[columns][:, columns])
-            moments = replace(moments, means=moments.means[:, columns])
+            means = self.moments.means[:, columns]
+            moments = self.moments.map_covariances(lambda part: part[columns][:, columns], means)
             data = SlicedData(self.slicing, "none", moments)
         frame = data.frame("within")
         if len(frame.mean) <= _KEPT_COLUMNS:
@@ -221,7 +222,8 @@ class Learner:
         if recipe.members:
             return self._averaged(recipe.members, most)
         columns, frame = self.frame(recipe.screen)
-        if recipe.kernel != "sir" and recipe.screen in self._frames:
+        lazy = isinstance(frame.moments.covariances, LazyCovariances)
+        if lazy and recipe.kernel != "sir" and recipe.screen in self._frames:
             frame = replace(frame, moments=frame.moments.dense())
             self._frames[recipe.screen] = columns, frame
         key = recipe.screen, recipe.shrinkage, recipe.kernel
@@ -253,7 +255,9 @@ class Learner:
         self, view: View, smoothings: tuple[float, ...], n_rows: int, n_centres: int
     ) -> Spline:
         """Fit the spline rule to the scores of at most about ``n_rows`` of the rows."""
-        kept, factors = thin(self.codes, n_rows)
+        if n_rows not in self._thinned:
+            self._thinned[n_rows] = thin(self.codes, n_rows)
+        kept, factors = self._thinned[n_rows]
         scores = view.scores(self.sample.X[self.rows[kept]])
         weights = weights_of(self.sample)[self.rows[kept]] * factors / factors.mean()
         members = np.eye(len(self.slicing))[self.codes[kept]]

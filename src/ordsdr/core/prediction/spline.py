@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from ordsdr.core.arrays import FloatArray
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 512
 # The penalty on the linear part, relative to that on the curved part.
 _SLOPE_PENALTY = {1: 0.3, 3: 0.0}
 # Scores are drawn in to this many standard deviations, and the spline continued as a line, before
@@ -22,9 +21,14 @@ _HORIZON = 1e3
 
 
 def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:
-    squares = points @ (-2.0 * centres.T)
-    squares += np.einsum("ij,ij->i", points, points)[:, None]
-    squares += np.einsum("ij,ij->i", centres, centres)
+    """Return every distance; with each side's squared lengths appended, one product gives all."""
+    left, right = (
+        np.ones((len(points), points.shape[1] + 2)),
+        np.ones((len(centres), points.shape[1] + 2)),
+    )
+    left[:, 2:], right[:, 2:] = points, -2.0 * centres
+    left[:, 0], right[:, 1] = np.vecdot(points, points), np.vecdot(centres, centres)
+    squares = left @ right.T
     return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 
@@ -52,22 +56,21 @@ class SplineBasis:
         points = scores / (scale or 1.0)
         if len(points) <= n_centres:
             return cls(points, scale or 1.0, power)
-        step = max(1, len(points) // (20 * n_centres))
+        step = max(1, len(points) // (8 * n_centres))
         points, weights = points[::step], weights[::step]
         centres = points[np.linspace(0, len(points) - 1, n_centres).astype(np.intp)]
         # The tilt settles ties, which discrete columns make common, whatever the rounding.
         offsets = 0.5 * np.einsum("ij,ij->i", centres, centres) + 1e-7 * np.arange(n_centres)
         nearest = np.argmax(points @ centres.T - offsets, axis=1)
-        members = csc_array(
-            (weights, nearest, np.arange(len(points) + 1)), shape=(n_centres, len(points))
-        )
-        mass = np.bincount(nearest, weights, n_centres)
-        return cls((members @ points)[mass > 0] / mass[mass > 0, None], scale or 1.0, power)
+        order = np.argsort(nearest, kind="stable")
+        starts = np.flatnonzero(np.diff(nearest[order], prepend=-1))
+        totals = np.add.reduceat((points * weights[:, None])[order], starts)
+        return cls(totals / np.add.reduceat(weights[order], starts)[:, None], scale or 1.0, power)
 
     def features(self, scores: FloatArray) -> FloatArray:
         """Evaluate the basis: one row a row of ``scores``."""
         points = scores / self.scale
-        return np.hstack([self._radial(points), points])
+        return np.concatenate([self._radial(points), points], axis=1)
 
     def _radial(self, points: FloatArray) -> FloatArray:
         r = _distances(points, self.centres)

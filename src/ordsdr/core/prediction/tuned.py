@@ -13,7 +13,7 @@ from ordsdr.core.prediction.spline import Spline
 from ordsdr.core.reduction import Ranking
 
 # The final spline is fitted to at most this many rows, around at most this many centres.
-FINAL_ROWS, FINAL_CENTRES = 40_000, 500
+FINAL_ROWS, FINAL_CENTRES = 30_000, 500
 
 
 @dataclass(frozen=True)
