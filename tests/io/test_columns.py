@@ -55,6 +55,16 @@ def test_an_index_names_the_rows_and_is_never_a_predictor(name, plants, read):
     assert data.rows.get("label")[:2].tolist() == ["0", "1"]
 
 
+def test_an_unnamed_index_with_repeats_is_not_a_predictor(plants, read):
+    half = pd.DataFrame(plants[[*NUMBERS, "kind"]].to_dict(as_series=False))
+    assert read(pd.concat([half, half]).to_csv()).plan.encoding.features == NUMBERS
+
+
+def test_names_that_look_like_patterns_are_only_names(read):
+    data = read("^x$,*,^t.*$,kind\n" + "1,2,a,u\n2,1,b,v\n" * 9000)
+    assert data.plan.encoding.features == ["^x$", "*", "^t.*$=a", "^t.*$=b"]
+
+
 def test_a_picked_column_is_a_predictor_even_if_it_counts_the_rows(plants, read):
     data = read(plants.with_row_index("day").write_csv(), columns=("day", "height:tiny"))
     assert data.plan.encoding.features == ["day", *NUMBERS]

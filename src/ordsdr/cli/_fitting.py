@@ -21,6 +21,7 @@ from ordsdr.core.memory import require_memory
 from ordsdr.io.dataset import BatchedDataset, GapsFound, Rows, load
 from ordsdr.io.encoding import Matrix
 from ordsdr.io.plan import Plan
+from ordsdr.io.table import LARGE_CELLS
 from ordsdr.progress import progress_bar
 
 # Exact slices need the whole response in memory, at about 30 bytes a row.
@@ -65,7 +66,8 @@ def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> Fit
     )
     # The moments of a table that is nearly square are larger than its rows.
     is_tall = plan.table.n_rows > (1 if in_batches else 30) * len(plan.encoding.features)
-    if can_stream and is_tall and plan.table.is_large:
+    is_large = plan.table.is_large or plan.table.n_rows * len(plan.encoding.features) > LARGE_CELLS
+    if can_stream and is_tall and is_large:
         return _fit_in_batches(model, plan)
     rows, plan, notes = load_rows(
         plan,

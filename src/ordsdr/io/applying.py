@@ -46,7 +46,6 @@ class RowReader:
         id: str | None = None,
         carry: tuple[str, ...] = (),
     ) -> None:
-        self._table = table
         matched = _match(table, encoding)
         columns = [replace(c, name=name) for c, name in zip(encoding.columns, matched, strict=True)]
         self._encode = Encoder(table, columns)
@@ -58,8 +57,7 @@ class RowReader:
 
     def __iter__(self) -> Iterator[NewRows]:
         encode = self._encode
-        names = list(dict.fromkeys([*encode.names, *self._carried]))
-        for batch in self._table.batches(names, {*encode.text, *self._carried}):
+        for batch in encode.batches((), self._carried):
             X = encode(batch)
             gaps = np.isnan(X)
             complete = np.logical_not(gaps.any(axis=1))

@@ -152,8 +152,8 @@ def _read(
         numeric["weights"] = Column(plan.weights)
     if labels and plan.label is not None:
         roles["label"] = plan.label
-    text = encode.text | {name for role, name in roles.items() if role not in numeric}
-    for batch in table.batches(list(dict.fromkeys([*encode.names, *roles.values()])), text):
+    text = [name for role, name in roles.items() if role not in numeric]
+    for batch in encode.batches([column.name for column in numeric.values()], text):
         others = {
             role: pl.Series(read_numbers(table, batch, [numeric[role]])[:, 0], nan_to_null=True)
             if role in numeric

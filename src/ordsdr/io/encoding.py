@@ -1,7 +1,7 @@
 """How a table's columns become a matrix: decided once, stored with the model, applied again."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -15,6 +15,8 @@ from ordsdr.io.cells import FLAGS, MISSING, clean, clean_all, fold, quoted, to_n
 from ordsdr.io.table import Batch, Table
 
 Matrix = NDArray[np.float64]
+
+_BATCH_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -102,13 +104,22 @@ class Encoder:
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
         self._table = table
         self.names = [column.name for column in columns]
-        self.text = {column.name for column in columns if column.kind != "number"}
+        self._text = {column.name for column in columns if column.kind != "number"}
         self.unseen: dict[tuple[str, str], str] = {}
         widths = np.array([len(column.levels) or 1 for column in columns], dtype=np.intp)
         self.starts, self.width = np.cumsum(widths) - widths, int(widths.sum())
         self._is_text = np.array([column.kind == "levels" for column in columns], dtype=bool)
         self._numbers = [column for column in columns if column.kind != "levels"]
         self._labels = [column for column in columns if column.kind == "levels"]
+
+    def batches(self, numbers: Sequence[str], text: Sequence[str]) -> Iterator[Batch]:
+        """Read its own columns and some others, in batches that stay small once encoded."""
+        names = list(dict.fromkeys([*self.names, *numbers, *text]))
+        step = max(256, _BATCH_CELLS // max(self.width, 1))
+        for batch in self._table.batches(names, {*self._text, *text}):
+            for start in range(0, len(batch.rows), step):
+                rows = slice(start, start + step)
+                yield Batch(batch.cells[rows], batch.rows[rows], batch.done)
 
     def __call__(self, batch: Batch) -> Matrix:
         numbers = read_numbers(self._table, batch, self._numbers)

@@ -96,16 +96,14 @@ def text_column(name: str, counts: Counter[str], insist: bool) -> Column | str:
 def names_rows(table: Table, name: str, counts: Counter[str] | None) -> bool:
     """Tell whether a column is an index, an identifier, or text that names each row."""
     cells = table.head[name]
+    is_first = name == table.names[0]
+    if (is_first and table.has_index and any(cells)) or _INDEX_NAME.fullmatch(name):
+        return True
     if counts is not None and numeric_column(name, counts) is None:
         return len(set(counts) - MISSING) >= max(2, 0.9 * counts.total())
-    is_first = name == table.names[0]
-    unnamed = is_first and name == "column_1" and table.has_header
-    if not (is_first or name[-2:].lower() == "id" or name[0] in "_U" or _ID_NAME.fullmatch(name)):
-        return False
-    if len(set(cells)) < 0.9 * len(cells) or any("." in cell or "," in cell for cell in cells):
-        return bool(_INDEX_NAME.fullmatch(name))
-    if unnamed or _INDEX_NAME.fullmatch(name) or _ID_NAME.fullmatch(name):
-        return True
+    if _ID_NAME.fullmatch(name):
+        are_whole = not any("." in cell or "," in cell for cell in cells)
+        return are_whole and len(set(cells)) >= 0.9 * len(cells)
     counting = ([str(k + start) for k in range(len(cells))] for start in (0, 1))
     return is_first and len(cells) > 5 and list(cells) in counting
 

@@ -60,7 +60,7 @@ class _Top:
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
-        sizes = {i: sum(1 for cell in row if cell.strip()) for i, row in enumerate(rows)}
+        sizes = {i: _size(row) for i, row in enumerate(rows)}
         shown = {i: [clean(c) for c in rows[i][:_SEARCHED_COLUMNS]] for i in sizes if sizes[i]}
         self.cells = {i: cells for i, cells in shown.items() if any(cells)}
         if not self.cells:
@@ -93,6 +93,12 @@ class _Top:
         if numbers or not words:
             return False
         return words > 1 or sum(not is_gap(cell) for cell in self.cells[index]) == 1
+
+
+def _size(row: Row) -> int:
+    """Count the filled cells, and the empty corner above a column of row labels."""
+    filled = sum(1 for cell in row if cell.strip())
+    return filled + (0 < filled == len(row) - 1 and not row[0].strip())
 
 
 def _header_index(top: _Top, options: ReadOptions) -> int | None:

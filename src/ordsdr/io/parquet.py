@@ -11,7 +11,6 @@ from ordsdr.io.cells import listed, quoted
 from ordsdr.io.table import Batch, FileError, ReadOptions, Table, head_of, head_rows, read_ahead
 
 _READ_CELLS = 2**24
-_BATCH_CELLS = 2**22
 
 
 class ParquetTable(Table):
@@ -39,14 +38,13 @@ class ParquetTable(Table):
         return read_ahead(self._ranges(names, text))
 
     def _ranges(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
-        width = max(len(names), 8)
-        height, done = max(256, _BATCH_CELLS // width), 0
+        most = max(256, _READ_CELLS // max(len(names), 8))
         with self._reading():
-            step = self._batch_rows or self._whole_row_groups(max(256, _READ_CELLS // width))
+            step = self._batch_rows or self._whole_row_groups(most)
             for start in range(0, self.n_rows, step):
-                for cells in self._read(names, text, start, step).iter_slices(height):
-                    rows, done = np.arange(done, done + cells.height) + 1, done + cells.height
-                    yield Batch(cells, rows, done / self.n_rows)
+                cells = self._read(names, text, start, step)
+                stop = start + cells.height
+                yield Batch(cells, np.arange(start, stop) + 1, stop / self.n_rows)
 
     def _whole_row_groups(self, most: int) -> int:
         """Round a count of rows down to whole row groups, so that none is decoded twice."""

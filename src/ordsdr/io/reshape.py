@@ -29,7 +29,7 @@ class TransposedTable(LoadedTable):
         batch = Batch(turned, np.array([position[name] for name in samples]))
         header = ["sample", *clean_all(cells[first])]
         super().__init__(table.source, header, batch, notes)
-        self.decimal = table.decimal
+        self.decimal, self.has_index = table.decimal, True
 
     def locate(self, row: int, name: str) -> str:
         return f"{self.source}, row {quoted(name)}, column {row}"
@@ -48,6 +48,7 @@ class JoinedTable(Table):
         super().__init__(table.source, [*table.names, *wanted], notes)
         self._table, self._key, self._labels, self._wanted = table, key, labels, list(wanted)
         self.n_rows, self.decimal, self.has_header = table.n_rows, table.decimal, table.has_header
+        self.has_index = table.has_index
         self.head = {**table.head, **{name: labels.head[name] for name in wanted}}
 
         cells, self._label_rows = _as_text(labels)

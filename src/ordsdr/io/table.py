@@ -16,7 +16,7 @@ from ordsdr.io.cells import clean_row, listed, quoted
 from ordsdr.io.names import Names, distinct
 
 MAX_COLUMNS = 2_000_000
-_LARGE_CELLS = 2**26
+LARGE_CELLS = 2**26
 
 _Item = TypeVar("_Item")
 
@@ -68,6 +68,8 @@ class Table(ABC):
         The first rows of each column, as cleaned text.
     n_rows : int
         The number of rows; an estimate for a long text file.
+    has_index : bool
+        Whether the first column is known to name the rows, as it does when it alone is unnamed.
     numeric : set of str
         Columns that are already known to open with numbers.
     notes : list of str
@@ -85,6 +87,7 @@ class Table(ABC):
         self.source, self.notes = source, list(notes)
         self.numeric: set[str] = set()
         self.names, self.repeated = distinct(clean_row(header))
+        self.has_index = not "".join(header[:1]).strip() and any(header)
         if self.repeated:
             self.notes.append(
                 f"Repeated names were numbered, as in {quoted(self.repeated[0] + ' (2)')}: "
@@ -98,7 +101,7 @@ class Table(ABC):
     @cached_property
     def is_large(self) -> bool:
         """Whether the rows are better read in batches than held in memory."""
-        return self.n_rows * len(self.names) > _LARGE_CELLS
+        return self.n_rows * len(self.names) > LARGE_CELLS
 
     def preview(self, names: Sequence[str]) -> Iterator[Batch]:
         """Read a few columns as text, ahead of reading the rest."""

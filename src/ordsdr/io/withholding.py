@@ -93,7 +93,7 @@ def withhold(state: Fit | Tuned) -> Fit | Tuned:
 
 def _leading_rows(ranking: Ranking, count: int, orders: list[str]) -> IntArray:
     """Return the candidates that the present order, or any of ``orders``, would keep."""
-    rows = [np.arange(count)]
+    rows: list[IntArray] = [np.arange(count)]
     for order in orders:
         with suppress(ValueError):  # "t" needs two slices
             rows.append(ranking.reordered(order)[1][:count])

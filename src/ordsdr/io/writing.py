@@ -96,7 +96,7 @@ def _write_excel(frames: Iterable[pl.DataFrame], file: Any) -> None:
                 "this table is larger. Write it to a .csv or .parquet file."
             )
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+    with xlsxwriter.Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 1)
         sheet.set_column(0, held[0].width - 1, 16)
