@@ -39,7 +39,7 @@ def _find(folder: Folder, name: str) -> Path:
 def load(folder: Folder, name: str) -> Table:
     """Return the predictors and the response, which is the last column, as the papers use them."""
     path = _find(folder, name)
-    table = pd.read_csv(path, float_precision="round_trip")
+    table = pd.read_csv(path)
     rows, predictors = _SHAPES[name]
     if table.shape != (rows, predictors + 1):
         raise ValueError(
