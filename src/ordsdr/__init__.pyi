@@ -19,6 +19,7 @@ from .estimators.numeric import PHD as PHD
 from .estimators.partial import PartialSAVE as PartialSAVE
 from .estimators.partial import PartialSIR as PartialSIR
 from .estimators.pca import OrderedPCA as OrderedPCA
+from .estimators.precision import estimate_precision as estimate_precision
 from .estimators.principal_svm import PrincipalSVM as PrincipalSVM
 from .estimators.regressor import SDRRegressor as SDRRegressor
 from .estimators.reordered import Reordered as Reordered

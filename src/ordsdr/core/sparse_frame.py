@@ -64,7 +64,7 @@ def sparse_frame(
         intensity = shrinkage.oracle_formula(data.within_squares(), trace, n_varying, degrees)
 
     if method.sees in ("variance", "within"):
-        spanning = _principal_axes(data, method.sees == "within", tolerance=1e-10)
+        spanning = _principal_axes(data, method.sees == "within", tolerance=1e-8)
     elif method.sees == "means":
         spanning = np.vstack([_discriminants(data, intensity, target), data.offsets])
     else:
