@@ -92,6 +92,12 @@ def test_a_method_that_refuses_is_named_and_the_rest_go_on():
         compare([models["ssdr"]], X, y)
 
 
+def test_chance_is_the_share_outside_the_commonest_class_however_the_folds_lean(rng):
+    groups = np.repeat(np.arange(4), 10)
+    result = compare([SIR()], rng.normal(size=(40, 2)), groups % 2, groups=groups)
+    assert figures(result)["no columns "] == pytest.approx(0.5)
+
+
 def test_a_class_that_a_fold_lacks_counts_as_an_error(rng):
     y = np.r_[np.arange(49) % 2, 2]
     X = rng.normal(size=(50, 2)) + 20 * y[:, None]

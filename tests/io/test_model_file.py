@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import json
 import pickle
 import subprocess
@@ -15,8 +16,10 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
+import ordsdr
 from ordsdr import DR, SAVE, SIR, OrderedPCA, Reordered, SDRClassifier, SDRRegressor
 from ordsdr.io.model_file import disclosures, load, load_with_encoding, save
+from ordsdr.io.model_records import RECORDS
 from ordsdr.registry import METHODS, estimator_class
 
 
@@ -41,7 +44,7 @@ def outputs(model, X):
     return [getattr(model, name)(X) for name in methods if hasattr(model, name)]
 
 
-@pytest.mark.filterwarnings("ignore:No direction of")
+@pytest.mark.filterwarnings("ignore:.*likely noise")  # some methods find nothing in 30 rows
 @pytest.mark.parametrize("shape", [(120, 4), (30, 40)], ids=["tall", "wide"])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_estimator_comes_back_exactly(method, shape, rng, path):
@@ -59,6 +62,34 @@ def test_every_estimator_comes_back_exactly(method, shape, rng, path):
         assert_array_equal(mine, theirs, strict=True)
     pd.testing.assert_frame_equal(loaded.summary(), model.summary(), check_exact=True)
     assert loaded.summary().attrs == model.summary().attrs
+
+
+def test_every_field_of_every_record_is_in_the_format():
+    missing = {
+        (name, field.name)
+        for name, (cls, types) in RECORDS.items()
+        for field in dataclasses.fields(cls)
+        if field.name not in types
+    }
+    assert missing == {("slicing", "first")}  # the first row's class, which only a fit needs
+
+
+def test_partial_custom_and_joint_models_come_back_exactly(rng, path):
+    X, y, classes = table(rng)
+    sites = X.assign(site=["a", "b"] * 60)
+    for model, rows, response in [
+        (ordsdr.PartialSAVE(2, by="site"), sites, y),
+        (ordsdr.CustomReduction(lambda moments: moments.between, 1), X, classes),
+        (SIR(2), X, np.c_[y, X.iloc[:, 2]]),
+    ]:
+        loaded = round_trip(model.fit(rows, response), path)
+        assert_array_equal(loaded.transform(rows), model.transform(rows))
+        assert loaded.summary().attrs == model.summary().attrs
+
+
+def test_landmarks_are_disclosed(rng):
+    model = ordsdr.KernelSIR(n_landmarks=20).fit(*table(rng)[:2])
+    assert disclosures(model) == ["The model file holds 20 training rows, as landmarks."]
 
 
 def test_a_new_process_gives_the_same_bits(rng, tmp_path):

@@ -143,10 +143,12 @@ def compare(
         if progress is not None:
             progress(next(done), n_folds * len(named))
 
-    rows, curves, notes, refusals = [], [], [], []
+    rows: list[Row] = []
+    curves: list[Row] = []
+    notes, refusals = [], []
     for place, (name, model) in enumerate(named.items()):
         done, wanted = count(place * n_folds + 1), orders_for(model, orders or None)
-        if "t" in wanted and np.size(card.data.sample.labels) != 2 and len(wanted) > 1:
+        if "t" in wanted and card.n_classes != 2 and len(wanted) > 1:
             del wanted["t"]
             notes.append("The order t was skipped: it needs two classes.")
         with warnings.catch_warnings(record=True) as caught:

@@ -30,6 +30,7 @@ from ordsdr.estimators.validation import check_sample, check_weights, is_count
 
 # Rules on a few scores gain nothing from more rows than this.
 _RULE_ROWS = 20_000
+_MOST_LEVELS = 200
 
 
 def leading_scores(model: Any, X: Any, count: int, order: Order | None = None) -> FloatArray:
@@ -62,12 +63,12 @@ def ranking_of(model: Any) -> Ranking:
     return getattr(state, "result", state).ranking
 
 
-def flatters(model: Any) -> bool:
+def flatters(model: Any, n_rows: int) -> bool:
     """Say whether a fitted model may separate its training rows far better than new ones."""
     if not hasattr(model, "components_"):
         return True
-    size = ranking_of(model).projected.counts.sum()
-    return not rows_are_plentiful(size, np.count_nonzero(model.scale_))
+    size = min(n_rows, ranking_of(model).projected.counts.sum())
+    return not rows_are_plentiful(size, int(np.count_nonzero(model.scale_)))
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,8 @@ class HeldOut:
 
     def _inputs(self, model: Any, rows: IntArray) -> Any:
         """Return rows of X: as an array, which is quickest, unless their own form matters."""
-        if hasattr(model, "by") or sparse.issparse(self.X):
+        encoded = np.shape(self.X)[1] != self.sample.X.shape[1]
+        if encoded or hasattr(model, "by") or sparse.issparse(self.X):
             return _safe_indexing(self.X, self.rows[rows])
         return self.sample.X[rows]
 
@@ -192,7 +194,7 @@ class HeldOut:
             model.response = "continuous" if self.sample.labels is None else "categorical"
         if isinstance(model, TunedPredictor) and not is_count(model.cv):
             model.cv = 5  # the user's splits index all the rows
-        extras = {}
+        extras: dict[str, Any] = {}
         if self.sample.weights is not None:
             extras["sample_weight"] = self.sample.weights[rows]
         if self.groups is not None and has_fit_parameter(model, "groups"):
@@ -247,10 +249,10 @@ def _as_numbers(X: Any) -> Any:
     if sparse.issparse(X):
         require_memory(3 * np.prod(X.shape), "Holding out rows of this matrix", "Use fewer rows.")
         return X.toarray()
-    if isinstance(X, pd.DataFrame) and any(
-        isinstance(t, pd.CategoricalDtype | pd.StringDtype) for t in set(X.dtypes)
-    ):
-        X = pd.get_dummies(X, dtype=np.float64)  # partial methods take a categorical column
+    if isinstance(X, pd.DataFrame):  # the partial methods take columns of labels
+        labels = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
+        if few := [name for name in labels if X[name].nunique() <= _MOST_LEVELS]:
+            X = pd.get_dummies(X, columns=few, dtype=np.float64)
     return check_rows(None, X)
 
 

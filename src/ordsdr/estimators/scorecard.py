@@ -33,6 +33,11 @@ class Scorecard:
         # On wide data the training scores fit y too closely to show its spread or curvature.
         self.curved = min(len(fold.train) for fold in data.folds) > 2 * sample.X.shape[1]
         self.weights = np.concatenate([fold.weights for fold in data.folds])
+        # Made from all the rows: one from a fold's training rows leans away from its held-out ones.
+        y, weights = sample.y, weights_of(sample)
+        self.guess = (
+            np.bincount(y, weights).argmax() if self.n_classes else np.average(y, 0, weights)
+        )
         self.chance = np.concatenate([self._chance(fold) for fold in data.folds])
         self.notes = [self._describe_folds(), self._describe_rule()]
 
@@ -68,9 +73,7 @@ class Scorecard:
         )
 
     def _chance(self, fold: Fold) -> FloatArray:
-        y, weights = fold.taught.y, weights_of(fold.taught)
-        guess = np.bincount(y, weights).argmax() if self.n_classes else weights @ y / weights.sum()
-        return self._decoded_losses(fold, fold.taught, np.full(len(fold.held_out), guess))
+        return self._decoded_losses(fold, self.data.sample, np.full(len(fold.held_out), self.guess))
 
     def _reduced(self, refits: list[Refit], place: int, sizes: Sequence[int]) -> FloatArray:
         """Predict each fold from its leading ``sizes[k]`` scores in the order at ``place``."""
@@ -142,12 +145,13 @@ class Scorecard:
         typical = sorted(kept)[len(kept) // 2]
         available = min(max(refit.scores[0][0].shape[1] for refit in refits), self.largest)
         sizes = dimension_grid(available, self.n_classes) or [0]
+        predictions = [refit.predictions for refit in refits if refit.predictions is not None]
         rows, curves = [], []
         for place, order in enumerate(orders):
             losses = np.array([self._reduced(refits, place, [size] * len(kept)) for size in sizes])
             curves += [self._row(name, order, *point) for point in zip(sizes, losses, strict=True)]
-            if refits[0].predictions is not None:
-                own = map(self._losses, self.data.folds, (refit.predictions for refit in refits))
+            if predictions:
+                own = map(self._losses, self.data.folds, predictions)
                 rows.append(self._row(name, order, typical, np.concatenate(list(own))))
             elif model.n_components is not None:
                 rows.append(self._row(name, order, typical, self._reduced(refits, place, kept)))

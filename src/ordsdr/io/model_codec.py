@@ -103,6 +103,8 @@ class Decoder:
             return type(value) in _SCALARS[kind]
         if kind in ("str", "order"):
             return isinstance(value, str) and (kind == "str" or value in CRITERIA)
+        if kind == "details":
+            return isinstance(value, dict) and all(isinstance(name, str) for name in value)
         if kind == "table":
             return isinstance(value, dict) and all(
                 isinstance(name, str) and self._is(column, "label[t]")

@@ -9,17 +9,18 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import ordsdr
+from ordsdr.estimators.custom import CustomReduction
+from ordsdr.estimators.held_out import ranking_of
 from ordsdr.estimators.predictor import TunedPredictor
 from ordsdr.estimators.ranked import RankedTransformer
 from ordsdr.io.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.model_codec import Decoder, Encoder, ForeignObjectError
+from ordsdr.io.model_records import ESTIMATORS
 from ordsdr.io.withholding import disclosures, withhold
-from ordsdr.registry import METHODS, estimator_class
 
 __all__ = ["disclosures", "load", "load_with_encoding", "save"]
 
-_METHOD_OF = {name: method for method, name in METHODS.items()}
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 _PICKLE = "store the model with joblib.dump, whose files run code when they are loaded"
 # These steer the fit and play no part after it.
@@ -76,7 +77,7 @@ def save(model: Any, path: StrPath, *, encoding: dict[str, Any] | None = None) -
     header = {
         "written_by": ordsdr.__version__,
         "estimator": name,
-        "built_in": name in _METHOD_OF and type(model) is estimator_class(_METHOD_OF[name]),
+        "built_in": name in ESTIMATORS and type(model) is getattr(ordsdr, name),
         "parameters": parameters,
         "n_features": int(model.n_features_in_),
         "feature_names": encode(getattr(model, "feature_names_in_", None), "feature_names"),
@@ -90,6 +91,8 @@ def save(model: Any, path: StrPath, *, encoding: dict[str, Any] | None = None) -
 def _encode_parameters(model: Any, encode: Encoder) -> dict[str, Any]:
     parameters = {}
     for key, value in model.get_params(deep=False).items():
+        if key == "kernel" and isinstance(model, CustomReduction):
+            value = None  # the function has done its work once the directions are found
         try:
             parameters[key] = encode(value, f"parameters.{key}")
         except ForeignObjectError as error:
@@ -163,8 +166,8 @@ def _class_of(header: dict[str, Any], classes: Iterable[type], path: StrPath) ->
     if not (isinstance(name, str) and name.isidentifier() and len(name) < 200):
         raise damaged(path)
     if header.get("built_in"):
-        if name in _METHOD_OF:
-            return estimator_class(_METHOD_OF[name])
+        if name in ESTIMATORS:
+            return getattr(ordsdr, name)
         raise ModelFileError(
             f"{path} holds a {name}, from a newer ordsdr. "
             "Upgrade with: pip install --upgrade ordsdr"
@@ -193,11 +196,12 @@ def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
 
 def _try_out(model: Any) -> None:
     """Use the model once, so that parts that do not belong together fail here and not later."""
-    state = model._fitted()
-    result = getattr(state, "result", state)
-    ranking, row = result.ranking, result.mean[None]
+    ranking = ranking_of(model)
+    row = (model.mean_ if hasattr(model, "mean_") else model._fit.result.map.mean)[None]
     with warnings.catch_warnings(action="ignore"):  # the row has no column names
         model.summary()
+        if isinstance(model, RankedTransformer):
+            model.reorder("eigenvalue")
         scores = np.asarray(model.transform(row))
         output = getattr(model, "predict_proba" if is_classifier(model) else "predict", None)
         finite = np.isfinite(scores).all() and (output is None or np.isfinite(output(row)).all())

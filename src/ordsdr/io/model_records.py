@@ -1,13 +1,15 @@
 """Format version 1: the records that a model file can hold, under names that never change.
 
-A field's type is ``int``, ``float``, ``bool``, ``str``, ``order``, ``table``, ``none``, the name of
-a record, or an array such as ``float[r,p]``; ``|`` separates alternatives. A letter stands for one
-length throughout a file: p columns, r candidates and H slices. ``_`` is any length.
+A field's type is ``int``, ``float``, ``bool``, ``str``, ``order``, ``none``, ``table`` (named
+columns), ``details`` (named values), the name of a record, or an array such as ``float[r,p]``;
+``|`` separates alternatives. A letter stands for one length throughout a file, such as p columns,
+r candidates and H slices; ``_`` is any length.
 
 To keep old files opening, give a new field a default in its class, and never remove or rename one.
 """
 
 from ordsdr.core.dimension import DimensionChoice
+from ordsdr.core.methods.kernel_sir import KernelMap, KernelScores
 from ordsdr.core.prediction.calibration import Calibration
 from ordsdr.core.prediction.gaussian import GaussianRule
 from ordsdr.core.prediction.spline import Spline, SplineBasis
@@ -17,8 +19,9 @@ from ordsdr.core.reduction import Ranking, Reduction
 from ordsdr.core.slicing import Slicing
 from ordsdr.estimators.ranked import Fit
 from ordsdr.io.withholding import Abridged
+from ordsdr.registry import METHODS
 
-_RESULTS = "reduction"
+ESTIMATORS = frozenset({*METHODS.values(), "PartialSIR", "PartialSAVE", "CustomReduction"})
 
 RECORDS: dict[str, tuple[type, dict[str, str]]] = {}
 
@@ -30,10 +33,11 @@ def _record(name: str, cls: type, /, **fields: str) -> None:
 _record(
     "fit",
     Fit,
-    result=f"{_RESULTS}|abridged",
+    result="reduction|abridged|kernel_scores",
     n_components="int",
     order="order",
     choice="dimension_choice|none",
+    details="details",
 )
 _record(
     "reduction",
@@ -45,7 +49,7 @@ _record(
     shrinkage="float",
     pre_reduced="bool",
 )
-_record("abridged", Abridged, held=_RESULTS, held_rank="int[s]", n_kept="int", has_means="bool")
+_record("abridged", Abridged, held="reduction", held_rank="int[s]", n_kept="int", has_means="bool")
 _record(
     "ranking",
     Ranking,
@@ -64,7 +68,7 @@ _record(
     eigenvalues="float[r]",
     n_features="int",
 )
-_record("slicing", Slicing, labels="label[H]|none", edges="float[_]|none")
+_record("slicing", Slicing, labels="label[H]|none", edges="float[_]|none", groups="int[H]|none")
 _record(
     "dimension_choice",
     DimensionChoice,
@@ -72,6 +76,24 @@ _record(
     order="order",
     has_signal="bool",
     results="table",
+)
+_record(
+    "kernel_scores",
+    KernelScores,
+    map="kernel_map",
+    centre="float[m]",
+    coefficients="float[r,m]",
+    ranking="ranking",
+    ridge="float",
+)
+_record(
+    "kernel_map",
+    KernelMap,
+    kernel="str",
+    gamma="float",
+    mean="float[p]",
+    factors="float[p]",
+    landmarks="float[m,p]",
 )
 _record(
     "tuned",
@@ -88,7 +110,7 @@ _record(
     chance_loss="float",
     has_signal="bool",
 )
-_record("gaussian_rule", GaussianRule, means="float[H,r]", roots="float[_,r,r]")
+_record("gaussian_rule", GaussianRule, means="float[H,r]", roots="float[_,r,r]", lifts="float[H]")
 _record("spline", Spline, basis="spline_basis", coefficients="float[_,o]", intercept="float[o]")
 _record("spline_basis", SplineBasis, centres="float[_,r]", scale="float", power="int")
 _record("calibration", Calibration, priors="float[H]", sharpness="float", floor="float")

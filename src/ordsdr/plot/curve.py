@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.estimators.comparison import Comparison, compare
 from ordsdr.estimators.scorecard import CHANCE, UNREDUCED
-from ordsdr.plot.style import BLACK, GREY, new_axes, plain, series_style
+from ordsdr.plot.style import BLACK, GREY, legend_below, new_axes, plain, series_style
 
 
 class DimensionCurveDisplay:
@@ -79,6 +79,6 @@ class DimensionCurveDisplay:
             ax.set(ylabel="Held-out error rate", ylim=(0, 1.08 * ax.get_ylim()[1]))
         else:
             ax.set(ylabel="Held-out R²", ylim=(max(ax.get_ylim()[0], -1), None))
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
+        legend_below(ax, ncols=2)
         self.ax_, self.figure_ = ax, ax.figure
         return self

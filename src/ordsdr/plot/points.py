@@ -1,12 +1,14 @@
 """Draw rows as points: by class, or against a continuous response."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.folds import strata_of, thin, weights_of
 from ordsdr.core.sample import Sample
-from ordsdr.plot.style import BLUE, COLOUR_MAP, VERMILION, plain, series_style
+from ordsdr.plot.style import BLUE, COLOUR_MAP, VERMILION, legend_below, plain, series_style
 
 MOST_POINTS = 3000
 _MOST_IN_LEGEND, _MOST_NAMED = 7, 40
@@ -18,7 +20,12 @@ def draw_points(ax: Axes, sample: Sample, response: str) -> int:
     shown = order[thin(strata_of(sample)[order], MOST_POINTS)[0]]
     X, y = sample.X[shown], sample.y[shown]
     size = float(np.clip(450 / np.sqrt(len(y)), 7, 34))
-    look = {"s": size, "alpha": 0.8 if len(y) < 800 else 0.55, "lw": 0, "rasterized": len(y) > 500}
+    look: dict[str, Any] = {
+        "s": size,
+        "alpha": 0.8 if len(y) < 800 else 0.55,
+        "lw": 0,
+        "rasterized": len(y) > 500,
+    }
     if sample.labels is not None:
         draw = _strips if X.shape[1] == 1 else _clouds
         draw(ax, X, y, [plain(label, 22) for label in sample.labels], look)
@@ -29,7 +36,8 @@ def draw_points(ax: Axes, sample: Sample, response: str) -> int:
     else:
         low, high = np.quantile(y, [0.02, 0.98])
         low, high = (low, high) if high > low else (y.min(), y.max())
-        dots = ax.scatter(*X.T, c=y, cmap=COLOUR_MAP, vmin=low, vmax=high, **look | {"alpha": 0.9})
+        look["alpha"] = 0.9
+        dots = ax.scatter(X[:, 0], X[:, 1], c=y, cmap=COLOUR_MAP, vmin=low, vmax=high, **look)
         ax.figure.colorbar(dots, ax=ax, label=plain(response), extend="both")
     return len(shown)
 
@@ -57,22 +65,23 @@ def _clouds(ax: Axes, X: FloatArray, codes: np.ndarray, names: list[str], look: 
     """Name few classes in a legend, and many at their medians."""
     classes = _largest_first(codes)
     many = len(classes) > _MOST_IN_LEGEND
-    look = look | {"alpha": 0.4} if many else look
-    dots = {h: ax.scatter(*X[codes == h].T, **series_style(h), **look) for h in classes}
+    look = look | {"alpha": 0.5} if many else look
+    dots = {
+        h: ax.scatter(X[codes == h, 0], X[codes == h, 1], **series_style(h), **look)
+        for h in classes
+    }
     if many:
         _name_in_place(
             ax, {h: np.median(X[codes == h], axis=0) for h in classes[:_MOST_NAMED]}, names
         )
         return
     longest = max(len(names[h]) for h in classes)
-    legend = ax.legend(
+    legend = legend_below(
+        ax,
         [dots[h] for h in sorted(dots)],
         ["class"] * len(dots),
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.16),
         ncols=max(1, min(len(dots), 48 // (longest + 5))),
         markerscale=np.sqrt(40 / look["s"]),
-        frameon=False,
         handletextpad=0.1,
         columnspacing=0.8,
     )
@@ -94,7 +103,7 @@ def _name_in_place(ax: Axes, centres: dict[int, FloatArray], names: list[str]) -
         spots, halves = np.vstack([spots, tries[best]]), np.vstack([halves, half])
         ax.annotate(
             names[h],
-            centre,
+            tuple(centre),
             tries[best],
             textcoords="axes fraction",
             ha="center",
@@ -107,7 +116,7 @@ def _name_in_place(ax: Axes, centres: dict[int, FloatArray], names: list[str]) -
 
 def smooth(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Fit a local line at each point of a grid, with tricube weights (Cleveland, 1979)."""
-    grid = np.linspace(*np.quantile(x, [0.005, 0.995]), 60)
+    grid = np.linspace(np.quantile(x, 0.005), np.quantile(x, 0.995), 60)
     gaps = x - grid[:, None]
     span = np.clip(1.2 * len(x) ** -0.25, 0.1, 0.8)
     reach = 1.001 * np.quantile(np.abs(gaps), span, axis=1, keepdims=True) + 1e-12 * np.ptp(x)

@@ -65,11 +65,12 @@ class RankingDisplay:
         x, y = table["eigenvalue"].to_numpy(float), table["score"].to_numpy(float)
         infinite, kept = np.isinf(y), table["kept"].to_numpy(bool)
         y = np.where(infinite, np.sign(y) * 1.5 * np.abs(y[~infinite]).max(initial=1.0), y)
-        for chosen, label, look in [
+        series: list[tuple[np.ndarray, str, dict[str, Any]]] = [
             (kept & ~infinite, "kept", {"color": BLUE, "zorder": 3}),
             (~kept & ~infinite, "not kept", {"facecolor": "none", "edgecolor": GREY}),
             (infinite, "infinite score", {"color": BLUE, "marker": "^"}),
-        ]:
+        ]
+        for chosen, label, look in series:
             if chosen.any():
                 ax.scatter(x[chosen], y[chosen], s=30, label=label, **look)
         if _spans_decades(x):
@@ -96,4 +97,6 @@ def _number(ax: Axes, points: FloatArray, places: np.ndarray) -> None:
         spot = (ax.transScale + ax.transLimits).transform(points[place])
         if all(np.abs(spot - other).max() > 0.075 for other in taken):
             taken.append(spot)
-            ax.annotate(str(place + 1), points[place], xytext=(4, 4), textcoords="offset points")
+            ax.annotate(
+                str(place + 1), tuple(points[place]), xytext=(4, 4), textcoords="offset points"
+            )

@@ -79,7 +79,8 @@ def write_report(
     """
     summary, target, orders = model.summary(), target or name_of(y), orders_for(model)
     samples = project(model, X, y, list(orders.values()), 2, False, sample_weight)[0]
-    page: dict[str, Any] = {"flatters": flatters(model), "n_rows": len(samples[0].y)}
+    n_rows = len(samples[0].y)
+    page: dict[str, Any] = {"flatters": flatters(model, n_rows), "n_rows": n_rows}
     try:
         data = HeldOut.deal(X, y, reading_of(model, y), 5, sample_weight, groups)
         comparison, held_out = _evaluate(model, data, progress)

@@ -18,7 +18,7 @@ from ordsdr.plot.scores import ScoresDisplay
 
 # Small enough for the text to be read on a phone. The browser draws that text, in any script.
 _INCHES = (4.6, 3.9)
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "ordsdr"}]
+_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "ordsdr"}]
 
 
 @dataclass(frozen=True)

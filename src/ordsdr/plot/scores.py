@@ -16,6 +16,7 @@ from ordsdr.estimators.held_out import (
     flatters,
     leading_scores,
     ranking_of,
+    response_of,
 )
 from ordsdr.estimators.validation import check_choice, check_sample, is_count
 from ordsdr.plot.points import draw_points
@@ -112,7 +113,7 @@ class ScoresDisplay:
         X, y : array-like
             The training rows, or new ones.
         directions : int or pair of int, optional
-            Ranks, from 1. By default the first two for classes, and the first for numbers.
+            Ranks, from 1. By default up to two kept ones for classes, and one for numbers.
         held_out : bool or "auto", default="auto"
             Whether to draw each row as seen by a fit without its fold. ``"auto"`` does so for the
             training rows of a model that could separate any labels: one with under ten rows a
@@ -126,7 +127,7 @@ class ScoresDisplay:
         -------
         ScoresDisplay
         """
-        count = max(_check_directions(directions) or [2])
+        count = max(_check_directions(directions) or [min(2, estimator.n_components_)])
         samples, held_out = project(estimator, X, y, [None], count, held_out, sample_weight, groups)
         return cls.of(samples[0], held_out, name_of(y)).plot(ax, directions=directions)
 
@@ -153,8 +154,8 @@ class ScoresDisplay:
         weights = None if sample.weights is None else sample.weights[rows]
         part = Sample(sample.X[rows], sample.y[rows], sample.labels, weights)
         drawn = draw_points(ax, part, self.response_name) if len(rows) else 0
-        for set_label, rank in zip((ax.set_xlabel, ax.set_ylabel), ranks, strict=False):
-            set_label(f"Direction {rank}")
+        for axis, rank in zip((ax.xaxis, ax.yaxis), ranks, strict=False):
+            axis.set_label_text(f"Direction {rank}")
         kind = "held-out rows" if self.held_out else "rows"
         share = f"{drawn:,} of {len(sample.y):,}" if drawn < len(sample.y) else f"{drawn:,}"
         ax.set_title(f"{share} {kind}", loc="right", fontsize=8, color="#555555")
@@ -179,9 +180,10 @@ def _check_directions(directions: Any) -> list[int] | None:
 
 def reading_of(estimator: Any, y: Any) -> str:
     """Return how a fitted estimator read its (first) response."""
-    if np.shape(y)[1:] > (1,):
-        return estimator.response
-    return "continuous" if ranking_of(estimator).slicing.labels is None else "categorical"
+    slicing = ranking_of(estimator).slicing
+    if np.shape(y)[1:] > (1,) or slicing.groups is not None:  # its slices are joint cells
+        return response_of(estimator)
+    return "continuous" if slicing.labels is None else "categorical"
 
 
 def project(
@@ -202,7 +204,7 @@ def project(
         for order in orders
     ]
     if held_out == "auto":
-        held_out = flatters(estimator) and not _are_new(estimator, samples[0])
+        held_out = flatters(estimator, len(samples[0].y)) and not _are_new(estimator, samples[0])
     if not held_out:
         return samples, False
     data = HeldOut.deal(X, y, response, 5, sample_weight, groups)

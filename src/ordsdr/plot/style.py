@@ -4,6 +4,8 @@ import unicodedata
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
+from matplotlib.transforms import ScaledTranslation
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -34,6 +36,17 @@ def tidy(ax: Axes) -> Axes:
     ax.grid(color="#E8E8E8", linewidth=0.7)
     ax.set_axisbelow(True)
     return ax
+
+
+def legend_below(ax: Axes, *entries: Any, **options: Any) -> Legend:
+    """Put a legend under the x label, where it hides no data whatever the axes' height."""
+    below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": below,
+    }
+    return ax.legend(*entries, frameon=False, **place, **options)
 
 
 def new_axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
