@@ -1,0 +1,32 @@
+"""Redraw the manual's pictures from the code that stands above each: python docs/make_images.py"""
+
+import contextlib
+import re
+import tempfile
+from pathlib import Path
+
+from matplotlib import pyplot as plt
+from PIL import Image
+
+DOCS = Path(__file__).resolve().parent
+PAGES = [DOCS / "plots.md", *sorted(DOCS.glob("examples/*.md"))]
+# A block of Python, and the picture that follows it, if one does.
+BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n!\[[^\]]*\]\(([^)]+)\))?", re.DOTALL)
+
+
+def redraw(page: Path) -> None:
+    namespace: dict[str, object] = {}
+    for code, picture in BLOCK.findall(page.read_text(encoding="utf-8")):
+        exec(code, namespace)
+        if picture:
+            path = page.parent / picture
+            plt.savefig(path, dpi=110)
+            Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(path)
+        plt.close("all")
+
+
+if __name__ == "__main__":
+    plt.switch_backend("Agg")
+    for page in PAGES:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            redraw(page)
