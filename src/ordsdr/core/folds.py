@@ -127,7 +127,7 @@ def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None
         roles *= 2
         roles[side] += 1
         roles = compact(roles, 2 * n)[1]
-    rows, weights = _distinct_rows(sample, roles)
+    rows, weights, _ = _distinct_rows(sample, roles)
     merged = _merged(sample, rows, weights)
     moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
     worth = weights.sum() / (weights @ weights)
@@ -174,11 +174,11 @@ def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> f
 def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None) -> Folds:
     """Deal rows, or whole groups, into folds with about equal shares of each class."""
     group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    rows, weights = _distinct_rows(sample, group_codes)
+    rows, weights, copies = _distinct_rows(sample, group_codes)
     strata = strata_of(sample)[rows]
     heavy = np.zeros(len(rows), bool)
     if group_codes is None:
-        heavy = _heavy_cells(sample, rows, weights, n_folds)
+        heavy = _heavy_cells(sample.X, rows, copies, n_folds)
         folds = _round_robin(strata[~heavy], n_folds)
     else:
         folds = _deal_groups(group_codes[rows], strata, weights, n_folds)
@@ -200,8 +200,10 @@ def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:
     return origin, column_sds(origin, variances[0])
 
 
-def _distinct_rows(sample: Sample, groups: IntArray | None) -> tuple[IntArray, FloatArray]:
-    """Return one index for each distinct row, in an order set by content, and its total weight."""
+def _distinct_rows(
+    sample: Sample, groups: IntArray | None
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """Return each distinct row's index, total weight and count, in an order set by content."""
     origin, sd = _column_scales(sample)
     varying = varying_columns(sd)
     direction = np.zeros((1, len(sd)))
@@ -218,7 +220,9 @@ def _distinct_rows(sample: Sample, groups: IntArray | None) -> tuple[IntArray, F
     same = ~rows_differ(sample.X, before, after, varying)
     close[close] = np.all([same, *(tag[before] == tag[after] for tag in tags)], axis=0)
     starts = np.flatnonzero(np.r_[True, ~close])
-    return order[starts], np.add.reduceat(weights[order], starts)
+    totals = np.add.reduceat(weights[order], starts)
+    counted = sample.weighting != "relative"
+    return order[starts], totals, totals if counted else np.diff(starts, append=len(order)) * 1.0
 
 
 def rows_differ(
@@ -232,17 +236,16 @@ def rows_differ(
     return differ
 
 
-def _heavy_cells(
-    sample: Sample, rows: IntArray, weights: FloatArray, n_folds: int
-) -> NDArray[np.bool_]:
+def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) -> NDArray[np.bool_]:
     """Mark big cells of a table of counts: repeats there are observations, not copies."""
-    heavy = (weights > 1) & (weights > _HEAVY_SHARE * weights.sum())
-    if heavy.any() and sample.weighting != "relative":
-        cells = np.sort(np.asarray(sample.X[rows[:: max(1, len(rows) // 200)]]), axis=0)
+    fewest = n_folds if len(rows) >= 2 * n_folds else 2
+    heavy = (copies >= fewest) & (copies > _HEAVY_SHARE * copies.sum())
+    if heavy.any():
+        cells = np.sort(np.asarray(X[rows[:: max(1, len(rows) // 200)]]), axis=0)
         levels = 1 + np.count_nonzero(cells[1:] != cells[:-1], axis=0)
         narrow = len(rows) >= np.count_nonzero(levels > 1)
         if narrow and levels.max() <= len(cells) / 2 + 1:
-            return heavy & (weights >= n_folds)
+            return heavy
     return np.zeros_like(heavy)
 
 

@@ -98,6 +98,7 @@ class IndexModel:
             block = (self.rows.T * (products[:, a, b] / noise)) @ self.rows
             information[a, :, b] = information[b, :, a] = block
         curvature = information.reshape(d * p, d * p)
+        curvature.flat[:: d * p + 1] += 1e-10 * curvature.diagonal().max()
         right = curvature @ directions.T.ravel()
         right += ((pulls.T * np.sqrt(self.weights)) @ self.rows).ravel() / noise
 
@@ -120,7 +121,7 @@ class _Posterior:
         p, d = directions.shape
         self.curvature, self.right, self.precision = curvature, right, precision
         spread = directions.T @ precision @ directions
-        self.strength = p * np.linalg.inv(spread + 1e-10 * np.trace(spread) * np.eye(d))
+        self.strength = p * np.linalg.inv(spread + 1e-6 * np.diag(spread.diagonal()))
         self.joint = curvature + np.kron(self.strength, precision)
         # Factorising the bordered matrix gives the determinant and the fit's height at once.
         bordered = np.block([[self.joint, right[:, None]], [right, np.array(1e300)]])

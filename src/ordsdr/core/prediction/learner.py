@@ -259,7 +259,7 @@ class Learner:
             self._thinned[n_rows] = thin(self.codes, n_rows)
         kept, factors = self._thinned[n_rows]
         scores = view.scores(self.sample.X[self.rows[kept]])
-        weights = weights_of(self.sample)[self.rows[kept]] * factors / factors.mean()
+        weights = weights_of(self.sample)[self.rows[kept]] * factors * (self.worth / factors.mean())
         members = np.eye(len(self.slicing))[self.codes[kept]]
         basis = SplineBasis.spanning(scores, weights, n_centres, 1)
         return discriminate(basis, scores, members, weights, smoothings)

@@ -135,7 +135,7 @@ class _Search:
             for learner, X, level in zip(learners, self.held_out, self.levels, strict=True)
         ]
         self._add(lines, parts)
-        best = min(lines, key=lambda line: np.float32(self.errors[line] @ self.weights))
+        best = min(lines, key=lambda line: float(f"{self.errors[line] @ self.weights:.6g}"))
         self._try_links(learners, best.source)
 
     def _try_index(self, learners: list[IndexLearner], space: Space, n_columns: int) -> None:
@@ -173,6 +173,9 @@ class _Search:
 
 def tune_regressor(folds: Folds, n_components: int | Literal["auto"] | None) -> Tuned:
     """Choose directions and a link, and fit them to all the rows."""
+    if folds.sample.weights is not None:  # penalties are set against independent observations
+        sample = replace(folds.sample, weights=folds.weights * folds.worth)
+        folds = replace(folds, sample=sample, worth=1.0)
     sample = folds.sample
     search = _Search(folds, n_components)
     whole = search.learner(sample, Space())
