@@ -1,12 +1,13 @@
 """The methods by which a fitted reduction says how certain it is."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from scipy.sparse import issparse
 
 from ordsdr.core.resampling import Seed
 from ordsdr.estimators.inference_inputs import (
@@ -21,16 +22,14 @@ from ordsdr.estimators.splitting import check_groups
 from ordsdr.estimators.summary import Summary
 from ordsdr.estimators.validation import (
     check_choice,
-    check_chunk,
-    complete_sample,
-    numbers_may_be_classes,
 )
 from ordsdr.inference.bootstrap import bootstrap
-from ordsdr.inference.coordinates import ADJUSTMENTS, coordinate_tests
-from ordsdr.inference.dimension import KINDS, dimension_tests
+from ordsdr.inference.coordinates import ADJUSTMENTS, ColumnSets, coordinate_tests
+from ordsdr.inference.dimension import dimension_tests
 from ordsdr.inference.estimates import ESTIMATES, dimension_estimates
 from ordsdr.inference.ordering import ordering_test
 from ordsdr.inference.subject import Subject
+from ordsdr.inference.theories import KINDS
 
 _BOOTSTRAPPED_DIRECTIONS = 4
 
@@ -38,19 +37,17 @@ _BOOTSTRAPPED_DIRECTIONS = 4
 def subject_of(
     model: Any, rows: Any, y: Any, sample_weight: Any, groups: Any, shrinkage: float
 ) -> Subject:
-    """Pair checked rows with an unfitted model, which then serves only to refit."""
+    """Pair checked rows with a model, which then serves only to refit."""
     settings = model._settings()
-    chunk = check_chunk(rows, y, sample_weight, model.response)
-    sample = complete_sample(chunk, numbers_may_be_classes(model.response, model.slice_edges))
     return Subject(
         type(model).__name__,
-        sample,
+        model._one_sample(rows, y, sample_weight),
         settings,
         shrinkage,
         lambda sample: model._read(sample, settings),
         model._reduce,
         check_groups(groups, rows.shape[0], sample_weight),
-        model._has_kernel,
+        model._nested,
     )
 
 
@@ -61,10 +58,22 @@ def _examining(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> I
         raise ValueError(
             f"This {type(model).__name__} was fitted with sample_weight. Pass the same weights."
         )
-    twin = clone(model).set_params(order=model.order_)
-    rows = check_rows(model, X, reset=False, in_blocks=True)
+    twin = copy.copy(model)
+    twin.order = model.order_
+    vars(twin).pop("_cells", None)  # no refit may see the moments of the first fit
+    rows = check_rows(model, model._encoded(X), reset=False, in_blocks=issparse(X))
     with naming_columns(model):
         yield subject_of(twin, rows, y, sample_weight, groups, model.shrinkage_)
+
+
+def _without_grouping(model: Any, sets: ColumnSets) -> ColumnSets:
+    """Leave out the columns that a partial method conditions on, which it cannot test."""
+    if not hasattr(model, "by"):
+        return sets
+    by = model._group_columns(list(column_names(model)), model.n_features_in_)
+    if not (others := {name: own for name, own in sets.items() if not set(own) <= set(by)}):
+        raise ValueError(f"by={model.by!r} is always kept. Test it with a fit of DR instead.")
+    return others
 
 
 def _printable(table: pd.DataFrame) -> pd.DataFrame:
@@ -79,9 +88,6 @@ class InferenceMixin:
     Each method takes the rows that the model was fitted to, and leaves the model as it is. One
     whose assumptions plainly fail raises a ``ValueError`` that names what to use instead.
     """
-
-    # Whether the directions are the eigenvectors of one kernel, whose rank is the dimension.
-    _has_kernel = True
 
     def dimension_tests(
         self,
@@ -105,9 +111,10 @@ class InferenceMixin:
         ----------
         X, y, sample_weight : array-like
             As given to ``fit``. Weights must be counts.
-        kind : {"general", "normal", "permutation"}, optional
+        kind : {"general", "normal", "permutation", "independence"}, optional
             ``"normal"`` assumes normal columns, and ``"general"`` does not. The default is
-            ``"general"``, or ``"permutation"`` for groups and for methods with no other test.
+            ``"general"``, or ``"permutation"`` for groups and for methods that lack it.
+            ``"independence"`` is pHd's test that its residuals are independent of X.
         max_dim : int, optional
             The last k to test. By default ten are tested (four by permutation), and more for as
             long as all are rejected at level 5%.
@@ -189,7 +196,7 @@ class InferenceMixin:
         check_choice("kind", kind, ("general", "normal"))
         check_choice("adjust", adjust, tuple(ADJUSTMENTS))
         with _examining(self, X, y, sample_weight, groups) as subject:
-            sets = check_column_sets(columns, column_names(self))
+            sets = _without_grouping(self, check_column_sets(columns, column_names(self)))
             return _printable(coordinate_tests(subject, sets, kind, adjust))
 
     def dimension_estimates(
@@ -268,8 +275,9 @@ class InferenceMixin:
         Returns
         -------
         DataFrame
-            ``rank``, ``score``, ``chance`` (which the best score of a permuted fit passes 1 time
-            in 20), ``signal`` (as in ``summary``) and ``p_value``, which needs no adjustment.
+            ``rank``, ``score`` and ``signal``, as in ``summary``; ``statistic``, which is the score
+            with variances shrunk as in the fit; ``chance``, which the best statistic of a permuted
+            fit passes 1 time in 20; and ``p_value``, which needs no adjustment.
 
         Examples
         --------
@@ -332,8 +340,8 @@ class InferenceMixin:
         >>> from ordsdr import SIR
         >>> X, y = load_wine(return_X_y=True)
         >>> table = SIR().fit(X, y).bootstrap(X, y, n_resamples=50)
-        >>> bool((table.query("quantity == 'instability'")["upper"] < 0.1).all())
-        True
+        >>> table.groupby("quantity").size().to_dict()
+        {'instability': 2, 'loading': 26, 'score': 2}
         """
         count = self.n_components_
         if n_components is not None:

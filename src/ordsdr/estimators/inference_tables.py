@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.resampling import Seed
 from ordsdr.estimators.inference import InferenceMixin
-from ordsdr.inference.subject import NotApplicableError
 
 _MOST_RANKS = 10
 # Above this many cells of X, p-values down to 0.005 are worth a fifth of the wait.
@@ -50,8 +49,9 @@ def inference_tables(
             "ordering",
             "Which directions beat chance?",
             partial(model.ordering_test, **permuted),
-            lambda table: table.head(max(_MOST_RANKS, (table["p_value"] <= 0.05).sum())),
-            "From {test}. The best score of such a refit passes 'chance' 1 time in 20.",
+            _leading_ranks,
+            "From {test}. The statistic is {statistic}; the best of such a refit passes 'chance' "
+            "1 time in 20. A direction can also stand out by its spread.",
         ),
         _find(
             "dimension_tests",
@@ -79,6 +79,11 @@ def inference_tables(
     ]
 
 
+def _leading_ranks(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.head(max(_MOST_RANKS, (table["p_value"] <= 0.05).sum()))
+    return table.drop(columns="score") if table["score"].equals(table["statistic"]) else table
+
+
 def _find(
     key: str,
     title: str,
@@ -88,7 +93,7 @@ def _find(
 ) -> Finding:
     try:
         full = run()
-    except (NotApplicableError, MemoryError) as reason:
+    except (ValueError, MemoryError) as reason:
         return Finding(key, title, None, str(reason))
     table = pd.DataFrame(shorten(full)).reset_index(drop=True)
     table.attrs = {}

@@ -98,8 +98,8 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         """
         vars(self).pop("support_", None)
         model = DR() if self.estimator is None else clone(self.estimator)
-        if not isinstance(model, InferenceMixin):
-            raise ValueError(f"estimator={model!r} has no coordinate tests. Use SIR, SAVE or DR.")
+        if not isinstance(model, InferenceMixin) or hasattr(model, "by"):
+            raise ValueError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
         check_choice("kind", self.kind, ("general", "normal"))
         alpha, n_kept = check_share("alpha", self.alpha, 0.05), self.n_features_to_select
         rows = check_rows(self, X)

@@ -48,7 +48,7 @@ def bootstrap(
     # Rows that were left out have no eigenvalue.
     order = "f" if subject.settings.order == "eigenvalue" else subject.settings.order
     scores = _scores(subject, reduction, reduction.directions[:d])
-    draws = Draws(subject.sample, subject.groups)
+    draws = Draws(subject)
     original = _Original(
         subject, reduction, subject.data.rows()[1], draws, scores, np.linalg.qr(scores)[0], order
     )
@@ -77,10 +77,8 @@ def bootstrap(
 
 def _scores(subject: Subject, reduction: Reduction, directions: FloatArray) -> FloatArray:
     """Project all rows, and weight them so that inner products are covariances."""
-    scores, weights = (
-        project_rows(subject.sample.X, reduction.mean, directions),
-        subject.sample.weights,
-    )
+    sample = subject.data.rows()[0]  # for a partial method, centred in its groups
+    scores, weights = project_rows(sample.X, reduction.mean, directions), sample.weights
     return scores if weights is None else scores * np.sqrt(weights)[:, None]
 
 

@@ -1,6 +1,6 @@
 """Does a column, or a set of columns, add anything to the others? (Cook, 2004)"""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +9,11 @@ from scipy.stats import false_discovery_control
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.inference.chi_square import Verdict
-from ordsdr.inference.large_sample import CoordinateTheory, JointTests, SaveTests, SirTests
 from ordsdr.inference.subject import Subject
-from ordsdr.inference.whitened import Whitened
+from ordsdr.inference.theories import coordinate_theory
 from ordsdr.progress import progress_bar
 
 ColumnSets = Mapping[Hashable, IntArray]
-
-_THEORIES: dict[str | None, Callable[[Whitened], CoordinateTheory]] = {"save": SaveTests}
 
 
 def holm(p_values: FloatArray) -> FloatArray:
@@ -52,13 +49,11 @@ def _verdicts(subject: Subject, sets: ColumnSets, kind: str) -> tuple[str, list[
     tool = "A test of columns"
     subject.require_classical(tool, "bootstrap for intervals of the loadings, or LassoSIR")
     subject.require_independent(tool, "bootstrap, whose intervals of the loadings respect groups")
-    # The hypothesis is the same for every method; each gets the test that sees what it sees.
-    default = SirTests if subject.settings.method.sees == "means" else JointTests
-    theory = _THEORIES.get(subject.family, default)(subject.whitened)
+    theory = coordinate_theory(subject)
     verdicts = []
     with progress_bar("Testing columns") as show:
         for columns in sets.values():
-            basis = subject.whitened.beyond_the_rest(columns)
+            basis = theory.rows.beyond_the_rest(columns)
             verdicts.append(
                 theory.coordinates(basis, kind == "general") if basis.size else Verdict(0.0, 0)
             )

@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.inference.draws import Draws, Effort
-from ordsdr.inference.large_sample import DimensionTheory, SaveTests, SirTests
+from ordsdr.inference.large_sample import DimensionTheory
 from ordsdr.inference.permutation import permutation_tests
-from ordsdr.inference.spectrum import kernel_of
+from ordsdr.inference.spectrum import Kernel, kernel_of
 from ordsdr.inference.subject import NotApplicableError, Subject
-from ordsdr.inference.whitened import Whitened
+from ordsdr.inference.theories import dimension_kinds, dimension_theory
 
 LEVEL = 0.05
-KINDS = ("general", "normal", "permutation")
-
-_THEORIES: dict[str | None, tuple[Callable[[Whitened], DimensionTheory], tuple[str, ...]]] = {
-    "sir": (SirTests, ("general", "normal")),
-    "save": (SaveTests, ("general", "normal")),
+_CAVEATS: dict[str | None, str] = {
+    "phd-response": "; it rejects too often if y has a linear trend, unlike that of residuals=True"
 }
+
 _Row = tuple[float, float, float]
 
 
@@ -26,19 +24,22 @@ def dimension_tests(
     subject: Subject, kind: str | None, max_dim: int | None, effort: Effort
 ) -> pd.DataFrame:
     """Test each null dimension up to ``max_dim``, or at least until one stands."""
-    theory, kinds = _THEORIES.get(subject.family, (None, ()))
+    kinds, tool = dimension_kinds(subject), "A test of dimension"
     if kind is None:
-        kind = "general" if "general" in kinds and subject.groups is None else "permutation"
+        kind = "permutation" if subject.groups is not None else kinds[0]
     if kind == "permutation":
-        rows, described = _by_permutation(subject, max_dim, effort)
-    elif theory is None or kind not in kinds:
-        others = " or ".join(f"kind={other!r}" for other in (*kinds, "permutation"))
-        instead = others if subject.has_kernel else "ordering_test, or n_components='auto'"
-        raise NotApplicableError(f"{subject.name} has no test of kind={kind!r}. Use {instead}.")
+        rows, described = _by_permutation(kernel_of(subject, tool), max_dim, effort)
+    elif kind not in kinds:
+        if kinds == ("permutation",):
+            subject.require_kernel(tool)
+        others = " or ".join(f"kind={other!r}" for other in kinds)
+        raise NotApplicableError(f"{subject.name} has no test of kind={kind!r}. Use {others}.")
     else:
-        subject.require_classical("A test of dimension")
-        subject.require_independent(f"kind={kind!r}", "kind='permutation'")
-        rows, described = _by_theory(theory(subject.whitened), kind == "general", max_dim), kind
+        subject.require_classical(tool)
+        instead = "kind='permutation'" if "permutation" in kinds else "ordering_test"
+        subject.require_independent(f"kind={kind!r}", instead)
+        rows = _by_theory(dimension_theory(subject, kind), kind == "general", max_dim)
+        described = kind + _CAVEATS.get(subject.family, "")
 
     table = pd.DataFrame(rows, columns=["statistic", "df", "p_value"])
     table.insert(0, "null_dim", np.arange(len(rows)))
@@ -56,15 +57,11 @@ def _by_theory(theory: DimensionTheory, general: bool, max_dim: int | None) -> l
     return _in_rounds(test, theory.n_nulls, max_dim, 10)
 
 
-def _by_permutation(
-    subject: Subject, max_dim: int | None, effort: Effort
-) -> tuple[list[_Row], str]:
-    kernel = kernel_of(subject, "A test of dimension")
-
+def _by_permutation(kernel: Kernel, max_dim: int | None, effort: Effort) -> tuple[list[_Row], str]:
     def test(nulls: range) -> list[_Row]:
         return [(T, np.nan, p) for T, p in permutation_tests(kernel, nulls, effort)]
 
-    scheme = Draws(subject.sample, subject.groups).scheme
+    scheme = Draws(kernel.subject).scheme
     rows = _in_rounds(test, len(kernel.sizes), max_dim, 4)
     return rows, f"{effort.count} permutations of {scheme}"
 

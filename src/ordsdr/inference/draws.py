@@ -10,8 +10,7 @@ from scipy.special import gammaln
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.resampling import Seed, Workers, fixed_seed, seeded_map
-from ordsdr.core.sample import Sample
-from ordsdr.inference.subject import NotApplicableError
+from ordsdr.inference.subject import NotApplicableError, Subject
 
 T = TypeVar("T")
 
@@ -82,7 +81,8 @@ def draw_within(strata: IntArray, rng: np.random.Generator) -> IntArray:
 class Draws:
     """The units that are moved or drawn: single rows, or groups of them."""
 
-    def __init__(self, sample: Sample, groups: IntArray | None) -> None:
+    def __init__(self, subject: Subject) -> None:
+        sample, groups = subject.sample, subject.groups
         self.sample, self.has_groups = sample, groups is not None
         codes = np.arange(len(sample.y)) if groups is None else groups
         _, self.first, self.unit, self.sizes = np.unique(
@@ -92,7 +92,11 @@ class Draws:
         """Whether the response belongs to the unit, as a diagnosis does to a patient."""
         self.members = self.unit.argsort(kind="stable")
         self.starts = self.sizes.cumsum() - self.sizes
-        self.strata = np.zeros(len(self.first), dtype=np.intp)
+        # A partial method is conditional on its own grouping, which no row may leave.
+        cells = subject.data.slicing.groups
+        self.kept = np.zeros_like(self.unit) if cells is None else cells[subject.data.rows()[1]]
+        self.strata = self.kept[self.first]
+        self.whole &= np.array_equal(self.kept, self.strata[self.unit])
 
     @property
     def scheme(self) -> str:
@@ -104,9 +108,8 @@ class Draws:
     @cached_property
     def _swappable(self) -> IntArray:
         """The strata within which a one-to-one permutation moves its units."""
-        if not self.whole:
-            return self.unit
-        return np.unique(self.sizes * (self.strata.max() + 1) + self.strata, return_inverse=True)[1]
+        keys, strata = (self.sizes, self.strata) if self.whole else (self.unit, self.kept)
+        return np.unique(keys * (strata.max() + 1) + strata, return_inverse=True)[1]
 
     def require_swaps(self) -> None:
         """Refuse groups that leave almost nothing to permute."""
@@ -137,8 +140,10 @@ class Draws:
 
     def donors(self, rng: np.random.Generator) -> IntArray:
         """Give each row the row whose response it takes, when y has nothing to do with X."""
-        if not self.whole:
-            return self.permutation(rng)
+        if self.keeps_slices:
+            donors = np.empty_like(self.unit)
+            donors[self.permutation(rng)] = np.arange(len(donors))  # as if X were permuted
+            return donors
         return self.first[shuffle_within(self.strata, rng)][self.unit]
 
     def resample(self, rng: np.random.Generator) -> IntArray:

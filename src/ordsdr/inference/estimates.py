@@ -40,7 +40,7 @@ def dimension_estimates(
 
 
 def _objection(subject: Subject, name: str) -> str | None:
-    if name == "bic" and subject.family != "sir":
+    if name == "bic" and (subject.family != "sir" or subject.data.slicing.groups is not None):
         return f"BIC's penalty is tuned to the eigenvalues of SIR, not those of {subject.name}."
     if name != "ladle" and subject.groups is not None:
         return f"method={name!r} assumes independent rows, but they come in groups."
@@ -64,10 +64,10 @@ def _ladle(kernel: Kernel, effort: Effort) -> FloatArray:
     most = min(p - 1 if p <= 10 else int(p / np.log(p)), len(kernel.sizes))
     if most == 0:
         return _scree(kernel.sizes, min(p, len(kernel.sizes)))
-    if subject.groups is None and stacks.can_stack(subject.family, subject.whitened):
+    if subject.groups is None and stacks.can_stack(subject):
         moves = _stacked_moves(kernel, most, effort)
     else:
-        draws = Draws(subject.sample, subject.groups)
+        draws = Draws(subject)
 
         def task(_: int, rng: np.random.Generator) -> FloatArray:
             return _moves(kernel.refit(kernel.sample.take(draws.resample(rng)))[1], most)
@@ -91,7 +91,7 @@ def _stacked_moves(kernel: Kernel, most: int, effort: Effort) -> FloatArray:
     """Resample within the slices, which keeps their sizes."""
     rows, family = kernel.subject.whitened, kernel.subject.family
     assert family is not None
-    z, counts = kernel.sample.X[rows.codes.argsort(kind="stable")], rows.moments.counts
+    z, counts = kernel.sample.X[rows.by_slice], rows.moments.counts
     sizes = counts.astype(np.intp)
     starts, lengths = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(counts, sizes)
 

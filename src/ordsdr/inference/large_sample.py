@@ -12,6 +12,7 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import decompose
 from ordsdr.core.kernels import save_kernel, sir_factor
+from ordsdr.core.slicing import members
 from ordsdr.inference.chi_square import Verdict, Weights, product_weights
 from ordsdr.inference.whitened import Whitened
 
@@ -28,6 +29,7 @@ class CoordinateTheory(Protocol):
     """Tests that the directions in the columns of an orthonormal ``basis`` add nothing."""
 
     title: str
+    rows: Whitened
 
     def coordinates(self, basis: FloatArray, general: bool) -> Verdict: ...
 
@@ -42,32 +44,44 @@ class SirTests:
         self.factor = sir_factor(rows.moments)
         self.contrasts, roots, self.vectors = np.linalg.svd(self.factor)
         self.values = roots**2
-        self.n_nulls = min(rows.z.shape[1], len(self.factor) - 1)
+        self.n_nulls = min(rows.z.shape[1], rows.n_contrasts)
 
     @cached_property
     def residuals(self) -> FloatArray:
         """What least squares on z leaves of each slice's indicator, over the root of its share."""
         rows, roots = self.rows, np.sqrt(self.rows.moments.shares)
-        residuals = -roots - rows.z @ self.factor.T
+        in_group = rows.groups == np.arange(rows.groups[-1] + 1)[:, None]
+        expected = in_group * roots / (in_group @ roots**2)[:, None]
+        residuals = -expected[rows.groups[rows.codes]] - rows.z @ self.factor.T
         residuals[np.arange(len(residuals)), rows.codes] += 1 / roots[rows.codes]
         return residuals
 
     def dimension(self, k: int, general: bool) -> Verdict:
-        rows, (H, p) = self.rows, self.factor.shape
-        weights = None
+        rows, weights = self.rows, None
         if general:
             left, right = self.residuals @ self.contrasts[:, k:], rows.z @ self.vectors[k:].T
             weights = product_weights(left, right, rows.shares)
-        return Verdict(rows.sample.size * self.values[k:].sum(), (p - k) * (H - k - 1), weights)
+        df = (rows.z.shape[1] - k) * (rows.n_contrasts - k)
+        return Verdict(rows.sample.size * self.values[k:].sum(), df, weights)
 
     def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
-        rows, H, r = self.rows, len(self.factor), basis.shape[1]
+        rows, r = self.rows, basis.shape[1]
         if general:
             weights = product_weights(self.residuals, rows.z @ basis, rows.shares)
         else:
-            each = 1 - np.append(self.values, np.zeros(H))[: H - 1]
-            weights = Weights(each.sum(), each @ each).scaled(1, r)
-        return Verdict(rows.sample.size * np.sum((self.factor @ basis) ** 2), r * (H - 1), weights)
+            weights = self._restricted.scaled(1, r)
+        statistic = rows.sample.size * np.sum((self.factor @ basis) ** 2)
+        return Verdict(statistic, r * rows.n_contrasts, weights)
+
+    @cached_property
+    def _restricted(self) -> Weights:
+        """One less each eigenvalue of each group's kernel, for all its contrasts, even past p."""
+        weights = Weights(0.0, 0.0)
+        for own in members(self.rows.groups):
+            gram = self.factor[own] @ self.factor[own].T / self.rows.moments.shares[own].sum()
+            each = 1 - np.linalg.eigvalsh(gram)[1:]
+            weights += Weights(each.sum(), each @ each)
+        return weights
 
 
 class SaveTests:
@@ -94,7 +108,7 @@ class SaveTests:
         rows, r = self.rows, basis.shape[1]
         scores = rows.z @ basis
         moments = rows.moments_of(scores)
-        gaps = len(moments.counts) - 1
+        gaps = rows.n_contrasts
         weights = (
             product_weights(scores, scores, rows.shares).scaled(0.5, gaps) if general else None
         )

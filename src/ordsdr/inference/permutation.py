@@ -21,10 +21,10 @@ _TITLE = "Permuting"
 def permutation_tests(kernel: Kernel, nulls: range, effort: Effort) -> list[tuple[float, float]]:
     """Return the statistic and the p-value of each null dimension."""
     subject = kernel.subject
-    draws = Draws(subject.sample, subject.groups)
+    draws = Draws(subject)
     if draws.has_groups:
         draws.require_swaps()
-    if stacks.can_stack(subject.family, subject.whitened):
+    if stacks.can_stack(subject):
         tails = _stacked_tails(kernel, nulls, draws, effort)
     else:
         task = partial(_refitted_tails, kernel, nulls, draws)
@@ -33,7 +33,7 @@ def permutation_tests(kernel: Kernel, nulls: range, effort: Effort) -> list[tupl
     for k, null in zip(nulls, tails.T, strict=True):
         observed = kernel.sizes[k:].sum()
         p_value = (1 + exceedances(null, observed)) / (effort.count + 1)
-        results.append((subject.sample.size * observed, float(p_value)))
+        results.append((kernel.unit * observed, float(p_value)))
     return results
 
 
@@ -51,7 +51,7 @@ def _refitted_tails(
 def _stacked_tails(kernel: Kernel, nulls: range, draws: Draws, effort: Effort) -> FloatArray:
     rows, family = kernel.subject.whitened, kernel.subject.family
     assert family is not None
-    by_slice, z = rows.codes.argsort(kind="stable"), kernel.sample.X
+    by_slice, z = rows.by_slice, kernel.sample.X
     leading, counts = z[by_slice, : nulls[-1]], rows.moments.counts
     if family == "sir":
         tails = _sir_tails(leading, counts, nulls)

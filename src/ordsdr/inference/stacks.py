@@ -12,9 +12,10 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.inference.draws import Effort
+from ordsdr.inference.subject import Subject
 from ordsdr.inference.whitened import Whitened
 
-STACKED = ("sir", "save", "sir2", "dr")
+_STACKED = ("sir", "save", "sir2", "dr")
 
 _NUMBERS_A_BATCH = 2**19
 # Lets a resample miss a rare 0/1 column altogether.
@@ -40,9 +41,10 @@ class Stack:
         )
 
 
-def can_stack(kernel: str | None, rows: Whitened) -> bool:
+def can_stack(subject: Subject) -> bool:
     """Say whether this kernel has a stacked form, and its slice covariances are small."""
-    return kernel in STACKED and (int(rows.codes.max()) + 1) * rows.z.shape[1] ** 2 <= 2**22
+    numbers = len(subject.data.slicing) * subject.sample.X.shape[1] ** 2
+    return subject.family in _STACKED and numbers <= 2**22
 
 
 def stack_of(rows: FloatArray, counts: FloatArray) -> Stack:

@@ -3,15 +3,17 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ordsdr.core.arrays import IntArray
 from ordsdr.core.memory import require_memory
-from ordsdr.core.pipeline import Settings, SlicedData, reduce
+from ordsdr.core.pipeline import Settings, SlicedData, read_slices, reduce
 from ordsdr.core.reduction import Reduction
 from ordsdr.core.sample import Sample
+from ordsdr.core.shrinkage import rows_are_plentiful
+from ordsdr.core.slicing import Slicing
 from ordsdr.inference.families import family_of
 from ordsdr.inference.whitened import Whitened, whiten
 
@@ -40,8 +42,8 @@ class Subject:
         Slice a sample, or fit to it from scratch, as the model does.
     groups : ndarray or None
         A code for each row; rows that share one are not independent.
-    has_kernel : bool
-        Whether the directions are the eigenvectors of one kernel.
+    nested : bool
+        False for a method that is fitted anew for each dimension.
     """
 
     name: str
@@ -51,7 +53,7 @@ class Subject:
     read: Callable[[Sample], SlicedData]
     refit: Callable[[Sample], Reduction]
     groups: IntArray | None = None
-    has_kernel: bool = True
+    nested: bool = True
 
     @property
     def family(self) -> str | None:
@@ -94,6 +96,22 @@ class Subject:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, sample=plain, groups=groups)
 
+    def in_cells(self) -> "Subject":
+        """Fix a partial method's centring and cells, so that X need not hold the groups."""
+        data = self.data
+        if data.slicing.groups is None:
+            return self
+        return replace(self, sample=data.rows()[0], read=partial(_read_cells, data.slicing))
+
+    def require_kernel(self, tool: str) -> None:
+        """Refuse a method whose directions are not the eigenvectors of a supervised kernel."""
+        unsupervised = self.settings.method.sees in ("variance", "within")
+        if unsupervised or not self.nested or self.family == "lasso":
+            raise NotApplicableError(
+                f"{tool} finds the rank of a kernel that depends on y, and {self.name} has none. "
+                f"Use {_INSTEAD}."
+            )
+
     def require_counts(self, tool: str) -> None:
         """Refuse weights that leave the sample size unknown."""
         if self.sample.weighting == "relative":
@@ -113,10 +131,21 @@ class Subject:
         """Refuse a fit that is not the classical estimate from more rows than columns."""
         self.require_counts(tool)
         size, p = self.sample.size, self.sample.X.shape[1]
-        if p >= len(self.sample.y) or p >= size - len(self.data.slicing):
+        # Methods that invert nothing are never shrunk, however few the rows.
+        unguarded = self.settings.method.inverts == "nothing" and not rows_are_plentiful(size, p)
+        if p >= len(self.sample.y) or p >= size - len(self.data.slicing) or unguarded:
             raise NotApplicableError(
                 f"{tool} needs many more rows than columns, but X has {len(self.sample.y):,} "
                 f"rows and {p:,} columns. Use {instead}."
+            )
+        if self.data.matrix_free:
+            raise NotApplicableError(
+                f"{tool} needs the inverse covariance of all {p:,} columns, which a large sparse "
+                f"fit never forms. Use {instead}."
+            )
+        if self.family == "ridge":
+            raise NotApplicableError(
+                f"{tool} does not allow for a ridge. Use {instead}, or fit with ridge=0."
             )
         if self.shrinkage > 0:
             raise NotApplicableError(
@@ -124,3 +153,9 @@ class Subject:
                 f"{self.shrinkage:.3g} ({size:,.0f} rows, {p:,} columns). "
                 f"Use {instead}, or fit with shrinkage=0."
             )
+
+
+def _read_cells(slicing: Slicing, sample: Sample) -> SlicedData:
+    if np.size(sample.labels) < len(slicing):
+        raise ValueError("Some slices have no rows. Use fewer slices.")
+    return read_slices(sample, slicing, sample.y)

@@ -8,7 +8,7 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments import SliceMoments
-from ordsdr.core.pipeline import SlicedData
+from ordsdr.core.pipeline import SlicedData, read_slices
 from ordsdr.core.problem import Problem
 from ordsdr.core.projection import project_rows
 from ordsdr.core.sample import Sample
@@ -28,12 +28,20 @@ class Whitened:
         Their response and weights.
     loadings : ndarray of shape (k, p)
         The shortest map from the standardised columns to ``z``.
+    groups : ndarray of shape (H,)
+        The group that each slice lies in, and that ``z`` is centred in; 0 but for partial methods.
     """
 
     z: FloatArray
     codes: IntArray
     sample: Sample
     loadings: FloatArray
+    groups: IntArray
+
+    @property
+    def n_contrasts(self) -> int:
+        """The number of independent differences between slices of one group."""
+        return len(self.groups) - int(self.groups[-1]) - 1
 
     @cached_property
     def shares(self) -> FloatArray:
@@ -46,9 +54,14 @@ class Whitened:
         """The slice moments of ``z``."""
         return self.moments_of(self.z)
 
+    @cached_property
+    def by_slice(self) -> IntArray:
+        """The rows, one slice after another."""
+        return self.codes.argsort(kind="stable")
+
     def moments_of(self, scores: FloatArray) -> SliceMoments:
         """Return the slice moments of other columns of the same rows."""
-        H = int(self.codes.max()) + 1
+        H = len(self.groups)
         keep = H * scores.shape[1] ** 2 <= MOST_KEPT_NUMBERS
         return slice_moments(scores, self.codes, H, self.sample.weights, keep=keep)
 
@@ -69,7 +82,9 @@ class Whitened:
 
 def whiten(data: SlicedData) -> Whitened:
     """Whiten tall data, leaving out constant and redundant directions."""
-    (sample, codes), frame = data.rows(), data.frame("total")
-    directions = frame.to_columns(Problem(frame, data.slicing, 0.0).whitener)
+    (sample, codes), slicing = data.rows(), data.slicing
+    frame = (read_slices(sample, slicing, codes) if data.moments is None else data).frame("total")
+    groups = np.zeros(len(slicing), dtype=np.intp) if slicing.groups is None else slicing.groups
+    directions = frame.to_columns(Problem(frame, slicing, 0.0).whitener)
     z = project_rows(sample.X, frame.mean, directions)
-    return Whitened(z, codes, sample, directions * frame.sd)
+    return Whitened(z, codes, sample, directions * frame.sd, groups)

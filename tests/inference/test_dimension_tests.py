@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import ordsdr
+from ordsdr import DR, PHD, SAVE, SIR, SIR2, PartialSIR
+from ordsdr.core import resampling
+from ordsdr.inference import stacks
+
+
+@pytest.mark.parametrize(
+    ("name", "dimension"),
+    [("DR", 2), ("SSDR", 2), ("PHD", 1), ("CUME", 1), ("FusedSIR", 1), ("PFC", 1), ("IRE", 1)],
+)
+def test_the_default_test_finds_what_each_kernel_can_see(name, dimension, curved):
+    X, y = curved
+    if name == "PFC":  # its powers of y are led astray by the spread of the second column
+        y = X[:, 0] + np.sin(np.arange(400))
+    model = getattr(ordsdr, name)(1).fit(X, y)
+
+    table = model.dimension_tests(X, y, n_permutations=39, max_dim=2)
+
+    assert table.columns.tolist() == ["null_dim", "statistic", "df", "p_value"]
+    assert (table["p_value"] <= 0.05).tolist() == [k < dimension for k in range(3)]
+
+
+@pytest.mark.parametrize("Method", [SIR, SAVE, SIR2, DR])
+def test_stacked_permutations_equal_refits_from_scratch(Method, curved, monkeypatch):
+    monkeypatch.setattr(stacks, "_NUMBERS_A_BATCH", 1)  # so that both routes draw alike
+    model, options = Method().fit(*curved), {"kind": "permutation", "n_permutations": 29}
+    stacked = model.dimension_tests(*curved, **options)
+    monkeypatch.setattr(stacks, "_STACKED", ())
+
+    assert_frame_equal(stacked, model.dimension_tests(*curved, **options))
+    assert stacked["p_value"][0] == 1 / 30 < stacked["p_value"].max()
+
+
+@pytest.mark.parametrize("Method", [SIR, PHD])
+def test_permutation_and_theory_share_a_statistic_and_nearly_a_p_value(Method, curved):
+    model = Method().fit(*curved)
+    theory = model.dimension_tests(*curved, kind="normal", max_dim=2)
+    permuted = model.dimension_tests(*curved, kind="permutation", max_dim=2, n_permutations=199)
+
+    assert_allclose(permuted["statistic"], theory["statistic"])
+    assert_allclose(permuted["p_value"], theory["p_value"], atol=0.15)
+
+
+def test_the_number_of_workers_does_not_matter(curved, monkeypatch):
+    monkeypatch.setitem(resampling._WORTH_SHARING, "threads", 0.0)
+    model = DR().fit(*curved)
+
+    assert_frame_equal(*(model.dimension_tests(*curved, n_jobs=n) for n in (1, 3)), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("Method", "kind"), [(SIR, "general"), (SAVE, "general"), (PHD, "general"), (DR, "permutation")]
+)
+def test_counts_equal_repeated_rows(Method, kind, curved, rng):
+    (X, y), counts = curved, rng.integers(0, 3, size=400)
+    repeated = X.repeat(counts, axis=0), y.repeat(counts)
+    options = {"kind": kind, "n_permutations": 19}
+
+    assert_frame_equal(
+        Method().fit(X, y, counts).dimension_tests(X, y, counts, **options),
+        Method().fit(*repeated).dimension_tests(*repeated, **options),
+    )
+
+
+@pytest.mark.parametrize("Method", [SIR, SAVE])
+def test_units_offsets_and_redundant_columns_change_nothing(Method, curved):
+    X, y = curved
+    awkward = np.column_stack([X * [1e-8, 1, 1e8, 1, 1] + [0, 1e6, 0, 0, 0], X[:, 3], np.ones(400)])
+
+    assert_frame_equal(
+        Method().fit(awkward, y).dimension_tests(awkward, y),
+        Method().fit(X, y).dimension_tests(X, y),
+    )
+
+
+def test_testing_goes_on_until_a_null_stands(rng):
+    y = np.arange(1400) % 14
+    X = rng.normal(size=(1400, 16)) + 2 * np.eye(14, 16)[y] * (y < 11)[:, None]
+
+    assert SIR().fit(X, y).dimension_tests(X, y).attrs["dimension at level 5%"] == "11"
+
+
+def test_groups_keep_dependent_rows_from_passing_as_evidence(patients):
+    X, y, groups = patients
+    model = SIR().fit(X, y)
+
+    assert model.dimension_tests(X, y)["p_value"][0] < 1e-3
+    assert model.dimension_tests(X, y, groups=groups, n_permutations=199)["p_value"][0] > 0.1
+
+
+@pytest.mark.parametrize("pooled", [True, False])
+def test_a_partial_method_is_permuted_within_its_groups(pooled, rng):
+    side = np.arange(400) % 2 * 2 - 1
+    X = np.column_stack([rng.normal(size=(400, 4)), side])
+    y = X[:, 0] * side + 5 * side + 0.3 * rng.normal(size=400)
+    X[:, 2] += 5 * side
+    model = PartialSIR(by=4, pooled=pooled).fit(X, y)
+
+    table = model.dimension_tests(X, y, kind="permutation", n_permutations=39, max_dim=1)
+
+    assert (table["p_value"] <= 0.05).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("Method", [SIR, SAVE])
+def test_true_nulls_are_rejected_about_one_time_in_twenty(Method, rng):
+    p_values = []
+    for _ in range(120):
+        X = rng.normal(size=(300, 4))
+        y = X[:, 0] + 0.5 * rng.normal(size=300)
+        model, options = Method(n_slices=4).fit(X, y), {"max_dim": 1, "n_permutations": 19}
+        tables = [
+            model.dimension_tests(X, y, kind=k, **options) for k in ("general", "permutation")
+        ]
+        tables.append(model.coordinate_tests(X, y, columns=3))
+        p_values.append([table["p_value"].iloc[-1] for table in tables])
+
+    rates = np.mean(np.less_equal(p_values, 0.05), axis=0)
+    assert ((rates > 0) & (rates < 0.12)).all()
+    assert_allclose(np.mean(p_values, axis=0), 0.5, atol=0.1)
