@@ -19,6 +19,10 @@ def _inert(message: object) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(message))
 
 
+class _Fault(click.ClickException):
+    exit_code = 70
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -49,12 +53,10 @@ class _Commands(click.Group):
             except Exception as error:
                 if os.environ.get("ORDSDR_DEBUG"):
                     raise
-                fault = click.ClickException(
+                raise _Fault(
                     f"ordsdr failed unexpectedly ({type(error).__name__}: {_inert(error)}). "
                     "Set ORDSDR_DEBUG=1 to see where."
-                )
-                fault.exit_code = 70
-                raise fault from error
+                ) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -25,7 +25,7 @@ def row_space_frame(
     """Express the rows in an orthonormal basis of their span, after scaling the columns."""
     n, p = X.shape
     weights = np.ones(n) if weights is None else weights
-    counts = np.bincount(codes, weights, n_slices)
+    counts = np.bincount(codes, weights, n_slices).astype(np.float64)
     averages = (codes == np.arange(n_slices)[:, None]) * weights / counts[:, None]
     shares, row_shares = counts / counts.sum(), weights / counts.sum()
     first = X[0].astype(np.float64)
@@ -94,7 +94,7 @@ def _column_blocks(
 def _gram_coordinates(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the rows' coordinates, and the basis as combinations of the rows."""
     values, vectors = np.linalg.eigh(gram)
-    rank = min(len(gram) - 1, np.count_nonzero(values > RANK_TOLERANCE * values[-1]))
+    rank = min(len(gram) - 1, int(np.sum(values > RANK_TOLERANCE * values[-1])))
     roots, vectors = np.sqrt(values[-rank:]), vectors[:, -rank:]
     return vectors * roots, (vectors / roots).T
 

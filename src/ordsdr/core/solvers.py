@@ -28,7 +28,7 @@ def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], problem: Problem)
 def solve_sir(problem: Problem) -> Spectrum:
     """Find the at most H - 1 directions along which the slice means differ."""
     spectrum = decompose_factor(sir_factor(problem.moments) @ problem.whitener.T)
-    rank = min(len(problem.slicing) - 1, np.count_nonzero(spectrum.values > NO_SIGNAL))
+    rank = min(len(problem.slicing) - 1, int(np.sum(spectrum.values > NO_SIGNAL)))
     return spectrum.head(rank).mapped(problem.whitener)
 
 

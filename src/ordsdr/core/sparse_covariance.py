@@ -89,9 +89,11 @@ class SparseCovariance:
         raw, parts = vectors * self.factors[:, None], self._parts
 
         def work(start: int, stop: int) -> FloatArray:
-            return sum(part.T @ (shares * (part @ raw)) for part, shares in parts[start:stop])
+            terms = (part.T @ (shares * (part @ raw)) for part, shares in parts[start:stop])
+            return sum(terms, np.zeros(raw.shape))
 
-        product = sum(map_ranges(work, _PARTS, self.matrix.nnz * raw.shape[1] // (4 * _PARTS)))
+        work_a_part = self.matrix.nnz * raw.shape[1] // (4 * _PARTS)
+        product = np.sum(map_ranges(work, _PARTS, work_a_part), axis=0)
         product -= self.means.T @ (self.shares[:, None] * (self.means @ raw))
         return product * self.factors[:, None]
 

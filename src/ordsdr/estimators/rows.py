@@ -52,7 +52,7 @@ def _as_matrix(X: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matr
         if X.ndim == 2 and X.size and X.dtype.kind in "biuf":
             return np.asarray(X)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, pd.DataFrame):
         return _frame_values(X, estimator, in_blocks)
     elif hasattr(X, "schema") and hasattr(X, "iter_columns"):

@@ -27,14 +27,14 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 
 def is_count(value: Any, least: int = 1) -> bool:
     """Say whether a parameter is an integer of at least ``least``."""
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    return not isinstance(value, bool) and isinstance(value, Integral) and int(value) >= least
 
 
 def check_shrinkage(value: Any) -> Shrinkage:
     """Return ``"auto"`` or an intensity from 0 to 1."""
     if isinstance(value, str) and value == "auto":
         return "auto"
-    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1:
+    if not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1:
         return float(value)
     raise ValueError(f"shrinkage={value!r} is not valid. Use 'auto' or a number from 0 to 1.")
 
@@ -63,7 +63,7 @@ def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], ND
         y = y[y.columns[0]]
     declared = type(getattr(y, "dtype", None)).__name__.startswith(("Categorical", "Enum"))
     if isinstance(y, np.ma.MaskedArray):
-        y = np.where(np.ma.getmaskarray(y), None, y.data)
+        y = y.tolist()  # masked entries become None
     values = y.array if isinstance(y, pd.Series) and y.dtype.kind == "O" else np.asarray(y)
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
         values = np.asarray(y, dtype=object)  # a NaN among strings must not become "nan"
