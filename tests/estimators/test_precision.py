@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.covariance import OAS, EmpiricalCovariance, LedoitWolf, graphical_lasso, ledoit_wolf
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import StandardScaler
@@ -254,3 +255,9 @@ def test_the_reported_penalties_give_the_same_fit(name, rng):
 def test_what_cannot_be_estimated_is_refused_with_the_cause(options, p, message, rng):
     with pytest.raises(ValueError, match=message):
         SSDR(**options).fit(*classes(rng, 8, p))
+
+
+def test_a_sparse_matrix_too_large_for_covariances_is_refused(rng):
+    X = sparse.random_array((5000, 5000), density=1e-4, format="csr", random_state=rng)
+    with pytest.raises(ValueError, match="Use precision='auto'"):
+        SSDR(precision="oas").fit(X, np.arange(5000) % 2)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from ordsdr.studies import DESIGNS, compare, published, reproduce, simulate
+from ordsdr.studies import DESIGNS, beside_published, published, reproduce, simulate
 
 
 def misses(table):
@@ -17,7 +17,7 @@ def misses(table):
     [("Q1", 250, 9), ("L2", 100, 9), ("S1", 100, 9), ("D1", 1250, 8), ("D3", 500, 8)],
 )
 def test_simulations_agree_with_the_ordering_paper(study, n, cells):
-    table = compare(simulate(study, sizes=[n], replicates=25, n_jobs=1))
+    table = beside_published(simulate(study, sizes=[n], replicates=25, n_jobs=1))
     assert misses(table) == []
     assert (table["verdict"] == "agree").sum() == cells
 
@@ -25,7 +25,7 @@ def test_simulations_agree_with_the_ordering_paper(study, n, cells):
 @pytest.mark.parametrize("study", ["config1", "config2", "config3", "config4"])
 def test_simulations_agree_with_the_companion_paper(study):
     design = replace(DESIGNS[study], sizes=DESIGNS[study].sizes[1:2])
-    table = compare(simulate(design, replicates=8, n_jobs=1))
+    table = beside_published(simulate(design, replicates=8, n_jobs=1))
     assert table.loc[table["verdict"] != "", "verdict"].tolist() == ["agree"] * 4
 
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from ordsdr import DR, SAVE, SIR, SSDR, OrderedPCA, Reordered
 from ordsdr.core import resampling
-from ordsdr.studies import DESIGNS, compare, cross_validate, simulate, summarize
+from ordsdr.studies import DESIGNS, beside_published, cross_validate, simulate, summarize
 from ordsdr.studies.scoring import NormalRule
 
 SMALL = replace(DESIGNS["config2"], name="small", rows=300, sizes=(40,), dimensions=(1, 3))
@@ -120,12 +120,8 @@ def test_all_directions_of_any_method_give_the_error_of_all_columns():
 )
 def test_a_cell_agrees_only_within_its_papers_tolerance(cell, published, tolerance):
     columns = ["study", "n", "method", "order", "d", "replicate", "score"]
-    verdicts = [
-        compare(pd.DataFrame([(*cell, 0, published + k * tolerance)], columns=columns))["verdict"][
-            0
-        ]
-        for k in (-1.01, -0.99, 0.99, 1.01)
-    ]
+    rows = [(*cell, 0, published + k * tolerance) for k in (-1.01, -0.99, 0.99, 1.01)]
+    verdicts = [beside_published(pd.DataFrame([row], columns=columns)).verdict[0] for row in rows]
     assert verdicts == ["differ", "agree", "agree", "differ"]
 
 

@@ -47,17 +47,24 @@ def _inverses(problem: Problem, moments: SliceMoments) -> Iterator[FloatArray]:
 
 
 def solve_ssdr(
-    problem: Problem, paper: bool = False, precisions: Precisions | None = None
+    problem: Problem,
+    paper: bool = False,
+    precisions: Precisions | None = None,
+    invertible: bool = False,
 ) -> Spectrum:
     """Find the directions of the differences in ``precision @ mean`` and in covariance.
 
     Differences are taken from the average slice. The ``paper`` form takes them from the slice of
-    the first row, leaves the means uncentred and does not weight the slices.
+    the first row, leaves the means uncentred and does not weight the slices. ``invertible``
+    says that shrinkage has already made sure of every slice covariance.
     """
     moments = unbiased(problem.moments) if paper else problem.moments
     means = slice_means(problem, paper)
-    estimates = _inverses(problem, moments) if precisions is None else precisions(problem, means)
-    slopes = np.array([P @ m for P, m in zip(estimates, means, strict=True)])
+    if invertible:
+        slopes = np.array(list(map(np.linalg.solve, moments.covariances, means)))
+    else:
+        matrices = _inverses(problem, moments) if precisions is None else precisions(problem, means)
+        slopes = np.array(list(map(np.matmul, matrices, means)))
     if paper:
         first = problem.slicing.first
         slope, centre, shares = slopes[first], moments.covariances[first], np.ones(len(means))
@@ -71,12 +78,12 @@ def solve_ssdr(
 
     # A nearly singular slice, or columns on very different scales: squaring has rounded the small
     # directions away, so decompose the factor itself.
-    triangle = np.empty((0, len(centre)))
+    triangle: FloatArray = np.empty((0, len(centre)))
     for share, covariance in zip(shares, moments.covariances, strict=True):
         gap = np.sqrt(share) * (covariance - centre)
-        triangle = np.linalg.qr(np.vstack([triangle, gap]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gap]), mode="r"))
     spectrum = decompose_factor(np.vstack([linear, triangle]))
     # Large rows that come first spare the small ones, so a huge slope does not make the rest tie.
     roots = np.sqrt(spectrum.values)
-    noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + 1e-3 * roots[0])
+    noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + np.linalg.norm(centre) + 1e-3 * roots[0])
     return replace(spectrum, tied=roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise)

@@ -33,6 +33,8 @@ def check_precision(
 
 
 def _check_positive(name: str, given: Any) -> None:
+    if isinstance(given, float) and 0 < given < np.inf:
+        return
     values = np.asarray(list(given.values()) if isinstance(given, Mapping) else given)
     if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values > 0)).all():
         raise ValueError(
@@ -83,7 +85,7 @@ def estimate_precision(
     array([1., 4.])
     """
     recipe = check_precision(precision, penalty, penalty_form, gamma)
-    if not (np.isscalar(gamma) and (penalty is None or np.isscalar(penalty))):
+    if any(np.iterable(value) for value in (penalty, gamma)):
         raise ValueError("X is one group of rows, so penalty and gamma must be single numbers.")
     rows = check_rows(None, X)
     n, p = rows.shape

@@ -11,6 +11,7 @@ from ordsdr.core.ordering import Order
 from ordsdr.core.pipeline import Settings, SlicedData, pose
 from ordsdr.core.precision.recipe import PENALISED, PerSlice, Recipe
 from ordsdr.core.problem import Method
+from ordsdr.core.sample import Sample
 from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.ssdr import slice_means, solve_ssdr
 from ordsdr.estimators.docstrings import with_shared_docs
@@ -105,11 +106,26 @@ class SSDR(MomentReduction):
         return self._method_with(self._recipe())
 
     def _method_with(self, recipe: Recipe | None) -> Method:
-        solve = partial(solve_ssdr, paper=self.variant == "paper", precisions=recipe)
-        return Method(solve, self.standardize, "slices" if self.precision == "auto" else "nothing")
+        plain = self.precision == "auto"
+        solve = partial(
+            solve_ssdr,
+            paper=self.variant == "paper",
+            precisions=recipe,
+            invertible=plain and self.shrinkage == "auto",
+        )
+        return Method(solve, self.standardize, inverts="slices" if plain else "nothing")
+
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
+        data = super()._read(sample, settings)
+        if data.matrix_free and self.precision != "auto":
+            raise ValueError(
+                f"precision={self.precision!r} needs each slice's whole covariance, which is never "
+                "formed for a sparse X this large. Use precision='auto', or fewer columns."
+            )
+        return data
 
     def _forget(self) -> None:
-        vars(self).pop("_penalty", None)
+        self.__dict__.pop("_penalty", None)
         super()._forget()
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
@@ -129,5 +145,7 @@ class SSDR(MomentReduction):
         """The penalty of each class or slice, as given or as chosen."""
         self._fitted()
         if "_penalty" not in vars(self):
-            raise AttributeError("penalty_ needs a fit with precision='ridge' or 'mry'.")
+            raise AttributeError(
+                "penalty_ needs a fit with precision='ridge' or 'mry'; model files leave it out."
+            )
         return self._penalty

@@ -43,7 +43,7 @@ def leukaemia_figure(outcome: Outcome) -> Figure:
             ax.plot(*fit.T, ls="", ms=5, mfc="none", alpha=0.6, label=f"{name}, training", **style)
             ax.plot(*held.T, ls="", ms=5, label=f"{name}, test", **style)
         rule = NormalRule(view.train, codes, "qda")
-        across, up = np.meshgrid(np.linspace(*ax.get_xlim(), 300), np.linspace(*ax.get_ylim(), 300))
+        across, up = np.meshgrid(*np.linspace(ax.viewLim.min, ax.viewLim.max, 300).T)
         logs = rule.log_posteriors(np.column_stack([across.ravel(), up.ravel()]), [2])[0]
         odds = (logs[1] - logs[0]).reshape(across.shape)
         ax.contourf(across, up, odds, [-np.inf, 0, np.inf], colors=[BLUE, VERMILION], alpha=0.08)

@@ -1,7 +1,7 @@
 """The designs and data protocols of both papers, population theory, and a runner for any method."""
 
 from ordsdr.studies.catalogue import DESIGNS
-from ordsdr.studies.comparison import compare, published, summarize
+from ordsdr.studies.comparison import beside_published, published, summarize
 from ordsdr.studies.cross_validation import cross_validate
 from ordsdr.studies.designs import ClassDesign, RegressionDesign
 from ordsdr.studies.methods import paper_methods
@@ -18,8 +18,8 @@ __all__ = [
     "Population",
     "RegressionDesign",
     "bayes_error",
+    "beside_published",
     "central_subspace",
-    "compare",
     "cross_validate",
     "delta",
     "paper_methods",

@@ -103,7 +103,7 @@ def _product(index: FloatArray, noise: FloatArray) -> FloatArray:
 
 
 def _regression_studies() -> Iterator[RegressionDesign]:
-    normal = partial(_normal_rows, np.linalg.cholesky(_autoregressive(0.5)))
+    normal = partial(_normal_rows, np.asarray(np.linalg.cholesky(_autoregressive(0.5))))
     mixture = Population(
         np.outer([-1, 0, 1], _leading([1] * 30)),
         [_autoregressive(correlation) for correlation in (0.1, 0.5, 0.9)],

@@ -61,7 +61,7 @@ def summarize(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"replicates": cells.size(), **quartiles}).reset_index()
 
 
-def compare(scores: pd.DataFrame) -> pd.DataFrame:
+def beside_published(scores: pd.DataFrame) -> pd.DataFrame:
     """Summarise results, and say which cells agree with the published ones.
 
     A median agrees with the ordering paper within 0.005 plus half the published interquartile
@@ -80,8 +80,8 @@ def compare(scores: pd.DataFrame) -> pd.DataFrame:
 
     Examples
     --------
-    >>> from ordsdr.studies import compare, simulate
-    >>> table = compare(simulate("L2", sizes=[250], replicates=5))
+    >>> from ordsdr.studies import beside_published, simulate
+    >>> table = beside_published(simulate("L2", sizes=[250], replicates=5))
     >>> table.query("method == 'none'")[["published", "verdict"]].values.tolist()
     [[0.0949, 'agree']]
     """
@@ -102,7 +102,7 @@ def _judged(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns="caveat").assign(verdict=verdict, caveat=caveat)
 
 
-def beside(scores: pd.DataFrame, figures: Figures) -> pd.DataFrame:
+def beside_figures(scores: pd.DataFrame, figures: Figures) -> pd.DataFrame:
     """Summarise the scores of an application, and judge those that ``figures`` lists."""
     table = summarize(scores)
     keys = zip(table["method"], table["order"], table["d"], table["measure"], strict=True)

@@ -60,12 +60,18 @@ class Outcome:
     Attributes
     ----------
     table : DataFrame
-        Each cell's quartiles beside the published figure, as from :func:`compare`. ``measure``
-        says what was measured.
+        As from :func:`beside_published`, and ``measure`` says what each cell measures.
     scores : DataFrame
         Every replicate.
     views : dict of View
         By order, for the studies whose figure shows the rows themselves.
+
+    Examples
+    --------
+    >>> from ordsdr.studies import reproduce
+    >>> outcome = reproduce("D1", replicates=2)
+    >>> len(outcome.table), len(outcome.scores)
+    (24, 48)
     """
 
     table: pd.DataFrame

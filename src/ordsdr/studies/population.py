@@ -69,7 +69,7 @@ class Population:
 
     @cached_property
     def _roots(self) -> FloatArray:
-        return np.linalg.cholesky(self.covariances).mT
+        return np.asarray(np.linalg.cholesky(self.covariances).mT)
 
     def draw(self, labels: IntArray, rng: np.random.Generator) -> FloatArray:
         """Draw one row from each of the classes that ``labels`` lists."""

@@ -7,7 +7,7 @@ from ordsdr.studies.applications.example import example
 from ordsdr.studies.applications.glioma import glioma
 from ordsdr.studies.applications.leukaemia import leukaemia
 from ordsdr.studies.catalogue import DESIGNS
-from ordsdr.studies.comparison import compare
+from ordsdr.studies.comparison import beside_published
 from ordsdr.studies.cross_validation import cross_validate
 from ordsdr.studies.datasets import Folder, Table, load
 from ordsdr.studies.designs import RegressionDesign
@@ -108,7 +108,7 @@ def reproduce(
         scores = cross_validate(*tables[0], name=study, **vars(run))
     else:
         scores = simulate(study, **vars(run))
-    table = compare(scores)
+    table = beside_published(scores)
     measure = "distance" if isinstance(DESIGNS.get(study), RegressionDesign) else "error"
     table.insert(table.columns.get_loc("replicates"), "measure", measure)
     return Outcome(table, scores)

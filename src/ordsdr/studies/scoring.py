@@ -1,7 +1,7 @@
 """Judge fitted methods: by the error of a normal rule on their scores, or against the truth."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def _leading_factors(covariances: FloatArray, most: int) -> FloatArray:
     """Return the Cholesky factors of the largest leading blocks that all have one."""
     for d in range(most, 0, -1):
         try:
-            return np.linalg.cholesky(covariances[:, :d, :d])
+            return np.asarray(np.linalg.cholesky(covariances[:, :d, :d]))
         except np.linalg.LinAlgError:
             continue
     return covariances[:, :0, :0]
@@ -95,7 +95,7 @@ def error_rates(
             yield from scored(entry, fit.T, test.T, dimensions) if len(fit) else ()
     for entry in entries:
         if hasattr(entry.model, "predict"):
-            used = getattr(entry.model, "n_components_", X.shape[1])
+            used: Any = getattr(entry.model, "n_components_", X.shape[1])
             yield entry.method, entry.order, used, float(np.mean(entry.model.predict(X) != codes))
         elif entry.model is not None:
             fit, test = (np.asarray(entry.model.transform(r))[:, :largest] for r in (train.X, X))

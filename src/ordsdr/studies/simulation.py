@@ -38,6 +38,7 @@ def simulate(
     methods : estimator, list or dict of estimators by name, optional
         Any scikit-learn transformers; on classes, also classifiers, which are scored by their own
         predictions. By default the methods that the paper runs on this design, in its orders.
+        The design, not ``n_components``, says how many directions are scored.
     orders : order, list or dict of orders by name, optional
         Values of the ``order`` parameter, for every method that has ``reorder``. By default each
         keeps its own.

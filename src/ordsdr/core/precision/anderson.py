@@ -24,7 +24,7 @@ class Anderson:
 
     def next(self, point: FloatArray, step: FloatArray) -> FloatArray:
         """Return where to go from ``point``, whose plain successor is ``point + step``."""
-        length, image = step @ step, point + step
+        length, image = float(step @ step), point + step
         if self._seen > 1 and length > self._length:
             self.forget()
             return self._image  # the extrapolation did harm: take the plain step in its place

@@ -32,7 +32,9 @@ def ridge_penalty(scatter: Scatter) -> float:
         free = 1 - used / (n - 1)
         return np.log(ridged).sum(axis=1) + np.log(free) + n * (n - 2) / (n - 1) ** 2 * used / free
 
-    return _least(loss, values[values > 0].min() / n, values.max())
+    # Where the rows do not vary at all the likelihood grows without bound as the penalty falls.
+    floor = values.mean() * np.mean(values < 1e-12 * values.max())
+    return _least(loss, max(floor, values[values > 0].min() / n), values.max())
 
 
 def haff(scatter: Scatter) -> FloatArray:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.polynomial import Polynomial
 
 from ordsdr.core.arrays import IntArray
-from ordsdr.studies.comparison import Figures, beside
+from ordsdr.studies.comparison import Figures, beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import PAPER_ORDERS, paper_methods
 from ordsdr.studies.outcome import Outcome, Run, View
@@ -35,7 +35,7 @@ def boston(run: Run, table: Table) -> Outcome:
     theirs["measure"] += f" {_THEIRS}"
     random = run.measure("boston", partial(_random_split, table))
     scores = pd.concat([theirs, random], ignore_index=True)
-    return Outcome(beside(scores, _PUBLISHED), scores, views)
+    return Outcome(beside_figures(scores, _PUBLISHED), scores, views)
 
 
 def fitted_curve(view: View, order: str, method: str = "SAVE") -> Polynomial:

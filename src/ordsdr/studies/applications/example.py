@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordsdr.studies.catalogue import DESIGNS
-from ordsdr.studies.comparison import beside
+from ordsdr.studies.comparison import beside_figures
 from ordsdr.studies.methods import paper_methods
 from ordsdr.studies.outcome import Outcome, Run, View
 from ordsdr.studies.runner import Row
@@ -35,7 +35,7 @@ def example(run: Run) -> Outcome:
         for d, value in enumerate(values, 1)
     }
     view, _ = _draw(np.random.default_rng(run.random_state))
-    return Outcome(beside(scores, figures), scores, {"eigenvalue": view})
+    return Outcome(beside_figures(scores, figures), scores, {"eigenvalue": view})
 
 
 def _draw(rng: np.random.Generator) -> tuple[View, dict[str, np.ndarray]]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.estimators.ssdr import SSDR
-from ordsdr.studies.comparison import beside
+from ordsdr.studies.comparison import beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import paper_methods
 from ordsdr.studies.outcome import Outcome, Run
@@ -33,7 +33,7 @@ def glioma(run: Run, table: Table) -> Outcome:
     later = replace(run, random_state=None if run.random_state is None else run.random_state + 1)
     errors = later.measure("glioma", partial(_errors, X, codes, best_first))
     scores = pd.concat([criteria, errors], ignore_index=True)
-    return Outcome(beside(scores, {}), scores)
+    return Outcome(beside_figures(scores, {}), scores)
 
 
 def _refit(

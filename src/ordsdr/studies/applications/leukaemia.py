@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ordsdr.studies.comparison import Figures, beside
+from ordsdr.studies.comparison import Figures, beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import paper_methods
 from ordsdr.studies.outcome import Outcome, Run, View
@@ -45,4 +45,4 @@ def leukaemia(_: Run, train: Table, test: Table) -> Outcome:
             yield *cell, "T", by_t.scores_[first].item()
 
     scores = Run(1, 0, 1).measure("leukaemia", measures)
-    return Outcome(beside(scores, _PUBLISHED), scores, views)
+    return Outcome(beside_figures(scores, _PUBLISHED), scores, views)
