@@ -33,8 +33,8 @@ def test_csv_guards_formulas_and_leaves_numbers_alone(tmp_path):
 def test_a_workbook_stores_formulas_as_text(tmp_path):
     write_table([AWKWARD], tmp_path / "out.xlsx")
     cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
-    assert [cell.value for cell in cells] == ["=name", *AWKWARD["=name"]]
-    assert {cell.data_type for cell in cells} == {"s"}
+    assert [cell.value for cell in cells] == ["=name", "=1+1", "@SUM(A1)", -2.5, "+", "<b>"]
+    assert "f" not in {cell.data_type for cell in cells}
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])

@@ -39,6 +39,10 @@ def run(options: dict[str, Any]) -> None:
         import_module("ordsdr.plot.report")  # A missing extra is named before any work is done.
 
     with open_training(options["file"], roles, reading, options["labels"]) as plan:
+        if options["method"] == "regressor" and (labels := plan.targets[0].levels):
+            raise ValueError(
+                f"The target holds classes, such as {labels[0]!r}. Use --method classifier."
+            )
         with in_option_words():
             needs_rows = options["tests"] or options["report"] is not None
             fitted = fit_table(model, plan, needs_rows, reading.batch_rows is not None)

@@ -28,13 +28,13 @@ def print_fit(model: Any, title: str, n_rows: int, features: Sequence[str], most
     for name, value in summary.attrs.items():
         if (name, value) != ("weights", "none"):
             say(f"{name}: {value}")
-    say()
     shown = most
     if model.n_components_ < len(summary):
-        shown = max(shown, model.n_components_)
-    else:
-        summary = summary.drop(columns="kept", errors="ignore")
-    table = pd.DataFrame(summary.head(shown)).rename(columns={"eigen_rank": "eigen rank"})
+        shown = max(most, model.n_components_)
+        say(f"kept: the first {model.n_components_} of {len(summary):,}")
+    say()
+    table = pd.DataFrame(summary.head(shown)).drop(columns="kept")
+    table = table.rename(columns={"eigen_rank": "eigen rank"})
     directions = getattr(model, "directions_", getattr(model, "components_", None))
     if directions is not None:
         loadings = standardized(model, directions[:shown])

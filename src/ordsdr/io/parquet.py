@@ -29,6 +29,7 @@ class ParquetTable(Table):
             self._stored = dict(zip(self.names, usable.items(), strict=True))
             self.numeric = {name for name, (_, kind) in self._stored.items() if kind.is_numeric()}
             self.n_rows = self._scan.select(pl.len()).collect().item()
+            self._group = self._first_row_group()
             whole = {name for name, (_, kind) in self._stored.items() if kind.is_integer()}
             first = self._read(self.names, whole, 0, head_rows(len(self.names)))
         self.is_large |= options.batch_rows is not None
@@ -39,28 +40,31 @@ class ParquetTable(Table):
 
     def _ranges(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
         most = max(256, _READ_CELLS // max(len(names), 8))
+        # Whole row groups, where they are small enough, so that none is decoded twice.
+        step = self._batch_rows or most - most % min(most, self._group)
         with self._reading():
-            step = self._batch_rows or self._whole_row_groups(most)
             for start in range(0, self.n_rows, step):
                 cells = self._read(names, text, start, step)
                 stop = start + cells.height
                 yield Batch(cells, np.arange(start, stop) + 1, stop / self.n_rows)
 
-    def _whole_row_groups(self, most: int) -> int:
-        """Round a count of rows down to whole row groups, so that none is decoded twice."""
-        if most >= self.n_rows:
-            return most
-        group = self._scan.select(pl.nth(0)).head(most).collect().to_series().chunk_lengths()[0]
-        return most - most % max(group, 1)
+    def _first_row_group(self) -> int:
+        """Count the rows that are stored together, which come back as one chunk."""
+        chunks = self._scan.select(pl.nth(0)).head(2**22).collect().to_series().chunk_lengths()
+        return max(1, *chunks)
 
     def _read(
         self, names: Sequence[str], text: Collection[str], start: int, length: int
     ) -> pl.DataFrame:
         stored = [self._stored[name] for name in names]
         scan = self._scan.slice(start, length)
-        cells = scan.select(pl.selectors.by_name([name for name, _ in stored])).collect()
-        cells.columns = list(names)
-        columns = cells.get_columns()
+        # Polars holds a whole row group of each column that it reads, however few rows it keeps.
+        at_once, columns = max(4, _READ_CELLS // self._group), []
+        for first in range(0, len(names), at_once):
+            part = [name for name, _ in stored[first : first + at_once]]
+            cells = scan.select(pl.selectors.by_name(part)).collect()
+            cells.columns = list(names[first : first + at_once])
+            columns += cells.get_columns()
         for index, (name, (_, dtype)) in enumerate(zip(names, stored, strict=True)):
             wanted = pl.Float64 if dtype.is_numeric() and name not in text else pl.String
             if dtype != wanted:

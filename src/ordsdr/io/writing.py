@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
@@ -14,6 +15,8 @@ import polars as pl
 from ordsdr.io.atomic import StrPath, atomic_write
 
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
+# A copied cell that a spreadsheet can hold as a number without changing how it reads.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _FORMULA = r"^[\s]*[=+\-@].|^[\t\r]"
 
 
@@ -102,7 +105,12 @@ def _write_excel(frames: Iterable[pl.DataFrame], file: Any) -> None:
         sheet.set_column(0, held[0].width - 1, 16)
         for i, row in enumerate(chain([held[0].columns], *(f.iter_rows() for f in held))):
             for j, cell in enumerate(row):
-                (sheet.write_string if isinstance(cell, str) else sheet.write)(i, j, cell)
+                if not isinstance(cell, str):
+                    sheet.write(i, j, cell)
+                elif i and len(cell) <= 15 and _PLAIN_NUMBER.fullmatch(cell):
+                    sheet.write_number(i, j, float(cell))
+                else:
+                    sheet.write_string(i, j, cell)
     file.write(content.getbuffer())
 
 
