@@ -25,7 +25,7 @@ def test_reordered_pca_is_ordered_pca(order):
 
 def test_auto_keeps_the_outputs_that_matter(rng):
     X = rng.normal(size=(600, 6)) * [32, 16, 8, 4, 2, 1]
-    y = 2 * (X[:, 3] > 0) + (X[:, 5] > 0)
+    y = (X[:, [3, 5]] / [4, 1] + 0.7 * rng.normal(size=(600, 2)) > 0) @ [2, 1]
     weights = rng.integers(0, 3, 600)
     model = Reordered(PCA(), "auto").fit(pd.DataFrame(X), pd.Series(y), weights)
     assert sorted(model.eigen_rank_[: model.n_components_]) == [4, 6]

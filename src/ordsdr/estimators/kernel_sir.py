@@ -20,7 +20,7 @@ from ordsdr.estimators.validation import check_choice, is_count
 
 @with_shared_docs
 class KernelSIR(RankedTransformer):
-    """Kernel SIR (Wu, 2008): nonlinear functions of the columns whose slice means differ.
+    """Kernel SIR (Wu and others, 2013): nonlinear scores whose slice means differ.
 
     It gives scores, and no directions in the columns. A Nystroem map keeps the cost linear in
     the rows. The fitted model holds its landmarks, which are training rows.

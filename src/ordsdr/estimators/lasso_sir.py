@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
@@ -28,7 +29,7 @@ def _path(
     X: FloatArray, y: FloatArray, penalties: FloatArray, start: FloatArray, exact: bool
 ) -> FloatArray:
     """Run scikit-learn's coordinate descent; rough fits are enough to compare penalties."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
         return lasso_path(
             X,
@@ -84,7 +85,6 @@ class LassoSIR(LinearReduction):
 
     _default_slices = 10
     _auto_order = "eigenvalue"
-    _has_kernel = False
     shrinkage = 0.0
 
     def __init__(

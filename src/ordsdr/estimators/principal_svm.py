@@ -20,8 +20,8 @@ class PrincipalSVM(LinearReduction):
     """The principal support vector machine (Li, Artemiou and Li, 2011).
 
     A linear machine separates the rows at each cut of y, or each class from the rest, and the
-    directions are the principal axes of their normals. It finds monotone effects, and resists
-    outlying rows better than slice means do. ``n_slices="auto"`` cuts at the nine deciles.
+    directions are the principal axes of their normals. It finds monotone effects, and misses
+    symmetric ones and changes in spread. ``n_slices="auto"`` cuts at the nine deciles.
 
     Parameters
     ----------

@@ -30,7 +30,7 @@ class MomentReduction(LinearReduction):
         return "_cells" in vars(self) or super().__sklearn_is_fitted__()
 
     def _forget(self) -> None:
-        vars(self).pop("_cells", None)
+        self.__dict__.pop("_cells", None)
         super()._forget()
 
     def __sklearn_tags__(self) -> Tags:

@@ -30,7 +30,6 @@ class SubspaceReduction(LinearReduction):
     """Base of the methods whose subspaces are not nested: a subclass supplies each dimension's."""
 
     _nested = False
-    _has_kernel = False
     # The dimension is chosen on at most this many rows.
     _rows_to_choose = 20_000
 

@@ -13,6 +13,7 @@ from ordsdr import (
     IRE,
     LAD,
     PFC,
+    PHD,
     SAVE,
     SIR,
     CustomReduction,
@@ -52,6 +53,13 @@ def test_special_cases_are_sir(data):
     assert_same(SAVE(ridge=1e-12).fit(*data), SAVE().fit(*data))
 
 
+def test_phd_of_an_exactly_linear_response_is_zero_in_any_row_order(data):
+    X, y = data[0], data[0] @ np.arange(5.0)
+    model = PHD().fit(X, y)
+    assert_allclose(model.eigenvalues_, 0, atol=1e-12)
+    assert_same(model, PHD().fit(X[::-1], y[::-1]))
+
+
 def test_fused_sir_averages_the_kernels_of_sir(data):
     X, y = data[0], np.round(data[1], 2)
     kernels = [kernel_of(SIR(n_slices=count).fit(X, y)) for count in range(2, 11)]
@@ -83,6 +91,18 @@ def test_lasso_sir_is_a_lasso_of_the_pseudo_response(data):
 
     plain = LassoSIR(1, alpha=0, standardize=False).fit(X, labels)
     assert subspace_distance(plain.components_, np.linalg.solve(X.T @ X, vectors[:, -1])) < 1e-10
+
+
+def test_wide_lasso_sir_leaves_out_no_column_that_the_full_lasso_uses(rng):
+    X, y = rng.normal(size=(80, 600)), np.arange(80) % 2
+    X[:, :10] += y[:, None]
+    gap = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
+    sparse = (
+        Lasso(0.01, tol=1e-12, max_iter=10**5).fit(X, (2 * y - 1) * 2 / np.linalg.norm(gap)).coef_
+    )
+    model = LassoSIR(alpha=0.01, standardize=False).fit(X, y)
+    assert np.count_nonzero(sparse) > 40
+    assert subspace_distance(model.components_, sparse) < 1e-6
 
 
 def test_lasso_sir_reports_empty_directions(data):

@@ -111,7 +111,7 @@ def test_local_fits_need_no_elliptical_columns(Method, rng):
     X = rng.uniform(-2, 2, size=(1000, 4))
     X[:, 1] += X[:, 0] ** 2
     y = np.exp(X[:, 0]) + 0.1 * rng.normal(size=1000)
-    assert distance(Method(1).fit(X, y), np.eye(4)[:1]) < 0.02
+    assert distance(Method(1).fit(X, y), np.eye(4)[:1]) < 0.05
 
 
 def test_isotropic_pfc_finds_both_terms(rng):

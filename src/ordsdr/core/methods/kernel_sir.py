@@ -1,4 +1,4 @@
-"""Kernel SIR (Wu, 2008): ridge SIR on the features of a Nystroem map."""
+"""Kernel SIR (Wu and others, 2013): ridge SIR on the features of a Nystroem map."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,8 +23,8 @@ from ordsdr.core.slicing import SlicePlan, slice_sample
 
 KERNELS = ("rbf", "laplacian", "poly", "linear")
 
-# Plain generalised cross-validation tends to smooth too little (Kim and Gu, 2004).
-_FREEDOM_PRICE = 1.4
+# Plain generalised cross-validation smooths too little when rows are few.
+_FREEDOM_PRICE = 1.2
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def kernel_sir(
     variances = np.maximum(axes.values, 0)
     gaps = (sums / counts[:, None] - shift) * np.sqrt(shares)[:, None] @ axes.vectors.T
     if ridge is None:
-        ridge = _choose_ridge(variances, np.vecdot(gaps.T, gaps.T), H, sample.size)
+        ridge = _choose_ridge(variances, gaps, sample.size)
     whitening = 1 / np.sqrt(variances + ridge)
     spectrum = without_noise(decompose_factor(gaps * whitening), H - 1)
     vectors = spectrum.vectors * whitening
@@ -175,10 +175,17 @@ def kernel_sir(
     return KernelScores(map, centre, coefficients, ranking, ridge)
 
 
-def _choose_ridge(variances: FloatArray, between: FloatArray, n_slices: int, size: float) -> float:
-    """Minimise the generalised cross-validation error of a ridge fit to the slice indicators."""
-    grid = variances.sum() * np.logspace(0, -6, 25)[:, None] + 1e-300
-    fitted = variances / (variances + grid)
-    unexplained = n_slices - 1 - (between * (2 - fitted) / (variances + grid)).sum(axis=1)
-    left = np.maximum(1 - _FREEDOM_PRICE * (1 + fitted.sum(axis=1)) / size, 1e-12)
-    return float(grid[np.argmin(np.maximum(unexplained, 1e-9) / left**2), 0])
+def _choose_ridge(variances: FloatArray, gaps: FloatArray, size: float) -> float:
+    """Minimise generalised cross-validation for a ridge fit to the slices' indicators.
+
+    The errors of the canonical contrasts are multiplied: in a sum, the many that are noise would
+    smooth the few good ones away.
+    """
+
+    def error(ridge: float) -> float:
+        fitted = variances / (variances + ridge)
+        explained = np.linalg.svdvals(gaps * np.sqrt((2 - fitted) / (variances + ridge))) ** 2
+        left = max(1 - _FREEDOM_PRICE * (1 + fitted.sum()) / size, 1e-12)
+        return np.log(np.maximum(1 - explained, 1e-6)).sum() - 2 * (len(gaps) - 1) * np.log(left)
+
+    return float(min(variances.sum() * np.logspace(0, -6, 25) + 1e-300, key=error))

@@ -1,6 +1,8 @@
 """Lasso-SIR (Lin, Zhao and Liu, 2019): sparse regressions of pseudo-responses on the columns."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import count
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +23,7 @@ LassoPath: TypeAlias = Callable[[FloatArray, FloatArray, FloatArray, FloatArray,
 
 # Penalties fall by this ratio from the one that removes every column, a few at a time.
 _RATIO, _STEPS, _MOST_STEPS = 0.8, 4, 32
+_NEW_COLUMNS = 40
 
 
 def lasso_sir(
@@ -57,12 +60,14 @@ def lasso_sir(
         return np.hstack([(part.X[:, varying] - mean[varying]) * factors, targets[slices]])
 
     p, r = len(varying), len(between.values)
+    path = partial(_on_working_set, path)
     whole = _compressed(table(sample), weights)
     largest = np.abs(between.vectors).max(axis=1)
     penalties = np.full(r, penalty)
     if penalty is None:
-        folds = _folds(sample, table)
-        penalties = np.array([_tune(folds, p, j, largest[j], path) for j in range(r)])
+        # The lowest error comes with many needless columns, so allow one standard error more.
+        folds, slack = _folds(sample, table), np.sqrt(2 / sample.size)
+        penalties = np.array([_tune(folds, p, j, largest[j], slack, path) for j in range(r)])
     supported = penalties < largest
     if penalty is None:
         penalties = np.minimum(penalties, _RATIO * largest)
@@ -93,6 +98,30 @@ def _axes(factor: FloatArray, most: int) -> Spectrum:
     return axes
 
 
+def _on_working_set(
+    path: LassoPath,
+    X: FloatArray,
+    y: FloatArray,
+    penalties: FloatArray,
+    start: FloatArray,
+    exact: bool,
+) -> FloatArray:
+    """Solve on the most promising columns, adding more until no other would enter."""
+    n, p = X.shape
+    if p <= 4 * _NEW_COLUMNS:
+        return path(X, y, penalties, start, exact)
+    fits, chosen = np.tile(start[:, None], len(penalties)), start != 0
+    for attempt in count():
+        residuals = y[:, None] - X[:, chosen] @ fits[chosen]
+        pull = np.where(chosen, 0, (np.abs(residuals.T @ X) / (n * penalties[:, None])).max(axis=0))
+        if attempt and pull.max() <= 1 + (1e-9 if exact else 1e-3):
+            break
+        added = min(max(_NEW_COLUMNS, int(chosen.sum()) // 2), p - 1)
+        chosen[np.argpartition(-pull, added)[:added]] = True
+        fits[chosen] = path(np.asfortranarray(X[:, chosen]), y, penalties, fits[chosen, 0], exact)
+    return fits
+
+
 def _compressed(table: FloatArray, weights: FloatArray) -> FloatArray:
     """Return rows, no more than there are columns, with the same mean squares and products."""
     rows = table * np.sqrt(weights / weights.sum())[:, None]
@@ -117,9 +146,17 @@ def _folds(
 
 
 def _tune(
-    folds: list[tuple[FloatArray, FloatArray]], p: int, j: int, largest: float, path: LassoPath
+    folds: list[tuple[FloatArray, FloatArray]],
+    p: int,
+    j: int,
+    largest: float,
+    slack: float,
+    path: LassoPath,
 ) -> float:
-    """Lower the penalty until the held-out error has stopped falling."""
+    """Lower the penalty until the held-out error has stopped falling.
+
+    The largest penalty whose error is within a share ``slack`` of the lowest is taken.
+    """
     grid = largest * _RATIO ** np.arange(_MOST_STEPS)
     errors, starts = np.zeros(_MOST_STEPS), np.zeros((len(folds), p))
     for top in range(0, _MOST_STEPS, _STEPS):
@@ -131,10 +168,9 @@ def _tune(
             )
             start[:] = fits[:, -1]
         seen = errors[: steps.stop]
-        best = int((seen <= seen.min() * (1 + 1e-9)).argmax())
-        if best + _STEPS < steps.stop:
+        if seen.argmin() + _STEPS < steps.stop:
             break
-    return float(grid[best])
+    return float(grid[(seen <= seen.min() * (1 + slack)).argmax()])
 
 
 def _solve(

@@ -5,11 +5,12 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum, decompose, decompose_factor
 from ordsdr.core.methods.local import Smoother
-from ordsdr.core.methods.spectra import span_gap
+from ordsdr.core.methods.spectra import span_gap, without_noise
 from ordsdr.core.problem import Problem
 
 # Beyond this many columns, a local covariance is estimated only along the current directions.
 _MOST_SOLVED = 32
+_LINEAR_TRENDS = 4
 _MOST_ROUNDS = 10
 
 
@@ -20,9 +21,9 @@ def gradient_axes(smoother: Smoother, basis: FloatArray | None = None) -> Spectr
     if basis is not None:
         distances = basis
     if k > _MOST_SOLVED:
-        linear = decompose_factor(smoother.linear.T).vectors[:4].T
+        linear = without_noise(decompose_factor(smoother.linear.T), _LINEAR_TRENDS).vectors.T
         along = linear if basis is None else basis
-    bandwidth = smoother.bandwidth(distances.shape[1], 2.0, k)
+    bandwidth = smoother.bandwidth(distances.shape[1], 2.0 if basis is None else 1.5, k)
     factor = smoother.fit(distances, bandwidth, along).gradient_factor
     return decompose(factor.T @ factor)
 

@@ -20,7 +20,7 @@ def solve_phd(problem: Problem, residuals: bool = True) -> Spectrum:
     if residuals:
         slope = source.whitener.T @ (source.whitener @ _weighted_sum(source, shares * y))
     kernel = source.whitener @ _weighted_scatter(source, shares, y, slope) @ source.whitener.T
-    return decompose_by_size(kernel).mapped(problem.whitener)
+    return decompose_by_size(kernel, unit=float(np.abs(y).max())).mapped(problem.whitener)
 
 
 def _weighted_sum(source: RowSource, weights: FloatArray) -> FloatArray:

@@ -10,9 +10,9 @@ from ordsdr.core.eigen import Spectrum, decompose, decompose_factor
 from ordsdr.core.solvers import NO_SIGNAL
 
 
-def decompose_by_size(kernel: FloatArray) -> Spectrum:
+def decompose_by_size(kernel: FloatArray, unit: float = 0.0) -> Spectrum:
     """Decompose a kernel that may be indefinite: by absolute eigenvalue, keeping the signs."""
-    spectrum = decompose(kernel)
+    spectrum = decompose(kernel, unit)
     assert spectrum.tied is not None
     runs = np.cumsum(np.r_[False, ~spectrum.tied])
     sizes = np.abs(np.bincount(runs, spectrum.values) / np.bincount(runs))
