@@ -33,9 +33,11 @@ def draw(rng, n, p, model):
     return X, responses[model]
 
 
-def classical(name, kinds, model, rng, **options):
+def classical(name, kinds, model, rng, tails=None, **options):
     """Test the true dimension, 1, and an idle column, on 400 rows of 6 normal columns."""
     X, y = draw(rng, 400, 6, model)
+    if tails:  # multivariate t given the first column, whose size then sets the others' spread
+        X[:, 1:] *= np.sqrt((tails + X[:, :1] ** 2) / rng.chisquare(tails + 1, size=(400, 1)))
     if "by" in options:
         X = np.column_stack([X, np.arange(400) % 2])
     fitted = getattr(ordsdr, name)(n_slices=5, **options).fit(X, y)
@@ -72,6 +74,9 @@ NULLS = {
         for n, p, model in [(200, 20, "noise"), (40, 2000, "two classes"), (200, 20, "linear")]
         for name in ("SIR", "DR")
     },
+    "heavy tails, SIR": partial(classical, "SIR", ALL, "linear", tails=7),
+    "heavy tails, SAVE": partial(classical, "SAVE", ALL, "linear", tails=7),
+    "heavy tails, DR": partial(classical, "DR", ALL[2:], "linear", tails=7),
 }
 
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from ordsdr import DR, OPG, SIR, PartialSIR
+from ordsdr import DR, OPG, SAVE, SIR, PartialSIR
 from ordsdr.inference.coordinates import holm
 
 
@@ -63,3 +63,14 @@ def test_a_partial_method_does_not_test_its_own_grouping(curved):
 
 def test_holm_steps_down():
     assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.6])), [0.09, 0.04, 0.09, 0.6])
+
+
+@pytest.mark.parametrize(("Method", "ones"), [(SIR, 1), (SIR, 3), (SAVE, 200), (DR, 1)])
+def test_rare_and_balanced_levels_are_not_found_in_noise(Method, ones, rng):
+    p_values = []
+    for _ in range(4):
+        X, y = rng.permuted(np.tile(np.arange(400) < ones, (20, 1)), axis=1).T, rng.normal(size=400)
+        table = Method().fit(X, y).coordinate_tests(X, y)
+        p_values += table["p_value"].tolist()
+
+    assert np.mean(np.less_equal(p_values, 0.05)) <= 0.1

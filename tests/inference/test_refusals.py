@@ -53,11 +53,12 @@ def test_relative_and_forgotten_weights_are_refused(tool, curved, rng):
         (IRE(1, n_slices=20), "dimension_tests", {}, "20 rows for 5 columns"),
         (DR(), "dimension_estimates", {"method": "bic"}, "Use method='ladle'"),
         (SIR(), "dimension_tests", {"kind": "normal", "groups": np.arange(400) // 2}, "groups"),
-        (SIR(), "dimension_tests", {"groups": np.sqrt(np.arange(400)) // 1, "kind": "x"}, "known"),
+        (SIR(), "dimension_tests", {"kind": "exact"}, "known"),
         (SIR(), "dimension_tests", {"n_permutations": 0}, "n_permutations=0"),
         (SIR(), "coordinate_tests", {"columns": ["age"]}, "no column 'age'"),
         (SIR(), "coordinate_tests", {"columns": [5]}, "from 0 to 4"),
         (SIR(), "coordinate_tests", {"columns": [[]]}, "empty"),
+        (SIR(), "bootstrap", {"groups": np.arange(400) % 3}, "3 groups are too few"),
         (SIR(), "bootstrap", {"confidence": 95}, "such as 0.95"),
     ],
 )

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
-from numbers import Integral
 from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,12 +25,12 @@ def fixed_seed(random_state: Seed) -> int:
         random_state, np.random.Generator | np.random.RandomState
     ):
         return int.from_bytes((random_state or np.random.default_rng()).bytes(16))
-    if not isinstance(random_state, Integral) or random_state < 0:
+    if not isinstance(random_state, int | np.integer) or random_state < 0:
         raise ValueError(
             f"random_state={random_state!r} is not valid. "
             "Use an integer from 0, a NumPy generator or None."
         )
-    return int(random_state)  # type: ignore[unreachable]
+    return int(random_state)
 
 
 def seeded_map(

@@ -59,7 +59,8 @@ def inference_tables(
             partial(model.dimension_tests, **permuted),
             lambda table: table.dropna(axis="columns", how="all"),
             "A small p-value says that there are more than null_dim directions. "
-            "At level 5% the dimension is {dimension at level 5%} (test: {test}).",
+            "At level 5% the dimension is {dimension at level 5%} (test: {test}). "
+            "Columns far from normal, or rare levels, can raise it.",
         ),
         _find(
             "dimension_estimates",

@@ -59,6 +59,8 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
     ['x1', 'x4']
     """
 
+    support_: NDArray[np.bool_]
+
     def __init__(
         self,
         estimator: Any = None,
@@ -96,7 +98,8 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         -------
         self
         """
-        vars(self).pop("support_", None)
+        if hasattr(self, "support_"):
+            del self.support_
         model = DR() if self.estimator is None else clone(self.estimator)
         if not isinstance(model, InferenceMixin) or hasattr(model, "by"):
             raise ValueError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")

@@ -49,6 +49,7 @@ def bootstrap(
     order = "f" if subject.settings.order == "eigenvalue" else subject.settings.order
     scores = _scores(subject, reduction, reduction.directions[:d])
     draws = Draws(subject)
+    draws.require_resamples()
     original = _Original(
         subject, reduction, subject.data.rows()[1], draws, scores, np.linalg.qr(scores)[0], order
     )

@@ -29,7 +29,7 @@ class Weights:
     def tail(self, statistic: float) -> float:
         """Return the upper tail by the two-moment approximation of Bentler and Xie (2000)."""
         if self.total <= 1e-12 or self.squares <= 0:
-            # The statistic has no sampling error to first order, as with a balanced 0/1 column.
+            # The statistic has no sampling error to first order, as when y is an exact function.
             return float(statistic <= 1e-6)
         ratio = self.total / self.squares
         return float(chdtrc(self.total * ratio, max(statistic, 0.0) * ratio))
@@ -117,6 +117,6 @@ def _square_by_pairs(
             if a is b:
                 np.fill_diagonal(inner, 0)
                 mass, times = mass - shares[a] @ shares[a], 1
-            total += times * (shares[a] @ np.square(inner, out=inner) @ shares[b])
-            covered += times * mass
-    return total * (1 - shares @ shares) / covered
+            total += times * float(shares[a] @ np.square(inner, out=inner) @ shares[b])
+            covered += times * float(mass)
+    return float(total * (1 - shares @ shares) / covered)

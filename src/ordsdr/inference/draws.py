@@ -119,6 +119,19 @@ class Draws:
                 "one size can change places. Use ordering_test, which moves only their responses."
             )
 
+    def require_resamples(self) -> None:
+        """Refuse so few groups that resamples would hardly differ, and so look certain."""
+        if self.has_groups and len(self.sizes) - len(np.unique(self._drawn_within)) < 4:
+            raise NotApplicableError(
+                f"{len(self.sizes)} groups are too few to resample. Give finer groups; or, if they "
+                "are batches, leave them out and use PartialSIR or PartialSAVE with by=."
+            )
+
+    @cached_property
+    def _drawn_within(self) -> IntArray:
+        by_class = self.whole and self.sample.labels is not None
+        return self.sample.y[self.first] if by_class else self.strata
+
     def _rows_of(self, units: IntArray) -> IntArray:
         sizes = self.sizes[units]
         offsets = np.repeat(self.starts[units] - (sizes.cumsum() - sizes), sizes)
@@ -148,6 +161,4 @@ class Draws:
 
     def resample(self, rng: np.random.Generator) -> IntArray:
         """Draw units with replacement, within each class where units have one."""
-        by_class = self.whole and self.sample.labels is not None
-        strata = self.sample.y[self.first] if by_class else self.strata
-        return self._rows_of(draw_within(strata, rng))
+        return self._rows_of(draw_within(self._drawn_within, rng))

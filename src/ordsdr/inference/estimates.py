@@ -68,6 +68,7 @@ def _ladle(kernel: Kernel, effort: Effort) -> FloatArray:
         moves = _stacked_moves(kernel, most, effort)
     else:
         draws = Draws(subject)
+        draws.require_resamples()
 
         def task(_: int, rng: np.random.Generator) -> FloatArray:
             return _moves(kernel.refit(kernel.sample.take(draws.resample(rng)))[1], most)

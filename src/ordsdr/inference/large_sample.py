@@ -4,6 +4,7 @@ Each asks whether the slices differ along some whitened directions: the trailing
 a test of dimension, and what some columns alone hold for a test of those columns.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
@@ -15,6 +16,9 @@ from ordsdr.core.kernels import save_kernel, sir_factor
 from ordsdr.core.slicing import members
 from ordsdr.inference.chi_square import Verdict, Weights, product_weights
 from ordsdr.inference.whitened import Whitened
+
+# A direction that rests on fewer rows than this is too thin to estimate its own noise.
+_FEWEST_ROWS = 20
 
 
 class DimensionTheory(Protocol):
@@ -57,21 +61,33 @@ class SirTests:
         return residuals
 
     def dimension(self, k: int, general: bool) -> Verdict:
-        rows, weights = self.rows, None
-        if general:
-            left, right = self.residuals @ self.contrasts[:, k:], rows.z @ self.vectors[k:].T
-            weights = product_weights(left, right, rows.shares)
+        rows = self.rows
         df = (rows.z.shape[1] - k) * (rows.n_contrasts - k)
-        return Verdict(rows.sample.size * self.values[k:].sum(), df, weights)
+        normal = Verdict(rows.sample.size * self.values[k:].sum(), df)
+        if not general:
+            return normal
+        return self._general(
+            normal, self.residuals @ self.contrasts[:, k:], rows.z @ self.vectors[k:].T
+        )
 
     def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
         rows, r = self.rows, basis.shape[1]
-        if general:
-            weights = product_weights(self.residuals, rows.z @ basis, rows.shares)
-        else:
-            weights = self._restricted.scaled(1, r)
         statistic = rows.sample.size * np.sum((self.factor @ basis) ** 2)
-        return Verdict(statistic, r * rows.n_contrasts, weights)
+        normal = Verdict(statistic, r * rows.n_contrasts, self._restricted.scaled(1, r))
+        return self._general(normal, self.residuals, rows.z @ basis) if general else normal
+
+    def _general(self, normal: Verdict, residuals: FloatArray, scores: FloatArray) -> Verdict:
+        """Estimate the weights from the rows, unless a few rows make that too bold.
+
+        The rows of a rare level fit themselves, so their residuals understate the noise: a level
+        with one row would always be significant.
+        """
+        verdict = replace(normal, weights=product_weights(residuals, scores, self.rows.shares))
+        # Each of m rows that share a direction has leverage 1/m, and the squares sum to 1/m.
+        excess = np.maximum(np.vecdot(scores, scores) - 2 * scores.shape[1], 0)
+        if _FEWEST_ROWS * self.rows.shares @ excess**2 > self.rows.sample.size:
+            return max(verdict, normal, key=lambda each: each.p_value)
+        return verdict
 
     @cached_property
     def _restricted(self) -> Weights:
@@ -109,11 +125,15 @@ class SaveTests:
         scores = rows.z @ basis
         moments = rows.moments_of(scores)
         gaps = rows.n_contrasts
-        weights = (
-            product_weights(scores, scores, rows.shares).scaled(0.5, gaps) if general else None
-        )
+        df, weights = gaps * r * (r + 1) // 2, None
+        if general:
+            weights = product_weights(scores, scores, rows.shares).scaled(0.5, gaps)
+            # A balanced 0/1 column has a constant square, so only terms of order 1/n are left.
+            floor = min(1.0, 4.5 * len(moments.counts) ** 2 / (gaps * rows.sample.size))
+            if weights.total < floor * df:
+                weights = Weights(df, df).scaled(floor)
         statistic = rows.sample.size / 2 * save_kernel(moments).trace()
-        return Verdict(statistic, gaps * r * (r + 1) // 2, weights)
+        return Verdict(statistic, df, weights)
 
 
 class JointTests:

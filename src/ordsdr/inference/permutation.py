@@ -56,6 +56,7 @@ def _stacked_tails(kernel: Kernel, nulls: range, draws: Draws, effort: Effort) -
     if family == "sir":
         tails = _sir_tails(leading, counts, nulls)
     else:
+        z = np.hstack([z, np.zeros_like(leading)])
         tails = partial(_spread_tails, family, leading, counts, nulls)
     return stacks.in_batches(
         lambda orders: tails(z.take(orders[:, by_slice], axis=0)),
@@ -90,9 +91,8 @@ def _sir_tails(
 def _spread_tails(
     family: str, leading: FloatArray, counts: FloatArray, nulls: range, mixed: FloatArray
 ) -> FloatArray:
-    (B, n, p), most = mixed.shape, leading.shape[1]
-    joint = np.concatenate([np.broadcast_to(leading, (B, n, most)), mixed], axis=2)
-    stack = stacks.stack_of(joint, counts)
-    parts = (stack.columns(np.r_[:k, most + k : most + p]) for k in nulls)
-    values = (stacks.eigenvalues(family, part) for part in parts)
-    return np.column_stack([each[:, k:].sum(axis=1) for k, each in zip(nulls, values, strict=True)])
+    """Take one stack of moments for every k; ``mixed`` has room for ``leading`` at its end."""
+    p = mixed.shape[2] - leading.shape[1]
+    mixed[..., p:] = leading
+    stack = stacks.stack_of(mixed, counts)
+    return np.column_stack([stacks.tail_sums(family, stack, np.arange(k, p + k), k) for k in nulls])

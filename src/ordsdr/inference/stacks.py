@@ -6,6 +6,7 @@ arrays have a leading axis of resamples, which removes the cost of Python from s
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -31,14 +32,16 @@ class Stack:
     total: FloatArray
     covariances: FloatArray
 
-    def columns(self, kept: IntArray) -> "Stack":
-        """Keep some of the coordinates."""
-        return Stack(
-            self.counts,
-            self.means[..., kept],
-            self.total[..., kept[:, None], kept],
-            self.covariances.take(kept, axis=-2).take(kept, axis=-1),
-        )
+    @cached_property
+    def roots(self) -> FloatArray:
+        """The square roots of the slices' shares, as a column."""
+        return np.sqrt(self.counts / self.counts.sum())[:, None]
+
+    @cached_property
+    def gaps(self) -> FloatArray:
+        """The total covariance less each slice's, times the root of its share."""
+        gaps = self.total[:, None] - self.covariances
+        return np.multiply(gaps, self.roots[..., None], out=gaps)
 
 
 def can_stack(subject: Subject) -> bool:
@@ -58,47 +61,50 @@ def stack_of(rows: FloatArray, counts: FloatArray) -> Stack:
     centre = counts / n @ means
     total = covariances.sum(axis=1) / n - centre[:, :, None] * centre[:, None]
     covariances /= counts[:, None, None]
-    covariances -= means[..., None] @ means[..., None, :]
+    covariances -= np.einsum("bhi,bhj->bhij", means, means)
     return Stack(counts, means - centre[:, None], total, covariances)
 
 
-def _whitened_kernels(kernel: str, stack: Stack) -> tuple[FloatArray, FloatArray]:
-    """Return each resample's kernel of second moments, and the whitener that it is built on."""
-    B, _, k = stack.means.shape
-    roots = np.sqrt(stack.counts / stack.counts.sum())[:, None]
-    whitener = np.linalg.inv(np.linalg.cholesky(stack.total + _RIDGE * np.eye(k)))
+def _whitened_kernels(kernel: str, stack: Stack, kept: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return each resample's kernel of the ``kept`` coordinates, and its whitener."""
+    (B, H, m), k = stack.means.shape, len(kept)
+    total = stack.total[:, kept[:, None], kept] + _RIDGE * np.eye(k)
+    whitener = np.zeros((B, k, m))
+    whitener[..., kept] = np.linalg.inv(np.linalg.cholesky(total))
     transposed = np.ascontiguousarray(whitener.mT)
-    gaps = whitener[:, None] @ (stack.total[:, None] - stack.covariances) @ transposed[:, None]
+    gaps = whitener[:, None] @ (stack.gaps.reshape(B, -1, m) @ transposed).reshape(B, H, m, k)
     means = stack.means @ transposed
-    between = (roots * means).mT @ (roots * means)
+    scaled = stack.roots * means
+    between = scaled.mT @ scaled
     if kernel == "sir2":
-        gaps -= between[:, None]
+        gaps -= stack.roots[..., None] * between[:, None]
     elif kernel == "dr":
-        gaps -= means[..., None] @ means[..., None, :]
-    gaps *= roots[..., None]
+        gaps -= np.einsum("bhi,bhj->bhij", scaled, means)
     factor = gaps.reshape(B, -1, k)
     matrix = factor.mT @ factor
     if kernel == "dr":
-        matrix = 2 * (
-            matrix + between @ between + np.linalg.trace(between)[:, None, None] * between
-        )
+        matrix += between @ between + np.linalg.trace(between)[:, None, None] * between
+        matrix *= 2
     return matrix, whitener
 
 
-def eigenvalues(kernel: str, stack: Stack) -> FloatArray:
-    """Return the eigenvalues (B, k) of SAVE, SIR-II or DR, largest first."""
-    return np.linalg.eigvalsh(_whitened_kernels(kernel, stack)[0])[:, ::-1]
+def tail_sums(kernel: str, stack: Stack, kept: IntArray, skipped: int) -> FloatArray:
+    """Sum all but the first eigenvalues of SAVE, SIR-II or DR in the ``kept`` coordinates."""
+    matrix = _whitened_kernels(kernel, stack, kept)[0]
+    if skipped == 0:
+        return np.linalg.trace(matrix)
+    return np.linalg.eigvalsh(matrix)[:, :-skipped].sum(axis=1)
 
 
 def spectra(kernel: str, stack: Stack) -> tuple[FloatArray, FloatArray]:
     """Return the eigenvalues (B, r), largest first, and directions (B, r, k) of any length."""
     _, H, k = stack.means.shape
     if kernel == "sir":
-        factor = stack.means * np.sqrt(stack.counts / stack.counts.sum())[:, None]
+        factor = stack.means * stack.roots
         basis = np.linalg.solve(stack.total + _RIDGE * np.eye(k), factor.mT).mT
         matrix, rank = basis @ factor.mT, min(H - 1, k)
     else:
-        (matrix, basis), rank = _whitened_kernels(kernel, stack), k
+        (matrix, basis), rank = _whitened_kernels(kernel, stack, np.arange(k)), k
     values, vectors = np.linalg.eigh(matrix)
     return values[:, ::-1][:, :rank], (vectors.mT @ basis)[:, ::-1][:, :rank]
 

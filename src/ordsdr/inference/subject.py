@@ -156,6 +156,6 @@ class Subject:
 
 
 def _read_cells(slicing: Slicing, sample: Sample) -> SlicedData:
-    if np.size(sample.labels) < len(slicing):
+    if sample.y.max() + 1 < len(slicing):
         raise ValueError("Some slices have no rows. Use fewer slices.")
     return read_slices(sample, slicing, sample.y)
