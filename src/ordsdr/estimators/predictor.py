@@ -123,7 +123,7 @@ class TunedPredictor(
         """
         tuned, choices = self._fitted(), self.best_params_
         choices["dimension"] = choices.pop("n_components")
-        order = choices.pop("order", "steepest first")
+        order = choices.pop("order", "most relevant first")
         signal = "yes" if tuned.has_signal else "none found on held-out rows"
         table = summarise(
             tuned.ranking, self.n_components_, order, **choices, **self._verdict(), signal=signal

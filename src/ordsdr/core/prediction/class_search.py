@@ -3,11 +3,11 @@
 1. LDA under every screen and shrinkage.
 2. The average of the good LDAs, where rows are scarce.
 3. Rules from LDA to QDA in every nested dimension, on the best screen and on the widest.
-4. Other kernels and orders, where differences in spread matter.
+4. DR's kernel and other orders, where differences in spread matter.
 5. Splines of the scores, for classes that are far from normal.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -32,10 +32,11 @@ _SHRINKAGES = (0.99, 0.75, 0.4, 0.15, 0.03, 0.001)
 _SPREAD_COUNTS = (10, 3)
 # A recipe this many nats behind the leader is still worth varying.
 _NEAR = 5.0
+# Within this many nats, and one standard error, any recipe of half the dimension is preferred.
+_TIE = 3.0
 _BLENDS = (0.0, 0.6, 1.0)
 _N_CENTRES, _SPLINE_ROWS = 125, 4000
 _SMOOTHINGS = (1.0, 0.1, 0.01)
-_OTHER_KERNELS = ("dr", "save")
 _ORDERS: tuple[Order, ...] = ("eigenvalue", "auto", "bayes_error")
 # Class covariances are searched on screens where they hold at most this many numbers in all.
 _QUADRATIC_NUMBERS, _QUADRATIC_COLUMNS = 2**21, 256
@@ -61,6 +62,8 @@ class ClassSearch:
         self.ledger.add([None], self.judge.chance_losses[None], guesses[None], [-_LUCK])
         self.blends = [rule for rule in menu.rules or _BLENDS if rule != "spline"]
         self._done: set[object] = set()
+        # Held-out log-likelihoods: of the leader's batch, and by place of those that came close.
+        self._close: dict[int, NDArray[np.float32]] = {}
         self._leading: dict[Recipe, NDArray[np.float32]] = {}
 
     def run(self) -> tuple[Recipe, NDArray[np.float32]]:
@@ -123,6 +126,10 @@ class ClassSearch:
         among = self._single
         return self.ledger.candidates[self.ledger.leader(among)] if among.any() else None
 
+    def _least_cost(self, where: Callable[[Recipe], bool]) -> float:
+        pairs = zip(self.ledger.candidates, self.ledger.costs, strict=True)
+        return min((cost for recipe, cost in pairs if recipe and where(recipe)), default=np.inf)
+
     def _is_hopeless(self, recipe: Recipe) -> bool:
         """Say whether the leader is so near perfect that ``recipe`` could not pay its handicap."""
         excess = self.ledger.costs[1:].min(initial=np.inf) - self.judge.least_loss
@@ -145,8 +152,11 @@ class ClassSearch:
             handicaps += cost - verdict.losses[-1] @ self.judge.weights - handicaps[-1]
         first = len(self.ledger.costs)
         self.ledger.add([*recipes], verdict.losses, verdict.wrong, handicaps)
-        if 1 + np.argmin(self.ledger.costs[1:]) >= first:
+        costs = self.ledger.costs
+        if 1 + np.argmin(costs[1:]) >= first:
             self._leading = dict(zip(recipes, log_likelihoods, strict=True))
+        for k in np.flatnonzero(costs[first:] <= costs[1:].min() + _TIE):
+            self._close[first + int(k)] = log_likelihoods[k].copy()
         return verdict
 
     def _dimensions(self, available: int, wanted: list[int]) -> list[int]:
@@ -189,13 +199,9 @@ class ClassSearch:
             recipe = replace(start, screen=screen, shrinkage=shrinkage)
             if not self._is_hopeless(replace(recipe, n_components=1, rule=max(self.blends))):
                 self._try_gaussian(recipe, self.blends)
-            pairs = zip(self.ledger.candidates, self.ledger.costs, strict=True)
-            own = (
-                c
-                for r, c in pairs
-                if r and r.rule and (r.screen, r.shrinkage) == (screen, shrinkage)
+            return self._least_cost(
+                lambda r: r.rule != 0 and (r.screen, r.shrinkage) == (screen, shrinkage)
             )
-            return min(own, default=np.inf)
 
         for screen, shrinkage in product(screens, menu.shrinkages or (start.shrinkage,)):
             cost(screen, shrinkage)
@@ -240,25 +246,24 @@ class ClassSearch:
     def _vary_kernel_and_order(self) -> None:
         """Look for fewer or better directions, unless the leader uses the class means alone."""
         best = self._best()
-        if (
-            best not in self._leading
-            or best is None
-            or (best.rule == 0 and best.n_components < self.n_classes)
-        ):
+        if best is None or best not in self._leading:  # an average leads
+            return
+        if best.rule == 0 and best.n_components < self.n_classes:
             return
         if best.n_components == 1 and self.menu.n_components == "auto":
             return
         assert best.rule != "spline"
         most = None if self.menu.n_components is None else min(best.n_components, 12)
-        for kernel in () if self.menu.kernels else _OTHER_KERNELS:
-            order = best.order if self.menu.orders else "auto"
-            self._try_gaussian(replace(best, kernel=kernel, order=order), [best.rule], most)
+        if not self.menu.kernels:
+            other = replace(best, kernel="dr", order=best.order if self.menu.orders else "auto")
+            self._try_gaussian(other, [best.rule], most)
+            costs = self.ledger.costs
+            near = self._least_cost(lambda recipe: recipe.kernel == "dr") < costs[1:].min() + _NEAR
+            if near and not self.menu.shrinkages:
+                place = _SHRINKAGES.index(best.shrinkage)
+                for shrinkage in _SHRINKAGES[max(place - 1, 0) : place + 2]:
+                    self._try_gaussian(replace(other, shrinkage=shrinkage), [best.rule], most)
         leader = self._best() or best
-        if leader.kernel != best.kernel and not self.menu.shrinkages:
-            place = _SHRINKAGES.index(leader.shrinkage)
-            for shrinkage in _SHRINKAGES[max(place - 1, 0) : place + 2]:
-                self._try_gaussian(replace(leader, shrinkage=shrinkage), [best.rule], most)
-            leader = self._best() or best
         for order in () if self.menu.orders else _ORDERS:
             self._try_gaussian(replace(leader, order=order), [best.rule], most)
 
@@ -306,7 +311,7 @@ class ClassSearch:
         return True
 
     def _choose(self) -> tuple[Recipe, NDArray[np.float32]]:
-        """Take the smallest dimension that does about as well as the leader, among its batch."""
+        """Take the smallest dimension that does about as well as the leader."""
         ledger = self.ledger
         if not self._leading:
             raise ValueError(
@@ -315,10 +320,16 @@ class ClassSearch:
                 "Use n_components='auto'."
             )
         sizes = np.array([recipe.n_components if recipe else 0 for recipe in ledger.candidates])
-        alike = [recipe in self._leading for recipe in ledger.candidates]
-        chosen = ledger.candidates[ledger.smallest(sizes, np.array(alike))]
+        place = ledger.smallest(sizes, np.array([r in self._leading for r in ledger.candidates]))
+        chosen, leader = ledger.candidates[place], ledger.leader(sizes > 0)
         assert chosen is not None
-        return chosen, self._leading[chosen]
+        margins = np.minimum(ledger.gap_errors(leader), _TIE)
+        tied = (ledger.costs - ledger.costs[leader] <= margins) & (sizes > 0)
+        tied &= 2 * sizes <= chosen.n_components
+        if chosen.members or not tied.any():
+            return chosen, self._leading[chosen]
+        place = ledger.leader(tied & (sizes == sizes[tied].min()))
+        return ledger.candidates[place] or chosen, self._close[place]
 
 
 def spline_centres(n_components: int) -> int:
