@@ -64,6 +64,15 @@ def test_a_refit_may_return_a_function_of_the_rows(rng):
     assert (choice.n_components, choice.has_signal) == (1, True)
 
 
+def test_another_loss_decides_in_place_of_the_normal_rules(rng):
+    def best_at_three(sample, trials, scores):
+        return np.full(sum(len(trial.held_out) for trial in trials), abs(scores[0].shape[1] - 3.0))
+
+    X = rng.normal(size=(200, 5))
+    choice = choose_dimension(Sample(X, X[:, 0]), lambda *_: [np.eye(5)], loss=best_at_three)
+    assert choice.n_components == 3
+
+
 def test_methods_of_one_dimension_at_a_time_stop_early_and_never_see_held_out_rows(rng):
     X, calls = rng.normal(size=(500, 9)), []
 

@@ -27,6 +27,8 @@ from ordsdr.core.slicing import SlicePlan, slice_sample
 ScoreMap: TypeAlias = FloatArray | Callable[[Matrix], FloatArray]
 """Directions as rows, or a function from rows to their scores; best first."""
 Refit: TypeAlias = Callable[[Sample, int | None], Sequence[ScoreMap]]
+Loss: TypeAlias = Callable[[Sample, list[Trial], list[FloatArray]], FloatArray]
+"""Each held-out row's loss in nats, from each trial's training and then held-out scores."""
 
 _BLENDS = (0.0, 0.6, 0.95)
 _MOST_DIMENSIONS = 64
@@ -71,6 +73,7 @@ def choose_dimension(
     largest: int = _MOST_DIMENSIONS,
     nested: bool = True,
     groups: NDArray[Any] | None = None,
+    loss: Loss | None = None,
 ) -> DimensionChoice:
     """Choose the dimension and the order together.
 
@@ -90,6 +93,8 @@ def choose_dimension(
         Whether the leading directions of one fit serve every dimension.
     groups : ndarray of shape (n_rows,), optional
         Rows of one group are held out together.
+    loss : callable, optional
+        Judges in place of the normal rules. Scores without columns stand for no direction.
     """
     folds = deal(sample, groups=groups)
     codes = slice_sample(folds.sample, SlicePlan())[1].astype(np.intp)
@@ -98,6 +103,9 @@ def choose_dimension(
     trials = [replace(t, train=t.train[thin(codes[t.train], limit)[0]]) for t in trials]
     ledger: Ledger[tuple[int, int]] = Ledger(judge.weights)
     chance = judge.chance_losses[None]
+    if loss is not None:
+        nothing = [np.empty((len(trial.train) + len(trial.held_out), 0)) for trial in trials]
+        chance = loss(folds.sample, trials, nothing)[None]
     ledger.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
 
     largest = min(largest, _MOST_DIMENSIONS)
@@ -112,7 +120,11 @@ def choose_dimension(
             count = min(part.shape[1] for part in scores)
             dimensions = dimension_grid(count, len(judge.priors)) if nested else [count]
             if count and (nested or count == wanted):
-                losses = _losses(folds.sample, codes, trials, judge, scores, dimensions)
+                if loss is None:
+                    losses = _losses(folds.sample, codes, trials, judge, scores, dimensions)
+                else:
+                    heads = ([part[:, :d] for part in scores] for d in dimensions)
+                    losses = np.array([loss(folds.sample, trials, head) for head in heads])
                 handicaps = [price * (d - 1) + _ORDER_HANDICAP * (place > 0) for d in dimensions]
                 ledger.add([(place, d) for d in dimensions], losses, losses, handicaps)
         if wanted and wanted >= ledger.candidates[_pick(ledger)][1] + _PATIENCE:
