@@ -227,7 +227,7 @@ def test_whole_number_prices_are_continuous(Method, data):
         lambda y: y[:, None] * 1.0,
         lambda y: pd.DataFrame({"y": np.where(y, "b", "a")}),
         lambda y: pd.Series(y, dtype="boolean"),
-        lambda y: pd.Categorical(np.where(y, 0.5, 2.5), categories=[9.5, 2.5, 0.5]),
+        lambda y: pd.Categorical(np.where(y, 1.5, 2.5), categories=[9.5, 2.5, 1.5]),
         lambda y: pl.Series(np.where(y, "b", "a"), dtype=pl.Enum(["unused", "a", "b"])),
     ],
 )

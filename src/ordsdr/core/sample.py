@@ -78,8 +78,8 @@ def distinct(values: NDArray[Any], whole: bool) -> tuple[NDArray[Any], IntArray]
     low, high = values.min().item(), values.max().item()
     if not whole or high - low > max(len(values), 1024) or max(high, -low) > 2**53:
         return np.unique(values, return_inverse=True)
-    codes = values.astype(np.intp, copy=False)
-    present, codes = compact(codes - int(low) if low else codes, int(high - low) + 1)
+    numbers = values.astype(np.intp, copy=False)
+    present, codes = compact(numbers - int(low) if low else numbers, int(high - low) + 1)
     return (present + int(low)).astype(values.dtype), codes
 
 

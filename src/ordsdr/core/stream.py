@@ -144,6 +144,7 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
         )
 
     counts = np.concatenate([a.moments.counts, b.moments.counts])
+    groups: IntArray
     keys, groups = np.unique(np.concatenate([a.keys, b.keys]), return_inverse=True)
     p = a.moments.n_features
     if kind == "whole" and len(keys) > _most_cells(kind, plan, p):

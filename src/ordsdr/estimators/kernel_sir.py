@@ -55,11 +55,12 @@ class KernelSIR(RankedTransformer):
     Examples
     --------
     >>> import numpy as np
+    >>> from scipy.stats import spearmanr
     >>> from ordsdr import KernelSIR
     >>> X = np.random.default_rng(0).normal(size=(400, 3))
     >>> y = np.hypot(X[:, 0], X[:, 1])
     >>> scores = KernelSIR(n_components=1).fit(X[:300], y[:300]).transform(X[300:])
-    >>> bool(abs(np.corrcoef(scores[:, 0], y[300:])[0, 1]) > 0.95)
+    >>> bool(abs(spearmanr(scores[:, 0], y[300:]).statistic) > 0.95)
     True
     """
 

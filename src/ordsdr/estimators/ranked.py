@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.dimension import DimensionChoice, choose_dimension
+from ordsdr.core.dimension import DimensionChoice, Loss, choose_dimension
 from ordsdr.core.methods.responses import joint_cells
 from ordsdr.core.ordering import Order, criterion_for
 from ordsdr.core.reduction import Ranking
@@ -192,6 +192,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         refit: Callable[[Sample, int | None], Sequence[Any]],
         largest: int,
         groups: IntArray | None,
+        loss: Loss | None = None,
     ) -> DimensionChoice:
         """Choose the dimension and the order on held-out folds."""
         return choose_dimension(
@@ -201,6 +202,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             largest=largest,
             nested=self._nested,
             groups=groups,
+            loss=loss,
         )
 
     @property

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.dimension import Loss
 from ordsdr.core.folds import strata_of, thin
 from ordsdr.core.methods.ire import solve_ire
+from ordsdr.core.methods.local_loss import local_loss
 from ordsdr.core.methods.mave import solve_mave
 from ordsdr.core.methods.opg import solve_opg
 from ordsdr.core.ordering import Order
@@ -56,6 +58,10 @@ class SubspaceReduction(LinearReduction):
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
         """Describe the fit of at most this many directions; folds ask for a ``rough`` one."""
 
+    def _loss(self, sample: Sample) -> Loss | None:
+        """Return how held-out rows judge a subspace, or None for the shared normal rules."""
+        return None
+
     def _method(self) -> Method:
         """Describe the fit at the dimension that was asked for, or else was last chosen."""
         if isinstance(self.n_components, str):
@@ -77,7 +83,7 @@ class SubspaceReduction(LinearReduction):
             ranked = np.lexsort((keys, sample.y))  # so that the order of the rows plays no part
             rows = ranked[thin(strata_of(sample)[ranked], self._rows_to_choose)[0]]
             sample, groups = sample.take(rows), None if groups is None else groups[rows]
-        choice = self._choose(sample, refit, frame.moments.n_features, groups)
+        choice = self._choose(sample, refit, frame.moments.n_features, groups, self._loss(sample))
         chosen = replace(settings, method=self._method_for(choice.n_components))
         return self._keep(reduce(data, chosen), choice)
 
@@ -119,8 +125,17 @@ class IRE(SubspaceReduction):
         return limit_of_means(ranking)
 
 
+class LocalReduction(SubspaceReduction):
+    """Base of the methods of local fits, which see links that normal rules do not."""
+
+    _rows_to_choose = 3000
+
+    def _loss(self, sample: Sample) -> Loss | None:
+        return local_loss if sample.labels is None else None
+
+
 @with_shared_docs
-class OPG(SubspaceReduction):
+class OPG(LocalReduction):
     """The outer product of gradients (Xia, Tong, Li and Zhu, 2002): where the mean of y changes.
 
     Gradients come from local linear fits around 256 anchor rows, so the cost is linear in the
@@ -148,14 +163,12 @@ class OPG(SubspaceReduction):
     array([[0, 1, 0, 0]])
     """
 
-    _rows_to_choose = 3000
-
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
         return Method(partial(solve_opg, dimension=dimension, rough=rough), sees="means")
 
 
 @with_shared_docs
-class MAVE(SubspaceReduction):
+class MAVE(LocalReduction):
     """Minimum average variance estimation (Xia, Tong, Li and Zhu, 2002).
 
     It starts from :class:`OPG`, sees what that sees, and is usually more accurate: the subspace
@@ -181,8 +194,6 @@ class MAVE(SubspaceReduction):
     >>> subspace_distance(model.components_, np.eye(4)[:2]) < 0.02
     True
     """
-
-    _rows_to_choose = 3000
 
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
         return Method(partial(solve_mave, dimension=dimension, rough=rough), sees="means")

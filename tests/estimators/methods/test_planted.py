@@ -114,6 +114,14 @@ def test_local_fits_need_no_elliptical_columns(Method, rng):
     assert distance(Method(1).fit(X, y), np.eye(4)[:1]) < 0.05
 
 
+@pytest.mark.parametrize("Method", [OPG, MAVE])
+def test_local_methods_count_a_wiggly_direction_and_no_noise(Method, rng):
+    X, noise = rng.normal(size=(600, 8)), 0.3 * rng.normal(size=600)
+    assert Method().fit(X, X[:, 0] + np.sin(2 * X[:, 1]) + noise).n_components_ == 2
+    with pytest.warns(UserWarning, match="likely noise"):
+        Method().fit(X, noise)
+
+
 def test_isotropic_pfc_finds_both_terms(rng):
     y = rng.normal(size=1000)
     X = np.c_[y, y**2, np.zeros((1000, 4))] + rng.normal(size=(1000, 6))

@@ -69,7 +69,8 @@ def test_fused_sir_streams_closely_without_edges(data):
 
 @pytest.mark.parametrize("name", [*REDUCTIONS.values(), "CustomReduction"])
 def test_every_method_survives_a_model_file(name, data, tmp_path):
-    model = getattr(ordsdr, name)(*[save_kernel] * (name == "CustomReduction"), 2).fit(*data)
+    kernel = [save_kernel] if name == "CustomReduction" else []
+    model = getattr(ordsdr, name)(*kernel, 1 if name == "LassoSIR" else 2).fit(*data)
     ordsdr.save(model, tmp_path / "model.npz")
     loaded = ordsdr.load(tmp_path / "model.npz")
     assert_array_equal(

@@ -21,8 +21,13 @@ from ordsdr.core.problem import Problem
 N_ANCHORS = 256
 
 # Each fit borrows this many rows' worth of the global one, which tames anchors with few neighbours.
-_BORROWED = 0.25
+BORROWED = 0.25
 _ROWS_A_SLOPE = 5
+
+
+def reference_bandwidth(dimension: int, size: float) -> float:
+    """Return the normal reference rule for ``size`` rows of unit variance."""
+    return (4 / ((dimension + 2) * size)) ** (1 / (dimension + 4))
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,13 @@ class Neighbourhoods:
     anchors: FloatArray
 
     @classmethod
-    def of(cls, points: FloatArray, anchors: np.ndarray, weights: FloatArray) -> "Neighbourhoods":
+    def of(cls, points: FloatArray, anchors: FloatArray, weights: FloatArray) -> "Neighbourhoods":
         """Append the terms that let one matrix product give every log-weight."""
-        halves, ones = -0.5 * np.vecdot(points, points), np.ones(len(points))
-        rows = np.column_stack([points, halves + np.log(weights), ones])
-        return cls(rows, np.column_stack([points[anchors], ones[anchors], halves[anchors]]))
+        own = np.log(weights) - np.vecdot(points, points) / 2
+        return cls(
+            np.column_stack([points, own, np.ones(len(points))]),
+            np.column_stack([anchors, np.ones(len(anchors)), -np.vecdot(anchors, anchors) / 2]),
+        )
 
     def __iter__(self) -> Iterator[tuple[slice, FloatArray]]:
         """Yield runs of rows with their weights, of shape (anchors, rows)."""
@@ -114,7 +121,7 @@ class Smoother:
 
     def bandwidth(self, dimension: int, multiple: float, n_slopes: int) -> float:
         """Return a multiple of the normal reference rule, widened to leave rows for the slopes."""
-        rule = multiple * (4 / ((dimension + 2) * self.size)) ** (1 / (dimension + 4))
+        rule = multiple * reference_bandwidth(dimension, self.size)
         wanted = np.log(min(0.8, _ROWS_A_SLOPE * n_slopes / self.size))
 
         def surplus(width: float) -> float:
@@ -128,7 +135,8 @@ class Smoother:
         """Fit slopes ``along`` some orthonormal columns, near in the span of ``distances``."""
         points = self.z @ distances
         spread = np.sqrt(np.average(points**2, weights=self.weights, axis=0).mean())
-        near = Neighbourhoods.of(points / (spread * bandwidth), self.anchors, self.weights)
+        points /= spread * bandwidth
+        near = Neighbourhoods.of(points, points[self.anchors], self.weights)
         (k, r), m = along.shape, len(self.anchors)
         require_memory(
             6 * N_ANCHORS * (k + 1) * (r + self.y.shape[1]),
@@ -146,7 +154,7 @@ class Smoother:
         moments = sums.reshape(m, k + 1, -1) / masses[:, None, None]
         local = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
 
-        kept = masses / (masses + _BORROWED)
+        kept = masses / (masses + BORROWED)
         overall = np.column_stack([along - self.ridge @ along, self.linear])
         local = overall + kept[:, None, None] * (local - overall)
         spreads, cross = local[:, :, :r] + self.ridge @ along, local[:, :, r:]
