@@ -133,6 +133,14 @@ def test_a_job_too_large_for_memory_is_refused_at_once():
         SAVE().fit(X, np.arange(len(X)) % 2)
 
 
+def test_too_many_classes_are_refused_and_as_many_whole_numbers_are_continuous(rng):
+    y = np.arange(20 * 10_001) % 10_001
+    X = rng.normal(size=(len(y), 2))
+    assert SIR().fit(X, y).n_slices_ == 10
+    with pytest.raises(ValueError, match="10,001 classes or slices, and the limit is 10,000"):
+        SIR(response="categorical").fit(X, y)
+
+
 @every_method
 def test_scores_from_rows_equal_scores_from_kept_covariances(Method, data, rng, monkeypatch):
     weights = rng.uniform(1, 2, 3000)

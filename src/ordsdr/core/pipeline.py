@@ -24,7 +24,7 @@ from ordsdr.core.projection import (
 from ordsdr.core.reduction import Reduction, arranged, unranked
 from ordsdr.core.row_space import row_space_frame
 from ordsdr.core.rows import DeviceRows, SparseRows
-from ordsdr.core.sample import Sample, Weighting
+from ordsdr.core.sample import MOST_SLICES, Sample, Weighting
 from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.slicing import SlicePlan, Slicing, slice_sample
 from ordsdr.core.sparse_frame import MOST_DIRECT, sparse_frame
@@ -111,6 +111,11 @@ def read_rows(sample: Sample, plan: SlicePlan) -> SlicedData:
 def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData:
     """Take the moments of rows that are already dealt into slices, unless the data are wide."""
     (n, p), H = sample.X.shape, len(slicing)
+    if H > MOST_SLICES:
+        raise ValueError(
+            f"y has {H:,} classes or slices, and the limit is {MOST_SLICES:,}. Merge rare classes, "
+            "use fewer slices, or set response='continuous' if y is a measurement."
+        )
     data = SlicedData(slicing, sample.weighting, None, sample, codes)
     if data.matrix_free:
         return data

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 
+MOST_SLICES = 10_000
+"""More classes or slices than this are refused."""
+
 Weighting: TypeAlias = Literal["none", "counts", "relative"]
 
 
@@ -87,7 +90,7 @@ def are_classes(counts: NDArray[Any]) -> bool:
     """Say whether whole numbers, which occur this often each, are best read as classes."""
     if len(counts) <= 20:
         return len(counts) <= 2 or bool(counts.max() > 1)
-    return bool(counts.mean() >= 20 and counts.min() >= 5)
+    return bool(counts.mean() >= 20 and counts.min() >= 5 and len(counts) <= MOST_SLICES)
 
 
 def relative_scale(total: float, total_of_squares: float) -> float:

@@ -5,7 +5,6 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
-from ordsdr.core.eigen import checked_inverse_root
 from ordsdr.core.frame import Frame
 from ordsdr.core.moments import SliceMoments
 
@@ -65,11 +64,15 @@ def most_for_spreads(frame: Frame) -> float:
 def slices_are_invertible(frame: Frame) -> bool:
     """Say whether every slice covariance has an inverse that is fit to use."""
     moments = frame.moments
-    variances = moments.total.diagonal()
-    return bool(moments.counts.min() >= 2 * moments.n_features) and all(
-        checked_inverse_root(matrix, variances, most=1e8) is not None
-        for matrix in moments.covariances
-    )
+    if moments.counts.min() < 2 * moments.n_features:
+        return False
+    floor = np.diag(1e-8 * (moments.within.diagonal() + moments.shares @ moments.offsets**2))
+    try:
+        for matrix in moments.covariances:
+            np.linalg.cholesky(matrix - floor)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def slice_intensity(frame: Frame) -> float:

@@ -18,7 +18,7 @@ from ordsdr.estimators.projecting import project
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_folds
 from ordsdr.estimators.summary import summarise
-from ordsdr.estimators.validation import check_sample, is_count
+from ordsdr.estimators.validation import check_components, check_sample
 
 
 class TunedPredictor(
@@ -75,11 +75,7 @@ class TunedPredictor(
         self
         """
         self.__dict__.pop("_tuned", None)
-        asked = self.n_components
-        if not (asked is None or is_count(asked) or (isinstance(asked, str) and asked == "auto")):
-            raise ValueError(
-                f"n_components={asked!r} is not valid. Use a positive integer, 'auto' or None."
-            )
+        check_components(self.n_components)
         rows = check_rows(self, X)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)  # scikit-learn asks predictors for this warning

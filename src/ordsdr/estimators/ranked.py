@@ -23,9 +23,9 @@ from ordsdr.estimators.responses import cell_plans, is_for_several, response_col
 from ordsdr.estimators.summary import summarise
 from ordsdr.estimators.validation import (
     check_chunk,
+    check_components,
     check_slices,
     complete_sample,
-    is_count,
     numbers_may_be_classes,
 )
 
@@ -106,11 +106,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _check_ranking(self) -> SlicePlan:
         """Check the shared parameters, and return how to slice."""
-        asked = self.n_components
-        if not (asked is None or is_count(asked) or (isinstance(asked, str) and asked == "auto")):
-            raise ValueError(
-                f"n_components={asked!r} is not valid. Use a positive integer, 'auto' or None."
-            )
+        check_components(self.n_components)
         criterion_for(self.order)
         n_slices = "auto" if is_for_several(self.n_slices) else self.n_slices
         return check_slices(n_slices, self.slice_edges, self._default_slices)

@@ -11,9 +11,7 @@ from ordsdr.core.arrays import FloatArray, Matrix
 from ordsdr.core.sample import Sample, are_classes, compact, distinct, is_whole, read_weights
 from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.core.slicing import SlicePlan
-from ordsdr.estimators.rows import check_rows as check_rows
 from ordsdr.estimators.rows import holds_numbers, on_host
-from ordsdr.estimators.rows import naming_columns as naming_columns
 
 RESPONSES = ("auto", "categorical", "continuous")
 
@@ -28,6 +26,14 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 def is_count(value: Any, least: int = 1) -> bool:
     """Say whether a parameter is an integer of at least ``least``."""
     return not isinstance(value, bool) and isinstance(value, Integral) and int(value) >= least
+
+
+def check_components(value: Any) -> None:
+    """Refuse an ``n_components`` that is not a count, ``"auto"`` or None."""
+    if not (value is None or is_count(value) or (isinstance(value, str) and value == "auto")):
+        raise ValueError(
+            f"n_components={value!r} is not valid. Use a positive integer, 'auto' or None."
+        )
 
 
 def check_shrinkage(value: Any) -> Shrinkage:
