@@ -75,7 +75,7 @@ class TunedPredictor(
         self
         """
         self.__dict__.pop("_tuned", None)
-        check_components(self.n_components)
+        check_components(asked := self.n_components)
         rows = check_rows(self, X)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)  # scikit-learn asks predictors for this warning
