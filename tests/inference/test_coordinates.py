@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from ordsdr import DR, OPG, SAVE, SIR, PartialSIR
+from ordsdr import DR, OPG, SAVE, SIR, PartialSAVE, PartialSIR
 from ordsdr.inference.coordinates import holm
 
 
@@ -74,3 +74,12 @@ def test_rare_and_balanced_levels_are_not_found_in_noise(Method, ones, rng):
         p_values += table["p_value"].tolist()
 
     assert np.mean(np.less_equal(p_values, 0.05)) <= 0.1
+
+
+def test_partial_save_ignores_a_spread_that_differs_only_between_groups(rng):
+    group = np.arange(600) % 2
+    X = np.column_stack([rng.normal(size=(600, 3)), group])
+    X[:, 2] *= 1 + group
+    y = X[:, 0] ** 2
+
+    assert found(PartialSAVE(by=3).fit(X, y).coordinate_tests(X, y)) == ["x0"]

@@ -132,8 +132,14 @@ class SaveTests:
             floor = min(1.0, 4.5 * len(moments.counts) ** 2 / (gaps * rows.sample.size))
             if weights.total < floor * df:
                 weights = Weights(df, df).scaled(floor)
-        statistic = rows.sample.size / 2 * save_kernel(moments).trace()
-        return Verdict(statistic, df, weights)
+        statistic = 0.0
+        for own in members(rows.groups):
+            # Slices are held against their own group's covariance, which is I for a single group.
+            shares, means = moments.shares[own], moments.offsets[own]
+            parts = [(share, moments.covariances[h]) for share, h in zip(shares, own, strict=True)]
+            whole = ((means.T * shares) @ means + sum(f * C for f, C in parts)) / shares.sum()
+            statistic += sum(f * np.sum((whole - C) ** 2) for f, C in parts)
+        return Verdict(rows.sample.size / 2 * statistic, df, weights)
 
 
 class JointTests:
