@@ -140,6 +140,15 @@ def test_auto_shrinkage_keeps_a_signal_in_spread_among_uncorrelated_columns(Meth
     assert subspace_distance(model.components_, np.eye(50)[0]) < 0.5
 
 
+@pytest.mark.parametrize("Method", [SIR, SAVE, DR, SSDR])
+def test_default_order_on_wide_data_prefers_signal_to_overfitted_noise(Method, rng):
+    X = rng.normal(size=(260, 200))
+    X[:, 1:30] += X[:, :1]
+    model = Method(1).fit(X[:60], X[:60, 0] + 0.5 * rng.normal(size=60))
+    assert abs(np.corrcoef(model.transform(X[60:])[:, 0], X[60:, 0])[0, 1]) > 0.9
+    assert (np.diff(model.scores_) <= 1e-9).all()
+
+
 def errors(reduction, rule, leukaemia):
     X, y, X_test, y_test = leukaemia
     return np.sum(

@@ -17,6 +17,16 @@ def f_statistic(projected: ProjectedMoments) -> FloatArray:
     return _ratio(projected.between, projected.within)
 
 
+def shrunk_f_statistic(projected: ProjectedMoments) -> FloatArray:
+    """Return F, with the variance within slices shrunk as it was in the fit.
+
+    With few rows for the columns, some directions have almost no variance within slices by
+    chance, and plain F would rank them above real signal.
+    """
+    shrunk = projected.shrunk_within
+    return _ratio(projected.between, projected.within if shrunk is None else shrunk)
+
+
 def t_statistic(projected: ProjectedMoments) -> FloatArray:
     """Return the gap between two slice means, in pooled standard deviations."""
     if len(projected.counts) != 2:

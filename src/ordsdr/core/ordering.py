@@ -14,7 +14,7 @@ Criterion: TypeAlias = Callable[[ProjectedMoments], FloatArray]
 Order: TypeAlias = str | Criterion
 
 CRITERIA: dict[str, Criterion] = {
-    "auto": criteria.f_statistic,
+    "auto": criteria.shrunk_f_statistic,
     "t": criteria.t_statistic,
     "f": criteria.f_statistic,
     "welch": criteria.welch_statistic,
@@ -54,7 +54,10 @@ def signal_kinds(projected: ProjectedMoments) -> IntArray:
     """
     root_p, root_h = projected.n_features**0.5, (len(projected.counts) - 1) ** 0.5
     counts, within = projected.counts, projected.within
-    in_mean = counts.sum() * projected.between > (root_p + root_h + 1) ** 2 * within
+    size = counts.sum()
+    if projected.shrunk_within is not None and projected.n_features >= size:
+        return np.full(len(within), 2)  # wide training rows cannot tell signal from noise
+    in_mean = size * criteria.shrunk_f_statistic(projected) > (root_p + root_h + 1) ** 2
     gaps = np.sqrt(projected.variances) - np.sqrt(within)
     in_spread = counts @ gaps**2 > (root_p + root_h / 2) ** 2 * within
     return np.where(in_mean, 0, 2 - in_spread)

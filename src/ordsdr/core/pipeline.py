@@ -1,7 +1,7 @@
 """Chain the stages: slices, moments, shrinkage, kernel, eigenproblem, ordering."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -114,7 +114,7 @@ def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData
     if H > MOST_SLICES:
         raise ValueError(
             f"y has {H:,} classes or slices, and the limit is {MOST_SLICES:,}. Merge rare classes, "
-            "use fewer slices, or set response='continuous' if y is a measurement."
+            "or use fewer slices. For a measurement, use response='continuous' or SDRRegressor."
         )
     data = SlicedData(slicing, sample.weighting, None, sample, codes)
     if data.matrix_free:
@@ -189,6 +189,9 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
         spectrum.values,
         frame.n_varying if problem.shrinkage else frame.moments.n_features,
     )
+    if a := problem.shrinkage:
+        targets = frame.target * np.vecdot(spectrum.vectors, spectrum.vectors)
+        projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)
     ranking = unranked(projected, data.slicing, data.weighting)
     ranking = arranged(directions, frame.sd, ranking, settings.order)
     pre_reduced = data.matrix_free and settings.method.sees != "means"

@@ -16,7 +16,7 @@ from ordsdr.core.threads import map_ranges
 
 @dataclass(frozen=True)
 class ProjectedMoments:
-    """What a criterion sees: H slices along each of r directions, never shrunk.
+    """What a criterion sees: H slices along each of r directions.
 
     A callable ``order`` takes this record and returns r scores, larger for better directions.
 
@@ -32,6 +32,8 @@ class ProjectedMoments:
         The method's own measure of each direction.
     n_features : int
         The number of features that the directions were fitted in.
+    shrunk_within : ndarray of shape (r,) or None
+        The pooled variance under the fit's shrunk covariance, if it was shrunk.
 
     Examples
     --------
@@ -49,6 +51,7 @@ class ProjectedMoments:
     variances: FloatArray
     eigenvalues: FloatArray
     n_features: int
+    shrunk_within: FloatArray | None = None
 
     @cached_property
     def shares(self) -> FloatArray:
@@ -72,6 +75,7 @@ class ProjectedMoments:
             means=self.means[:, indices],
             variances=self.variances[:, indices],
             eigenvalues=self.eigenvalues[indices],
+            shrunk_within=None if self.shrunk_within is None else self.shrunk_within[indices],
         )
 
 

@@ -91,9 +91,7 @@ def unranked(projected: ProjectedMoments, slicing: Slicing, weighting: Weighting
 def arranged(directions: FloatArray, sd: FloatArray, ranking: Ranking, order: Order) -> Ranking:
     """Apply the sign rule and the order to ``directions`` in place, and return their ranking."""
     signs, seen = orientation(directions, sd), ranking.projected
-    signed = ProjectedMoments(
-        seen.counts, seen.means * signs, seen.variances, seen.eigenvalues, seen.n_features
-    )
+    signed = replace(seen, means=seen.means * signs)
     ranking, best_first = unranked(signed, ranking.slicing, ranking.weighting).reordered(order)
     step = 2**17 // (len(directions) + 1) + 1  # wide directions are as large as X: no second copy
     for left in range(0, len(sd), step):

@@ -49,8 +49,8 @@ def merits_of(reduction: Reduction, settings: Settings) -> tuple[FloatArray, Int
     if intensity:
         targets = np.square(reduction.directions) @ reduction.sd**2
         variances = (1 - intensity) * ranking.projected.variances + intensity * targets
-        shrunk = replace(ranking, projected=replace(ranking.projected, variances=variances))
-        ranking, places = shrunk.reordered(settings.order)
+        shrunk = replace(ranking.projected, variances=variances, shrunk_within=None)
+        ranking, places = replace(ranking, projected=shrunk).reordered(settings.order)
     return merits(ranking.projected, settings), places
 
 

@@ -67,6 +67,7 @@ _record(
     variances="float[H,r]",
     eigenvalues="float[r]",
     n_features="int",
+    shrunk_within="float[r]|none",
 )
 _record("slicing", Slicing, labels="label[H]|none", edges="float[_]|none", groups="int[H]|none")
 _record(

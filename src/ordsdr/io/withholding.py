@@ -83,7 +83,7 @@ def withhold(state: Fit | Tuned) -> Fit | Tuned:
     rows = _leading_rows(result.ranking, state.n_components, list(orders))
     directions = result.directions
     if len(rows) < len(directions):  # The layout decides the last bit of a matrix product.
-        directions = np.asarray(directions[rows], order="F" if np.isfortran(directions) else "C")
+        directions = np.asarray(directions[rows], order="F" if directions.flags.fnc else "C")
     elif has_means:
         return state
     held = replace(result, ranking=ranking, directions=directions)

@@ -60,7 +60,7 @@ def draw(name, rng):
 
 
 def distance(model, truth):
-    return np.sin(subspace_angles(model.components_.T, np.transpose(truth)).max())
+    return np.sin(subspace_angles(model.components_.T, np.array(truth, float).T).max())
 
 
 @pytest.mark.parametrize(
