@@ -9,7 +9,7 @@ from matplotlib import pyplot as plt
 from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
-PAGES = [DOCS / "plots.md", *sorted(DOCS.glob("examples/*.md"))]
+PAGES = [DOCS / "plots.md", DOCS / "inference.md", *sorted(DOCS.glob("examples/*.md"))]
 # A block of Python, and the picture that follows it, if one does.
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n!\[[^\]]*\]\(([^)]+)\))?", re.DOTALL)
 
