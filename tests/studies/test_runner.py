@@ -105,6 +105,16 @@ def test_cross_validation_of_shuffled_labels_is_at_chance(rng):
     assert 0.33 < table["score"].mean() < 0.67
 
 
+def test_a_classifier_that_chooses_its_own_dimension_stays_one_cell():
+    class Fickle(LinearDiscriminantAnalysis):
+        def fit(self, X, y):
+            self.n_components_ = len(y) % 2 + 1
+            return super().fit(X, y)
+
+    table = summarize(cross_validate(*load_wine(return_X_y=True), Fickle(), replicates=2))
+    assert table.loc[table["method"] == "Fickle", "replicates"].tolist() == [2]
+
+
 def test_all_directions_of_any_method_give_the_error_of_all_columns():
     table = cross_validate(*load_wine(return_X_y=True), replicates=2)
     assert (table[table["d"] == 13].groupby("replicate")["score"].nunique() == 1).all()

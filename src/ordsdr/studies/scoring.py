@@ -1,7 +1,7 @@
 """Judge fitted methods: by the error of a normal rule on their scores, or against the truth."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -95,8 +95,8 @@ def error_rates(
             yield from scored(entry, fit.T, test.T, dimensions) if len(fit) else ()
     for entry in entries:
         if hasattr(entry.model, "predict"):
-            used: Any = getattr(entry.model, "n_components_", X.shape[1])
-            yield entry.method, entry.order, used, float(np.mean(entry.model.predict(X) != codes))
+            error = float(np.mean(entry.model.predict(X) != codes))
+            yield entry.method, entry.order, X.shape[1], error
         elif entry.model is not None:
             fit, test = (np.asarray(entry.model.transform(r))[:, :largest] for r in (train.X, X))
             yield from scored(entry, fit, test, dimensions)
@@ -112,5 +112,5 @@ def distances(contest: Contest, train: Sample, truth: FloatArray) -> Iterator[Sc
                 f"Method {entry.method!r} has no components_ over the {truth.shape[1]} columns, "
                 "so no distance from the true directions. Use a linear method, or a class study."
             )
-        kept = directions[: len(truth)]
-        yield entry.method, entry.order, len(kept), subspace_distance(kept, truth)
+        distance = subspace_distance(directions[: len(truth)], truth)
+        yield entry.method, entry.order, len(truth), distance

@@ -38,7 +38,8 @@ def simulate(
     methods : estimator, list or dict of estimators by name, optional
         Any scikit-learn transformers; on classes, also classifiers, which are scored by their own
         predictions. By default the methods that the paper runs on this design, in its orders.
-        The design, not ``n_components``, says how many directions are scored.
+        The design, not ``n_components``, says how many directions are scored; a method that is
+        fitted for one dimension at a time is fitted for the largest.
     orders : order, list or dict of orders by name, optional
         Values of the ``order`` parameter, for every method that has ``reorder``. By default each
         keeps its own.
@@ -56,7 +57,8 @@ def simulate(
     DataFrame
         One row a score: ``study``, ``n``, ``method``, ``order``, ``d``, ``replicate`` and
         ``score``, which is a test error for classes and a subspace distance otherwise. Method
-        ``"none"`` is the design's rule on all the columns.
+        ``"none"`` is the design's rule on all the columns; for a classifier too, ``d`` is the
+        number of columns.
 
     Examples
     --------
