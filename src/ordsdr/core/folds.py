@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.frame import column_sds, varying_columns
 from ordsdr.core.projection import column_moments, project_rows
-from ordsdr.core.sample import Sample, compact
+from ordsdr.core.sample import Sample, compact, is_table
 from ordsdr.core.threads import map_ranges
 
 N_FOLDS = 5
@@ -240,13 +240,7 @@ def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) ->
     """Mark big cells of a table of counts: repeats there are observations, not copies."""
     fewest = n_folds if len(rows) >= 2 * n_folds else 2
     heavy = (copies >= fewest) & (copies > _HEAVY_SHARE * copies.sum())
-    if heavy.any():
-        cells = np.sort(np.asarray(X[rows[:: max(1, len(rows) // 200)]]), axis=0)
-        levels = 1 + np.count_nonzero(cells[1:] != cells[:-1], axis=0)
-        narrow = len(rows) >= np.count_nonzero(levels > 1)
-        if narrow and levels.max() <= len(cells) / 2 + 1:
-            return heavy
-    return np.zeros_like(heavy)
+    return heavy & (heavy.any() and is_table(X, rows))
 
 
 def _round_robin(strata: IntArray, n_folds: int) -> IntArray:

@@ -11,6 +11,12 @@ from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 MOST_SLICES = 10_000
 """More classes or slices than this are refused."""
 
+ROWS_A_COLUMN = 10
+"""From this many rows for each varying column, ``"auto"`` keeps the classical estimate."""
+
+MOST_COPIES = 10
+"""Where too few distinct rows would spoil a fit, each is worth at most this many on average."""
+
 Weighting: TypeAlias = Literal["none", "counts", "relative"]
 
 
@@ -93,14 +99,33 @@ def are_classes(counts: NDArray[Any]) -> bool:
     return bool(counts.mean() >= 20 and counts.min() >= 5 and len(counts) <= MOST_SLICES)
 
 
-def relative_scale(total: float, total_of_squares: float) -> float:
-    """Return the factor that makes relative weights sum to their effective size."""
-    return total / total_of_squares
+def is_table(X: Matrix, rows: IntArray) -> bool:
+    """Say whether rows look like the cells of a table of counts: few columns, with few levels."""
+    cells = np.sort(np.asarray(X[rows[:: max(1, len(rows) // 200)]]), axis=0)
+    levels = 1 + np.count_nonzero(cells[1:] != cells[:-1], axis=0)
+    return bool(len(rows) >= np.count_nonzero(levels > 1) and levels.max() <= len(cells) / 2 + 1)
 
 
-def read_weights(weights: FloatArray) -> tuple[FloatArray, Weighting]:
-    """Keep whole-number weights as counts; rescale any others to their effective size."""
-    if is_whole(weights):
+def are_counts(weights: FloatArray) -> bool:
+    """Say whether weights are whole numbers; beyond 2**53, every float is one by accident."""
+    return is_whole(weights) and bool(weights.max() <= 2**53)
+
+
+def relative_scale(total: float, norm: float) -> float:
+    """Return the factor that makes relative weights, of this sum and length, sum to their size."""
+    return total / norm / norm
+
+
+def read_weights(weights: FloatArray, X: Matrix) -> tuple[FloatArray, Weighting]:
+    """Keep whole-number weights as counts; rescale any others to their effective size.
+
+    Large whole numbers on rows that are few for their columns, and no table, are survey weights.
+    As counts they would pass those rows off as plenty, and turn off the shrinkage that they need.
+    """
+    n, p = X.shape
+    if are_counts(weights) and (
+        n >= ROWS_A_COLUMN * p or weights.mean() <= MOST_COPIES or is_table(X, np.arange(n))
+    ):
         return weights, "counts"
     weights = weights / weights.max()  # equal weights become exactly 1
-    return weights * relative_scale(weights.sum(), weights @ weights), "relative"
+    return weights * (weights.sum() / (weights @ weights)), "relative"

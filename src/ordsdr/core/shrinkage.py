@@ -7,11 +7,9 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.frame import Frame
 from ordsdr.core.moments import SliceMoments
+from ordsdr.core.sample import ROWS_A_COLUMN
 
 Shrinkage: TypeAlias = float | Literal["auto"]
-
-ROWS_A_COLUMN = 10
-"""From this many rows for each varying column, ``"auto"`` keeps the classical estimate."""
 
 # At 1 all slices would get the same covariance, and differences in spread would be lost.
 _MOST = 0.99

@@ -123,7 +123,8 @@ def slice_sample(sample: Sample, plan: SlicePlan) -> tuple[Slicing, IntArray]:
         if 2 < len(slicing) == len(sample.y) >= sample.size:
             raise ValueError(
                 f"Each of the {len(slicing)} rows is a class of its own, as with an identifier. "
-                "Choose another response, or set response='continuous' if it is a measurement."
+                "Choose another response. For a measurement, use response='continuous' or "
+                "SDRRegressor."
             )
         return slicing, sample.y
 

@@ -7,10 +7,12 @@ only when a result is asked for, so the order in which rows arrive hardly matter
 """
 
 from dataclasses import dataclass, replace
+from math import hypot
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import norm
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
@@ -20,6 +22,7 @@ from ordsdr.core.sample import (
     Sample,
     Weighting,
     are_classes,
+    are_counts,
     compact,
     distinct,
     is_whole,
@@ -51,8 +54,8 @@ class Cells:
         The response of the first row.
     weighting : {"none", "counts", "relative"}
         How the weights so far read.
-    squares : float
-        The sum of the squared weights.
+    norm : float
+        The root of the sum of the squared weights.
     edges : ndarray or None
         Fixed cuts of a continuous response, if there are any.
     trend : Trend or None
@@ -64,7 +67,7 @@ class Cells:
     kind: Kind
     first: Any
     weighting: Weighting
-    squares: float
+    norm: float
     edges: FloatArray | None = None
     trend: Trend | None = None
 
@@ -93,17 +96,22 @@ def summarise(chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells:
     require_room(np.inf, p, n_kept=3 * len(keys))
     weighting: Weighting = "none"
     if weights is not None:
-        weighting = "counts" if is_whole(weights) else "relative"
+        weighting = "counts" if are_counts(weights) else "relative"
     return Cells(
         keys,
         slice_moments(X, codes, len(keys), weights),
         kind,
         keys[codes[0]],
         weighting,
-        float(len(y) if weights is None else weights @ weights),
+        _norm(weights, len(y)),
         plan.edges if labels is None else None,
         _trend(chunk, weights, plan) if labels is None else None,
     )
+
+
+def _norm(weights: FloatArray | None, n_rows: int) -> float:
+    """Measure the weights; SciPy's norm neither overflows nor underflows."""
+    return n_rows**0.5 if weights is None else float(norm(weights, check_finite=False))
 
 
 def _trend(sample: Sample, weights: FloatArray | None, plan: SlicePlan) -> Trend | None:
@@ -160,7 +168,7 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
         kind,
         a.first,
         max(a.weighting, b.weighting, key=weightings.index),
-        a.squares + b.squares,
+        hypot(a.norm, b.norm),
         edges,
         merge_trends(a.trend, b.trend),
     )
@@ -187,7 +195,7 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     """Make the slices that one fit to all the rows would make, as nearly as the cells allow."""
     moments = cells.moments
     if cells.weighting == "relative":
-        scale = relative_scale(moments.size, cells.squares)
+        scale = relative_scale(moments.size, cells.norm)
         moments = replace(moments, counts=moments.counts * scale)
     K = len(cells.keys)
     if cells.kind == "classes" or (cells.kind == "whole" and are_classes(moments.counts)):
@@ -219,9 +227,8 @@ def cells_of(
         kind, keys, edges = "continuous", np.append(slicing.edges, sample.y.max()), plan.edges
         if edges is None:
             keys = keys / 2 + np.append(sample.y.min(), slicing.edges) / 2
-    squares = moments.size
     if given is not None:
         moments = replace(moments, counts=moments.counts * (given.sum() / moments.size))
-        squares = float(given @ given)
     trend = None if kind == "classes" else _trend(sample, given, plan)
-    return Cells(keys, moments, kind, keys[slicing.first], data.weighting, squares, edges, trend)
+    length = _norm(given, len(sample.y))
+    return Cells(keys, moments, kind, keys[slicing.first], data.weighting, length, edges, trend)

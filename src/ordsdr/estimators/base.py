@@ -20,7 +20,7 @@ from ordsdr.estimators.ranked import Components, Fit, RankedTransformer, Slices
 from ordsdr.estimators.responses import cell_plans
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_groups
-from ordsdr.estimators.validation import check_shrinkage
+from ordsdr.estimators.validation import check_aligned, check_shrinkage
 
 
 class LinearReduction(InferenceMixin, RankedTransformer, metaclass=ABCMeta):
@@ -62,10 +62,6 @@ class LinearReduction(InferenceMixin, RankedTransformer, metaclass=ABCMeta):
     def _check_rows(self, X: Any) -> Matrix:
         """Check X for a fit, and record its columns."""
         return check_rows(self, X)
-
-    def _sample(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Sample:
-        """Read data as ``fit`` does, against the columns that were fitted."""
-        return self._one_sample(check_rows(self, self._encoded(X), reset=False), y, sample_weight)
 
     def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         """Slice a sample and take its moments."""
@@ -146,6 +142,7 @@ class LinearReduction(InferenceMixin, RankedTransformer, metaclass=ABCMeta):
         """
         self._forget()
         settings = self._settings()
+        check_aligned(X, y, sample_weight, groups)
         rows = self._check_rows(self._encoded(X))
         groups = check_groups(groups, rows.shape[0], sample_weight)
         with naming_columns(self):

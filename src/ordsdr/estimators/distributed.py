@@ -15,18 +15,13 @@ from sklearn.base import BaseEstimator
 from ordsdr.core.arrays import Matrix
 from ordsdr.core.slicing import SlicePlan, slice_sample
 from ordsdr.core.stream import Cells, combine, summarise
-from ordsdr.estimators.rows import check_rows
+from ordsdr.estimators.rows import check_rows, is_lazy
 from ordsdr.estimators.validation import check_chunk, complete_sample, numbers_may_be_classes
 
 MOST_GATHERED = 50_000_000
 """Up to this many responses are brought together, to slice them exactly as one ``fit`` does."""
 
 _FAN_IN = 4
-
-
-def is_lazy(X: Any) -> bool:
-    """Say whether X is a Dask collection."""
-    return hasattr(X, "__dask_graph__")
 
 
 def _check_columns(estimator: BaseEstimator, X: Any, reset: bool) -> Any:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.linalg import orthogonal_procrustes
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ordsdr.core.arrays import FloatArray, IntArray
@@ -26,7 +26,7 @@ from ordsdr.core.slicing import SlicePlan, slice_sample
 from ordsdr.estimators.predictor import TunedPredictor
 from ordsdr.estimators.rows import check_rows
 from ordsdr.estimators.splitting import check_folds, check_groups
-from ordsdr.estimators.validation import check_sample, check_weights, is_count
+from ordsdr.estimators.validation import check_aligned, check_sample, check_weights, is_count
 
 # Rules on a few scores gain nothing from more rows than this.
 _RULE_ROWS = 20_000
@@ -146,6 +146,7 @@ class HeldOut:
         groups: Any = None,
     ) -> Self:
         """Split the rows. Copies of a row, and the rows of a group, stay together."""
+        check_aligned(X, y, sample_weight, groups)
         X = X.tocsr() if sparse.issparse(X) else X
         numbers, first = _as_numbers(X), first_response(y)
         sample = check_sample(numbers, first, sample_weight, response)
@@ -161,6 +162,8 @@ class HeldOut:
     def _inputs(self, model: Any, rows: IntArray) -> Any:
         """Return rows of X: as an array, which is quickest, unless their own form matters."""
         encoded = np.shape(self.X)[1] != self.sample.X.shape[1]
+        if sparse.issparse(self.X) and not get_tags(model).input_tags.sparse:
+            return self.sample.X[rows]
         if encoded or hasattr(model, "by") or sparse.issparse(self.X):
             return _safe_indexing(self.X, self.rows[rows])
         return self.sample.X[rows]
@@ -253,6 +256,10 @@ def _as_numbers(X: Any) -> Any:
         labels = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
         if few := [name for name in labels if X[name].nunique() <= _MOST_LEVELS]:
             X = pd.get_dummies(X, columns=few, dtype=np.float64)
+    elif hasattr(X, "iter_columns"):
+        labels = [column for column in X.iter_columns() if column.dtype.to_python() is str]
+        if few := [column.name for column in labels if column.n_unique() <= _MOST_LEVELS]:
+            X = X.to_dummies(few)
     return check_rows(None, X)
 
 

@@ -15,7 +15,7 @@ from ordsdr.estimators.parameters import check_tuned
 from ordsdr.estimators.ranked import Components, RankedTransformer, Slices
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_groups
-from ordsdr.estimators.validation import check_choice, is_count
+from ordsdr.estimators.validation import check_aligned, check_choice, is_count
 
 
 @with_shared_docs
@@ -108,6 +108,7 @@ class KernelSIR(RankedTransformer):
     ) -> Self:
         self._forget()
         self._check_ranking()
+        check_aligned(X, y, sample_weight, groups)
         rows = check_rows(self, X)
         sample = self._one_sample(rows, y, sample_weight)
         groups = check_groups(groups, len(rows), sample_weight)

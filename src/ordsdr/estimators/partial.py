@@ -68,7 +68,7 @@ class PartialReduction(LinearReduction):
         return places
 
     def _encoded(self, X: Any) -> Any:
-        if not hasattr(X, "columns"):
+        if not isinstance(X, pd.DataFrame) and not hasattr(X, "iter_columns"):
             return X
         names = list(X.columns)
         for place in self._group_columns(names, len(names)):

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.folds import Folds
 from ordsdr.core.prediction.tuned import Tuned
-from ordsdr.core.projection import project_rows
 from ordsdr.core.slicing import SlicePlan, slice_sample
 from ordsdr.estimators.projecting import project
-from ordsdr.estimators.rows import check_rows, naming_columns
+from ordsdr.estimators.responses import response_columns
+from ordsdr.estimators.rows import check_rows, naming_columns, on_host
 from ordsdr.estimators.splitting import check_folds
 from ordsdr.estimators.summary import summarise
-from ordsdr.estimators.validation import check_components, check_sample
+from ordsdr.estimators.validation import check_aligned, check_components, check_sample
 
 
 class TunedPredictor(
@@ -76,9 +76,15 @@ class TunedPredictor(
         """
         self.__dict__.pop("_tuned", None)
         check_components(asked := self.n_components)
+        check_aligned(X, y, sample_weight, groups)
         rows = check_rows(self, X)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)  # scikit-learn asks predictors for this warning
+        if response_columns(y) is not None:
+            raise ValueError(
+                f"{type(self).__name__} predicts one response, but y has {np.shape(y)[1]} columns. "
+                "Fit one model to each, or find directions for them all with SIR or DR."
+            )
         sample = check_sample(rows, y, sample_weight, self._response)
         self._check_target(sample.labels)
         slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
@@ -88,11 +94,9 @@ class TunedPredictor(
         return self
 
     def _scores(self, X: Any) -> FloatArray:
-        """Project rows that are in memory, whatever ``set_output`` says."""
+        """Return the scores of any kind of X as a NumPy array, whatever ``set_output`` says."""
         tuned = self._fitted()
-        rows = check_rows(self, X, reset=False)
-        with naming_columns(self):
-            return project_rows(rows, tuned.mean, tuned.components)
+        return np.asarray(on_host(project(self, X, tuned.mean, tuned.sd, tuned.components)))
 
     def transform(self, X: Any) -> Any:
         """Compute ``(X - mean_) @ components_.T``, on which alone the predictions depend.

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.projection import project_on_device, project_rows
 from ordsdr.core.rows import DeviceRows
-from ordsdr.estimators.distributed import is_lazy, map_rows
-from ordsdr.estimators.rows import check_rows, naming_columns
+from ordsdr.estimators.distributed import map_rows
+from ordsdr.estimators.rows import check_rows, is_lazy, naming_columns
 
 
 def project(

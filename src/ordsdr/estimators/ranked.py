@@ -293,10 +293,16 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         estimator
             It keeps as many directions as this one does.
         """
-        fit, other = self._fitted(), copy.copy(self)
+        fit, other = self._fitted(), self._copy()
         in_force = self._resolved(order)
         other._fit = replace(fit, result=fit.result.reordered(in_force), order=in_force)
         other.order = order
-        if hasattr(self, "_sklearn_output_config"):
-            other._sklearn_output_config = dict(self._sklearn_output_config)
+        return other
+
+    def _copy(self) -> Self:
+        """Share the frozen state, but not the settings that ``set_output`` changes in place."""
+        other = copy.copy(self)
+        for name in ("_sklearn_output_config", "_metadata_request"):
+            if name in vars(self):
+                setattr(other, name, copy.deepcopy(getattr(self, name)))
         return other

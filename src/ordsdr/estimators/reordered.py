@@ -17,13 +17,14 @@ from ordsdr.core.memory import require_memory
 from ordsdr.core.ordering import Order, score
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.reduction import Ranking, unranked
-from ordsdr.core.sample import Sample, is_whole
+from ordsdr.core.sample import Sample, are_counts
 from ordsdr.core.slicing import SlicePlan, slice_sample
 from ordsdr.estimators.docstrings import with_shared_docs
 from ordsdr.estimators.ranked import Components, RankedTransformer, Slices
-from ordsdr.estimators.rows import check_rows
+from ordsdr.estimators.rows import check_rows, require_in_memory
 from ordsdr.estimators.splitting import check_groups
 from ordsdr.estimators.validation import (
+    check_aligned,
     check_chunk,
     check_slices,
     check_weights,
@@ -90,6 +91,7 @@ def score_directions(
     >>> score_directions(X, ["a", "a", "b", "b"], [[1, 0], [0, 1]], order="f")
     array([2., 0.])
     """
+    check_aligned(X, y, sample_weight)
     rows = check_rows(None, X)
     vectors = np.atleast_2d(np.asarray(directions, dtype=np.float64))
     if vectors.shape[1:] != rows.shape[1:] or not np.isfinite(vectors).all():
@@ -235,6 +237,8 @@ class Reordered(RankedTransformer):
         """
         self._forget()
         self._check_ranking()
+        check_aligned(X, y, sample_weight, groups)
+        require_in_memory(X)
         transformer = self._fit_transformer(X, y, sample_weight)
         values = _outputs(transformer, X)
         sample = self._one_sample(values, y, sample_weight)
@@ -274,7 +278,7 @@ def _repeated(X: Any, y: Any, sample_weight: ArrayLike) -> tuple[Any, Any]:
     assert weights is not None
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so no rows are left. Give some a weight.")
-    counts = weights if is_whole(weights) else weights > 0
+    counts = weights if are_counts(weights) else weights > 0
     require_memory(
         counts.sum() * np.prod(np.shape(X)[1:]),
         "Repeating rows for a transformer that takes no sample_weight",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordsdr.core.slicing import SlicePlan
+from ordsdr.estimators.rows import on_host
 from ordsdr.estimators.validation import check_slices
 
 # Two continuous responses get 3 x 3 cells unless a count is given.
@@ -20,6 +21,7 @@ def response_columns(y: Any) -> list[Any] | None:
     shape: Any = getattr(y, "shape", ())
     if len(shape) != 2 or shape[1] < 2:
         return None
+    y = on_host(y)
     if hasattr(y, "iloc"):
         return [y.iloc[:, j] for j in range(shape[1])]
     return [y[:, j] for j in range(shape[1])]

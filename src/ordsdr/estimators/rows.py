@@ -27,6 +27,8 @@ def check_rows(
     With ``in_blocks``, sparse matrices, arrays on a device and long frames stay as they are,
     inside a ``Rows``. Values are not scanned: the pass that uses them raises ``NonFiniteError``.
     """
+    if not isinstance(X, np.ndarray | pd.DataFrame):
+        require_in_memory(X)
     named = hasattr(X, "columns")
     if estimator is not None and named and not reset:  # a wrong column explains any other fault
         validate_data(estimator, X, reset=False, skip_check_array=True)
@@ -74,6 +76,22 @@ def _as_matrix(X: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matr
     return check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
 
 
+def is_lazy(X: Any) -> bool:
+    """Say whether X is a Dask collection."""
+    return hasattr(X, "__dask_graph__")
+
+
+def require_in_memory(X: Any) -> None:
+    """Refuse lazy rows, which may be far larger than memory, rather than load them unasked."""
+    if is_lazy(X):
+        raise ValueError(
+            "X is a Dask collection, but this needs its rows in memory. Pass X.compute() or a "
+            "sample of it. Methods with partial_fit, such as SIR and DR, fit X where it lies."
+        )
+    if hasattr(X, "collect_schema") and hasattr(X, "collect"):
+        raise ValueError("X is a Polars LazyFrame, which holds no rows yet. Pass X.collect().")
+
+
 def is_on_device(values: Any) -> bool:
     """Say whether this is an array of PyTorch, CuPy or the like. JAX's have no float64."""
     if isinstance(values, np.ndarray | np.generic) or not is_array_api_obj(values):
@@ -82,7 +100,9 @@ def is_on_device(values: Any) -> bool:
 
 
 def on_host(values: Any) -> Any:
-    """Bring a response or weights from a device; leave anything else as it is."""
+    """Bring a response or weights from a device or from Dask; leave anything else as it is."""
+    if is_lazy(values):
+        return values.compute()
     return to_host(values) if is_on_device(values) else values
 
 

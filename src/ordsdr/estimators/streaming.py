@@ -1,6 +1,5 @@
 """The base of the methods that need only moments, and so can take their rows in parts."""
 
-import copy
 from functools import partial
 from functools import reduce as fold
 from typing import Any, Self
@@ -16,9 +15,11 @@ from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.core.sample import Sample
 from ordsdr.core.stream import Cells, cells_of, combine, slice_cells
 from ordsdr.estimators.base import LinearReduction
-from ordsdr.estimators.distributed import is_lazy, summarise_lazy, summarise_rows
+from ordsdr.estimators.distributed import summarise_lazy, summarise_rows
 from ordsdr.estimators.ranked import Fit
-from ordsdr.estimators.rows import check_rows, naming_columns
+from ordsdr.estimators.responses import response_columns
+from ordsdr.estimators.rows import check_rows, is_lazy, naming_columns
+from ordsdr.estimators.validation import check_aligned
 
 
 class MomentReduction(LinearReduction):
@@ -60,8 +61,9 @@ class MomentReduction(LinearReduction):
         if "_cells" not in vars(self):
             self._fitted()
             raise ValueError(
-                f"This {type(self).__name__} holds no moments to add to: it was fitted to wide "
-                "or very large slices, or read from a file. Start a new one with partial_fit."
+                f"This {type(self).__name__} holds no moments to add to: it was read from a "
+                "file, or fitted to wide data, very large slices or several responses. Start a "
+                "new one with partial_fit."
             )
         return self._cells
 
@@ -91,7 +93,7 @@ class MomentReduction(LinearReduction):
         if self.n_components == "auto":
             raise ValueError(
                 "n_components='auto' holds rows out, so it needs them in memory. Choose it with "
-                "fit on a sample of the rows, then pass that number here."
+                "fit on a sample of the rows, then set n_components to that number."
             )
 
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
@@ -116,6 +118,12 @@ class MomentReduction(LinearReduction):
         """
         plan = self._settings().slices
         self._require_fixed_dimension()
+        check_aligned(X, y, sample_weight)
+        if response_columns(y) is not None:
+            raise ValueError(
+                f"y has {np.shape(y)[1]} columns, but chunks and Dask input take one response. "
+                "Pass one, or call fit with the rows in memory."
+            )
         earlier = self._kept_cells() if self.__sklearn_is_fitted__() else None
         first = earlier is None
         with naming_columns(self):
@@ -141,6 +149,7 @@ class MomentReduction(LinearReduction):
         estimator
             A new one, with the parameters of this one.
         """
+        self._require_fixed_dimension()
         mine = self._kept_cells()
         for other in others:
             if not isinstance(other, MomentReduction):
@@ -153,7 +162,7 @@ class MomentReduction(LinearReduction):
                     "The models were fitted to different columns, or to the same in another "
                     "order. Fit every shard to the same columns."
                 )
-        merged = copy.copy(self)
+        merged = self._copy()
         add = partial(combine, plan=self._settings().slices)
         merged._absorb(fold(add, (other._cells for other in others), mine))
         return merged

@@ -105,8 +105,8 @@ def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], ND
         return check_response(numbers[codes], n_rows, reading)
     if response == "continuous":
         raise ValueError(
-            f"response='continuous', but y holds {labels.tolist()[0]!r}, which is not a number. "
-            "Use response='categorical', or convert y to numbers."
+            f"y is read as continuous, but holds {labels.tolist()[0]!r}, which is not a number. "
+            "Convert y to numbers, or read it as classes (response='categorical' or SDRClassifier)."
         )
     try:
         order = labels.argsort()
@@ -144,6 +144,21 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | 
     return weights
 
 
+def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
+    """Refuse pandas columns whose index shows that they list the rows of X in another order."""
+    if not isinstance(X, pd.DataFrame):
+        return
+    for name, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
+        if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(X.index):
+            continue
+        if len(values) == len(X) and X.index.is_unique and X.index.isin(values.index).all():
+            raise ValueError(
+                f"X and {name} have the same index labels in different orders, and rows are "
+                f"matched by position. Pass {name}.loc[X.index] to match them by label, or "
+                f"{name}.to_numpy() if the positions are right."
+            )
+
+
 def numbers_may_be_classes(response: str, slice_edges: ArrayLike | None) -> bool:
     """Say whether the user has left it open how a numeric y is read."""
     return response == "auto" and slice_edges is None
@@ -170,7 +185,7 @@ def complete_sample(chunk: Sample, undecided: bool) -> Sample:
         raise ValueError("X has 1 sample, and directions need at least two. Give more rows.")
     weights, weighting = chunk.weights, chunk.weighting
     if weights is not None:
-        weights, weighting = read_weights(weights)
+        weights, weighting = read_weights(weights, chunk.X)
     y, labels = chunk.y, chunk.labels
     if labels is None and undecided and is_whole(y):
         values, codes = distinct(y, whole=True)

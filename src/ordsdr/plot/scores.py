@@ -18,7 +18,7 @@ from ordsdr.estimators.held_out import (
     ranking_of,
     response_of,
 )
-from ordsdr.estimators.validation import check_choice, check_sample, is_count
+from ordsdr.estimators.validation import check_aligned, check_choice, check_sample, is_count
 from ordsdr.plot.points import draw_points
 from ordsdr.plot.style import new_axes
 
@@ -198,6 +198,7 @@ def project(
 ) -> tuple[list[Sample], bool]:
     """Return the leading scores in each order, and whether they are held-out ones."""
     check_choice("held_out", held_out, ("auto", True, False))
+    check_aligned(X, y, sample_weight, groups)
     response, first = reading_of(estimator, y), first_response(y)
     samples = [
         check_sample(leading_scores(estimator, X, count, order), first, sample_weight, response)

@@ -98,7 +98,8 @@ def test_partial_sir_matches_r_once_the_group_shares_are_left_out(name, load):
     case, X, _ = load(name)
     model = PartialSIR(by="group", pooled=case["pool"], **SLICED).fit(X, case["slice_labels"])
     settings = model._settings()
-    data = model._read(model._sample(X, case["slice_labels"], None), settings)
+    rows = np.asarray(model._encoded(X), dtype=float)
+    data = model._read(model._one_sample(rows, case["slice_labels"], None), settings)
 
     def kernel(moments):
         groups = data.slicing.groups

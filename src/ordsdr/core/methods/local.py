@@ -17,6 +17,7 @@ from ordsdr.core.folds import weights_of
 from ordsdr.core.memory import require_memory
 from ordsdr.core.methods.rows import representatives, spans
 from ordsdr.core.problem import Problem
+from ordsdr.core.sample import MOST_COPIES, Sample
 
 N_ANCHORS = 256
 
@@ -28,6 +29,11 @@ _ROWS_A_SLOPE = 5
 def reference_bandwidth(dimension: int, size: float) -> float:
     """Return the normal reference rule for ``size`` rows of unit variance."""
     return (4 / ((dimension + 2) * size)) ** (1 / (dimension + 4))
+
+
+def local_weights(sample: Sample) -> FloatArray:
+    """Return the weights, scaled down if their sum would narrow each fit to a single row."""
+    return weights_of(sample) * min(1.0, MOST_COPIES * len(sample.y) / sample.size)
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,8 @@ class Smoother:
     def __init__(self, problem: Problem, needed_by: str) -> None:
         coordinates, sample, codes = problem.rows(needed_by)
         k, a = coordinates.shape[1], problem.shrinkage
-        self.size, self.weights = sample.size, weights_of(sample)
+        self.weights = local_weights(sample)
+        self.size = float(self.weights.sum())
         self.whitener, self.ridge = problem.whitener, np.zeros((k, k))
         if a:
             penalty = a / max(1 - a, 1e-3) * problem.frame.target

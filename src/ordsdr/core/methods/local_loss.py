@@ -3,8 +3,7 @@
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
-from ordsdr.core.folds import weights_of
-from ordsdr.core.methods.local import BORROWED, Neighbourhoods, reference_bandwidth
+from ordsdr.core.methods.local import BORROWED, Neighbourhoods, local_weights, reference_bandwidth
 from ordsdr.core.prediction.holdout import Trial
 from ordsdr.core.sample import Sample
 
@@ -15,7 +14,7 @@ _LEAST_ERROR = 2e-3
 
 def local_loss(sample: Sample, trials: list[Trial], scores: list[FloatArray]) -> FloatArray:
     """Return each held-out row's normal log-loss for standardised y, at the best bandwidth."""
-    weights = weights_of(sample)
+    weights = local_weights(sample)
     y = sample.y - np.average(sample.y, weights=weights)
     y /= np.abs(y).max()
     y /= np.sqrt(np.average(y * y, weights=weights))
