@@ -7,8 +7,8 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.rows import ColumnRows, DeviceRows, SparseRows
+from ordsdr.core.spans import CACHE_NUMBERS, runs
 
-_BLOCK_NUMBERS = 2**16
 _DEVICE_BLOCK_NUMBERS = 2**24
 _SPAN_ROWS = 2**16
 _STAGE_NUMBERS = 2**19
@@ -20,7 +20,7 @@ _Reader: TypeAlias = Callable[[slice, IntArray], Callable[[slice], Any]]
 def block_rows(X: Matrix) -> int:
     """Return enough rows to fill the L2 cache, or to outweigh adding up a p x p product."""
     p = X.shape[1]
-    numbers = _DEVICE_BLOCK_NUMBERS if isinstance(X, DeviceRows) else _BLOCK_NUMBERS
+    numbers = _DEVICE_BLOCK_NUMBERS if isinstance(X, DeviceRows) else CACHE_NUMBERS
     return max(numbers // p, min(2 * p, 4096))
 
 
@@ -38,12 +38,11 @@ def slice_blocks(
     code_type = np.min_scalar_type(n_slices)  # small integers are sorted by radix
     every_code = np.arange(n_slices + 1, dtype=code_type)
 
-    for top in range(start, stop, span_rows):
-        span = slice(top, min(top + span_rows, stop))
+    for span in runs(start, stop, span_rows):
         local = codes[span].astype(code_type, copy=False)
         order = local.argsort(kind="stable")
         ends = local.searchsorted(every_code, sorter=order).tolist()
-        read, rows = reader(span, order), order + top
+        read, rows = reader(span, order), order + span.start
         for h in range(n_slices):
             for first in range(ends[h], ends[h + 1], most):
                 run = slice(first, min(first + most, ends[h + 1]))
@@ -77,7 +76,7 @@ def _by_rows(X: Matrix, most: int) -> _Reader:
 def _by_columns(X: Matrix, span_rows: int) -> _Reader:
     p = X.shape[1]
     columns = X.columns if isinstance(X, ColumnRows) else X.T
-    width = max(1, _BLOCK_NUMBERS // span_rows)
+    width = max(1, CACHE_NUMBERS // span_rows)
     sorted_buffer, plain_buffer = np.empty(p * span_rows), np.empty(width * span_rows)
 
     def reader(span: slice, order: IntArray) -> Callable[[slice], FloatArray]:

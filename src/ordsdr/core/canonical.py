@@ -8,6 +8,7 @@ from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum, decompose
 from ordsdr.core.frame import Frame
 from ordsdr.core.kernels import sir_factor
+from ordsdr.core.spans import CACHE_NUMBERS, runs
 
 
 def settle_ties(spectrum: Spectrum, frame: Frame) -> Spectrum:
@@ -30,7 +31,7 @@ def settle_ties(spectrum: Spectrum, frame: Frame) -> Spectrum:
         return decompose(loadings @ loadings.T)
 
     values, vectors = spectrum.values.copy(), spectrum.vectors.copy()
-    for run in _runs(spectrum.tied):
+    for run in _tied_runs(spectrum.tied):
         values[run] = values[run].mean()
         _rotate(vectors[run], by_means, by_columns)
     return Spectrum(values, vectors)
@@ -40,11 +41,11 @@ def _rotate(vectors: FloatArray, *rules: Callable[[FloatArray], Spectrum]) -> No
     rotation = rules[0](vectors)
     vectors[:] = rotation.vectors @ vectors
     if rules[1:] and rotation.tied is not None:
-        for run in _runs(rotation.tied):
+        for run in _tied_runs(rotation.tied):
             _rotate(vectors[run], *rules[1:])
 
 
-def _runs(tied: np.ndarray) -> list[slice]:
+def _tied_runs(tied: np.ndarray) -> list[slice]:
     bounds = np.flatnonzero(np.diff(tied, prepend=False, append=False)).reshape(-1, 2)
     return [slice(start, stop + 1) for start, stop in bounds]
 
@@ -55,10 +56,9 @@ def orientation(directions: FloatArray, sd: FloatArray) -> FloatArray:
     Weight is the coefficient times the column's standard deviation; the first of equals decides.
     """
     signs = np.empty(len(directions))
-    step = max(1, 2**16 // len(sd))
-    for top in range(0, len(directions), step):
-        part = directions[top : top + step]
+    for run in runs(0, len(directions), CACHE_NUMBERS // len(sd)):
+        part = directions[run]
         sizes = np.abs(part * sd)
         heaviest = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
-        signs[top : top + step] = np.copysign(1.0, part[np.arange(len(part)), heaviest])
+        signs[run] = np.copysign(1.0, part[np.arange(len(part)), heaviest])
     return signs

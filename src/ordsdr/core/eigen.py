@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.arrays import FloatArray
 
@@ -73,7 +74,7 @@ def inverse_root(covariance: FloatArray) -> FloatArray:
     return _invert_lower(np.linalg.cholesky(covariance))
 
 
-def _invert_lower(lower: FloatArray) -> FloatArray:
+def _invert_lower(lower: NDArray[np.floating]) -> FloatArray:
     """Invert by halves: NumPy lacks a triangular solver, and SciPy's wakes a rival thread pool."""
     if len(lower) <= 48:
         scale = lower.diagonal()

@@ -13,16 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.frame import column_sds, varying_columns
-from ordsdr.core.projection import column_moments, project_rows
-from ordsdr.core.sample import Sample, compact, is_table
+from ordsdr.core.copies import distinct_rows
+from ordsdr.core.sample import Sample, compact, is_table, strata_of, weights_of
 from ordsdr.core.threads import map_ranges
 
 N_FOLDS = 5
 Split: TypeAlias = tuple[IntArray, IntArray]
 
-# Keys of equal rows differ by rounding error at most.
-_KEY_TOLERANCE = 1e-11
 # A cell of a table of counts that holds this share of the weight is shared among the folds.
 _HEAVY_SHARE = 0.02
 
@@ -80,16 +77,6 @@ class Folds:
         return rows, shares
 
 
-def weights_of(sample: Sample) -> FloatArray:
-    """Return the weights, which are 1 where the sample has none."""
-    return np.ones(len(sample.y)) if sample.weights is None else sample.weights
-
-
-def strata_of(sample: Sample) -> IntArray:
-    """Return the classes' codes, or one code for all rows of a continuous response."""
-    return np.zeros(len(sample.y), np.intp) if sample.labels is None else sample.y
-
-
 def scoring_limit(n_rows: int) -> int:
     """Return how many rows are enough to tell candidates apart."""
     return int(np.clip(n_rows // 10, 2000, 8000))
@@ -127,7 +114,7 @@ def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None
         roles *= 2
         roles[side] += 1
         roles = compact(roles, 2 * n)[1]
-    rows, weights, _ = _distinct_rows(sample, roles)
+    rows, weights, _ = distinct_rows(sample, roles)
     merged = _merged(sample, rows, weights)
     moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
     worth = weights.sum() / (weights @ weights)
@@ -174,7 +161,7 @@ def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> f
 def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None) -> Folds:
     """Deal rows, or whole groups, into folds with about equal shares of each class."""
     group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    rows, weights, copies = _distinct_rows(sample, group_codes)
+    rows, weights, copies = distinct_rows(sample, group_codes)
     strata = strata_of(sample)[rows]
     heavy = np.zeros(len(rows), bool)
     if group_codes is None:
@@ -191,49 +178,6 @@ def deal(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = N
     masks = [folds == fold for fold in range(folds.max() + 1)]
     splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
     return Folds(merged, splits, float(worth), rows, _design_effect(merged, group_codes, rows))
-
-
-def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:
-    """Return a row to measure from, and the columns' standard deviations."""
-    origin = sample.X[0].astype(np.float64)
-    variances = column_moments(sample.X, np.zeros(len(sample.y), np.uint8), 1, sample.weights)[2]
-    return origin, column_sds(origin, variances[0])
-
-
-def _distinct_rows(
-    sample: Sample, groups: IntArray | None
-) -> tuple[IntArray, FloatArray, FloatArray]:
-    """Return each distinct row's index, total weight and count, in an order set by content."""
-    origin, sd = _column_scales(sample)
-    varying = varying_columns(sd)
-    direction = np.zeros((1, len(sd)))
-    direction[0, varying] = np.random.default_rng(0).normal(size=len(varying)) / sd[varying]
-    keys = project_rows(sample.X, origin, direction / np.sqrt(len(varying)))[:, 0]
-    order, weights = np.argsort(keys), weights_of(sample)
-    close = np.diff(keys[order]) <= _KEY_TOLERANCE
-
-    tied = np.flatnonzero(np.r_[close, False] | np.r_[False, close])
-    runs = np.cumsum(np.r_[True, ~close])[tied]
-    tags = [sample.y] if groups is None else [groups, sample.y]
-    order[tied] = order[tied][np.lexsort([*(tag[order[tied]] for tag in tags), runs])]
-    before, after = order[:-1][close], order[1:][close]
-    same = ~rows_differ(sample.X, before, after, varying)
-    close[close] = np.all([same, *(tag[before] == tag[after] for tag in tags)], axis=0)
-    starts = np.flatnonzero(np.r_[True, ~close])
-    totals = np.add.reduceat(weights[order], starts)
-    counted = sample.weighting != "relative"
-    return order[starts], totals, totals if counted else np.diff(starts, append=len(order)) * 1.0
-
-
-def rows_differ(
-    X: Matrix, first: IntArray, second: IntArray, columns: IntArray | slice = slice(None)
-) -> NDArray[np.bool_]:
-    """Compare rows pair by pair, in runs, so that sparse data never become dense at once."""
-    differ, step = np.empty(len(first), bool), max(1, 2**18 // X.shape[1])
-    for start in range(0, len(first), step):
-        run = slice(start, start + step)
-        differ[run] = (np.asarray(X[first[run]]) != np.asarray(X[second[run]]))[:, columns].any(1)
-    return differ
 
 
 def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) -> NDArray[np.bool_]:

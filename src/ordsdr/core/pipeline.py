@@ -97,8 +97,8 @@ def require_room(n_rows: float, n_features: int, n_kept: int = 0) -> None:
     require_memory(
         (_WORKING_MATRICES + n_kept) * side * side + 2 * side * n_features,
         f"A fit to {n_features:,} columns, with its {side:,.0f} x {side:,.0f} matrices,",
-        "Keep fewer columns (for example with SelectKBest), or pass X to fit as a SciPy sparse "
-        "matrix, which needs no such matrices.",
+        "Keep fewer columns (for example with SelectKBest), or pass X as a SciPy sparse matrix to "
+        "the fit of SIR, SAVE or DR, which then need no such matrices.",
     )
 
 

@@ -11,6 +11,7 @@ from ordsdr.core.blocks import block_rows, slice_blocks
 from ordsdr.core.finite import require_finite
 from ordsdr.core.moments import LazyCovariances, SliceMoments
 from ordsdr.core.rows import DeviceRows, SparseRows, to_host
+from ordsdr.core.spans import CACHE_NUMBERS, runs
 from ordsdr.core.threads import map_ranges
 
 
@@ -163,14 +164,13 @@ def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> 
             require_finite(X.matrix.power(2).sum(axis=0))
         return X.matrix @ directions.T - (0.0 if mean is None else directions @ mean)
     scores = np.empty((n, len(directions)))
-    step = max(2**16 // p, min(4 * len(directions), 1024), 8)
+    step = max(CACHE_NUMBERS // p, min(4 * len(directions), 1024), 8)
     if not (isinstance(X, np.ndarray) and X.flags.c_contiguous):
         step = max(step, min(4096, 2**22 // p))  # long runs down each column
 
     @np.errstate(invalid="ignore", over="ignore")
     def work(start: int, stop: int) -> None:
-        for top in range(start, stop, step):
-            rows = slice(top, min(top + step, stop))
+        for rows in runs(start, stop, step):
             block = np.asarray(X[rows])
             centred = block.astype(np.float64, copy=False) if mean is None else block - mean
             if not np.isfinite(np.matmul(centred, directions.T, out=scores[rows]).sum()):

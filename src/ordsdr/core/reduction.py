@@ -10,6 +10,7 @@ from ordsdr.core.ordering import Order, rank
 from ordsdr.core.projection import ProjectedMoments
 from ordsdr.core.sample import Weighting
 from ordsdr.core.slicing import Slicing
+from ordsdr.core.spans import CACHE_NUMBERS, runs
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,7 @@ def arranged(directions: FloatArray, sd: FloatArray, ranking: Ranking, order: Or
     signs, seen = orientation(directions, sd), ranking.projected
     signed = replace(seen, means=seen.means * signs)
     ranking, best_first = unranked(signed, ranking.slicing, ranking.weighting).reordered(order)
-    step = 2**17 // (len(directions) + 1) + 1  # wide directions are as large as X: no second copy
-    for left in range(0, len(sd), step):
-        part = directions[:, left : left + step]
+    for columns in runs(0, len(sd), 2 * CACHE_NUMBERS // (len(directions) + 1)):
+        part = directions[:, columns]  # wide directions are as large as X: no second copy
         np.multiply(part[best_first], signs[best_first, None], out=part)
     return ranking

@@ -16,6 +16,7 @@ from ordsdr.core.frame import (
     varying_columns,
 )
 from ordsdr.core.moments import LazyCovariances, SliceMoments
+from ordsdr.core.spans import CACHE_NUMBERS, runs
 from ordsdr.core.threads import map_ranges
 
 
@@ -81,10 +82,9 @@ def _column_blocks(
 ) -> Iterator[tuple[slice, FloatArray]]:
     """Yield ``X[:, columns] - centre[columns]`` for runs of columns, in one reused buffer."""
     n = X.shape[0]
-    step = min(max(2**16 // n, 2 * n), stop - start)
+    step = min(max(CACHE_NUMBERS // n, 2 * n), stop - start)
     buffer = np.empty(n * step)
-    for left in range(start, stop, step):
-        columns = slice(left, min(left + step, stop))
+    for columns in runs(start, stop, step):
         part = X[:, columns]
         by_column = part.strides[0] < part.strides[1]
         block = buffer[: part.size].reshape(part.shape, order="F" if by_column else "C")

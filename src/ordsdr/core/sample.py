@@ -59,6 +59,16 @@ class Sample:
         return Sample(self.X[rows], y, labels, weights, self.weighting)
 
 
+def weights_of(sample: Sample) -> FloatArray:
+    """Return the weights, which are 1 where the sample has none."""
+    return np.ones(len(sample.y)) if sample.weights is None else sample.weights
+
+
+def strata_of(sample: Sample) -> IntArray:
+    """Return the classes' codes, or one code for all rows of a continuous response."""
+    return np.zeros(len(sample.y), np.intp) if sample.labels is None else sample.y
+
+
 def numeric_response(sample: Sample) -> FloatArray:
     """Return y as numbers: whole numbers that were read as classes get their values back."""
     if sample.labels is None:

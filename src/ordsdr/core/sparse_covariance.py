@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.finite import require_finite
+from ordsdr.core.spans import runs
 from ordsdr.core.threads import map_ranges
 
 _PARTS = 16
@@ -48,7 +49,7 @@ class SparseCovariance:
         """Take the first moments, with every factor 1."""
         n, p = X.shape
         row_shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
-        shares = np.bincount(codes, row_shares, n_slices)
+        shares = np.bincount(codes, row_shares, n_slices).astype(np.float64)
         anchor, squares = np.zeros(p), row_shares @ X.power(2)
         require_finite(squares)
         far = np.flatnonzero((row_shares @ X) ** 2 > 0.99 * squares)
@@ -111,10 +112,10 @@ class SparseCovariance:
         stride = int(max(products / _MOST_PRODUCTS, p * p / _MOST_ENTRIES)) + 1
         chosen = np.arange(0, p, stride)
         weighted = (X[:, chosen].T @ sparse.diags_array(self.row_shares)).tocsr()
-        off_diagonal, step = 0.0, max(1, 2**21 // p)
-        for top in range(0, len(chosen), step):
-            own = chosen[top : top + step]
-            block = (weighted[top : top + step] @ X).toarray()
+        off_diagonal = 0.0
+        for run in runs(0, len(chosen), 2**21 // p):
+            own = chosen[run]
+            block = (weighted[run] @ X).toarray()
             block -= (self.means[:, own].T * self.shares) @ self.means
             block *= self.factors[own, None] * self.factors
             block[np.arange(len(own)), own] = 0

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import comb
 
 from ordsdr.core.arrays import FloatArray, Matrix
-
-_BLOCK_NUMBERS = 2**16
+from ordsdr.core.spans import CACHE_NUMBERS, runs
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,8 @@ def trend_of(X: Matrix, y: FloatArray, weights: FloatArray | None, degree: int) 
     n, p = X.shape
     centre, origin = float(np.average(y, weights=weights)), np.asarray(X[0], dtype=np.float64)
     powers, products = np.zeros(2 * degree + 1), np.zeros((degree + 1, p))
-    step = max(_BLOCK_NUMBERS // p, 16)
-    for top in range(0, n, step):
-        rows = slice(top, min(top + step, n))
-        terms = np.empty((len(powers), rows.stop - top))
+    for rows in runs(0, n, max(CACHE_NUMBERS // p, 16)):
+        terms = np.empty((len(powers), rows.stop - rows.start))
         terms[0], terms[1:] = 1.0 if weights is None else weights[rows], y[rows] - centre
         for j in range(1, len(powers)):
             terms[j] *= terms[j - 1]

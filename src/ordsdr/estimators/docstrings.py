@@ -59,6 +59,7 @@ _TEXTS = {
             Every candidate, best first.
         scores_, eigenvalues_, eigen_rank_ : ndarray of shape (n_candidates,)
             The criterion, the eigenvalue and the place in eigenvalue order (from 1) of each.
+            Under ``order="auto"`` it is F, with its denominator shrunk as the fit is.
         n_components_ : int
             The number of directions kept.
         mean_, scale_ : ndarray of shape (n_features,)

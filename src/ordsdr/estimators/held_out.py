@@ -16,11 +16,11 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.folds import Folds, scoring_limit, strata_of, thin
+from ordsdr.core.folds import Folds, scoring_limit, thin
 from ordsdr.core.memory import require_memory
 from ordsdr.core.ordering import Order
 from ordsdr.core.reduction import Ranking
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, strata_of
 from ordsdr.core.shrinkage import rows_are_plentiful
 from ordsdr.core.slicing import SlicePlan, slice_sample
 from ordsdr.estimators.predictor import TunedPredictor

@@ -21,6 +21,7 @@ from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_groups
 from ordsdr.estimators.summary import Summary
 from ordsdr.estimators.validation import (
+    check_aligned,
     check_choice,
 )
 from ordsdr.inference.bootstrap import bootstrap
@@ -58,6 +59,7 @@ def _examining(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> I
         raise ValueError(
             f"This {type(model).__name__} was fitted with sample_weight. Pass the same weights."
         )
+    check_aligned(X, y, sample_weight, groups)
     twin = copy.copy(model)
     twin.order = model.order_
     vars(twin).pop("_cells", None)  # no refit may see the moments of the first fit

@@ -217,7 +217,7 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     @property
     def scores_(self) -> FloatArray:
-        """The criterion for every candidate, best first; F under ``order="auto"``."""
+        """The criterion for every candidate, best first; under ``"auto"``, F shrunk as the fit."""
         return self._fitted().result.ranking.scores
 
     @property

@@ -7,12 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
-from ordsdr.core.folds import weights_of
 from ordsdr.core.prediction.gaussian import dimension_grid
 from ordsdr.core.prediction.holdout import varies
 from ordsdr.core.prediction.ledger import Ledger
 from ordsdr.core.prediction.yardstick import predict_from_columns, predict_from_scores
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.estimators.held_out import Fold, HeldOut, Refit
 
 Row: TypeAlias = dict[str, Any]

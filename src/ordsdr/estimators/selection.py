@@ -18,7 +18,7 @@ from ordsdr.estimators.inference_inputs import (
 )
 from ordsdr.estimators.inverse_regression import DR
 from ordsdr.estimators.rows import check_rows, naming_columns
-from ordsdr.estimators.validation import check_choice
+from ordsdr.estimators.validation import check_aligned, check_choice
 from ordsdr.inference.coordinates import eliminate
 
 
@@ -105,6 +105,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
             raise ValueError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
         check_choice("kind", self.kind, ("general", "normal"))
         alpha, n_kept = check_share("alpha", self.alpha, 0.05), self.n_features_to_select
+        check_aligned(X, y, sample_weight)
         rows = check_rows(self, X)
         sets = self._sets()
         if n_kept is not None and check_count("n_features_to_select", n_kept) > len(sets):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.dimension import Loss
-from ordsdr.core.folds import strata_of, thin
+from ordsdr.core.folds import thin
 from ordsdr.core.methods.ire import solve_ire
 from ordsdr.core.methods.local_loss import local_loss
 from ordsdr.core.methods.mave import solve_mave
@@ -20,7 +20,7 @@ from ordsdr.core.pipeline import Settings, SlicedData, pose, reduce
 from ordsdr.core.problem import Method
 from ordsdr.core.projection import project_rows
 from ordsdr.core.reduction import Ranking
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, strata_of
 from ordsdr.core.shrinkage import Shrinkage
 from ordsdr.estimators.base import LinearReduction
 from ordsdr.estimators.docstrings import with_shared_docs

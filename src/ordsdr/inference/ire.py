@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
-from ordsdr.core.folds import weights_of
 from ordsdr.core.methods.ire import Discrepancy
+from ordsdr.core.sample import weights_of
 from ordsdr.inference.chi_square import Verdict
 from ordsdr.inference.subject import NotApplicableError
 from ordsdr.inference.whitened import Whitened

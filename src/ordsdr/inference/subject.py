@@ -116,8 +116,9 @@ class Subject:
         """Refuse weights that leave the sample size unknown."""
         if self.sample.weighting == "relative":
             raise NotApplicableError(
-                f"{tool} needs weights that are counts, but sample_weight has fractions. "
-                "Use bootstrap, or n_components='auto', which accept any weights."
+                f"{tool} needs weights that are counts, but sample_weight was read as relative: it "
+                "has fractions, or large values on few rows. Use bootstrap, or "
+                "n_components='auto', which accept any weights."
             )
 
     def require_independent(self, tool: str, instead: str) -> None:

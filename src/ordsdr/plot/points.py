@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ordsdr.core.arrays import FloatArray
-from ordsdr.core.folds import strata_of, thin, weights_of
-from ordsdr.core.sample import Sample
+from ordsdr.core.folds import thin
+from ordsdr.core.sample import Sample, strata_of, weights_of
 from ordsdr.plot.style import BLUE, COLOUR_MAP, VERMILION, legend_below, plain, series_style
 
 MOST_POINTS = 3000

@@ -24,6 +24,7 @@ from ordsdr import (
     subspace_distance,
 )
 from ordsdr.core.kernels import dr_kernel
+from ordsdr.core.methods.spectra import decompose_by_size
 
 BY_EIGENVALUE = {"order": "eigenvalue"}
 
@@ -210,3 +211,12 @@ def test_a_faulty_custom_kernel_is_refused(kernel, message, data):
 def test_a_method_refuses_its_own_bad_parameters(model, message, data):
     with pytest.raises(ValueError, match=message):
         model.fit(*data)
+
+
+@pytest.mark.parametrize("gap", [-1e-14, 1e-14])
+def test_rounding_does_not_decide_between_opposite_eigenvalues(gap):
+    assert decompose_by_size(np.diag([1.0, -1.0 + gap, 0.5])).values.round(1).tolist() == [
+        1,
+        -1,
+        0.5,
+    ]

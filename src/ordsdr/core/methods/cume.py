@@ -3,9 +3,10 @@
 import numpy as np
 
 from ordsdr.core.eigen import Spectrum, decompose
-from ordsdr.core.methods.rows import row_source, shares_of, spans
+from ordsdr.core.methods.rows import row_source, shares_of
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.problem import Problem
+from ordsdr.core.spans import spans
 
 
 def solve_cume(problem: Problem) -> Spectrum:

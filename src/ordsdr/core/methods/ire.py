@@ -8,12 +8,13 @@ from scipy.linalg import helmert
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.eigen import Spectrum, checked_inverse_root, decompose_factor
-from ordsdr.core.folds import weights_of
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.rows import spans, whitened_rows
+from ordsdr.core.methods.rows import whitened_rows
 from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
 from ordsdr.core.problem import Problem
+from ordsdr.core.sample import weights_of
 from ordsdr.core.solvers import solve_sir
+from ordsdr.core.spans import spans
 
 _MOST_ROUNDS = 500
 

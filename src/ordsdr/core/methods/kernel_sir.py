@@ -10,16 +10,16 @@ from ordsdr.core.arrays import FloatArray, Matrix
 from ordsdr.core.canonical import orientation
 from ordsdr.core.eigen import decompose, decompose_factor
 from ordsdr.core.finite import require_finite
-from ordsdr.core.folds import weights_of
 from ordsdr.core.frame import column_factors, column_sds, varying_columns
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.rows import representatives, score_moments, spans
+from ordsdr.core.methods.rows import representatives, score_moments
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.ordering import Order
 from ordsdr.core.projection import column_moments, projected_moments
 from ordsdr.core.reduction import Ranking, unranked
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.core.slicing import SlicePlan, slice_sample
+from ordsdr.core.spans import spans
 
 KERNELS = ("rbf", "laplacian", "poly", "linear")
 

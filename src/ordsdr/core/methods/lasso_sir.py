@@ -9,13 +9,13 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.eigen import Spectrum, decompose_factor, factor_of
-from ordsdr.core.folds import deal, weights_of
+from ordsdr.core.folds import deal
 from ordsdr.core.frame import column_factors, column_sds, varying_columns
 from ordsdr.core.memory import require_memory
 from ordsdr.core.methods.rows import score_moments
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.reduction import Reduction, arranged, unranked
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.core.slicing import Slicing, slice_codes
 
 LassoPath: TypeAlias = Callable[[FloatArray, FloatArray, FloatArray, FloatArray, bool], FloatArray]

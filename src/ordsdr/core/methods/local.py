@@ -13,11 +13,11 @@ from scipy.optimize import brentq
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import inverse_root
-from ordsdr.core.folds import weights_of
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.rows import representatives, spans
+from ordsdr.core.methods.rows import representatives
 from ordsdr.core.problem import Problem
-from ordsdr.core.sample import MOST_COPIES, Sample
+from ordsdr.core.sample import MOST_COPIES, Sample, weights_of
+from ordsdr.core.spans import spans
 
 N_ANCHORS = 256
 

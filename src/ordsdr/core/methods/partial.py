@@ -12,12 +12,11 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.eigen import Spectrum, checked_inverse_root, decompose, symmetric_inverse_root
 from ordsdr.core.finite import require_finite
-from ordsdr.core.folds import weights_of
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.moments import SliceMoments
 from ordsdr.core.pipeline import SlicedData, read_slices
 from ordsdr.core.problem import Problem
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.core.slicing import SlicePlan, Slicing, members, slice_sample, slice_within
 
 

@@ -4,10 +4,11 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum
-from ordsdr.core.methods.rows import RowSource, row_source, shares_of, spans
+from ordsdr.core.methods.rows import RowSource, row_source, shares_of
 from ordsdr.core.methods.spectra import decompose_by_size
 from ordsdr.core.problem import Problem
 from ordsdr.core.sample import numeric_response
+from ordsdr.core.spans import spans
 from ordsdr.core.threads import map_ranges
 
 

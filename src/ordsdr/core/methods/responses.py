@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.arrays import IntArray
-from ordsdr.core.folds import weights_of
 from ordsdr.core.memory import require_memory
 from ordsdr.core.moment_pass import slice_moments
 from ordsdr.core.moments import SliceMoments
 from ordsdr.core.pipeline import SlicedData, require_room
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.core.slicing import SlicePlan, Slicing, slice_sample, slice_within
 
 

@@ -1,18 +1,14 @@
 """The rows of a problem, in the forms that methods which need them ask for."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.folds import weights_of
 from ordsdr.core.problem import Problem
 from ordsdr.core.projection import column_moments
-from ordsdr.core.sample import Sample
-
-_BLOCK_NUMBERS = 2**15
+from ordsdr.core.sample import Sample, weights_of
 
 
 @dataclass(frozen=True)
@@ -59,12 +55,6 @@ def whitened_rows(problem: Problem, needed_by: str) -> tuple[FloatArray, Sample,
     """Return the whitened rows as a new array, the sample, and each row's slice."""
     coordinates, sample, codes = problem.rows(needed_by)
     return coordinates @ problem.whitener.T, sample, codes
-
-
-def spans(start: int, stop: int, width: int, numbers: int = _BLOCK_NUMBERS) -> Iterator[slice]:
-    """Cut ``range(start, stop)`` into runs of rows that hold about ``numbers`` values each."""
-    step = max(numbers // width, min(width, 256), 16)
-    return (slice(top, min(top + step, stop)) for top in range(start, stop, step))
 
 
 def shares_of(sample: Sample) -> FloatArray:

@@ -15,7 +15,8 @@ def decompose_by_size(kernel: FloatArray, unit: float = 0.0) -> Spectrum:
     spectrum = decompose(kernel, unit)
     assert spectrum.tied is not None
     runs = np.cumsum(np.r_[False, ~spectrum.tied])
-    sizes = np.abs(np.bincount(runs, spectrum.values) / np.bincount(runs))
+    values = np.bincount(runs, spectrum.values) / np.bincount(runs)
+    sizes = np.abs(values) + 1e-9 * values  # of two opposite eigenvalues, the positive comes first
     order = np.argsort(-sizes[runs], kind="stable")
     return Spectrum(spectrum.values[order], spectrum.vectors[order], np.diff(runs[order]) == 0)
 

@@ -5,9 +5,10 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import Spectrum, decompose_factor
 from ordsdr.core.methods.descent import settle
-from ordsdr.core.methods.rows import shares_of, spans, whitened_rows
+from ordsdr.core.methods.rows import shares_of, whitened_rows
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.problem import Problem
+from ordsdr.core.spans import spans
 
 # The hinge's corner is rounded this far to each side. That makes the problem smooth, so that its
 # cost is linear in the rows and its answer does not depend on their order.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.folds import Folds, rows_differ, scoring_limit
+from ordsdr.core.copies import rows_differ
+from ordsdr.core.folds import Folds, scoring_limit
 from ordsdr.core.prediction.calibration import Judge
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.eigen import Spectrum, decompose
-from ordsdr.core.folds import weights_of
 from ordsdr.core.frame import Frame
 from ordsdr.core.pipeline import read_rows
 from ordsdr.core.prediction.index import IndexModel, response_features
@@ -19,7 +18,7 @@ from ordsdr.core.prediction.screening import Screen
 from ordsdr.core.prediction.tuned import FINAL_ROWS, widen
 from ordsdr.core.problem import Problem
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.core.slicing import SlicePlan, slice_sample
 
 SEARCH_ROWS = 3000

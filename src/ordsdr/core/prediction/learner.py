@@ -11,7 +11,7 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray, IntArray
 from ordsdr.core.canonical import orientation, settle_ties
 from ordsdr.core.eigen import RANK_TOLERANCE, Spectrum, decompose
-from ordsdr.core.folds import Folds, thin, weights_of
+from ordsdr.core.folds import Folds, thin
 from ordsdr.core.frame import Frame
 from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments import LazyCovariances, SliceMoments, merge
@@ -29,7 +29,7 @@ from ordsdr.core.projection import (
     projected_moments,
     spreads_from_moments,
 )
-from ordsdr.core.sample import Sample, compact
+from ordsdr.core.sample import Sample, compact, weights_of
 from ordsdr.core.slicing import Slicing
 
 # Exactly 0 may leave nothing to invert, and exactly 1 no differences in spread to order by.

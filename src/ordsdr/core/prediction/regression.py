@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.canonical import orientation
 from ordsdr.core.criteria import f_statistic
-from ordsdr.core.folds import Folds, scoring_limit, strata_of, weights_of
+from ordsdr.core.folds import Folds, scoring_limit
 from ordsdr.core.prediction.holdout import varies
 from ordsdr.core.prediction.index_learner import (
     MOST_REFINED,
@@ -26,7 +26,7 @@ from ordsdr.core.prediction.spline import Spline, SplineBasis, regress
 from ordsdr.core.prediction.tuned import FINAL_ROWS, Tuned, final_centres
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.reduction import unranked
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, strata_of, weights_of
 from ordsdr.core.slicing import SlicePlan, slice_sample
 
 _RIDGES = tuple(10.0 ** np.arange(4.5, -4.1, -0.5))

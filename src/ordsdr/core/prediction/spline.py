@@ -5,12 +5,13 @@ conditions on ``c`` (Duchon, 1977) cancel the leading terms far from the centres
 grows at most linearly outside the data. In one dimension the cubic is the natural cubic spline.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray
+from ordsdr.core.spans import runs
 
 _BLOCK_ROWS = 512
 # The penalty on the linear part, relative to that on the curved part.
@@ -30,10 +31,6 @@ def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:
     left[:, 0], right[:, 1] = np.vecdot(points, points), np.vecdot(centres, centres)
     squares = left @ right.T
     return np.sqrt(np.abs(squares, out=squares), out=squares)
-
-
-def _blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ class SplineBasis:
         gram, cross = np.zeros((size, size)), np.zeros((size, targets.shape[1] + 1))
         roots = np.sqrt(weights)[:, None]
         padded = np.hstack([targets * roots, roots])
-        for rows in _blocks(len(scores)):
+        for rows in runs(0, len(scores), _BLOCK_ROWS):
             features = self.features(scores[rows])
             features *= roots[rows]
             gram += features.T @ features
@@ -124,7 +121,7 @@ class Spline:
     def __call__(self, scores: FloatArray) -> FloatArray:
         """Evaluate the spline: one row a row of ``scores``, one column an output."""
         values = np.empty((len(scores), len(self.intercept)))
-        for rows in _blocks(len(scores)):
+        for rows in runs(0, len(scores), _BLOCK_ROWS):
             block = scores[rows]
             reach = np.maximum(np.abs(block).max(axis=1) / (_HORIZON * self.basis.scale), 1.0)
             features = self.basis.features(block / reach[:, None])

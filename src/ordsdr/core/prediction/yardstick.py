@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.folds import weights_of
 from ordsdr.core.moment_pass import slice_moments
 from ordsdr.core.moments import SliceMoments
 from ordsdr.core.pipeline import pose, read_rows
@@ -13,7 +12,7 @@ from ordsdr.core.prediction.gaussian import GaussianRule
 from ordsdr.core.prediction.spline import SplineBasis, regress
 from ordsdr.core.problem import Method
 from ordsdr.core.projection import project_rows
-from ordsdr.core.sample import Sample
+from ordsdr.core.sample import Sample, weights_of
 from ordsdr.core.shrinkage import shrink
 from ordsdr.core.slicing import SlicePlan
 from ordsdr.core.solvers import solve_sir
