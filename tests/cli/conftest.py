@@ -42,3 +42,16 @@ def trial(tmp_path):
     table["outcome"] = np.where(table["x1"] + 0.2 * rng.normal(size=240) > 0, "ill", "well")
     table.to_csv(tmp_path / "trial.csv", index=False)
     return table
+
+
+@pytest.fixture
+def genes(tmp_path):
+    """Wide data in genes.csv, a gene a row, with each sample's tissue and batch in samples.csv."""
+    names = [f"S{index}" for index in range(24)]
+    samples = pd.DataFrame({"tissue": list("abc") * 8, "batch": list("uv") * 12}, names)
+    table = pd.DataFrame(np.random.default_rng(3).normal(size=(150, 24)), columns=names)
+    table = table.add_prefix("G", axis="index")
+    table.iloc[:10, ::3] += 2
+    table.to_csv(tmp_path / "genes.csv")
+    samples.iloc[::-1].to_csv(tmp_path / "samples.csv", index_label="sample")
+    return table

@@ -93,3 +93,16 @@ def test_a_typo_late_in_the_file_leaves_no_output(trial, ordsdr, tmp_path):
     result = ordsdr("transform model trial.csv -o out.csv --batch-rows 500", status=1)
     assert "row 2162, column 'x1'" in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == {"trial.csv", "model"}
+
+
+def test_a_second_file_gives_new_samples_their_groups_and_columns_to_carry(genes, ordsdr):
+    line = "fit genes.csv --labels samples.csv -t tissue --by batch --columns G0:G5"
+    expected = table(ordsdr(f"{line} --save model --scores -"))
+    assert "--labels" in ordsdr("transform model genes.csv", status=1).stderr
+    again = ordsdr("transform model genes.csv --labels samples.csv --carry tissue")
+    assert table(again).equals(expected)
+
+
+def test_an_unnamed_index_is_written_as_row(trial, ordsdr):
+    trial.drop(columns="name").iloc[::-1].to_csv("trial.csv")
+    assert table(ordsdr(f"{FIT} --scores -"))["row"].to_list() == list(range(240))[::-1]

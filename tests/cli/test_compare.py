@@ -4,6 +4,9 @@ import re
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
+
+from ordsdr.registry import PREDICTORS
 
 
 def test_the_demo_shows_a_gain_from_ordering_on_held_out_rows(ordsdr):
@@ -30,3 +33,20 @@ def test_groups_keep_a_subjects_rows_from_flattering_the_error(ordsdr, rng):
         return next(row["error"] for row in results["results"] if row["method"] == "sir")
 
     assert error("--drop") < 0.1 < 0.25 < error("--groups")
+
+
+@pytest.mark.parametrize(
+    ("target", "metric", "predictor"),
+    [("count", "r2", "regressor"), ("outcome", "error", "classifier")],
+)
+def test_all_methods_read_the_target_as_one_method_does(target, metric, predictor, trial, ordsdr):
+    trial.assign(count=(40 * trial["dose"]).round()).head(50).to_csv("t.csv", index=False)
+    line = f"compare t.csv -t {target} --columns x1,x2 -m all -d 1 --folds 2 --order auto --json"
+    result = json.loads(ordsdr(line).stdout)
+    assert result["metric"] == metric
+    assert {row["method"] for row in result["results"]} & set(PREDICTORS) == {predictor}
+
+
+def test_a_predictor_of_the_wrong_kind_is_refused(trial, ordsdr):
+    result = ordsdr("compare trial.csv -t dose -m sir,classifier -d auto", status=1)
+    assert "Use --method regressor" in result.stderr

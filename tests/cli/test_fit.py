@@ -49,6 +49,7 @@ def test_whole_weights_equal_repeated_rows(trial, fit_json, rng):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_fits_saves_and_transforms(method, trial, ordsdr):
     target = "dose" if method in ("regressor", "phd") else "outcome"
+    method += " --by site" * method.startswith("partial")
     ordsdr(f"fit trial.csv -t {target} --columns x1:x4 -m {method} --save m --scores fit.csv")
     ordsdr("transform m trial.csv -o again.csv")
     assert pl.read_csv("again.csv").equals(pl.read_csv("fit.csv").drop(target))
@@ -117,9 +118,18 @@ def test_loadings_give_the_scores(trial, ordsdr):
     [
         ("absent.csv -t dose", 2, "does not exist"),
         ("trial.csv -t dos", 1, "Did you mean 'dose'?"),
+        ("trial.csv -t ill", 1, "a value in the column 'outcome'"),
+        ("trial.csv -t well", 1, "a value in the column 'outcome'"),
+        ("trial.csv -t ILL", 1, "has no column 'ILL'"),
         ("trial.csv -t name", 1, "different text in nearly every row"),
         ("trial.csv -t outcome -m sir -d 2", 1, "Set --components 1"),
-        ("trial.csv -t outcome --response continuous", 1, "row 2, column 'outcome'"),
+        ("trial.csv -t outcome --response continuous", 1, "Leave out --response continuous"),
+        (f"{DOSE} --weights site", 1, "Give --weights a column of numbers"),
+        (f"{DOSE} -m partial-sir", 2, "needs --by"),
+        (f"{DOSE} -m classifier", 1, "Use --method regressor"),
+        ("trial.csv -t outcome -m regressor", 1, "Use --method classifier"),
+        ("trial.csv -t x1 -t x2 -m phd", 1, "use --method sir or dr"),
+        (f"{DOSE} --report report.pdf", 2, "End its name in .html"),
         (f"{DOSE} --weights x1", 1, "column 'x1': the weight"),
         (f"{DOSE} --shrinkage 2", 2, "--shrinkage"),
         (f"{DOSE} --set colour=red", 2, "NAME=VALUE"),
@@ -159,6 +169,62 @@ def test_a_kept_column_reveals_a_direction_whose_sign_it_flips(trial, fit_json):
     weights = dict(zip(result["features"], np.abs(result["components"][0]), strict=True))
     assert weights.pop("x3") > 5 * max(weights.values())
     assert weights["site=east"] == 0
+
+
+@pytest.mark.parametrize("method", ["", "-m partial-sir"])
+def test_by_needs_no_method_and_takes_either_name(method, trial, fit_json):
+    expected = fit_json(f"{DOSE} -m sir --by site")["components"]
+    assert fit_json(f"{DOSE} {method} --by site")["components"] == expected
+
+
+def test_a_classifier_takes_a_measurement_as_classes_only_when_told_to(trial, ordsdr):
+    trial.assign(count=(40 * trial["dose"]).round(), half=(trial["x1"] > 0) / 2).to_csv("t.csv")
+    line = "fit t.csv --columns x1:x4 -m classifier"
+    assert "holds a measurement" in ordsdr(f"{line} -t count", status=1).stderr
+    assert "2 classes" in ordsdr(f"{line} -t half --response categorical").stdout
+
+
+def test_slices_that_have_no_effect_are_pointed_out_with_a_remedy_that_works(trial, ordsdr):
+    trial.assign(dose=trial["dose"].round().clip(0, 4)).to_csv("trial.csv")
+    assert "Add --response continuous" in ordsdr(f"fit {DOSE} --slices 2").stderr
+    result = ordsdr(f"fit {DOSE} --slices 2 --response continuous")
+    assert "2 slices" in result.stdout
+    assert "no effect" not in result.stderr
+
+
+def test_a_saved_model_of_wide_data_does_not_span_the_training_rows(genes, ordsdr, fit_json):
+    line = "genes.csv --labels samples.csv -t tissue"
+    whole, saved = fit_json(line), fit_json(f"{line} --save model")
+    assert (whole["n_components"], saved["n_components"]) == (23, 2)
+    np.testing.assert_allclose(saved["components"], whole["components"][:2], atol=1e-9)
+    with np.load("model") as arrays:
+        held = sum(arrays[name].size for name in arrays if arrays[name].dtype.kind == "f")
+    assert held < genes.size / 2
+    assert fit_json(f"{line} --save model -d 12")["n_components"] == 12
+
+
+def test_a_fit_to_wide_data_says_how_to_judge_it(genes, trial, ordsdr):
+    assert "ordsdr compare" in ordsdr("fit genes.csv --labels samples.csv -t tissue").stderr
+    assert "ordsdr compare" not in ordsdr(f"fit {DOSE}").stderr
+
+
+def test_tests_that_cannot_run_name_options_and_no_python(genes, fit_json):
+    tests = fit_json("genes.csv --labels samples.csv -t tissue -m sir --tests")["tests"]
+    assert "--components auto" in tests["dimension_tests"]["note"]
+    assert "--method lasso-sir" in tests["coordinate_tests"]["note"]
+    assert not any("_" in test["note"] for test in tests.values() if test["table"] is None)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--labels samples.csv -t tissue --groups bach", "Did you mean 'batch'?"),
+        ("-t G1", "--transpose if the samples are in columns"),
+        ("-t G149", "--transpose if the samples are in columns"),
+    ],
+)
+def test_a_slip_with_genes_in_rows_gets_the_right_hint(options, message, genes, ordsdr):
+    assert message in ordsdr(f"fit genes.csv {options}", status=1).stderr
 
 
 def test_several_targets_are_fitted_together(trial, fit_json):

@@ -1,8 +1,10 @@
 """The ``ordsdr`` command. Each subcommand's module is imported only when it is named."""
 
 import os
+import shutil
 import signal
 import sys
+import textwrap
 import warnings
 from importlib import import_module
 from typing import Any
@@ -17,6 +19,14 @@ COMMANDS = ("demo", "fit", "transform", "predict", "compare", "reproduce")
 def _inert(message: object) -> str:
     """Show control characters, which may come from a user's file, as escapes."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(message))
+
+
+def _wrapped(line: str) -> str:
+    """Break a note between words on a terminal; in a log it stays one line."""
+    if not sys.stderr.isatty():
+        return line
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False)
 
 
 class _Fault(click.ClickException):
@@ -37,7 +47,7 @@ class _Commands(click.Group):
         def note(message: Warning | str, *_: Any, **__: Any) -> None:
             if str(message) not in said:
                 said.add(str(message))
-                click.echo(f"Note: {_inert(message)}", err=True)
+                click.echo(_wrapped(f"Note: {_inert(message)}"), err=True)
 
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)

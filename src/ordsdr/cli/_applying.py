@@ -16,8 +16,10 @@ from ordsdr.io.atomic import check_outputs
 from ordsdr.io.encoding import Column, ColumnEncoding
 from ordsdr.io.model_file import load_with_encoding
 from ordsdr.io.names import by_position, distinct
-from ordsdr.io.reader import open_file
-from ordsdr.io.table import ReadOptions
+from ordsdr.io.reader import TableFile, open_file
+from ordsdr.io.reshape import JoinedTable
+from ordsdr.io.table import ReadOptions, Table
+from ordsdr.io.training import open_labels, sample_column
 from ordsdr.io.writing import write_table
 from ordsdr.progress import progress_bar
 
@@ -64,7 +66,7 @@ def write_results(model: Any, reader: RowReader, results: Results, output: str) 
 def apply_saved(results: Results, options: dict[str, Any]) -> None:
     """Run ``transform`` or ``predict``."""
     path, output = options["model"], options["output"]
-    check_outputs([output], [path, options["file"]])
+    check_outputs([output], [path, options["file"], options["labels"]])
     model, stored = load_with_encoding(path)
     if results is predictions and not hasattr(model, "predict"):
         raise ValueError(
@@ -73,10 +75,29 @@ def apply_saved(results: Results, options: dict[str, Any]) -> None:
         )
     encoding = _encoding_of(model) if stored is None else ColumnEncoding.from_dict(stored)
     with open_file(options["file"]) as file:
-        table = read_for(file, encoding, take(ReadOptions, options))
+        reading = take(ReadOptions, options)
+        if options["labels"] is None:
+            table = read_for(file, encoding, reading)
+        else:
+            table = _with_labels(file, encoding, reading, options)
         reader = RowReader(table, encoding, options["id"], options["carry"])
         write_results(model, reader, results, output)
     note([*table.notes, *reader.notes])
+
+
+def _with_labels(
+    file: TableFile, encoding: ColumnEncoding, reading: ReadOptions, options: dict[str, Any]
+) -> Table:
+    """Add the model's columns, and those to carry, that only the second file has."""
+    carried = [part.strip() for item in options["carry"] for part in (item, *item.split(","))]
+    with open_labels(options["labels"], options["file"], reading, tuple(carried)) as second:
+        table = read_for(file, encoding, reading)
+        key = sample_column(table, second, options["id"])
+        names = [*(column.name for column in encoding.columns), *carried]
+        found = (second.lookup.get(name) for name in names if not table.lookup.get(name))
+        if not (wanted := list(dict.fromkeys(filter(None, found)))):
+            return table
+        return JoinedTable(table, key, second, wanted)
 
 
 def _encoding_of(model: Any) -> ColumnEncoding:

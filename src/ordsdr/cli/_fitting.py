@@ -4,20 +4,22 @@ import warnings
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from ordsdr.cli._models import for_columns
 from ordsdr.cli._terminal import note
 from ordsdr.core.memory import require_memory
+from ordsdr.estimators.validation import check_sample
+from ordsdr.io.cells import quoted
 from ordsdr.io.dataset import BatchedDataset, GapsFound, Rows, load
 from ordsdr.io.encoding import Matrix
 from ordsdr.io.plan import Plan
@@ -39,6 +41,11 @@ class Fitted:
     notes: list[str]
     rows: Rows | None = None
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are too few rows to fill the columns' space."""
+        return self.n_rows <= len(self.plan.encoding.features)
+
 
 def named(X: Matrix, features: Sequence[str] | pd.Index) -> pd.DataFrame:
     """Put names on a matrix's columns without copying it."""
@@ -56,7 +63,30 @@ def load_rows(plan: Plan, remedy: str) -> tuple[Rows, Plan, list[str]]:
     return data.rows, data.plan, data.notes
 
 
-def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> Fitted:
+def misfit(model: Any, rows: Rows, plan: Plan, response: str) -> str | None:
+    """Say why a predictor is of the wrong kind for the target, if it is."""
+    target = plan.targets[0]
+    if not hasattr(model, "predict"):
+        return None
+    if not is_classifier(model):
+        if target.levels or response == "categorical":
+            return f"The target {quoted(target.name)} holds classes. Use --method classifier."
+    elif not holds_classes(rows, plan, response):
+        return (
+            f"The target {quoted(target.name)} holds a measurement. Use --method regressor, or "
+            "--response categorical if each value is a class."
+        )
+    return None
+
+
+def holds_classes(rows: Rows, plan: Plan, response: str) -> bool:
+    """Tell whether the first target is classes, by the rule that the reductions follow."""
+    if plan.targets[0].levels or response != "auto":
+        return response != "continuous"
+    return check_sample(rows.X, rows.get("y0"), rows.get("weights"), "auto").labels is not None
+
+
+def fit_table(model: Any, plan: Plan, response: str, needs_rows: bool, in_batches: bool) -> Fitted:
     """Fit to the complete rows; ``in_batches`` asks for batches whatever the table's size."""
     can_stream = (
         hasattr(model, "partial_fit")
@@ -74,6 +104,15 @@ def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> Fit
         "Use fewer rows or --columns. A tall table of any size can be read in batches by dr, sir, "
         "save, sir2, ssdr and pca, without --components auto, --tests or --report.",
     )
+    if reason := misfit(model, rows, plan, response):
+        raise ValueError(reason)
+    return fit_rows(model, Fitted(model, plan, len(rows.X), notes, rows))
+
+
+def fit_rows(model: Any, data: Fitted) -> Fitted:
+    """Fit a model to rows that have been read."""
+    rows, plan = data.rows, data.plan
+    assert rows is not None
     extras = {"sample_weight": rows.get("weights")}
     if has_fit_parameter(model, "groups"):
         extras["groups"] = rows.get("groups")
@@ -82,7 +121,7 @@ def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> Fit
         raise ValueError(f"{type(model).__name__} takes no --weights. Choose another --method.")
     with progress_bar("Fitting"):
         for_columns(model, plan).fit(named(rows.X, plan.encoding.features), rows.y, **extras)
-    return Fitted(model, plan, len(rows.X), notes, rows)
+    return replace(data, model=model)
 
 
 def _fit_in_batches(model: Any, plan: Plan) -> Fitted:

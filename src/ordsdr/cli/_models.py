@@ -1,30 +1,23 @@
-"""Between a command's options and an estimator's parameters, in both directions."""
+"""Build an estimator from a command's options."""
 
 import json
-import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
 
-import ordsdr
 from ordsdr.io.plan import Plan
 from ordsdr.registry import estimator_class
 
-_OPTIONS = {
+OPTIONS = {
     "n_components": "--components",
     "n_slices": "--slices",
     "order": "--order",
     "response": "--response",
     "shrinkage": "--shrinkage",
     "standardize": "--standardize",
-    "sample_weight": "--weights",
-    "groups": "--groups",
 }
-_PARTIAL = {"sir": "PartialSIR", "save": "PartialSAVE"}
-_PARAMETER = re.compile(rf"\b({'|'.join(_OPTIONS)})=(?:'(\w+)'|\"(\w+)\"|(None|[\d.]*\d))")
+PARTIAL = {"sir": "partial-sir", "save": "partial-save"}
 
 
 def make_model(
@@ -38,11 +31,13 @@ def make_model(
 
     An option that the method does not have is refused, or with ``strict=False`` ignored.
     """
-    if parameters.get("by") and method not in _PARTIAL:
-        raise click.UsageError(f"--by works with --method sir or save, not {method}.")
-    model = (
-        getattr(ordsdr, _PARTIAL[method])() if parameters.get("by") else estimator_class(method)()
-    )
+    if parameters.get("by"):
+        method = PARTIAL.get(method, method)
+        if method not in PARTIAL.values():
+            raise click.UsageError(f"--by works with --method sir or save, not {method}.")
+    elif method in PARTIAL.values():
+        raise click.UsageError(f"{method} needs --by COLUMN, the groups to leave unreduced.")
+    model = estimator_class(method)()
     known = model.get_params()
     given = {name: value for name, value in parameters.items() if value not in (None, ())}
     for setting in settings:
@@ -54,7 +49,7 @@ def make_model(
         given[name] = _literal(value)
     for name in given.keys() - known.keys():
         if given.pop(name) != "auto" and strict:
-            raise click.UsageError(f"{_OPTIONS[name]} does not apply to the method {method}.")
+            raise click.UsageError(f"{OPTIONS[name]} does not apply to the method {method}.")
     return model.set_params(**({"random_state": seed} if "random_state" in known else {}) | given)
 
 
@@ -71,28 +66,3 @@ def _literal(text: str) -> Any:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except ValueError:
         return text
-
-
-def _reworded(message: object) -> str:
-    def option(match: re.Match[str]) -> str:
-        value = match[2] or match[3] or match[4]
-        return f"no {_OPTIONS[match[1]]}" if value == "None" else f"{_OPTIONS[match[1]]} {value}"
-
-    text = _PARAMETER.sub(option, str(message))
-    return re.sub(r"(?<=[Uu]se )SDR(\w+)", lambda match: f"--method {match[1].lower()}", text)
-
-
-@contextmanager
-def in_option_words() -> Iterator[None]:
-    """Make an estimator's errors and warnings say ``--components 3`` for ``n_components=3``."""
-    show = warnings.showwarning
-
-    def show_reworded(message: Warning | str, *where: Any) -> None:
-        show(_reworded(message), *where)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_reworded  # type: ignore[assignment]
-        try:
-            yield
-        except ValueError as error:
-            raise ValueError(_reworded(error)) from error

@@ -18,7 +18,7 @@ _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space"
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
-class _AutoOr(click.ParamType):
+class AutoOr(click.ParamType):
     """The word ``auto`` or a number in a range."""
 
     def __init__(self, number: click.ParamType, name: str) -> None:
@@ -152,12 +152,12 @@ tuning_options = _together(
     click.option(
         "--slices",
         "n_slices",
-        type=_AutoOr(click.IntRange(2), "N"),
+        type=AutoOr(click.IntRange(2), "N"),
         help="Slices of a continuous target.",
     ),
     click.option(
         "--shrinkage",
-        type=_AutoOr(click.FloatRange(0, 1), "0..1"),
+        type=AutoOr(click.FloatRange(0, 1), "0..1"),
         help="0 is the classical estimate.  [default: auto]",
     ),
     click.option(
@@ -171,8 +171,9 @@ components_option = click.option(
     "--components",
     "-d",
     "n_components",
-    type=_AutoOr(click.IntRange(1), "N"),
-    help="Directions to keep; auto chooses on held-out rows.  [default: all]",
+    type=AutoOr(click.IntRange(1), "N"),
+    help="Directions to keep; auto chooses on held-out rows.  [default: all; few "
+    "when a model of wide data is saved]",
 )
 
 applying_options = _together(
@@ -186,6 +187,7 @@ applying_options = _together(
         help="A .csv, .parquet or .xlsx file.  [default: CSV on standard output]",
     ),
     id_option,
+    click.option("--labels", type=INPUT, help="A second file with more columns for each sample."),
     _column("--carry", "Copy these columns to the output.", multiple=True),
     reading_options,
 )

@@ -41,7 +41,7 @@ def print_fit(model: Any, title: str, n_rows: int, features: Sequence[str], most
         table["heaviest columns"] = pd.Series([_heaviest(row, features) for row in loadings])
     print_table(table)
     if len(summary) > shown:
-        say(f"... and {len(summary) - shown:,} more; --json gives them all.")
+        say(f"... and {len(summary) - shown:,} more; fit --json gives them all.")
 
 
 def print_finding(finding: Finding, most: int = 15) -> None:
@@ -55,9 +55,10 @@ def print_finding(finding: Finding, most: int = 15) -> None:
     say(finding.note)
 
 
-def _heaviest(weights: Matrix, features: Sequence[str]) -> str:
+def _heaviest(weights: Matrix, features: Sequence[str]) -> list[str]:
     order = np.argsort(-np.abs(weights).round(10), kind="stable")[:_SHOWN_COLUMNS]
-    return ", ".join(f"{features[j]} ({weights[j]:+.2f})" for j in order if weights[j])
+    least = min(0.005, abs(weights[order[0]]))
+    return [f"{features[j]} ({weights[j]:+.2f})" for j in order if abs(weights[j]) >= least]
 
 
 def fit_record(model: Any, n_rows: int, features: Sequence[str]) -> dict[str, Any]:

@@ -17,10 +17,14 @@ from rich.text import Text
 
 from ordsdr.io.cells import clean
 
+# Rich breaks lines at a no-break space too, so a blank Braille cell stands in for it.
+_UNBROKEN_SPACE = "\u2800"
+
 
 def say(text: str = "") -> None:
     """Print a line of the result, as text that no terminal acts on."""
-    _console().print(Text(clean(text)), soft_wrap=True)
+    console = _console()
+    _write(console, Text(clean(text)), soft_wrap=not sys.stdout.isatty())
 
 
 def note(notes: Iterable[str]) -> None:
@@ -30,7 +34,10 @@ def note(notes: Iterable[str]) -> None:
 
 
 def print_table(frame: pd.DataFrame, digits: str = "#.4g") -> None:
-    """Print a frame without its index, with its fractions in the format ``digits``."""
+    """Print a frame without its index, with its fractions in the format ``digits``.
+
+    A cell that is a list is wrapped between its items, and not inside them.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, cells in frame.items():
         is_number = cells.dtype.kind in "iuf"
@@ -42,10 +49,7 @@ def print_table(frame: pd.DataFrame, digits: str = "#.4g") -> None:
         )
     for row in frame.itertuples(index=False):
         table.add_row(*(Text(_shown(cell, digits)) for cell in row))
-    console = _console()
-    with console.capture() as captured:
-        console.print(table)
-    console.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+    _write(_console(), table)
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -59,7 +63,16 @@ def _console() -> Console:
     return Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
 
 
+def _write(console: Console, content: Text | Table, soft_wrap: bool = False) -> None:
+    with console.capture() as captured:
+        console.print(content, soft_wrap=soft_wrap)
+    lines = captured.get().replace(_UNBROKEN_SPACE, " ").splitlines()
+    console.file.write("".join(line.rstrip() + "\n" for line in lines))
+
+
 def _shown(cell: object, digits: str) -> str:
+    if isinstance(cell, list):
+        return ", ".join(clean(item).replace(" ", _UNBROKEN_SPACE) for item in cell)
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float):

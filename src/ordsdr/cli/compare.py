@@ -31,9 +31,8 @@ _USUAL = ("sir", "save", "sir2", "dr", "ssdr", "pca")
     "--components",
     "-d",
     "n_components",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Directions to keep.  [default: the best number for each]",
+    type=shared.AutoOr(click.IntRange(1), "N"),
+    help="Directions to keep.  [default: auto, the best number for each]",
 )
 @shared.tuning_options
 @click.option(

@@ -16,9 +16,8 @@ _FILE = click.Path(dir_okay=False)
     "--method",
     "-m",
     type=click.Choice(list(METHODS), case_sensitive=False),
-    default="dr",
     metavar="NAME",
-    help=f"One of {', '.join(METHODS)}.  [default: dr]",
+    help=f"One of {', '.join(METHODS)}.  [default: dr; sir with --by]",
 )
 @click.option(
     "--order",
@@ -56,4 +55,4 @@ def command(**options: Any) -> None:
     """
     from ordsdr.cli._fit_job import run
 
-    run(options)
+    run(options | {"method": options["method"] or ("sir" if options["by"] else "dr")})

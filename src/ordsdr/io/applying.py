@@ -62,9 +62,11 @@ class RowReader:
             gaps = np.isnan(X)
             complete = np.logical_not(gaps.any(axis=1))
             carried = [clean_all(batch.cells[name]).alias(name) for name in self._carried]
+            name = "row" if "row" not in self._carried else "row number"
             if self._label is None:
-                name = "row" if "row" not in self._carried else "row number"
                 carried.insert(0, pl.Series(name, np.arange(len(X)) + self._rows + 1))
+            elif self._label == by_position(0):
+                carried[0] = carried[0].alias(name)
             self._rows += len(X)
             if not complete.all():
                 self._incomplete += int((~complete).sum())
@@ -99,7 +101,9 @@ def _match(table: Table, encoding: ColumnEncoding) -> list[str]:
             missing.append(quoted(name))
         seen.add(match or "")
     if missing:
-        cause = "" if table.has_header else " No header was found in it; --header-row names one."
+        cause = " No header was found in it; --header-row names one."
+        if table.has_header:
+            cause = " Add or rename them, or give a second file that has them with --labels."
         raise ValueError(
             f"{table.source} lacks {counted(len(missing), 'column')} that the model needs: "
             f"{listed(missing)}.{cause}"

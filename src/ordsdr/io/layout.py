@@ -140,11 +140,25 @@ def _row_with_names(top: _Top, candidates: list[int], expected: Sequence[str]) -
         if found < max(3, len(exact) / 2):
             outer = {*row[:_SEARCHED_COLUMNS], *row[-_SEARCHED_COLUMNS:], *exact.intersection(row)}
             found = len(words.intersection(loose(clean(cell)) for cell in outer))
+        if found and _is_data(top, index, words):
+            continue
         if found and (score := (found, top.variety(index))) > best_score:
             best, best_score = index, score
         if found and index == best and top.count(index + 1)[0]:
             break
     return best
+
+
+def _is_data(top: _Top, index: int, words: set[str]) -> bool:
+    """Tell whether a row matches only because a value, such as a class, was given as a name."""
+    numbers, texts = top.count(index)
+    if numbers < texts:
+        return False
+    row = top.cells[index]
+    others = [cells for cells in top.cells.values() if cells != row]
+    matched = [j for j, cell in enumerate(row) if loose(cell) in words]
+    recurs = (any(other[j : j + 1] == [row[j]] for other in others) for j in matched)
+    return (bool(matched) and all(recurs)) or index == max(top.cells) > min(top.full)
 
 
 def _reads_as_names(top: _Top, candidates: list[int]) -> bool:

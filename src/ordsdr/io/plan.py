@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ordsdr.io.cells import counted, listed, quoted
+from ordsdr.io.cells import counted, is_gap, listed, quoted
 from ordsdr.io.encoding import Column, ColumnEncoding
 from ordsdr.io.kinds import (
     levels_of,
@@ -15,6 +15,7 @@ from ordsdr.io.kinds import (
     survey,
     text_column,
 )
+from ordsdr.io.names import by_position
 from ordsdr.io.table import Table
 
 
@@ -76,7 +77,8 @@ class Plan:
         if self.table.decimal == ",":
             notes.append("Read commas as decimal marks.")
         if self.label is not None:
-            notes.append(f"{quoted(self.label)} names the rows, and is not a predictor.")
+            name = "The first column" if self.label == by_position(0) else quoted(self.label)
+            notes.append(f"{name} names the rows, and is not a predictor.")
         encoded = [column for column in self.predictors if column.levels]
         if encoded:
             sizes = (f"{quoted(c.name)} ({len(c.levels)} levels)" for c in encoded)
@@ -98,6 +100,10 @@ def make_plan(table: Table, roles: Roles) -> Plan:
     )
     by = find_all(roles.by, "--by")
     _check_targets(table, targets, [weights, *by])
+    if weights is not None:
+        _require_numbers(table, weights, "Give --weights a column of numbers.")
+    for name in targets if roles.response == "continuous" else ():
+        _require_numbers(table, name, "Leave out --response continuous, or choose another target.")
     picked = find_all([*roles.columns, *by], "--columns") if roles.columns else []
     forced = {*by, *find_all(roles.categorical, "--categorical")}
     taken = {*targets, label, weights, groups, *find_all(roles.drop, "--drop")} - {*by}
@@ -142,7 +148,8 @@ def _target(name: str, counts: Counter[str] | None, roles: Roles, forced: bool) 
     if len(levels) > 10 and len(levels) > 0.9 * counts.total():
         raise ValueError(
             f"The target column {quoted(name)} holds different text in nearly every row, such as "
-            f"{quoted(levels[0])}. Choose a --target that holds classes or numbers."
+            f"{quoted(levels[0])}. Choose a --target that holds classes or numbers, or add "
+            "--transpose if the samples are in columns."
         )
     return Column(name, "levels", levels=tuple(levels))
 
@@ -156,6 +163,12 @@ def _check_targets(table: Table, targets: list[str], others: list[str | None]) -
             )
         if name in others:
             raise ValueError(f"{quoted(name)} is the target, so it cannot have a second role.")
+
+
+def _require_numbers(table: Table, name: str, remedy: str) -> None:
+    if opens_as_text(table, name) and len(table.head[name]) >= min(table.n_rows, 100):
+        example = next(cell for cell in table.head[name] if not is_gap(cell))
+        raise ValueError(f"{quoted(name)} holds text, such as {quoted(example)}. {remedy}")
 
 
 def _checked(plan: Plan) -> Plan:

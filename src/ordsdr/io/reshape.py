@@ -21,7 +21,7 @@ class TransposedTable(LoadedTable):
         samples = numeric if 2 * len(numeric) > len(others) else others
         if not samples:
             raise ValueError("it has one column, so there are no samples to read from it.")
-        notes = [*table.notes, f"Read each column as a sample, with variables named by {first!r}."]
+        notes = [*table.notes, "Read each column as a sample, and each row as a variable."]
         if ignored := [quoted(name) for name in others if kinds[name] and name not in {*samples}]:
             notes.append(f"Left out, as text and not samples: {listed(ignored)}.")
         turned = cells[samples].transpose(include_header=True, header_name="sample")

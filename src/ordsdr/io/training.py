@@ -1,11 +1,11 @@
-"""Open the file or files that a fit learns from."""
+"""Open the file that a fit learns from, and any second file with labels for its samples."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from ordsdr.io.atomic import StrPath
-from ordsdr.io.cells import is_number
+from ordsdr.io.cells import is_number, quoted
 from ordsdr.io.plan import Plan, Roles, make_plan
 from ordsdr.io.reader import TableFile, open_file
 from ordsdr.io.reshape import JoinedTable
@@ -19,22 +19,54 @@ def open_training(
     """Plan the reading of a table, with its response in the file ``labels`` if that is given."""
     named = (*roles.targets, roles.id, roles.weights, roles.groups, *roles.by, *roles.columns)
     expected = tuple(name for name in named if name and name not in ("first", "last"))
-    with open_file(path) as file:
+    with open_file(path) as file, ExitStack() as stack:
         if labels is None:
-            yield make_plan(file.read(replace(options, expected=expected)), roles)
+            table = file.read(replace(options, expected=expected))
+            _refuse_values(table, roles.targets, options)
+            yield make_plan(table, roles)
             return
-        with open_file(labels) as labels_file:
-            second = labels_file.read(ReadOptions(encoding=options.encoding, expected=expected))
-            table, key = _with_samples_in_rows(file, options, second, roles.id)
-            targets = second.lookup.find_all(roles.targets, "--target")
-            others = {
-                role: name
-                for role in ("weights", "groups")
-                if (given := getattr(roles, role)) and (name := second.lookup.get(given))
-            }
-            wanted = list(dict.fromkeys([*targets, *others.values()]))
-            joined = JoinedTable(table, key, second, wanted)
+        second = stack.enter_context(open_labels(labels, path, options, expected))
+        table, key = _with_samples_in_rows(file, options, second, roles.id)
+        targets = second.lookup.find_all(roles.targets, "--target")
+        given = [("--weights", roles.weights), ("--groups", roles.groups)]
+        others = [
+            second.lookup.find(name, option)
+            for option, name in [*given, *(("--by", name) for name in roles.by)]
+            if name and not name.lstrip("-").isdigit() and not table.lookup.get(name)
+        ]
+        joined = JoinedTable(table, key, second, list(dict.fromkeys([*targets, *others])))
         yield make_plan(joined, replace(roles, targets=tuple(targets), id=key))
+
+
+@contextmanager
+def open_labels(
+    labels: StrPath, beside: StrPath, options: ReadOptions, expected: tuple[str, ...]
+) -> Iterator[Table]:
+    """Read the second file, which has a row for each sample of the table ``beside``."""
+    if labels == beside == "-":
+        raise ValueError("Only one of FILE and --labels can be standard input.")
+    with open_file(labels) as file:
+        yield file.read(ReadOptions(encoding=options.encoding, expected=expected))
+
+
+def _refuse_values(table: Table, targets: tuple[str, ...], options: ReadOptions) -> None:
+    """Say where a target is that names no column but is among the cells."""
+    for name in targets:
+        if name.casefold() in ("first", "last") or is_number(name) or table.lookup.get(name):
+            continue
+        column = next((column for column, cells in table.head.items() if name in cells), None)
+        if column is None:
+            continue
+        names_a_row = column == table.names[0] and table.head[column].count(name) == 1
+        remedy = (
+            "Add --transpose if the samples are in columns."
+            if names_a_row and not options.transpose
+            else "Give --target that column, or --header-row if the names were missed."
+        )
+        raise ValueError(
+            f"{quoted(name)} is no column of {table.source}, but a value in the column "
+            f"{quoted(column)}. {remedy}"
+        )
 
 
 def _with_samples_in_rows(
@@ -42,17 +74,9 @@ def _with_samples_in_rows(
 ) -> tuple[Table, str]:
     """Turn the table if its header holds the sample names; also find the column that has them."""
     table = file.read(options)
-    known = {cell for cells in labels.head.values() for cell in cells}
-    if given is not None and table.lookup.get(given):
-        return table, table.lookup.find(given, "--id")
-
-    def share_known(name: str) -> float:
-        cells = table.head[name]
-        return len(known.intersection(cells)) / len(cells)
-
-    worded = [name for name in table.names if not is_number(table.head[name][0])]
-    key = max([table.names[0], *worded], key=share_known)
-    if not options.transpose and share_known(key) < 0.5:
+    key, known = sample_column(table, labels, given), _cells_of(labels)
+    is_given = given is not None and table.lookup.get(given)
+    if not is_given and not options.transpose and _share_known(table, key, known) < 0.5:
         first_row = [cells[0] for cells in table.head.values()]
         header = table.names if table.has_header else first_row
         samples = min(len(header) - 1, labels.n_rows, 1000)
@@ -60,3 +84,20 @@ def _with_samples_in_rows(
             table = file.read(replace(options, transpose=True))
             key = table.names[0]
     return table, key
+
+
+def sample_column(table: Table, labels: Table, given: str | None) -> str:
+    """Find the column of ``table`` whose cells the second file knows best."""
+    if given is not None and (name := table.lookup.get(given)):
+        return name
+    known = _cells_of(labels)
+    worded = [name for name in table.names if not is_number(table.head[name][0])]
+    return max([table.names[0], *worded], key=lambda name: _share_known(table, name, known))
+
+
+def _cells_of(table: Table) -> set[str]:
+    return {cell for cells in table.head.values() for cell in cells}
+
+
+def _share_known(table: Table, name: str, known: set[str]) -> float:
+    return len(known.intersection(table.head[name])) / len(table.head[name])
