@@ -106,3 +106,12 @@ def test_a_second_file_gives_new_samples_their_groups_and_columns_to_carry(genes
 def test_an_unnamed_index_is_written_as_row(trial, ordsdr):
     trial.drop(columns="name").iloc[::-1].to_csv("trial.csv")
     assert table(ordsdr(f"{FIT} --scores -"))["row"].to_list() == list(range(240))[::-1]
+
+
+def test_columns_that_share_a_name_are_matched_only_in_their_first_order(genes, ordsdr):
+    genes = genes.rename(index={"G0": "G1"})
+    genes.to_csv("genes.csv")
+    expected = table(ordsdr("fit genes.csv --labels samples.csv -t tissue --save model --scores -"))
+    assert table(ordsdr("transform model genes.csv")).equals(expected.drop("tissue"))
+    turned = genes.iloc[::-1].to_csv()
+    assert "cannot be told apart" in ordsdr("transform model -", input=turned, status=1).stderr

@@ -244,3 +244,42 @@ def test_tests_find_the_column_that_matters_and_take_a_text_column_as_one(trial,
 def test_the_report_holds_the_readers_notes(trial, ordsdr, tmp_path):
     ordsdr("fit trial.csv -t outcome --drop dose -m sir --report report.html")
     assert "One-hot encoded" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_predictor"),
+    [
+        ("no", np.arange(240) + 101, False),
+        ("year", np.arange(240) + 1780, True),
+        ("patient_id", np.arange(240) // 4, False),
+        ("patient", np.arange(240) % 2, True),
+        ("lipid", np.arange(240) // 4, True),
+    ],
+)
+def test_numbers_that_only_identify_are_no_predictor(name, values, is_predictor, trial, fit_json):
+    trial.assign(name=values).rename(columns={"name": name}).to_csv("trial.csv", index=False)
+    assert (name in fit_json("trial.csv -t dose")["features"]) == is_predictor
+    assert name in fit_json(f"trial.csv -t dose --columns {name},x1")["features"]
+
+
+def test_gaps_in_wide_data_cost_whichever_loses_less(genes, fit_json):
+    def shape(table, options=""):
+        table.to_csv("genes.csv")
+        result = fit_json(f"genes.csv --labels samples.csv -t tissue {options}")
+        return result["n_rows"], len(result["features"])
+
+    scattered, one_sample = genes.mask(np.eye(150, 24) * np.arange(24) > 13), genes.copy()
+    one_sample.iloc[:60, 5] = np.nan
+    assert shape(scattered) == (24, 140)
+    assert shape(scattered, "--gaps rows") == (14, 150)
+    assert shape(one_sample) == (23, 150)
+
+
+@pytest.mark.parametrize("renamed", [24, 5])
+def test_sample_names_that_r_has_respelled_still_find_their_labels(renamed, genes, fit_json):
+    line = "genes.csv --labels samples.csv -t tissue -d 1"
+    expected, names = fit_json(line)["components"], genes.columns[:renamed]
+    samples = pd.read_csv("samples.csv", index_col=0)
+    samples.rename(index={name: f"{name}-01A" for name in names}).to_csv("samples.csv")
+    genes.rename(columns={name: f"{name}.01A" for name in names}).to_csv("genes.csv")
+    assert fit_json(line)["components"] == expected

@@ -142,9 +142,10 @@ role_options = _together(
     _column("--by", "Keep this categorical column unreduced (sir and save).", multiple=True),
     click.option(
         "--gaps",
-        type=click.Choice(["rows", "columns"]),
-        default="rows",
-        help="What to leave out for an empty cell.  [default: rows]",
+        type=click.Choice(["auto", "rows", "columns"]),
+        default="auto",
+        help="What to leave out for an empty cell.  [default: rows, or in a wide table "
+        "whichever loses less]",
     ),
 )
 

@@ -108,7 +108,21 @@ def _match(table: Table, encoding: ColumnEncoding) -> list[str]:
             f"{table.source} lacks {counted(len(missing), 'column')} that the model needs: "
             f"{listed(missing)}.{cause}"
         )
-    return [name for name in found if name is not None]
+    matched = [name for name in found if name is not None]
+    _check_repeats(table, matched)
+    return matched
+
+
+def _check_repeats(table: Table, matched: list[str]) -> None:
+    """Refuse columns that share a name, unless the order that tells them apart has been kept."""
+    used = set(matched)
+    shared = [name for name in table.repeated if name in used or f"{name} (2)" in used]
+    if shared and [name for name in table.names if name in used] != matched:
+        raise ValueError(
+            f"{table.source} has more than one column named {quoted(shared[0])}, and its columns "
+            "are not in the order of the fit, so they cannot be told apart. Restore that order, "
+            "or give them different names in both files and fit again."
+        )
 
 
 def _match_by_position(

@@ -227,7 +227,7 @@ class _Tally:
         notes = [note for item in self.classes.items() for note in _class_notes(*item)]
         if not self.gaps:
             return notes
-        advice = remedy if 2 * self.complete < self.rows and plan.gaps == "rows" else ""
+        advice = remedy if 2 * self.complete < self.rows and plan.gaps != "columns" else ""
         return [*notes, f"Dropped {dropped} for missing values in {where}.{advice}"]
 
 
@@ -243,8 +243,18 @@ def _class_notes(target: Column, counts: Counter[str]) -> list[str]:
     return lookalike_note(target.name, sorted(counts))
 
 
+def _columns_cost_less(plan: Plan, tally: _Tally) -> bool:
+    """Tell whether a table is wide, and its gaps touch a smaller share of columns than of rows."""
+    width = len(plan.predictors)
+    if width <= tally.rows:
+        return False
+    lost_anyway = max(tally.gaps[name] for name in _role_columns(plan).values())
+    columns = sum(tally.gaps[column.name] > 0 for column in plan.predictors)
+    return columns / width < (tally.rows - tally.complete - lost_anyway) / tally.rows
+
+
 def _without_gappy_columns(plan: Plan, tally: _Tally) -> Plan:
     limit, reason = tally.rows / 2, "missing in over half of the rows"
-    if plan.gaps == "columns":
+    if plan.gaps == "columns" or (plan.gaps == "auto" and _columns_cost_less(plan, tally)):
         limit, reason = 0, "missing in some rows"
     return plan.without([c.name for c in plan.predictors if tally.gaps[c.name] > limit], reason)

@@ -12,7 +12,10 @@ FEW_LEVELS = 50
 MAX_LEVELS = 1000
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames")
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|sample|subject|patient)|.*[a-z](ID|Id)")
+_GROUP_NAME = re.compile(r"(?i:(.*[ _.-])?id|subject|patient)|.*[a-z](ID|Id)")
+_ID_NAME = re.compile(rf"(?i:index|row|sample)|{_GROUP_NAME.pattern}")
+_WHOLE = re.compile(r"[0-9]{1,18}")
+_YEARS = range(1700, 2100)
 
 
 def survey(table: Table, names: Sequence[str], text: Collection[str]) -> dict[str, Counter[str]]:
@@ -104,8 +107,18 @@ def names_rows(table: Table, name: str, counts: Counter[str] | None) -> bool:
     if _ID_NAME.fullmatch(name):
         are_whole = not any("." in cell or "," in cell for cell in cells)
         return are_whole and len(set(cells)) >= 0.9 * len(cells)
-    counting = ([str(k + start) for k in range(len(cells))] for start in (0, 1))
-    return is_first and len(cells) > 5 and list(cells) in counting
+    if not is_first or len(cells) <= 5 or not _WHOLE.fullmatch(cells[0]):
+        return False
+    start = int(cells[0])
+    return start not in _YEARS and list(cells) == [str(start + k) for k in range(len(cells))]
+
+
+def numbers_groups(table: Table, name: str) -> bool:
+    """Tell whether a column holds the numbers of subjects or batches, which measure nothing."""
+    if not _GROUP_NAME.fullmatch(name):
+        return False
+    values = set(table.head[name]) - MISSING
+    return bool(values - {"0", "1"}) and all(map(_WHOLE.fullmatch, values))
 
 
 def lookalike_note(name: str, labels: Iterable[str]) -> list[str]:

@@ -19,6 +19,14 @@ def loose(name: str) -> str:
     return _PUNCTUATION.sub(lambda m: "_" if _between_digits(name, m) else "", name)
 
 
+def by_loose_name(names: Iterable[str]) -> dict[str, list[str]]:
+    """Group the names that `loose` makes equal."""
+    groups = defaultdict(list)
+    for name in names:
+        groups[loose(name)].append(name)
+    return dict(groups)
+
+
 def _between_digits(name: str, match: re.Match[str]) -> bool:
     start, end = match.span()
     return name[start - 1 : start].isdigit() and name[end : end + 1].isdigit()
@@ -53,10 +61,7 @@ class Names:
 
     @cached_property
     def _loose(self) -> dict[str, list[str]]:
-        groups = defaultdict(list)
-        for name in self._names:
-            groups[loose(name)].append(name)
-        return dict(groups)
+        return by_loose_name(self._names)
 
     def get(self, wanted: str) -> str | None:
         """Find a column by name, if exactly one fits."""

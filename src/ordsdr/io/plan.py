@@ -10,6 +10,7 @@ from ordsdr.io.kinds import (
     levels_of,
     lookalike_note,
     names_rows,
+    numbers_groups,
     numeric_column,
     opens_as_text,
     survey,
@@ -24,7 +25,8 @@ class Roles:
     """The parts that a user gives to columns, by name or position.
 
     ``by`` are predictors that a partial method keeps as groups.
-    ``gaps`` says whether an empty cell costs its row (``"rows"``) or its column (``"columns"``).
+    ``gaps`` says whether an empty cell costs its row (``"rows"``) or its column (``"columns"``);
+    ``"auto"`` is its row, or in a wide table whichever loses less.
     """
 
     targets: tuple[str, ...]
@@ -36,7 +38,7 @@ class Roles:
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     response: str = "auto"
-    gaps: str = "rows"
+    gaps: str = "auto"
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ def make_plan(table: Table, roles: Roles) -> Plan:
     taken = {*targets, label, weights, groups, *find_all(roles.drop, "--drop")} - {*by}
     free = [name for name in table.names if name not in taken]
     # The first column may name the rows even when the predictors are picked.
-    wanted = [name for name in picked if name not in taken] if picked else free
+    chosen = set(picked)
+    wanted = [name for name in free if name in chosen] if picked else free
     # Class labels need no pass of their own: they are counted as the rows are read.
     is_guessed = roles.response == "auto"
     classes = [n for n in targets if is_guessed and n not in forced and opens_as_text(table, n)]
@@ -121,6 +124,10 @@ def make_plan(table: Table, roles: Roles) -> Plan:
     for name in dict.fromkeys([*free[:1], *wanted]):
         if name not in certain and names_rows(table, name, counts.get(name)):
             set_aside["another name or number for each row"].append(name)
+        elif name not in certain and not picked and numbers_groups(table, name):
+            set_aside["identifiers, which --groups, --categorical or --columns can use"].append(
+                name
+            )
         elif name in certain or not picked:
             column = None if name in forced else numeric_column(name, counts.get(name))
             outcome = column or text_column(name, counts[name], name in forced)

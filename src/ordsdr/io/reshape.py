@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ordsdr.io.cells import clean_all, counted, is_number, listed, quoted
+from ordsdr.io.names import by_loose_name, loose
 from ordsdr.io.table import Batch, LoadedTable, Table
 
 
@@ -56,6 +57,9 @@ class JoinedTable(Table):
         columns = {name: clean_all(cells[name]) for name in labels.names}
         known = samples.filter(samples != "").implode()
         found = {n: c.filter(c.is_in(known)).n_unique() for n, c in columns.items()}
+        if not any(found[name] for name in found if name not in wanted):
+            spellings = set(map(loose, samples)) - {""}
+            found = {n: len(spellings.intersection(map(loose, c))) for n, c in columns.items()}
         match = max((n for n in found if n not in wanted), key=found.__getitem__, default=None)
         if match is None or not found[match]:
             raise ValueError(
@@ -65,10 +69,13 @@ class JoinedTable(Table):
             )
         self._cells = pl.DataFrame([self._in_our_notation(name, columns[name]) for name in wanted])
         self._index = self._first_rows(columns[match])
+        respelled = _respelled(self._index, samples.to_list())
+        self._index |= respelled
         absent = [quoted(sample) for sample in samples if sample not in self._index]
         self.notes.append(
             f"Matched {counted(len(samples) - len(absent), 'sample')} to the column "
             f"{quoted(match)} of {labels.source}"
+            + (f", {len(respelled):,} of them but for case or punctuation" if respelled else "")
             + (f"; not there: {listed(absent)}." if absent else ".")
         )
         self._matched: dict[int, int | None] = {}
@@ -106,6 +113,19 @@ class JoinedTable(Table):
         if name in self._wanted and (at := self._matched.get(row)) is not None:
             return self._labels.locate(self._label_rows[at], name)
         return self._table.locate(row, name)
+
+
+def _respelled(index: dict[str, int], samples: list[str]) -> dict[str, int]:
+    """Pair names left over on both sides, such as R's ``A.1`` for ``A-1``, if one way only."""
+    unmatched = set(samples) - index.keys() - {""}
+    if not unmatched:
+        return {}
+    ours, theirs = by_loose_name(unmatched), by_loose_name(index.keys() - set(samples))
+    return {
+        names[0]: index[theirs[key][0]]
+        for key, names in ours.items()
+        if key and len(names) == len(theirs.get(key, ())) == 1
+    }
 
 
 def _as_text(table: Table) -> tuple[pl.DataFrame, list[int]]:

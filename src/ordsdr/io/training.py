@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.cells import is_number, quoted
+from ordsdr.io.names import loose
 from ordsdr.io.plan import Plan, Roles, make_plan
 from ordsdr.io.reader import TableFile, open_file
 from ordsdr.io.reshape import JoinedTable
@@ -80,7 +81,7 @@ def _with_samples_in_rows(
         first_row = [cells[0] for cells in table.head.values()]
         header = table.names if table.has_header else first_row
         samples = min(len(header) - 1, labels.n_rows, 1000)
-        if len(known.intersection(header)) > max(1, samples / 2):
+        if len(known.intersection(map(loose, header))) > max(1, samples / 2):
             table = file.read(replace(options, transpose=True))
             key = table.names[0]
     return table, key
@@ -96,8 +97,8 @@ def sample_column(table: Table, labels: Table, given: str | None) -> str:
 
 
 def _cells_of(table: Table) -> set[str]:
-    return {cell for cells in table.head.values() for cell in cells}
+    return {loose(cell) for cells in table.head.values() for cell in cells}
 
 
 def _share_known(table: Table, name: str, known: set[str]) -> float:
-    return len(known.intersection(table.head[name])) / len(table.head[name])
+    return len(known.intersection(map(loose, table.head[name]))) / len(table.head[name])
