@@ -39,9 +39,9 @@ def data(rng):
 
 
 @pytest.mark.parametrize("model", [DR(1), *IN_MEMORY], ids=repr)
-def test_a_response_in_another_order_is_refused_and_both_remedies_work(model, data):
+def test_a_response_in_another_order_is_pointed_out_and_both_remedies_work(model, data):
     X, y = data
-    with pytest.raises(ValueError, match=r"different orders.*y\.loc\[X\.index\]"):
+    with pytest.warns(UserWarning, match=r"different orders.*y\.loc\[X\.index\]"):
         clone(model).fit(X, y.sort_values())
 
     expected = clone(model).fit_transform(X, y)
@@ -63,7 +63,7 @@ def test_a_response_in_another_order_is_refused_and_both_remedies_work(model, da
     ],
 )
 def test_every_way_in_notices_rows_in_another_order(call, data):
-    with pytest.raises(ValueError, match="different orders"):
+    with pytest.warns(UserWarning, match="different orders"):
         call(*data)
 
 

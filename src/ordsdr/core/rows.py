@@ -109,4 +109,4 @@ def to_host(array: Any) -> NDArray[Any]:
     """Return any array-API array as a NumPy array."""
     if not isinstance(array, np.ndarray) and (is_torch_array(array) or is_cupy_array(array)):
         array = to_device(array, "cpu")
-    return array if isinstance(array, np.ndarray) else np.from_dlpack(array)
+    return array if isinstance(array, np.ndarray) else np.from_dlpack(array).copy()

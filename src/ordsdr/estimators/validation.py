@@ -1,5 +1,6 @@
 """Turn what users pass into the core's records, or say what is wrong with it."""
 
+import warnings
 from numbers import Integral, Real
 from typing import Any
 
@@ -70,7 +71,9 @@ def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], ND
     declared = type(getattr(y, "dtype", None)).__name__.startswith(("Categorical", "Enum"))
     if isinstance(y, np.ma.MaskedArray):
         y = y.tolist()  # masked entries become None
-    values = y.array if isinstance(y, pd.Series) and y.dtype.kind == "O" else np.asarray(y)
+    # Text and categories in pandas' own arrays are coded faster where they lie.
+    own = isinstance(y, pd.Series) and y.dtype.kind == "O" and not isinstance(y.dtype, np.dtype)
+    values = y.array if own else np.asarray(y)
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
         values = np.asarray(y, dtype=object)  # a NaN among strings must not become "nan"
     if values.ndim == 2 and values.shape[1] == 1:
@@ -145,17 +148,21 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | 
 
 
 def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
-    """Refuse pandas columns whose index shows that they list the rows of X in another order."""
+    """Point out pandas columns whose index lists the rows of X in another order.
+
+    They are not refused, because scikit-learn's permutation tests shuffle y in just this way.
+    """
     if not isinstance(X, pd.DataFrame):
         return
     for name, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
         if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(X.index):
             continue
         if len(values) == len(X) and X.index.is_unique and X.index.isin(values.index).all():
-            raise ValueError(
+            warnings.warn(
                 f"X and {name} have the same index labels in different orders, and rows are "
                 f"matched by position. Pass {name}.loc[X.index] to match them by label, or "
-                f"{name}.to_numpy() if the positions are right."
+                f"{name}.to_numpy() if the positions are right.",
+                stacklevel=4,
             )
 
 

@@ -12,7 +12,6 @@ from ordsdr.core.sample import Sample
 
 FORMS = ("simple", "qda", "qda_standardized")
 
-_N_FOLDS = 5
 _FEWEST_ROWS = 4
 # Held-out losses of neighbouring penalties differ by far more than this gap a feature.
 _ROUGH_GAP = 1e-4
@@ -44,7 +43,7 @@ def mry_penalty(scatter: Scatter, form: str = "simple", gamma: float = 1.0) -> f
     if len(np.unique(residuals, axis=0)) < _FEWEST_ROWS:
         return 4 * guess
 
-    folds = deal(Sample(residuals, np.zeros(len(weights)), None, weights), _N_FOLDS)
+    folds = deal(Sample(residuals, np.zeros(len(weights)), None, weights))
     X, w, mean = folds.sample.X, folds.weights, _mean_in(form, scatter)
     pairs = []
     for train, held_out in folds.splits:

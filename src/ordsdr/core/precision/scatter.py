@@ -8,9 +8,9 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray
 from ordsdr.core.eigen import RANK_TOLERANCE
-from ordsdr.core.folds import weights_of
 from ordsdr.core.frame import Frame
 from ordsdr.core.problem import Problem
+from ordsdr.core.sample import weights_of
 
 
 @dataclass(frozen=True)
