@@ -165,7 +165,7 @@ class LinearReduction(InferenceMixin, RankedTransformer, metaclass=ABCMeta):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
             In float64.
         """
         reduction = self._fitted().result

@@ -54,7 +54,7 @@ class SDRClassifier(ClassifierMixin, TunedPredictor):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         The directions; columns that were screened out have weight 0.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.

@@ -52,7 +52,7 @@ _TEXTS = {
             otherwise estimated from the data.
     """,
     "attributes": """
-        components_ : ndarray of shape (n_components_, n_features)
+        components_ : ndarray of shape (n_components, n_features)
             The kept directions, best first, in the columns' own units. In each, the column with
             the largest weight (coefficient times standard deviation) counts positively.
         directions_ : ndarray of shape (n_candidates, n_features)

@@ -136,7 +136,7 @@ class KernelSIR(RankedTransformer):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
         """
         fit = self._fitted()
         with naming_columns(self):

@@ -108,7 +108,7 @@ class TunedPredictor(
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
         """
         tuned = self._fitted()
         return project(self, X, tuned.mean, tuned.sd, tuned.components)

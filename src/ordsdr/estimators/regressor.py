@@ -28,7 +28,7 @@ class SDRRegressor(RegressorMixin, TunedPredictor):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         The directions, those along which the fit is steepest first.
     best_params_ : dict
         The chosen settings.

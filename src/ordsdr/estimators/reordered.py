@@ -265,7 +265,7 @@ class Reordered(RankedTransformer):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
         """
         kept = self.eigen_rank_[: self.n_components_] - 1
         return _outputs(self.transformer_, X)[:, kept] * (self.eigenvalues_[: len(kept)] > 0)

@@ -55,7 +55,7 @@ class SSDR(MomentReduction):
     Attributes
     ----------
     %(attributes)s
-    penalty_ : ndarray of shape (n_slices_,)
+    penalty_ : ndarray of shape (n_slices,)
         The penalty of each class or slice, for ``"ridge"`` and ``"mry"``.
 
     Examples
