@@ -125,6 +125,7 @@ def test_loadings_give_the_scores(trial, ordsdr):
         ("trial.csv -t outcome -m sir -d 2", 1, "Set --components 1"),
         ("trial.csv -t outcome --response continuous", 1, "Leave out --response continuous"),
         (f"{DOSE} --weights site", 1, "Give --weights a column of numbers"),
+        (f"{DOSE} --groups dose", 1, "second role"),
         (f"{DOSE} -m partial-sir", 2, "needs --by"),
         (f"{DOSE} -m classifier", 1, "Use --method regressor"),
         ("trial.csv -t outcome -m regressor", 1, "Use --method classifier"),
@@ -283,3 +284,10 @@ def test_sample_names_that_r_has_respelled_still_find_their_labels(renamed, gene
     samples.rename(index={name: f"{name}-01A" for name in names}).to_csv("samples.csv")
     genes.rename(columns={name: f"{name}.01A" for name in names}).to_csv("genes.csv")
     assert fit_json(line)["components"] == expected
+
+
+def test_a_class_of_one_row_is_pointed_out(trial, ordsdr):
+    assert "typing errors" not in ordsdr("fit trial.csv -t outcome").stderr
+    trial.loc[7, "outcome"] = "wlel"
+    trial.to_csv("trial.csv", index=False)
+    assert "typing errors: 'wlel'" in ordsdr("fit trial.csv -t outcome").stderr

@@ -79,7 +79,7 @@ def _safe_to_share(fitted: Fitted) -> Fitted:
     if not fitted.is_wide or model.get_params()["n_components"] is not None:
         return fitted
     kept = max(2, getattr(model, "n_slices_", 0) - 1)
-    if model.n_components_ <= kept:
+    if model.n_components_ <= max(kept, min(9, fitted.n_rows // 2)):
         return fitted
     note(
         [

@@ -18,6 +18,7 @@ _PHRASES = {
     "ordering_test": "the test of directions above",
     "bootstrap for intervals of the loadings, or LassoSIR": "LassoSIR to pick columns",
     "bootstrap, or n_components='auto', which accept ": "n_components='auto', which accepts ",
+    "bootstrap, whose intervals of the loadings respect groups": "--report for held-out results",
     "Keep fewer columns (for example with SelectKBest), or pass X to fit as a SciPy sparse "
     "matrix, which needs no such matrices.": "Keep fewer with --columns or --drop.",
     "Judge it on held-out rows": "Judge it with ordsdr compare",

@@ -240,7 +240,14 @@ def _class_notes(target: Column, counts: Counter[str]) -> list[str]:
             f"and goes on with numbers, such as {quoted(later[0])}. Correct the text, or use "
             "--response categorical if all of them are classes."
         )
-    return lookalike_note(target.name, sorted(counts))
+    notes = lookalike_note(target.name, sorted(counts))
+    lone = sorted(label for label, count in counts.items() if count == 1)
+    if lone and counts.total() >= 10 * len(counts):
+        notes.append(
+            f"Classes of {quoted(target.name)} with one row, which may be typing errors: "
+            f"{listed(map(quoted, lone))}."
+        )
+    return notes
 
 
 def _columns_cost_less(plan: Plan, tally: _Tally) -> bool:

@@ -101,7 +101,7 @@ def make_plan(table: Table, roles: Roles) -> Plan:
         None if wanted is None else find(wanted, option) for option, wanted in given.items()
     )
     by = find_all(roles.by, "--by")
-    _check_targets(table, targets, [weights, *by])
+    _check_targets(table, targets, [weights, groups, *by])
     if weights is not None:
         _require_numbers(table, weights, "Give --weights a column of numbers.")
     for name in targets if roles.response == "continuous" else ():
