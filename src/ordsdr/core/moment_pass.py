@@ -1,6 +1,7 @@
 """The one pass over the rows: blocked, threaded, centred and in float64."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -74,6 +75,7 @@ def _accumulate(
     zeros = partial(xp.zeros, dtype=ones.dtype, device=ones.device)
     counts, anchors, sums = np.zeros(n_slices), zeros((n_slices, p)), zeros((n_slices, p))
     scatters = zeros((n_slices if lazy is None else 1, p, p))
+    product = np.empty((p, p))
     np.setbufsize(2048)  # stops NumPy copying short columns to subtract; errstate restores it
 
     for h, rows, block in slice_blocks(X, codes, n_slices, start, stop):
@@ -91,8 +93,9 @@ def _accumulate(
             roots = put(np.sqrt(own))
             block *= roots[:, None]
             counts[h] += own.sum()
-        sums[h, :] += roots @ block
-        scatters[h if lazy is None else 0, ...] += block.T @ block
+        own_sum, own_scatter = _products(roots, block, product)
+        sums[h, :] += own_sum
+        scatters[h if lazy is None else 0, ...] += own_scatter
 
     anchors, sums, scatters = map(to_host, (anchors, sums, scatters))
     divisors = np.where(counts > 0, counts, 1.0)
@@ -101,6 +104,15 @@ def _accumulate(
         return SliceMoments(counts, anchors + shifts, (scatters[0] - sums.T @ shifts) / size, lazy)
     scatters /= divisors[:, None, None]
     for scatter, shift in zip(scatters, shifts, strict=True):
-        scatter -= shift[:, None] * shift
+        scatter -= np.multiply(shift[:, None], shift, out=product)
     within = ((counts / size) @ scatters.reshape(n_slices, -1)).reshape(p, p)
     return SliceMoments(counts, anchors + shifts, within, scatters)
+
+
+def _products(roots: Any, block: Any, out: FloatArray) -> tuple[Any, Any]:
+    """Return ``roots @ block`` and ``block.T @ block``; NumPy writes the second to ``out``."""
+    if not isinstance(block, np.ndarray):
+        return roots @ block, block.T @ block
+    # matmul keeps the interpreter's lock for results of up to 500 numbers; dot copies a view.
+    multiply: Any = np.dot if block.flags.c_contiguous or out.size <= 500 else np.matmul
+    return multiply(roots, block), multiply(block.T, block, out=out)

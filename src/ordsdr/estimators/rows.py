@@ -57,7 +57,7 @@ def _as_matrix(X: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matr
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, pd.DataFrame):
         return _frame_values(X, estimator, in_blocks)
-    elif hasattr(X, "schema") and hasattr(X, "iter_columns"):
+    elif hasattr(X, "iter_columns"):  # Polars
         return _polars_values(X, estimator, in_blocks)
     elif in_blocks and sparse.issparse(X):
         checked = check_array(X, "csr", dtype=np.float64, ensure_all_finite=False)
