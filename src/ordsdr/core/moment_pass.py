@@ -84,7 +84,7 @@ def _accumulate(
             anchors[h, :] = block[0, :]
             if len(rows) >= 512:
                 anchors[h, :] += ones[:32] @ (block[:32, :] - block[0, :]) / 32
-        block -= anchors[h, :]
+        _subtract(block, anchors[h, :])
         if weights is None:
             roots = ones[: len(rows)]
             counts[h] += len(rows)
@@ -116,3 +116,12 @@ def _products(roots: Any, block: Any, out: FloatArray) -> tuple[Any, Any]:
     # matmul keeps the interpreter's lock for results of up to 500 numbers; dot copies a view.
     multiply: Any = np.dot if block.flags.c_contiguous or out.size <= 500 else np.matmul
     return multiply(roots, block), multiply(block.T, block, out=out)
+
+
+def _subtract(block: Any, anchor: Any) -> None:
+    """Subtract in place. NumPy pays for each row, so many short ones are taken 64 at a time."""
+    n, p = block.shape
+    if p <= 48 and n >= 1024 and isinstance(block, np.ndarray) and block.flags.c_contiguous:
+        joined, block = block[n % 64 :].reshape(-1, 64, p), block[: n % 64]
+        joined -= anchor[None].repeat(64, axis=0)
+    block -= anchor
