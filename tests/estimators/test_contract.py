@@ -20,10 +20,21 @@ from ordsdr import DR, SAVE, SIR, CustomReduction, OrderedPCA, Reordered
 from ordsdr.core.kernels import save_kernel
 from ordsdr.registry import REDUCTIONS
 
+
+class Kernel:
+    """SAVE's kernel, with no address in its name: parallel runs need equal test names."""
+
+    def __call__(self, moments):
+        return save_kernel(moments)
+
+    def __repr__(self):
+        return "save"
+
+
 NAMES = dict.fromkeys([*REDUCTIONS.values(), "PartialSIR", "PartialSAVE"])
 MODELS = [getattr(ordsdr, name)() for name in NAMES] + [
     Reordered(PCA()),
-    CustomReduction(save_kernel),
+    CustomReduction(Kernel()),
 ]
 # The checks fit noise, which the methods that choose a dimension or a penalty point out.
 fits_noise = pytest.mark.filterwarnings("ignore:(No direction of|The penalty leaves)")
