@@ -77,6 +77,8 @@ def test_a_cluster_survives_a_worker_that_dies_mid_fit(data, tmp_path):
 
     lazy = da.from_array(X, 200).map_blocks(die_once, meta=X[:0])
     options = {"host": "127.0.0.1", "processes": True, "dashboard_address": None}
+    # The scheduler serves HTTP even without a dashboard, and its usual port may be taken.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         model = DR(2).fit(lazy, da.from_array(y, 200))
         scores = model.transform(lazy).compute()
