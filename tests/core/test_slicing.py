@@ -1,10 +1,12 @@
 """Slices are balanced, never split ties, and treat weights as repeated rows."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from ordsdr import SAVE
 from ordsdr.core.slicing import quantile_edges, slice_codes
 
 
@@ -15,6 +17,11 @@ def test_distinct_values_fill_slices_evenly(rng):
 
 def test_few_values_get_a_slice_each():
     assert_array_equal(quantile_edges(np.repeat([0.5, 1.5, 2.5], [1, 1, 98]), 3), [0.5, 1.5])
+
+
+def test_a_slice_for_every_row_is_refused(rng):
+    with pytest.raises(ValueError, match="30 rows has a slice to itself"):
+        SAVE(n_slices=50).fit(rng.normal(size=(30, 2)), rng.normal(size=30))
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)

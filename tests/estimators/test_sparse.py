@@ -99,3 +99,10 @@ def test_chunks_frames_and_the_chosen_dimension_accept_sparse_rows(rng):
     assert_allclose(chunked.components_, expected, atol=1e-8)
     assert_allclose(SIR().fit(frame, y).components_, expected, atol=1e-8)
     assert SIR("auto").fit(rows, y).n_components_ == SIR("auto").fit(X, y).n_components_
+
+
+@pytest.mark.usefixtures("matrix_free")
+def test_asking_for_more_than_the_pre_reduction_keeps_names_it(rng):
+    X, y = counts(rng, 300, 150)
+    with pytest.raises(ValueError, match=r"first reduced to that many\. Set n_components=50"):
+        OrderedPCA(60).fit(sparse.csr_array(X), y)

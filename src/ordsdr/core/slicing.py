@@ -142,6 +142,11 @@ def slice_sample(sample: Sample, plan: SlicePlan) -> tuple[Slicing, IntArray]:
             else "All of y falls in one slice. Give slice_edges inside the range of y, "
             f"or leave them out (y is near {low:g} to {high:g})."
         )
+    if 2 < len(edges) + 1 == len(sample.y) >= sample.size:
+        raise ValueError(
+            f"Each of the {len(sample.y)} rows has a slice to itself, so slices cannot be "
+            "compared. Use fewer, such as n_slices='auto' gives."
+        )
     return Slicing(None, edges, int(codes[0])), codes
 
 

@@ -151,6 +151,11 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Explain why there are no more candidates, and name a way to get more."""
         return "X varies in no more dimensions than that"
 
+    def _why_no_more(self, result: Ranked) -> str:
+        if getattr(result, "pre_reduced", False):
+            return "a large sparse X is first reduced to that many"
+        return self._limit(result.ranking)
+
     def _keep(self, result: Ranked, choice: DimensionChoice | None = None) -> Fit:
         """Decide how many of the candidates to keep."""
         name, available = type(self).__name__, len(result.ranking.scores)
@@ -167,13 +172,13 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if isinstance(self.n_components, str | None):
             if available == 0:
                 warnings.warn(
-                    f"{name} finds no direction: {self._limit(result.ranking)}.", stacklevel=4
+                    f"{name} finds no direction: {self._why_no_more(result)}.", stacklevel=4
                 )
             return Fit(result, available, order)
         if self.n_components > available:
             raise ValueError(
                 f"n_components={self.n_components}, but {name} finds only {available} "
-                f"direction{'' if available == 1 else 's'}: {self._limit(result.ranking)}. "
+                f"direction{'' if available == 1 else 's'}: {self._why_no_more(result)}. "
                 f"Set n_components={available or None}."
             )
         return Fit(result, int(self.n_components), order)
