@@ -1,8 +1,12 @@
+import ast
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
+import ordsdr
 from ordsdr.cli._terminal import print_table, say
-from ordsdr.cli._wording import reworded
+from ordsdr.cli._wording import _PHRASES, reworded
 
 
 @pytest.mark.parametrize(
@@ -33,3 +37,10 @@ def test_a_narrow_terminal_breaks_lines_between_words_and_items(capsys, monkeypa
         "one sentence that is wider",
         "than the terminal",
     ]
+
+
+def test_every_phrase_that_is_reworded_still_stands_in_a_message():
+    sources = (p for p in Path(ordsdr.__file__).parent.rglob("*.py") if p.name != "_wording.py")
+    nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_bytes())))
+    texts = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    assert [phrase for phrase in _PHRASES if phrase not in texts] == []

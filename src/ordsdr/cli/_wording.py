@@ -19,8 +19,10 @@ _PHRASES = {
     "bootstrap for intervals of the loadings, or LassoSIR": "LassoSIR to pick columns",
     "bootstrap, or n_components='auto', which accept ": "n_components='auto', which accepts ",
     "bootstrap, whose intervals of the loadings respect groups": "--report for held-out results",
-    "Keep fewer columns (for example with SelectKBest), or pass X to fit as a SciPy sparse "
-    "matrix, which needs no such matrices.": "Keep fewer with --columns or --drop.",
+    "Keep fewer columns (for example with SelectKBest), or pass X as a SciPy sparse matrix to "
+    "the fit of SIR, SAVE or DR, which then need no such matrices.": (
+        "Keep fewer with --columns or --drop."
+    ),
     "Judge it on held-out rows": "Judge it with ordsdr compare",
     "or fit DR": "or use DR",
     ", or a callable": "",
