@@ -8,7 +8,7 @@ import numpy as np
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.blocks import block_rows, slice_blocks
 from ordsdr.core.finite import require_finite
-from ordsdr.core.moments import LazyCovariances, SliceMoments, regroup
+from ordsdr.core.moments import LazyCovariances, SliceMoments, merge
 from ordsdr.core.rows import DeviceRows, to_host
 from ordsdr.core.threads import map_ranges
 
@@ -55,7 +55,7 @@ def slice_moments(
     if len(parts) == 1:
         return parts[0]
     out = parts[0].covariances if isinstance(parts[0].covariances, np.ndarray) else None
-    whole = regroup(parts, [np.arange(n_slices)] * len(parts), n_slices, out)
+    whole = merge(parts, out)
     return whole if lazy is None else SliceMoments(whole.counts, whole.means, whole.within, lazy)
 
 

@@ -121,10 +121,10 @@ def _anchored(counts: FloatArray, means: FloatArray) -> tuple[FloatArray, FloatA
     return anchor, means - anchor
 
 
-def merge(parts: Sequence[SliceMoments]) -> SliceMoments:
+def merge(parts: Sequence[SliceMoments], out: FloatArray | None = None) -> SliceMoments:
     """Combine moments of the same slices on separate rows, exactly. Slices may be empty."""
     same = np.arange(len(parts[0].counts))
-    return regroup(parts, [same] * len(parts), len(same))
+    return regroup(parts, [same] * len(parts), len(same), out)
 
 
 def regroup(

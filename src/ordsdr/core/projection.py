@@ -139,6 +139,8 @@ def column_moments(
     """Return the slice counts, and each column's centred slice means and slice variances."""
     counts = np.bincount(codes, weights, n_slices).astype(np.float64)
     anchors, sums, squares = np.zeros((3, n_slices, scores.shape[1]))
+    if not scores.shape[1]:  # a method may find no direction at all
+        return counts, sums, squares
     seen = set()
     with np.errstate(invalid="ignore", over="ignore"):
         for h, rows, block in slice_blocks(scores, codes, n_slices, 0, len(codes)):

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
 
+from ordsdr.core.threads import blas_pools
 from ordsdr.progress import progress_bar
 
 T = TypeVar("T")
@@ -77,18 +76,13 @@ def seeded_map(
             yield _run(task, seed, index)
 
     results = []
-    with progress_bar(title) as show, _pools().limit(limits=1, user_api="blas"):
+    with progress_bar(title) as show, blas_pools().limit(limits=1):
         for outcome in outcomes():
             results.append(outcome)
             show(len(results) / count)
     return results
 
 
-@cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _run(task: Callable[[int, np.random.Generator], T], seed: int, index: int) -> T:
-    with _pools().limit(limits=1, user_api="blas"):
+    with blas_pools().limit(limits=1):
         return task(index, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[index])))

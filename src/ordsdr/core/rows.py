@@ -28,9 +28,6 @@ class Rows(ABC):
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __eq__(self, other: object) -> Any:
-        return np.asarray(self) == np.asarray(other)
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype=dtype)
 

@@ -72,10 +72,8 @@ def sparse_frame(
         spanning = np.vstack([_discriminants(data, intensity, target), axes])
     basis = _orthonormal(spanning * (sd > 0))
 
-    def coordinates(directions: FloatArray) -> FloatArray:
-        return data.matrix @ directions.T - data.centre @ directions.T
-
-    rows = coordinates(basis * data.factors)
+    loadings = basis * data.factors
+    rows = data.matrix @ loadings.T - data.centre @ loadings.T
     spectrum = decompose_factor(rows.T @ rows)  # drop what the rows do not vary along
     turn = spectrum.vectors[spectrum.values > 1e-26 * spectrum.values[0]]
     rows, directions = rows @ turn.T, turn @ basis * data.factors

@@ -16,7 +16,8 @@ _blas_limit = threading.Lock()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def blas_pools() -> ThreadpoolController:
+    """Return the BLAS thread pools, which are slow to look up."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -29,10 +30,10 @@ def map_ranges(work: Callable[[int, int], T], length: int, width: int, most: int
     most = min(most, length, length * width // _NUMBERS_A_THREAD)
     if most > 1 and _blas_limit.acquire(blocking=False):
         try:
-            parts = min(most, min((pool["num_threads"] for pool in _blas().info()), default=1))
+            parts = min(most, min((pool["num_threads"] for pool in blas_pools().info()), default=1))
             if parts > 1:
                 cuts = [length * k // parts for k in range(parts + 1)]
-                with _blas().limit(limits=1), ThreadPoolExecutor(parts - 1) as pool:
+                with blas_pools().limit(limits=1), ThreadPoolExecutor(parts - 1) as pool:
                     others = pool.map(work, cuts[1:-1], cuts[2:])
                     return [work(0, cuts[1]), *others]
         finally:

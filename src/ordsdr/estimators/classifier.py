@@ -1,7 +1,6 @@
 """A classifier that chooses its own reduction and rule."""
 
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from ordsdr.core.prediction.screening import Screen
 from ordsdr.core.prediction.tuned import Tuned
 from ordsdr.core.sample import is_whole
 from ordsdr.estimators.predictor import TunedPredictor
-from ordsdr.estimators.validation import check_choice, check_shrinkage, is_count
+from ordsdr.estimators.validation import check_choice, check_shrinkage, is_count, is_fraction
 
 T = TypeVar("T")
 
@@ -210,7 +209,7 @@ def _order(value: Any) -> Order:
 def _rule(value: Any) -> Rule:
     if isinstance(value, str) and value in _RULES:
         return _RULES[value]
-    if not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1:
+    if is_fraction(value):
         return float(value)
     raise ValueError(
         f"rule={value!r} is not valid. Use 'auto', 'lda', 'qda', 'spline' or a number from 0 to 1."

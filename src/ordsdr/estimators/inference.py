@@ -12,11 +12,11 @@ from scipy.sparse import issparse
 from ordsdr.core.resampling import Seed
 from ordsdr.estimators.inference_inputs import (
     check_column_sets,
-    check_count,
     check_effort,
     check_share,
     column_names,
 )
+from ordsdr.estimators.parameters import check_count
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_groups
 from ordsdr.estimators.summary import Summary

@@ -9,15 +9,9 @@ from sklearn.base import BaseEstimator
 
 from ordsdr.core.arrays import IntArray
 from ordsdr.core.resampling import Seed
+from ordsdr.estimators.parameters import check_count
 from ordsdr.estimators.validation import is_count
 from ordsdr.inference.draws import Effort
-
-
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    """Return an integer of at least ``least``."""
-    if not is_count(value, least):
-        raise ValueError(f"{name}={value!r} is not valid. Use an integer from {least}.")
-    return int(value)
 
 
 def check_share(name: str, value: Any, usual: float) -> float:

@@ -11,11 +11,11 @@ from ordsdr.core.reduction import Ranking
 from ordsdr.core.sample import Sample
 from ordsdr.estimators.base import LinearReduction
 from ordsdr.estimators.docstrings import with_shared_docs
-from ordsdr.estimators.parameters import check_tuned
+from ordsdr.estimators.parameters import check_count, check_tuned
 from ordsdr.estimators.ranked import Components, RankedTransformer, Slices
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.splitting import check_groups
-from ordsdr.estimators.validation import check_aligned, check_choice, is_count
+from ordsdr.estimators.validation import check_aligned, check_choice
 
 
 @with_shared_docs
@@ -95,10 +95,7 @@ class KernelSIR(RankedTransformer):
     def _solve(self, sample: Sample) -> KernelScores:
         check_choice("kernel", self.kernel, KERNELS)
         check_choice("standardize", self.standardize, (True, False))
-        if not is_count(self.n_landmarks, 2):
-            raise ValueError(
-                f"n_landmarks={self.n_landmarks!r} is not valid. Use an integer from 2."
-            )
+        check_count("n_landmarks", self.n_landmarks, 2)
         gamma, ridge = check_tuned("gamma", self.gamma), check_tuned("ridge", self.ridge)
         features = kernel_map(sample, self.kernel, gamma, self.n_landmarks, self.standardize)
         return kernel_sir(sample, self._check_ranking(), features, ridge)

@@ -4,6 +4,14 @@ from numbers import Real
 from typing import Any
 
 from ordsdr.core.reduction import Ranking
+from ordsdr.estimators.validation import is_count
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    """Return an integer of at least ``least``."""
+    if not is_count(value, least):
+        raise ValueError(f"{name}={value!r} is not valid. Use an integer from {least}.")
+    return int(value)
 
 
 def check_number(name: str, value: Any, *, zero: bool = False) -> float:

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from ordsdr.estimators.inference import InferenceMixin, subject_of
 from ordsdr.estimators.inference_inputs import (
     check_column_sets,
-    check_count,
     check_share,
     column_names,
 )
 from ordsdr.estimators.inverse_regression import DR
+from ordsdr.estimators.parameters import check_count
 from ordsdr.estimators.rows import check_rows, naming_columns
 from ordsdr.estimators.validation import check_aligned, check_choice
 from ordsdr.inference.coordinates import eliminate

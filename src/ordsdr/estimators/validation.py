@@ -29,6 +29,11 @@ def is_count(value: Any, least: int = 1) -> bool:
     return not isinstance(value, bool) and isinstance(value, Integral) and int(value) >= least
 
 
+def is_fraction(value: Any) -> bool:
+    """Say whether a parameter is a number from 0 to 1."""
+    return not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1
+
+
 def check_components(value: Any) -> None:
     """Refuse an ``n_components`` that is not a count, ``"auto"`` or None."""
     if not (value is None or is_count(value) or (isinstance(value, str) and value == "auto")):
@@ -41,7 +46,7 @@ def check_shrinkage(value: Any) -> Shrinkage:
     """Return ``"auto"`` or an intensity from 0 to 1."""
     if isinstance(value, str) and value == "auto":
         return "auto"
-    if not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1:
+    if is_fraction(value):
         return float(value)
     raise ValueError(f"shrinkage={value!r} is not valid. Use 'auto' or a number from 0 to 1.")
 

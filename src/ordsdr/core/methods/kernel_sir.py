@@ -12,7 +12,7 @@ from ordsdr.core.eigen import decompose, decompose_factor
 from ordsdr.core.finite import require_finite
 from ordsdr.core.frame import column_factors, column_sds, varying_columns
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.rows import representatives, score_moments
+from ordsdr.core.methods.rows import representatives
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.ordering import Order
 from ordsdr.core.projection import column_moments, projected_moments
@@ -167,7 +167,7 @@ def kernel_sir(
     coefficients = vectors @ axes.vectors @ features
 
     scores = _scores(map, centre, coefficients, sample.X)
-    moments = score_moments(scores, codes, sample.weights)
+    moments = column_moments(scores, codes, H, sample.weights)
     freedom = int(np.ceil(np.sum(variances * whitening**2)))
     ranking = unranked(
         projected_moments(*moments, spectrum.values, freedom), slicing, sample.weighting

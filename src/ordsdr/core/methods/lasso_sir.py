@@ -12,7 +12,6 @@ from ordsdr.core.eigen import Spectrum, decompose_factor, factor_of
 from ordsdr.core.folds import deal
 from ordsdr.core.frame import column_factors, column_sds, varying_columns
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.rows import score_moments
 from ordsdr.core.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.reduction import Reduction, arranged, unranked
 from ordsdr.core.sample import Sample, weights_of
@@ -78,7 +77,9 @@ def lasso_sir(
     order = np.argsort(~supported, kind="stable")
     directions = directions[order]
 
-    _, means, variances = score_moments(project_rows(X, mean, directions), codes, sample.weights)
+    _, means, variances = column_moments(
+        project_rows(X, mean, directions), codes, H, sample.weights
+    )
     scale = np.sqrt(shares @ (variances + means**2))
     scale[scale == 0] = 1
     projected = projected_moments(

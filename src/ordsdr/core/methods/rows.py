@@ -7,7 +7,6 @@ import numpy as np
 
 from ordsdr.core.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.problem import Problem
-from ordsdr.core.projection import column_moments
 from ordsdr.core.sample import Sample, weights_of
 
 
@@ -60,16 +59,6 @@ def whitened_rows(problem: Problem, needed_by: str) -> tuple[FloatArray, Sample,
 def shares_of(sample: Sample) -> FloatArray:
     """Return each row's share of the total weight."""
     return weights_of(sample) / sample.size
-
-
-def score_moments(
-    scores: FloatArray, codes: IntArray, weights: FloatArray | None
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the slice counts, and the slice means and variances of scores, if there are any."""
-    if scores.shape[1]:
-        return column_moments(scores, codes, int(codes.max()) + 1, weights)
-    counts = np.bincount(codes, weights).astype(np.float64)
-    return counts, np.empty((len(counts), 0)), np.empty((len(counts), 0))
 
 
 def representatives(
