@@ -1,0 +1,76 @@
+"""Errors and warnings that carry their remedy. Importing this loads nothing heavy.
+
+A message is a sequence of parts: plain text, and terms that Python and the command spell
+differently. ``str(error)`` is the Python spelling; the command reads ``error.parts``::
+
+    raise InputError("y has 3 classes. Use ", Setting("order", "f"), ".")
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A parameter, with or without a value: ``n_components=3``, or ``--components 3``."""
+
+    name: str
+    value: Any = ...
+
+    def __str__(self) -> str:
+        return self.name if self.value is ... else f"{self.name}={self.value!r}"
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """An estimator to use: ``SIR``, or ``--method sir``."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words that differ in more than a name, such as a remedy that only Python has."""
+
+    python: str
+    command: str
+
+    def __str__(self) -> str:
+        return self.python
+
+
+Part: TypeAlias = str | Setting | Estimator | Phrase
+
+
+class Explained(Exception):
+    """Base of the errors and warnings whose message is made of parts."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+        self.parts = parts
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.parts))
+
+
+class InputError(Explained, ValueError):
+    """The data or the parameters cannot give a result."""
+
+
+class TooLargeError(Explained, MemoryError):
+    """The job would not fit in memory."""
+
+
+class FitWarning(Explained, UserWarning):
+    """A result was given, but something about it needs the user's attention."""
+
+
+class NoSignalWarning(FitWarning):
+    """Nothing that was found predicts the response better than chance."""
+
+
+class SaturatedWarning(FitWarning):
+    """There are so many columns that the training rows can be fitted whatever the response."""
