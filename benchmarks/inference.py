@@ -14,7 +14,7 @@ import pandas as pd
 from harness import describe_machine, make_data, seconds, show
 
 import ordsdr
-from ordsdr.core.resampling import seeded_map
+from ordsdr.core.compute.resampling import seeded_map
 
 LEVEL = 0.05
 

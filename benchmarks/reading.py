@@ -20,10 +20,10 @@ import polars as pl
 import psutil
 
 from ordsdr.cli import main as ordsdr
-from ordsdr.io.dataset import load
-from ordsdr.io.plan import Roles
-from ordsdr.io.table import ReadOptions
-from ordsdr.io.training import open_training
+from ordsdr.io.datasets.dataset import load
+from ordsdr.io.datasets.plan import Roles
+from ordsdr.io.datasets.training import open_training
+from ordsdr.io.tables.table import ReadOptions
 
 BLOCK_ROWS, COLUMNS = 250_000, 100
 

@@ -148,7 +148,7 @@ def test_bad_input_gives_a_message_and_no_result(line, status, message, trial, o
 
 
 def test_a_table_too_large_for_memory_is_refused_before_it_is_read(trial, ordsdr, monkeypatch):
-    monkeypatch.setattr("ordsdr.core.memory._ALWAYS_FITS", 0)
+    monkeypatch.setattr("ordsdr.core.compute.memory._ALWAYS_FITS", 0)
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 1}))
     assert "in batches" in ordsdr(f"fit {DOSE} -d auto", status=1).stderr
 

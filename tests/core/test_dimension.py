@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 from ordsdr import DR, SIR, OrderedPCA
-from ordsdr.core.dimension import choose_dimension
-from ordsdr.core.sample import Sample
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.selection.dimension import choose_dimension
 
 SIGNALS = {
     "linear": (1, lambda x, e: x[0] + x[1] + 0.5 * e),

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ordsdr.core.folds import Folds, deal, thin
-from ordsdr.core.sample import Sample
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.selection.folds import Folds, make_folds, thin
 
 
 def classes(X, y, weights=None):
@@ -18,21 +18,21 @@ def fold_of_each_row(folds):
 def test_row_order_units_and_class_names_do_not_move_a_row(rng):
     X, y = rng.normal(size=(103, 4)), rng.integers(3, size=103)
     order = rng.permutation(103)
-    plain = fold_of_each_row(deal(classes(X, y)))
-    changed = fold_of_each_row(deal(classes(X[order] * [1e-6, 1, 5, 1e6] + 3, 2 - y[order])))
+    plain = fold_of_each_row(make_folds(classes(X, y)))
+    changed = fold_of_each_row(make_folds(classes(X[order] * [1e-6, 1, 5, 1e6] + 3, 2 - y[order])))
     assert_array_equal(changed, plain[order])
 
 
 def test_every_class_is_spread_evenly(rng):
     y = np.repeat([0, 1, 2], [61, 7, 33])
-    folds = deal(classes(rng.normal(size=(101, 3)), y))
+    folds = make_folds(classes(rng.normal(size=(101, 3)), y))
     counts = np.array([np.bincount(folds.sample.y[rows]) for _, rows in folds.splits])
     assert np.ptp(counts, axis=0).max() == 1
 
 
 def test_copies_of_a_row_are_held_out_together_and_count_once(rng):
     X, y = rng.normal(size=(40, 3)), np.arange(40) % 2
-    folds = deal(classes(np.tile(X, (6, 1)), np.tile(y, 6)))
+    folds = make_folds(classes(np.tile(X, (6, 1)), np.tile(y, 6)))
 
     assert_array_equal(folds.weights, np.full(40, 6))
     assert_allclose(folds.worth, 1 / 6)
@@ -40,7 +40,7 @@ def test_copies_of_a_row_are_held_out_together_and_count_once(rng):
 
 def test_the_cells_of_a_table_of_counts_are_shared_by_all_folds():
     X, y = np.array([[0.0], [0], [1], [1]]), np.array([0, 1, 0, 1])
-    folds = deal(classes(X, y, np.array([40.0, 10, 15, 35])))
+    folds = make_folds(classes(X, y, np.array([40.0, 10, 15, 35])))
 
     assert folds.worth == 1
     for _, rows in folds.splits:
@@ -49,7 +49,7 @@ def test_the_cells_of_a_table_of_counts_are_shared_by_all_folds():
 
 def test_groups_stay_whole(rng):
     groups = rng.integers(12, size=200)
-    folds = deal(Sample(rng.normal(size=(200, 2)), rng.normal(size=200)), groups=groups)
+    folds = make_folds(Sample(rng.normal(size=(200, 2)), rng.normal(size=200)), groups=groups)
 
     assert len(folds.splits) == 5
     for train, held_out in folds.splits:

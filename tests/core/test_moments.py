@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from ordsdr.core.moment_pass import slice_moments
-from ordsdr.core.moments import merge
+from ordsdr.core.moments.row_pass import slice_moments
+from ordsdr.core.moments.sliced import merge
 
 
 def assert_matches_numpy(moments, X, codes, weights):

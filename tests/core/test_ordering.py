@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordsdr import DR, SIR, SSDR, ProjectedMoments, score_directions
-from ordsdr.core.criteria import slice_variances
-from ordsdr.core.ordering import SIGNALS, rank, signal_kinds
+from ordsdr.core.ordering.criteria import slice_variances
+from ordsdr.core.ordering.orders import SIGNALS, rank, signal_kinds
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from ordsdr.core import resampling
-from ordsdr.core.resampling import seeded_map
+from ordsdr.core.compute import resampling
+from ordsdr.core.compute.resampling import seeded_map
 from ordsdr.progress import progress_bar
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ordsdr import SAVE
-from ordsdr.core.slicing import quantile_edges, slice_codes
+from ordsdr.core.data.slicing import quantile_edges, slice_codes
 
 
 def test_distinct_values_fill_slices_evenly(rng):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import DR, SIR, SSDR, OrderedPCA
-from ordsdr.core.rows import DeviceRows
+from ordsdr.core.data.matrices import DeviceRows
 
 
 @pytest.fixture(params=["array_api_strict", "torch", "cupy"])

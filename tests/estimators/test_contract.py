@@ -17,7 +17,7 @@ from sklearn.utils import estimator_checks
 
 import ordsdr
 from ordsdr import DR, SAVE, SIR, CustomReduction, OrderedPCA, Reordered
-from ordsdr.core.kernels import save_kernel
+from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.registry import REDUCTIONS
 
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import DR, SIR, subspace_distance
-from ordsdr.estimators import distributed
+from ordsdr.estimators.base import distributed
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")

@@ -8,8 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import StandardScaler
 
 from ordsdr import SSDR, subspace_distance
-from ordsdr.core.precision import mry, penalised
-from ordsdr.estimators.precision import estimate_precision
+from ordsdr.core.methods.quadratic.precision import mry, penalised
+from ordsdr.estimators.methods.precision import estimate_precision
 
 NAMES = ["sample", "ridge", "haff", "wang", "bodnar", "mry", "oas", "ledoit_wolf"]
 ANY_SIZE = ["ridge", "wang", "mry", "oas", "ledoit_wolf"]

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, OrderedPCA, subspace_distance
-from ordsdr.core import pipeline, sparse_covariance
+from ordsdr.core import pipeline
+from ordsdr.core.coordinates import sparse_covariance
 
 
 def counts(rng, n, p):

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import IRE, PHD, SAVE, SIR, PartialSAVE, PartialSIR
-from ordsdr.inference.chi_square import Weights
+from ordsdr.inference.asymptotic.chi_square import Weights
 
 KINDS = {
     "p_value": "normal",

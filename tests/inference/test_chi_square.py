@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ordsdr.inference import chi_square
-from ordsdr.inference.chi_square import product_weights
+from ordsdr.inference.asymptotic import chi_square
+from ordsdr.inference.asymptotic.chi_square import product_weights
 
 
 def written_out(left, right, shares, shifts):

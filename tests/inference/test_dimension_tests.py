@@ -5,8 +5,8 @@ from pandas.testing import assert_frame_equal
 
 import ordsdr
 from ordsdr import DR, PHD, SAVE, SIR, SIR2, PartialSIR
-from ordsdr.core import resampling
-from ordsdr.inference import stacks
+from ordsdr.core.compute import resampling
+from ordsdr.inference.resampling import stacks
 
 
 @pytest.mark.parametrize(

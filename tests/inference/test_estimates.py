@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import DR, PHD, SAVE, SIR
-from ordsdr.inference import stacks
+from ordsdr.inference.resampling import stacks
 
 MODELS = {
     "noise": lambda a, b, e: e,

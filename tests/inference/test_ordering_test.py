@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 from ordsdr import DR, LAD, PHD, SAVE, SIR, SIR2, LassoSIR, OrderedPCA, PartialSAVE
-from ordsdr.inference import stacks
+from ordsdr.inference.resampling import stacks
 
 
 def significant(model, X, y, **options):

@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ordsdr.io.dataset import load
-from ordsdr.io.plan import Roles
-from ordsdr.io.table import ReadOptions
-from ordsdr.io.training import open_training
+from ordsdr.io.datasets.dataset import load
+from ordsdr.io.datasets.plan import Roles
+from ordsdr.io.datasets.training import open_training
+from ordsdr.io.tables.table import ReadOptions
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ordsdr import DR, SAVE, SIR, SSDR, OrderedPCA, Reordered
-from ordsdr.core import resampling
+from ordsdr.core.compute import resampling
 from ordsdr.studies import DESIGNS, beside_published, cross_validate, simulate, summarize
 from ordsdr.studies.scoring import NormalRule
 

@@ -11,16 +11,16 @@ from ordsdr.cli._fitting import named
 from ordsdr.cli._options import take
 from ordsdr.cli._results import direction_names
 from ordsdr.cli._terminal import note
-from ordsdr.io.applying import RowReader, read_for
 from ordsdr.io.atomic import check_outputs
-from ordsdr.io.encoding import Column, ColumnEncoding
+from ordsdr.io.datasets.applying import RowReader, read_for
+from ordsdr.io.datasets.encoding import Column, ColumnEncoding
+from ordsdr.io.datasets.training import open_labels, sample_column
 from ordsdr.io.model_file import load_with_encoding
-from ordsdr.io.names import by_position, distinct
-from ordsdr.io.reader import TableFile, open_file
-from ordsdr.io.reshape import JoinedTable
-from ordsdr.io.table import ReadOptions, Table
-from ordsdr.io.training import open_labels, sample_column
-from ordsdr.io.writing import write_table
+from ordsdr.io.tables.names import by_position, distinct
+from ordsdr.io.tables.reader import TableFile, open_file
+from ordsdr.io.tables.reshape import JoinedTable
+from ordsdr.io.tables.table import ReadOptions, Table
+from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
 
 Results = Callable[[Any, Any], pl.DataFrame]

@@ -11,13 +11,13 @@ from ordsdr.cli._models import PARTIAL, for_columns, make_model
 from ordsdr.cli._options import take
 from ordsdr.cli._terminal import note, print_json, print_table, say
 from ordsdr.cli._wording import in_option_words, reworded
-from ordsdr.estimators.comparison import compare
+from ordsdr.evaluation.comparison import compare
 from ordsdr.io.atomic import check_outputs
-from ordsdr.io.cells import counted
-from ordsdr.io.plan import Roles
-from ordsdr.io.table import ReadOptions
-from ordsdr.io.training import open_training
-from ordsdr.io.writing import write_table, writer_for
+from ordsdr.io.datasets.plan import Roles
+from ordsdr.io.datasets.training import open_training
+from ordsdr.io.tables.cells import counted
+from ordsdr.io.tables.table import ReadOptions
+from ordsdr.io.tables.writing import write_table, writer_for
 from ordsdr.progress import progress_bar
 from ordsdr.registry import METHODS, PREDICTORS
 

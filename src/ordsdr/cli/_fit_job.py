@@ -15,14 +15,14 @@ from ordsdr.cli._options import take
 from ordsdr.cli._results import fit_record, loadings_table, print_finding, print_fit
 from ordsdr.cli._terminal import note, print_json
 from ordsdr.cli._wording import in_option_words, reworded
-from ordsdr.estimators.inference_tables import Finding, inference_tables
-from ordsdr.io.applying import RowReader
+from ordsdr.estimators.inference.tables import Finding, inference_tables
 from ordsdr.io.atomic import check_outputs
+from ordsdr.io.datasets.applying import RowReader
+from ordsdr.io.datasets.plan import Roles
+from ordsdr.io.datasets.training import open_training
 from ordsdr.io.model_file import disclosures, save
-from ordsdr.io.plan import Roles
-from ordsdr.io.table import ReadOptions
-from ordsdr.io.training import open_training
-from ordsdr.io.writing import write_table, writer_for
+from ordsdr.io.tables.table import ReadOptions
+from ordsdr.io.tables.writing import write_table, writer_for
 from ordsdr.progress import progress_bar
 
 _PARAMETERS = ("n_components", "order", "n_slices", "shrinkage", "standardize")

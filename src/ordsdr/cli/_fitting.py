@@ -17,13 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from ordsdr.cli._models import for_columns
 from ordsdr.cli._terminal import note
-from ordsdr.core.memory import require_memory
-from ordsdr.estimators.validation import check_sample
-from ordsdr.io.cells import quoted
-from ordsdr.io.dataset import BatchedDataset, GapsFound, Rows, load
-from ordsdr.io.encoding import Matrix
-from ordsdr.io.plan import Plan
-from ordsdr.io.table import LARGE_CELLS
+from ordsdr.core.compute.memory import require_memory
+from ordsdr.estimators.validation.response import check_sample
+from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound, Rows, load
+from ordsdr.io.datasets.encoding import Matrix
+from ordsdr.io.datasets.plan import Plan
+from ordsdr.io.tables.cells import quoted
+from ordsdr.io.tables.table import LARGE_CELLS
 from ordsdr.progress import progress_bar
 
 # Exact slices need the whole response in memory, at about 30 bytes a row.

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ordsdr.io.plan import Plan
+from ordsdr.io.datasets.plan import Plan
 from ordsdr.registry import estimator_class
 
 OPTIONS = {

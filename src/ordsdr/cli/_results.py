@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 
 from ordsdr.cli._terminal import print_table, say
-from ordsdr.estimators.inference_tables import Finding
-from ordsdr.estimators.loadings import standardized
-from ordsdr.io.cells import counted
-from ordsdr.io.encoding import Matrix
+from ordsdr.estimators.base.loadings import standardized
+from ordsdr.estimators.inference.tables import Finding
+from ordsdr.io.datasets.encoding import Matrix
+from ordsdr.io.tables.cells import counted
 
 _SHOWN_COLUMNS = 3
 

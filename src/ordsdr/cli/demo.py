@@ -11,7 +11,7 @@ def command() -> None:
 
     from ordsdr.cli._results import print_fit
     from ordsdr.cli._terminal import print_table, say
-    from ordsdr.estimators.comparison import compare
+    from ordsdr.evaluation.comparison import compare
     from ordsdr.registry import estimator_class
 
     X, y = load_wine(return_X_y=True, as_frame=True)

@@ -6,28 +6,28 @@ from functools import partial
 
 import numpy as np
 
-from ordsdr.core import shrinkage
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.canonical import settle_ties
-from ordsdr.core.frame import Frame, Scaling, column_frame, scaling_for
-from ordsdr.core.memory import require_memory
-from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
-from ordsdr.core.moments import LazyCovariances, SliceMoments
-from ordsdr.core.ordering import Order
-from ordsdr.core.problem import Method, Problem
-from ordsdr.core.projection import (
+from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.coordinates import shrinkage
+from ordsdr.core.coordinates.basis import Scaling, WorkingBasis, column_basis, scaling_for
+from ordsdr.core.coordinates.row_space import row_space_basis
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method, ShrunkMoments
+from ordsdr.core.coordinates.sparse_basis import MOST_DIRECT, sparse_basis
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.matrices import DeviceRows, SparseRows
+from ordsdr.core.data.sample import MOST_SLICES, Sample, Weighting
+from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample
+from ordsdr.core.moments.projection import (
     column_moments,
     projected_moments,
     spreads_from_moments,
     spreads_from_rows,
 )
-from ordsdr.core.reduction import Reduction, arranged, unranked
-from ordsdr.core.row_space import row_space_frame
-from ordsdr.core.rows import DeviceRows, SparseRows
-from ordsdr.core.sample import MOST_SLICES, Sample, Weighting
-from ordsdr.core.shrinkage import Shrinkage
-from ordsdr.core.slicing import SlicePlan, Slicing, slice_sample
-from ordsdr.core.sparse_frame import MOST_DIRECT, sparse_frame
+from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
+from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.core.ordering.canonical import settle_ties
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
 
 # The most square matrices that the stages after the moments hold at one time.
 _WORKING_MATRICES = 12
@@ -64,7 +64,7 @@ class SlicedData:
     moments: SliceMoments | None
     sample: Sample | None = None
     codes: IntArray | None = None
-    _frames: dict[Scaling, Frame] = field(default_factory=dict, init=False, repr=False)
+    _bases: dict[Scaling, WorkingBasis] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def matrix_free(self) -> bool:
@@ -78,17 +78,17 @@ class SlicedData:
         assert self.codes is not None
         return self.sample, self.codes
 
-    def frame(self, scaling: Scaling) -> Frame:
+    def working(self, scaling: Scaling) -> WorkingBasis:
         """Return the working coordinates for one way of scaling the columns."""
-        if scaling not in self._frames:
+        if scaling not in self._bases:
             if self.moments is not None:
-                self._frames[scaling] = column_frame(self.moments, scaling)
+                self._bases[scaling] = column_basis(self.moments, scaling)
             else:
                 sample, codes = self.rows()
                 X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
                 H = len(self.slicing)
-                self._frames[scaling] = row_space_frame(X, codes, H, sample.weights, scaling)
-        return self._frames[scaling]
+                self._bases[scaling] = row_space_basis(X, codes, H, sample.weights, scaling)
+        return self._bases[scaling]
 
 
 def require_room(n_rows: float, n_features: int, n_kept: int = 0) -> None:
@@ -127,49 +127,49 @@ def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData
     return SlicedData(slicing, sample.weighting, moments, sample, codes)
 
 
-def pose(data: SlicedData, method: Method, asked: Shrinkage) -> Problem:
+def regularize(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMoments:
     """Choose the working coordinates and the shrinkage."""
     if data.matrix_free:
-        return _pose_sparse(data, method, asked)
+        return _regularize_sparse(data, method, asked)
     plain, shrunk = scaling_for(method.standardize, False), scaling_for(method.standardize, True)
-    problem = partial(Problem, slicing=data.slicing, sample=data.sample, codes=data.codes)
+    problem = partial(ShrunkMoments, slicing=data.slicing, sample=data.sample, codes=data.codes)
     if asked == 0 or (asked == "auto" and method.inverts == "nothing"):
-        frame = data.frame(plain)
+        working = data.working(plain)
         if method.inverts != "nothing":
-            _warn_if_saturated(frame)
-        return problem(frame, shrinkage=0.0)
+            _warn_if_saturated(working)
+        return problem(working, shrinkage=0.0)
     if asked != "auto":
-        return problem(data.frame(shrunk), shrinkage=float(asked))
+        return problem(data.working(shrunk), shrinkage=float(asked))
 
-    # Whether rows are plentiful depends on the columns that vary, which a frame finds out.
+    # Whether rows are plentiful depends on the columns that vary, which a basis finds out.
     tall = data.moments
     likely = tall is not None and shrinkage.rows_are_plentiful(tall.size, tall.n_features)
-    first = data.frame(plain if likely else shrunk)
+    first = data.working(plain if likely else shrunk)
     if not shrinkage.rows_are_plentiful(first.moments.size, first.n_varying):
         most = shrinkage.most_for_spreads(first) if method.sees == "spreads" else 1.0
         return problem(first, shrinkage=min(most, shrinkage.oracle_intensity(first)))
-    if method.inverts == "slices" and not shrinkage.slices_are_invertible(data.frame(plain)):
-        return problem(data.frame(shrunk), shrinkage=shrinkage.slice_intensity(first))
-    return problem(data.frame(plain), shrinkage=0.0)
+    if method.inverts == "slices" and not shrinkage.slices_are_invertible(data.working(plain)):
+        return problem(data.working(shrunk), shrinkage=shrinkage.slice_intensity(first))
+    return problem(data.working(plain), shrinkage=0.0)
 
 
-def _pose_sparse(data: SlicedData, method: Method, asked: Shrinkage) -> Problem:
+def _regularize_sparse(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMoments:
     sample, codes = data.rows()
-    frame, intensity = sparse_frame(sample, codes, len(data.slicing), method, asked)
+    working, intensity = sparse_basis(sample, codes, len(data.slicing), method, asked)
     if asked == 0 and method.inverts != "nothing":
-        _warn_if_saturated(frame)
+        _warn_if_saturated(working)
     if asked == "auto" and method.sees == "spreads":
         # The subspace was found with shrinkage; inside it, rows are plentiful.
-        sound = method.inverts != "slices" or shrinkage.slices_are_invertible(frame)
-        intensity = 0.0 if sound else shrinkage.slice_intensity(frame)
-    return Problem(frame, data.slicing, intensity, sample, codes)
+        sound = method.inverts != "slices" or shrinkage.slices_are_invertible(working)
+        intensity = 0.0 if sound else shrinkage.slice_intensity(working)
+    return ShrunkMoments(working, data.slicing, intensity, sample, codes)
 
 
-def _warn_if_saturated(frame: Frame) -> None:
-    size, H = frame.moments.size, len(frame.moments.counts)
-    if frame.n_varying >= size - H:
+def _warn_if_saturated(working: WorkingBasis) -> None:
+    size, H = working.moments.size, len(working.moments.counts)
+    if working.n_varying >= size - H:
         warnings.warn(
-            f"With {frame.n_varying:,} columns, {size:g} rows and shrinkage=0, some direction "
+            f"With {working.n_varying:,} columns, {size:g} rows and shrinkage=0, some direction "
             "separates the training rows perfectly whatever y is. Judge this fit on new rows "
             "only, or use shrinkage='auto'.",
             stacklevel=2,
@@ -178,28 +178,28 @@ def _warn_if_saturated(frame: Frame) -> None:
 
 def reduce(data: SlicedData, settings: Settings) -> Reduction:
     """Find one method's directions and rank them."""
-    problem = pose(data, settings.method, settings.shrinkage)
-    frame = problem.frame
-    spectrum = settle_ties(settings.method.solve(problem), frame)
-    directions = frame.to_columns(spectrum.vectors)
+    problem = regularize(data, settings.method, settings.shrinkage)
+    working = problem.working
+    spectrum = settle_ties(settings.method.solve(problem), working)
+    directions = working.to_columns(spectrum.vectors)
     projected = projected_moments(
-        frame.moments.counts,
-        frame.moments.offsets @ spectrum.vectors.T,
-        _spreads(data, frame, spectrum.vectors, directions),
+        working.moments.counts,
+        working.moments.offsets @ spectrum.vectors.T,
+        _spreads(data, working, spectrum.vectors, directions),
         spectrum.values,
-        frame.n_varying if problem.shrinkage else frame.moments.n_features,
+        working.n_varying if problem.shrinkage else working.moments.n_features,
     )
     if a := problem.shrinkage:
-        targets = frame.target * np.vecdot(spectrum.vectors, spectrum.vectors)
+        targets = working.target * np.vecdot(spectrum.vectors, spectrum.vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)
     ranking = unranked(projected, data.slicing, data.weighting)
-    ranking = arranged(directions, frame.sd, ranking, settings.order)
+    ranking = arranged(directions, working.sd, ranking, settings.order)
     pre_reduced = data.matrix_free and settings.method.sees != "means"
-    return Reduction(directions, ranking, frame.mean, frame.sd, problem.shrinkage, pre_reduced)
+    return Reduction(directions, ranking, working.mean, working.sd, problem.shrinkage, pre_reduced)
 
 
 def _spreads(
-    data: SlicedData, frame: Frame, vectors: FloatArray, directions: FloatArray
+    data: SlicedData, working: WorkingBasis, vectors: FloatArray, directions: FloatArray
 ) -> FloatArray:
     """Return the slice variances along the directions: from moments if kept, else from rows."""
     moments = data.moments
@@ -209,5 +209,7 @@ def _spreads(
         return spreads_from_moments(moments, directions)
     (sample, codes), H = data.rows(), len(data.slicing)
     if moments is None:
-        return column_moments(frame.coordinates(sample.X) @ vectors.T, codes, H, sample.weights)[2]
+        return column_moments(working.coordinates(sample.X) @ vectors.T, codes, H, sample.weights)[
+            2
+        ]
     return spreads_from_rows(sample.X, codes, sample.weights, moments, directions)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.inference.chi_square import Verdict
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.inference.asymptotic.chi_square import Verdict
+from ordsdr.inference.asymptotic.theories import coordinate_theory
 from ordsdr.inference.subject import Subject
-from ordsdr.inference.theories import coordinate_theory
 from ordsdr.progress import progress_bar
 
 ColumnSets = Mapping[Hashable, IntArray]

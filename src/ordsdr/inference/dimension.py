@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ordsdr.inference.draws import Draws, Effort
-from ordsdr.inference.large_sample import DimensionTheory
-from ordsdr.inference.permutation import permutation_tests
+from ordsdr.inference.asymptotic.large_sample import DimensionTheory
+from ordsdr.inference.asymptotic.theories import dimension_kinds, dimension_theory
+from ordsdr.inference.resampling.draws import Draws, Effort
+from ordsdr.inference.resampling.permutation import permutation_tests
 from ordsdr.inference.spectrum import Kernel, kernel_of
 from ordsdr.inference.subject import NotApplicableError, Subject
-from ordsdr.inference.theories import dimension_kinds, dimension_theory
 
 LEVEL = 0.05
 _CAVEATS: dict[str | None, str] = {

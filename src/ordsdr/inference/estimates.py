@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.eigen import symmetric_inverse_root
-from ordsdr.inference import stacks
-from ordsdr.inference.draws import Draws, Effort
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.linalg.eigen import symmetric_inverse_root
+from ordsdr.inference.resampling import stacks
+from ordsdr.inference.resampling.draws import Draws, Effort
 from ordsdr.inference.spectrum import Kernel, kernel_of
 from ordsdr.inference.subject import NotApplicableError, Subject
 

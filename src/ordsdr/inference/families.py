@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from ordsdr.core.kernels import dr_kernel, save_kernel, sir2_kernel
-from ordsdr.core.methods.ire import solve_ire
-from ordsdr.core.methods.partial import solve_unpooled
-from ordsdr.core.methods.phd import solve_phd
-from ordsdr.core.methods.ridge import solve_with_ridge
-from ordsdr.core.problem import Method
-from ordsdr.core.solvers import solve_kernel, solve_sir
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.methods.forward.phd import solve_phd
+from ordsdr.core.methods.inverse.ire import solve_ire
+from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel, sir2_kernel
+from ordsdr.core.methods.inverse.partial import solve_unpooled
+from ordsdr.core.methods.inverse.ridge import solve_with_ridge
+from ordsdr.core.methods.inverse.solvers import solve_kernel, solve_sir
 
 _FAMILIES: dict[Any, str] = {
     solve_sir: "sir",

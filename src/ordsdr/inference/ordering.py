@@ -11,12 +11,12 @@ relation to y and the rest of X is permuted.
 import numpy as np
 import pandas as pd
 
-from ordsdr.core.arrays import FloatArray
-from ordsdr.core.ordering import SIGNALS, signal_kinds
-from ordsdr.inference.chance import Chance
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.ordering.orders import SIGNALS, signal_kinds
 from ordsdr.inference.dimension import LEVEL
-from ordsdr.inference.draws import Effort, exceedances
-from ordsdr.inference.measures import best, merits_of
+from ordsdr.inference.resampling.chance import Chance
+from ordsdr.inference.resampling.draws import Effort, exceedances
+from ordsdr.inference.resampling.measures import best, merits_of
 from ordsdr.inference.subject import Subject
 
 # Later ranks are held against the noise beside this many directions, which errs towards caution.

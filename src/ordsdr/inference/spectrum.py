@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordsdr.core.arrays import FloatArray
-from ordsdr.core.sample import Sample
-from ordsdr.inference.phd import standard_response
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.inference.asymptotic.phd import standard_response
 from ordsdr.inference.subject import NotApplicableError, Subject
 
 

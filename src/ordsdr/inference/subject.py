@@ -7,13 +7,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ordsdr.core.arrays import IntArray
-from ordsdr.core.memory import require_memory
+from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
+from ordsdr.core.data.arrays import IntArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import Slicing
+from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_slices, reduce
-from ordsdr.core.reduction import Reduction
-from ordsdr.core.sample import Sample
-from ordsdr.core.shrinkage import rows_are_plentiful
-from ordsdr.core.slicing import Slicing
 from ordsdr.inference.families import family_of
 from ordsdr.inference.whitened import Whitened, whiten
 

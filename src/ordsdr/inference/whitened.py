@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.moment_pass import MOST_KEPT_NUMBERS, slice_moments
-from ordsdr.core.moments import SliceMoments
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.moments.projection import project_rows
+from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
+from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.pipeline import SlicedData, read_slices
-from ordsdr.core.problem import Problem
-from ordsdr.core.projection import project_rows
-from ordsdr.core.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,10 @@ class Whitened:
 def whiten(data: SlicedData) -> Whitened:
     """Whiten tall data, leaving out constant and redundant directions."""
     (sample, codes), slicing = data.rows(), data.slicing
-    frame = (read_slices(sample, slicing, codes) if data.moments is None else data).frame("total")
+    working = (read_slices(sample, slicing, codes) if data.moments is None else data).working(
+        "total"
+    )
     groups = np.zeros(len(slicing), dtype=np.intp) if slicing.groups is None else slicing.groups
-    directions = frame.to_columns(Problem(frame, slicing, 0.0).whitener)
-    z = project_rows(sample.X, frame.mean, directions)
-    return Whitened(z, codes, sample, directions * frame.sd, groups)
+    directions = working.to_columns(ShrunkMoments(working, slicing, 0.0).whitener)
+    z = project_rows(sample.X, working.mean, directions)
+    return Whitened(z, codes, sample, directions * working.sd, groups)

@@ -9,15 +9,15 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import ordsdr
-from ordsdr.estimators.custom import CustomReduction
-from ordsdr.estimators.held_out import ranking_of
-from ordsdr.estimators.predictor import TunedPredictor
-from ordsdr.estimators.ranked import RankedTransformer
-from ordsdr.io.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
+from ordsdr.estimators.base.ranked import RankedTransformer
+from ordsdr.estimators.methods.custom import CustomReduction
+from ordsdr.estimators.predictors.tuned import TunedPredictor
+from ordsdr.evaluation.held_out import ranking_of
 from ordsdr.io.atomic import StrPath
-from ordsdr.io.model_codec import Decoder, Encoder, ForeignObjectError
-from ordsdr.io.model_records import ESTIMATORS
-from ordsdr.io.withholding import disclosures, withhold
+from ordsdr.io.model.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
+from ordsdr.io.model.codec import Decoder, Encoder, ForeignObjectError
+from ordsdr.io.model.records import ESTIMATORS
+from ordsdr.io.model.withholding import disclosures, withhold
 
 __all__ = ["disclosures", "load", "load_with_encoding", "save"]
 

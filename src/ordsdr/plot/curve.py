@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from ordsdr.estimators.comparison import Comparison, compare
-from ordsdr.estimators.scorecard import CHANCE, UNREDUCED
+from ordsdr.evaluation.comparison import Comparison, compare
+from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED
 from ordsdr.plot.style import BLACK, GREY, legend_below, new_axes, plain, series_style
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ordsdr.estimators.comparison import orders_for
+from ordsdr.evaluation.comparison import orders_for
 from ordsdr.plot.scores import ScoresDisplay, name_of, project
 from ordsdr.plot.style import plain
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ordsdr.core.arrays import FloatArray
-from ordsdr.core.folds import thin
-from ordsdr.core.sample import Sample, strata_of, weights_of
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.sample import Sample, strata_of, weights_of
+from ordsdr.core.selection.folds import thin
 from ordsdr.plot.style import BLUE, COLOUR_MAP, VERMILION, legend_below, plain, series_style
 
 MOST_POINTS = 3000

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ordsdr.core.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.plot.style import BLUE, GREY, new_axes, plain
 
 _SCORE_NAMES = {

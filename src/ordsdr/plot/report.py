@@ -13,13 +13,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import ordsdr
-from ordsdr.core.criteria import f_statistic
-from ordsdr.core.sample import Sample
-from ordsdr.core.slicing import SlicePlan
-from ordsdr.estimators.comparison import Comparison, orders_for
-from ordsdr.estimators.held_out import HeldOut, flatters
-from ordsdr.estimators.reordered import rank_columns
-from ordsdr.estimators.scorecard import CHANCE, UNREDUCED, Scorecard
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.ordering.criteria import f_statistic
+from ordsdr.estimators.methods.reordered import rank_columns
+from ordsdr.evaluation.comparison import Comparison, orders_for
+from ordsdr.evaluation.held_out import HeldOut, flatters
+from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED, Scorecard
 from ordsdr.io.atomic import StrPath, atomic_write
 from ordsdr.plot.curve import DimensionCurveDisplay
 from ordsdr.plot.loadings import LoadingsDisplay
@@ -82,7 +82,7 @@ def write_report(
     n_rows = len(samples[0].y)
     page: dict[str, Any] = {"flatters": flatters(model, n_rows), "n_rows": n_rows}
     try:
-        data = HeldOut.deal(X, y, reading_of(model, y), 5, sample_weight, groups)
+        data = HeldOut.make_folds(X, y, reading_of(model, y), 5, sample_weight, groups)
         comparison, held_out = _evaluate(model, data, progress)
         page |= _performance(comparison, next(iter(orders)))
     except ValueError as error:

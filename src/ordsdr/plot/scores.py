@@ -8,9 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ordsdr.core.ordering import Order
-from ordsdr.core.sample import Sample
-from ordsdr.estimators.held_out import (
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.ordering.orders import Order
+from ordsdr.estimators.validation.response import (
+    check_aligned,
+    check_choice,
+    check_sample,
+    is_count,
+)
+from ordsdr.evaluation.held_out import (
     HeldOut,
     first_response,
     flatters,
@@ -18,7 +24,6 @@ from ordsdr.estimators.held_out import (
     ranking_of,
     response_of,
 )
-from ordsdr.estimators.validation import check_aligned, check_choice, check_sample, is_count
 from ordsdr.plot.points import draw_points
 from ordsdr.plot.style import new_axes
 
@@ -208,7 +213,7 @@ def project(
         held_out = flatters(estimator, len(samples[0].y)) and not _are_new(estimator, samples[0])
     if not held_out:
         return samples, False
-    data = HeldOut.deal(X, y, response, 5, sample_weight, groups)
+    data = HeldOut.make_folds(X, y, response, 5, sample_weight, groups)
     return data.scores(estimator, orders, data.refit(estimator, orders, count), count), True
 
 

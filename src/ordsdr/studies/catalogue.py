@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag, toeplitz
 
-from ordsdr.core.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.studies.designs import ClassDesign, Design, RegressionDesign
 from ordsdr.studies.population import Population, Rule
 from ordsdr.studies.tables import read_table

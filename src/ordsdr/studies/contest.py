@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from ordsdr.core.arrays import FloatArray
-from ordsdr.core.ordering import Order, criterion_for
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
-from ordsdr.core.sample import Sample
-from ordsdr.estimators.inverse_regression import DR, SAVE, SIR, SIR2
-from ordsdr.estimators.pca import OrderedPCA
-from ordsdr.estimators.ssdr import SSDR
+from ordsdr.estimators.methods.inverse_regression import DR, SAVE, SIR, SIR2
+from ordsdr.estimators.methods.pca import OrderedPCA
+from ordsdr.estimators.methods.ssdr import SSDR
 
 Methods: TypeAlias = Mapping[str, Any] | Any
 Orders: TypeAlias = Mapping[str, Order] | Sequence[Order] | Order

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.estimators.rows import check_rows
-from ordsdr.estimators.validation import check_choice, is_count
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.estimators.validation.columns import check_rows
+from ordsdr.estimators.validation.response import check_choice, is_count
 from ordsdr.studies.contest import Contest, Methods, Orders, class_sample
 from ordsdr.studies.methods import contest_for, paper_methods
 from ordsdr.studies.population import Rule

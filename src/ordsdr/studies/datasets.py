@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ordsdr.core.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray
 
 Folder: TypeAlias = str | PathLike[str]
 Table: TypeAlias = tuple[FloatArray, NDArray[Any]]

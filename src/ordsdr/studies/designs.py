@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ordsdr.core.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.studies.population import Population, Rule, Seed
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from ordsdr.core.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.studies.runner import CELL, Replicate, run_replicates
 
 

@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ordsdr.core import criteria
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.projection import ProjectedMoments
-from ordsdr.estimators.validation import check_choice
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.moments.projection import ProjectedMoments
+from ordsdr.core.ordering import criteria
+from ordsdr.estimators.validation.response import check_choice
 
 Rule: TypeAlias = Literal["lda", "qda"]
 Seed: TypeAlias = int | np.random.Generator | None

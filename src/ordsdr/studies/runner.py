@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ordsdr.core.resampling import seeded_map
-from ordsdr.estimators.validation import is_count
+from ordsdr.core.compute.resampling import seeded_map
+from ordsdr.estimators.validation.response import is_count
 
 CELL = ["study", "n", "method", "order", "d"]
 

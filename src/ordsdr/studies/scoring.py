@@ -5,11 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ordsdr.core.arrays import FloatArray, IntArray
-from ordsdr.core.moment_pass import slice_moments
-from ordsdr.core.prediction.gaussian import GaussianRule
-from ordsdr.core.sample import Sample
-from ordsdr.core.subspace import subspace_distance
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.linalg.subspace import subspace_distance
+from ordsdr.core.moments.row_pass import slice_moments
+from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.studies.contest import NONE, Contest, Entry
 from ordsdr.studies.population import Rule
 

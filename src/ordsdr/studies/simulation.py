@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ordsdr.core.sample import Sample
-from ordsdr.estimators.validation import check_choice, is_count
+from ordsdr.core.data.sample import Sample
+from ordsdr.estimators.validation.response import check_choice, is_count
 from ordsdr.studies.catalogue import DESIGNS
 from ordsdr.studies.contest import Contest, Methods, Orders, class_sample
 from ordsdr.studies.designs import ClassDesign, Design

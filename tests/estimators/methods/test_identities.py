@@ -23,7 +23,7 @@ from ordsdr import (
     PrincipalSVM,
     subspace_distance,
 )
-from ordsdr.core.kernels import dr_kernel
+from ordsdr.core.methods.inverse.kernels import dr_kernel
 from ordsdr.core.methods.spectra import decompose_by_size
 
 BY_EIGENVALUE = {"order": "eigenvalue"}

@@ -23,11 +23,11 @@ from ordsdr import (
     PartialSIR,
     subspace_distance,
 )
-from ordsdr.core.methods.fused_sir import fused_factor
-from ordsdr.core.methods.ire import Discrepancy
-from ordsdr.core.methods.partial import solve_unpooled
+from ordsdr.core.methods.inverse.fused_sir import fused_factor
+from ordsdr.core.methods.inverse.ire import Discrepancy
+from ordsdr.core.methods.inverse.partial import solve_unpooled
+from ordsdr.core.methods.inverse.solvers import solve_kernel
 from ordsdr.core.pipeline import reduce
-from ordsdr.core.solvers import solve_kernel
 
 CLASSICAL = {"shrinkage": 0, "order": "eigenvalue"}
 SLICED = {**CLASSICAL, "response": "categorical"}

@@ -23,7 +23,7 @@ from ordsdr import (
     PartialSIR,
     subspace_distance,
 )
-from ordsdr.core.kernels import save_kernel
+from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.registry import REDUCTIONS
 
 EDGES = {"slice_edges": [-1, 0, 0.5, 2]}

@@ -1,1 +1,1 @@
-"""The methods beyond the ordering paper: one function from a problem to a spectrum each."""
+"""Every method, by family: each is a function from shrunk moments to directions."""

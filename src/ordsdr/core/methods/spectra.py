@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.arrays import FloatArray
-from ordsdr.core.eigen import Spectrum, decompose, decompose_factor
-from ordsdr.core.solvers import NO_SIGNAL
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.eigen import Spectrum, decompose, decompose_factor
+from ordsdr.core.methods.inverse.solvers import NO_SIGNAL
 
 
 def decompose_by_size(kernel: FloatArray, unit: float = 0.0) -> Spectrum:

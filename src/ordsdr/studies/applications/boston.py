@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
 
-from ordsdr.core.arrays import IntArray
+from ordsdr.core.data.arrays import IntArray
 from ordsdr.studies.comparison import Figures, beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import PAPER_ORDERS, paper_methods

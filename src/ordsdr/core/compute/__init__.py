@@ -1,0 +1,1 @@
+"""Threads, cache-sized blocks, memory checks and seeded replicates."""

@@ -1,0 +1,1 @@
+"""Working coordinates for tall, wide and sparse data, and shrinkage inside them."""

@@ -1,0 +1,90 @@
+"""What a method is given, and how it describes itself to the pipeline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from ordsdr.core.coordinates.basis import WorkingBasis
+from ordsdr.core.coordinates.shrinkage import shrink
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import Slicing
+from ordsdr.core.linalg.eigen import Spectrum, inverse_root
+from ordsdr.core.moments.sliced import SliceMoments
+
+
+@dataclass(frozen=True)
+class ShrunkMoments:
+    """One fit, in the working coordinates of ``working``.
+
+    Attributes
+    ----------
+    working : WorkingBasis
+        The unshrunk moments, and the way back to the columns.
+    slicing : Slicing
+        The slices.
+    shrinkage : float
+        The intensity in force.
+    sample, codes : Sample and ndarray, or None
+        The rows and each one's slice; None when only moments are at hand.
+    """
+
+    working: WorkingBasis
+    slicing: Slicing
+    shrinkage: float
+    sample: Sample | None = None
+    codes: IntArray | None = None
+
+    @cached_property
+    def moments(self) -> SliceMoments:
+        """The shrunk moments."""
+        return shrink(self.working.moments, self.shrinkage, self.working.target)
+
+    @cached_property
+    def whitener(self) -> FloatArray:
+        """R with ``R @ moments.total @ R.T = I``: a whitened direction ``u`` is ``u @ R`` here."""
+        if self.shrinkage == 0 and self.working.whitener is not None:
+            return self.working.whitener
+        return inverse_root(self.moments.total)
+
+    @cached_property
+    def whitened(self) -> SliceMoments:
+        """The shrunk moments, with total covariance I."""
+        return self.moments.transformed(self.whitener)
+
+    def rows(self, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
+        """Return the rows' centred coordinates (a new n x k array), the sample and the codes."""
+        if self.sample is None or self.codes is None:
+            raise ValueError(
+                f"{needed_by} needs the rows themselves, not only their moments. "
+                "Call fit with an array or frame that is in memory."
+            )
+        return self.working.coordinates(self.sample.X), self.sample, self.codes
+
+
+Solver: TypeAlias = Callable[[ShrunkMoments], Spectrum]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to find directions.
+
+    Attributes
+    ----------
+    solve : callable
+        From a :class:`ShrunkMoments` to directions in its working coordinates.
+    standardize : bool
+        Whether to scale the columns: by their standard deviation, or when shrinking by that
+        within slices. Methods that do not depend on units leave it on.
+    inverts : {"nothing", "total", "slices"}
+        Which covariances the method inverts; ``shrinkage="auto"`` keeps those sound.
+    sees : {"variance", "within", "means", "spreads"}
+        The most that the directions depend on: the total covariance, that within slices, the
+        slice means as well, or the slice covariances too.
+    """
+
+    solve: Solver
+    standardize: bool = True
+    inverts: Literal["nothing", "total", "slices"] = "total"
+    sees: Literal["variance", "within", "means", "spreads"] = "spreads"

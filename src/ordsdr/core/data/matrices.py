@@ -1,0 +1,109 @@
+"""Rows that are not one NumPy array, read a block at a time so that no dense copy is made."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array, to_device
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+
+
+class Rows(ABC):
+    """A matrix where an integer or a slice selects a NumPy array, and indices select rows."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+
+    @abstractmethod
+    def __getitem__(self, key: Any) -> Any: ...
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype=dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnRows(Rows):
+    """A data frame's columns, each in its own memory."""
+
+    columns: Sequence[NDArray[Any]]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.columns[0]), len(self.columns)
+
+    def __getitem__(self, key: Any) -> FloatArray:
+        return np.array([column[key] for column in self.columns], dtype=np.float64).T
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows(Rows):
+    """A SciPy sparse matrix in CSR form."""
+
+    matrix: sparse.csr_array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self.matrix.tocsc()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            return self._by_column[key].toarray()
+        if isinstance(key, slice):
+            return self.matrix[key].toarray()
+        if np.ndim(key) == 0:
+            return self.matrix[[key]].toarray()[0]
+        return SparseRows(self.matrix[key])
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceRows(Rows):
+    """An array of another library that follows the array API, such as PyTorch or CuPy."""
+
+    array: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape[0], self.array.shape[1]
+
+    @cached_property
+    def xp(self) -> Any:
+        """The array's namespace."""
+        return array_namespace(self.array)
+
+    def put(self, values: NDArray[Any]) -> Any:
+        """Copy a NumPy array to the device."""
+        return self.xp.asarray(np.array(values), device=device(self.array))
+
+    def gather(self, rows: IntArray) -> Any:
+        """Return a float64 copy of some rows, on the device."""
+        taken = self.xp.take(self.array, self.put(rows), axis=0)
+        return self.xp.astype(taken, self.xp.float64, copy=False)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return to_host(self.xp.astype(self.array[key, :], self.xp.float64))
+        if np.ndim(key) == 0:
+            return to_host(self.gather(np.array([key])))[0]
+        return DeviceRows(self.gather(key))
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    """Return any array-API array as a NumPy array."""
+    if not isinstance(array, np.ndarray) and (is_torch_array(array) or is_cupy_array(array)):
+        array = to_device(array, "cpu")
+    return array if isinstance(array, np.ndarray) else np.from_dlpack(array).copy()

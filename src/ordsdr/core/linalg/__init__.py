@@ -1,0 +1,1 @@
+"""Eigenproblems, subspaces and smooth minimisation."""

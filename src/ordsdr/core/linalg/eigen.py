@@ -1,0 +1,107 @@
+"""Whitening and the symmetric eigenproblem."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.data.arrays import FloatArray
+
+RANK_TOLERANCE = 1e-13
+"""Eigenvalues below this share of the largest are rounding error."""
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A method's directions in its own order.
+
+    Attributes
+    ----------
+    values : ndarray of shape (r,)
+        Eigenvalues, or whatever the method ranks by.
+    vectors : ndarray of shape (r, k)
+        One direction a row.
+    tied : ndarray of shape (r - 1,) or None
+        Whether each value equals the next, so that any rotation of their vectors would serve.
+    """
+
+    values: FloatArray
+    vectors: FloatArray
+    tied: np.ndarray | None = None
+
+    def head(self, count: int) -> "Spectrum":
+        """Keep the first ``count`` directions."""
+        tied = None if self.tied is None else self.tied[: max(count - 1, 0)]
+        return Spectrum(self.values[:count], self.vectors[:count], tied)
+
+    def mapped(self, basis: FloatArray) -> "Spectrum":
+        """Read the vectors as coefficients of the rows of ``basis``."""
+        return replace(self, vectors=self.vectors @ basis)
+
+
+def _tied(values: FloatArray, unit: float) -> np.ndarray:
+    sizes = np.abs(values)
+    floor = RANK_TOLERANCE * sizes.max(initial=unit)
+    return np.abs(values[:-1] - values[1:]) <= 1e-9 * sizes[1:] + floor
+
+
+def decompose(kernel: FloatArray, unit: float = 0.0) -> Spectrum:
+    """Decompose a symmetric matrix, largest eigenvalue first.
+
+    ``unit`` is the size of the terms that the kernel was computed from, if they may cancel.
+    """
+    values, vectors = np.linalg.eigh(kernel)
+    return Spectrum(values[::-1], vectors.T[::-1].copy(), _tied(values[::-1], unit))
+
+
+def decompose_factor(factor: FloatArray) -> Spectrum:
+    """Decompose ``factor.T @ factor`` without forming it, which keeps twice the digits."""
+    _, roots, vectors = np.linalg.svd(factor, full_matrices=False)
+    return Spectrum(roots**2, vectors, _tied(roots, 0.0))
+
+
+def factor_of(covariance: FloatArray) -> FloatArray:
+    """Return F of full row rank with ``F.T @ F = covariance``, whatever the columns' scales."""
+    sds = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    scale = np.where(sds > 0, sds, 1.0)
+    values, vectors = np.linalg.eigh(covariance / scale / scale[:, None])
+    kept = values > RANK_TOLERANCE * values[-1]
+    return (vectors[:, kept] * np.sqrt(values[kept])).T * sds
+
+
+def inverse_root(covariance: FloatArray) -> FloatArray:
+    """Return a triangular R with ``R @ covariance @ R.T = I``; raise LinAlgError if none exists."""
+    return _invert_lower(np.linalg.cholesky(covariance))
+
+
+def _invert_lower(lower: NDArray[np.floating]) -> FloatArray:
+    """Invert by halves: NumPy lacks a triangular solver, and SciPy's wakes a rival thread pool."""
+    if len(lower) <= 48:
+        scale = lower.diagonal()
+        return np.linalg.inv(lower / scale[:, None]) / scale
+    half = len(lower) // 2
+    inverse = np.zeros_like(lower)
+    inverse[:half, :half] = top = _invert_lower(lower[:half, :half])
+    inverse[half:, half:] = bottom = _invert_lower(lower[half:, half:])
+    inverse[half:, :half] = -(bottom @ (lower[half:, :half] @ top))
+    return inverse
+
+
+def checked_inverse_root(
+    covariance: FloatArray, variances: FloatArray, most: float = 1e14
+) -> FloatArray | None:
+    """Return :func:`inverse_root`, or None for a singular matrix.
+
+    Singular means that the inverse has a trace above ``most``, in units of ``variances``.
+    """
+    try:
+        root = inverse_root(covariance)
+    except np.linalg.LinAlgError:
+        return None
+    return root if np.vecdot(root.T, root.T) @ variances < most else None
+
+
+def symmetric_inverse_root(covariance: FloatArray) -> FloatArray:
+    """Return the symmetric ``covariance ** -0.5``."""
+    _, roots, vectors = np.linalg.svd(inverse_root(covariance))
+    return (vectors.T * roots) @ vectors

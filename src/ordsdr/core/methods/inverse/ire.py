@@ -1,0 +1,162 @@
+"""The inverse regression estimator (Cook and Ni, 2005)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import helmert
+
+from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.compute.spans import spans
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import weights_of
+from ordsdr.core.linalg.eigen import Spectrum, checked_inverse_root, decompose_factor
+from ordsdr.core.methods.inverse.solvers import solve_sir
+from ordsdr.core.methods.row_access import whitened_rows
+from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
+
+_MOST_ROUNDS = 500
+
+
+class SingularCovarianceError(ValueError):
+    """The covariance of the slice means cannot be inverted."""
+
+
+@dataclass(frozen=True)
+class Discrepancy:
+    """How far the slice means lie from a span, in the metric of their own sampling covariance.
+
+    Vectors stack the H - 1 contrasts of the slices, each of length k.
+
+    Attributes
+    ----------
+    z : ndarray of shape (n, k)
+        Whitened rows.
+    codes, weights : ndarray of shape (n,)
+        Each row's slice, and its weight on the scale of counts.
+    blend : float
+        How far to move that covariance towards the form under which the answer is SIR's.
+    tolerance : float
+        The span is final once a round moves it less than this.
+    """
+
+    z: FloatArray
+    codes: IntArray
+    weights: FloatArray
+    blend: float = 0.0
+    tolerance: float = 1e-10
+
+    @cached_property
+    def _shares(self) -> FloatArray:
+        return np.bincount(self.codes, self.weights) / self.weights.sum()
+
+    @cached_property
+    def _contrasts(self) -> FloatArray:
+        return helmert(len(self._shares))
+
+    @cached_property
+    def _sums(self) -> FloatArray:
+        """Each slice's mean times its share."""
+        sums = [np.bincount(self.codes, self.weights * column) for column in self.z.T]
+        return np.transpose(sums) / self.weights.sum()
+
+    @cached_property
+    def zeta(self) -> FloatArray:
+        """The contrasts of the share-weighted slice means, of shape (H - 1, k)."""
+        return self._contrasts @ self._sums
+
+    def covariance(self, basis: FloatArray) -> FloatArray:
+        """Return n times the covariance of ``zeta.ravel()``, if the means lie in this span.
+
+        ``basis`` has orthonormal columns, of which there may be none.
+        """
+        side, shares = self.zeta.size, self.weights / self.weights.sum()
+        require_memory(
+            5 * side * side,
+            f"IRE's covariance of {side:,} slice means",
+            "Use SIR, which estimates the same subspace, or fewer columns or slices.",
+        )
+        indicators = self._contrasts.T - self._contrasts @ self._shares
+        slopes = basis @ (basis.T @ self.zeta.T)
+        second, mean = np.zeros((side, side)), np.zeros(side)
+        noise = np.zeros((len(self.zeta), len(self.zeta)))
+        for rows in spans(0, len(shares), side, 2**18):
+            z, roots = self.z[rows], np.sqrt(shares[rows])
+            errors = (indicators[self.codes[rows]] - z @ slopes) * roots[:, None]
+            products = (errors[:, :, None] * z[:, None]).reshape(len(z), side)
+            second += products.T @ products
+            mean += roots @ products
+            noise += errors.T @ errors
+        covariance = second - mean[:, None] * mean
+        if self.blend:
+            noise += 1e-8 * indicators.T * self._shares @ indicators  # y may be fitted exactly
+            covariance *= 1 - self.blend
+            covariance += np.kron(self.blend * noise, np.eye(self.z.shape[1]))
+        return covariance
+
+    def precision(self, basis: FloatArray) -> FloatArray:
+        """Return the inverse of :meth:`covariance`."""
+        root = checked_inverse_root(self.covariance(basis), np.ones(self.zeta.size), most=1e15)
+        if root is None:
+            counts = self._shares * self.weights.sum()
+            raise SingularCovarianceError(
+                f"IRE cannot invert the covariance of its {self.zeta.size:,} slice means: the "
+                f"smallest slice has {counts.min():g} rows for {self.z.shape[1]} columns, or the "
+                "columns fit the slices exactly. Use shrinkage='auto', or SIR."
+            )
+        return root.T @ root
+
+    @cached_property
+    def _first_precision(self) -> FloatArray:
+        return self.precision(np.eye(self.z.shape[1]))
+
+    def minimum(self, d: int) -> tuple[float, FloatArray]:
+        """Return the statistic that tests dimension d, and the span's orthonormal columns."""
+        basis = decompose_factor(self._sums / np.sqrt(self._shares)[:, None]).vectors[:d].T
+        if d > 0:
+            basis = self._alternate(basis, self._first_precision)[1]
+        return self._alternate(basis, self.precision(basis))
+
+    def _alternate(self, basis: FloatArray, precision: FloatArray) -> tuple[float, FloatArray]:
+        """Alternate generalised least squares for the coordinates and for the span."""
+        (m, k), d = self.zeta.shape, basis.shape[1]
+        target = precision @ self.zeta.ravel()
+        residual = self.zeta.ravel()
+        for _ in range(_MOST_ROUNDS if d else 0):
+            weighed = basis.T @ (precision.reshape(-1, k) @ basis).reshape(m, k, m * d)
+            right = target.reshape(m, k) @ basis
+            inside = np.linalg.solve(weighed.reshape(m * d, m * d), right.ravel()).reshape(m, d)
+            residual = (self.zeta - inside @ basis.T).ravel()
+            inside = orthonormal(inside)
+            weighed = inside.T @ (inside.T @ precision.reshape(m, -1)).reshape(d * k, m, k)
+            right = inside.T @ target.reshape(m, k)
+            solved = np.linalg.solve(weighed.reshape(d * k, d * k), right.ravel())
+            previous, basis = basis, orthonormal(solved.reshape(d, k).T)
+            if span_gap(previous, basis) < self.tolerance:
+                break
+        return float(self.weights.sum() * (residual @ precision @ residual)), basis
+
+
+def solve_ire(
+    problem: ShrunkMoments, dimension: int, guarded: bool = True, rough: bool = False
+) -> Spectrum:
+    """Find the span that fits the slice means best; ``guarded`` leans to SIR in small slices."""
+    sir = solve_sir(problem)
+    d, moments = min(dimension, len(sir.values)), problem.moments
+    blend = problem.shrinkage
+    if guarded:
+        rows_a_column = moments.counts.min() / moments.n_features
+        blend = max(blend, float(np.interp(rows_a_column, [1.5, 6], [1, 0])))
+    if blend == 1 or (d == len(sir.values) and (guarded or d == 0)):
+        return sir.head(d)
+    z, sample, codes = whitened_rows(problem, "IRE")
+    try:
+        basis = Discrepancy(z, codes, weights_of(sample), blend, 1e-3 if rough else 1e-10).minimum(
+            d
+        )[1]
+    except SingularCovarianceError:
+        if not guarded:
+            raise
+        return sir.head(d)
+    return axes_within(basis, problem.whitened.between).mapped(problem.whitener)

@@ -1,0 +1,62 @@
+"""From a problem to its eigenvectors, for the methods that need one eigenproblem."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.eigen import (
+    Spectrum,
+    decompose,
+    decompose_factor,
+    factor_of,
+    symmetric_inverse_root,
+)
+from ordsdr.core.methods.inverse.kernels import save_kernel, sir_factor
+from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+
+# Whitened slice means closer than 1e-7 standard deviations differ by rounding error alone.
+NO_SIGNAL = 1e-14
+
+
+def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], problem: ShrunkMoments) -> Spectrum:
+    """Decompose a kernel of the whitened moments."""
+    return decompose(kernel(problem.whitened), unit=1.0).mapped(problem.whitener)
+
+
+def solve_sir(problem: ShrunkMoments) -> Spectrum:
+    """Find the at most H - 1 directions along which the slice means differ."""
+    spectrum = decompose_factor(sir_factor(problem.moments) @ problem.whitener.T)
+    rank = min(len(problem.slicing) - 1, int(np.sum(spectrum.values > NO_SIGNAL)))
+    return spectrum.head(rank).mapped(problem.whitener)
+
+
+def solve_pca(problem: ShrunkMoments, within: bool = False) -> Spectrum:
+    """Find the principal axes of the total covariance, or of that within slices."""
+    covariance = problem.moments.within if within else problem.moments.total
+    variances = covariance.diagonal()
+    if variances.max() < 1e6 * variances.min():
+        return decompose(covariance)
+    factor = factor_of(covariance)
+    return decompose_factor(np.pad(factor, ((0, len(covariance) - len(factor)), (0, 0))))
+
+
+def unbiased(moments: SliceMoments) -> SliceMoments:
+    """Put each slice covariance on the divisor ``count - 1``, as the published code does."""
+    counts = moments.counts
+    factors = counts / np.where(counts >= 2, counts - 1, counts)
+    lazy = LazyCovariances(lambda h: factors[h] * moments.covariances[h], len(counts))
+    return SliceMoments(counts, moments.means, moments.within, lazy)
+
+
+def solve_paper_sir2(problem: ShrunkMoments) -> Spectrum:
+    """Solve SIR-II as Boonstra, Kim and Young's code does.
+
+    It builds the kernel on the whitened scale and then uses it on the scale of the columns.
+    """
+    size = problem.moments.size
+    root = symmetric_inverse_root(problem.moments.total * (size / (size - 1)))
+    whitened = unbiased(problem.moments).transformed(root)
+    kernel = save_kernel(whitened) - whitened.between @ whitened.between
+    return decompose(root @ kernel @ root).mapped(root)

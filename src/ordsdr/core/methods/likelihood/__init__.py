@@ -1,0 +1,1 @@
+"""Methods that maximise a normal likelihood."""

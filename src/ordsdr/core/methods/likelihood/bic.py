@@ -1,0 +1,43 @@
+"""Normal log-likelihoods and the BIC of the likelihood methods."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray
+
+Table: TypeAlias = dict[str, NDArray[Any]]
+
+
+def bic_table(
+    size: float, dimensions: NDArray[Any], log_likelihoods: FloatArray, parameters: NDArray[Any]
+) -> Table:
+    """Tabulate the models of each dimension; the smallest ``bic`` is best."""
+    return {
+        "n_components": dimensions,
+        "log_likelihood": log_likelihoods,
+        "n_parameters": parameters,
+        "bic": np.log(size) * parameters - 2 * log_likelihoods,
+    }
+
+
+def free_covariance_table(
+    problem: ShrunkMoments, dimensions: NDArray[Any], changes: FloatArray, extra: NDArray[Any]
+) -> Table:
+    """Tabulate models that add a subspace to one normal law with a free mean and covariance.
+
+    Each changes the mean log-determinant by ``changes``, with ``extra`` parameters inside it.
+    """
+    size, k = problem.moments.size, problem.moments.n_features
+    lengths = np.diag(np.linalg.qr(problem.working.to_columns(problem.whitener).T, mode="r"))
+    log_det = -2 * np.log(np.abs(lengths)).sum()  # of the covariance, in the columns' own units
+    log_likelihoods = -size / 2 * (k * (1 + np.log(2 * np.pi)) + log_det + changes)
+    parameters = k + k * (k + 1) // 2 + dimensions * (k - dimensions) + extra
+    return bic_table(size, dimensions, log_likelihoods, parameters)
+
+
+def best_dimension(table: Table) -> int:
+    """Return the dimension with the smallest BIC, which may be 0."""
+    return int(table["n_components"][table["bic"].argmin()])

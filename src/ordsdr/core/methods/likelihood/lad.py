@@ -1,0 +1,150 @@
+"""Likelihood acquired directions (Cook and Forzani, 2009)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.descent import descend, settle
+from ordsdr.core.linalg.eigen import Spectrum, checked_inverse_root, decompose
+from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel
+from ordsdr.core.methods.likelihood.bic import Table, best_dimension, free_covariance_table
+from ordsdr.core.methods.spectra import axes_within, orthonormal
+from ordsdr.core.moments.sliced import SliceMoments
+
+# BIC stops after this many dimensions that bring nothing.
+_PATIENCE = 2
+_SLICE_STARTS = 3
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The mean log-determinant of the whitened slice covariances inside a span.
+
+    It has local minima. Every start is made from the moments, so the answer does not depend on
+    a seed, on the order of the rows or on the columns' units.
+    """
+
+    moments: SliceMoments
+
+    @classmethod
+    def of(cls, problem: ShrunkMoments) -> "Objective":
+        """Whiten the slices, and make sure that the objective has a lower bound."""
+        H, k = problem.moments.means.shape
+        require_memory(
+            3 * H * k * k, f"LAD with {H:,} slices of {k:,} columns", "Use DR, or fewer columns."
+        )
+        moments = problem.whitened.dense()
+        for h, covariance in enumerate(moments.covariances):
+            if checked_inverse_root(covariance, np.ones(k), most=1e13) is None:
+                raise ValueError(
+                    f"The covariance of {problem.slicing.name(h)} has no inverse "
+                    f"({moments.counts[h]:g} rows, {k} columns), so LAD's likelihood has no "
+                    "maximum. Use shrinkage='auto'."
+                )
+        return cls(moments)
+
+    def __call__(self, flat: FloatArray) -> tuple[float, FloatArray]:
+        """Return the value and the gradient at a basis, which need not be orthonormal."""
+        basis, shares = flat.reshape(self.moments.n_features, -1), self._signed_shares
+        images = self._stack @ basis
+        inside = basis.T @ images
+        gradient = shares @ (images @ np.linalg.inv(inside)).reshape(len(shares), -1)
+        return float(shares @ np.linalg.slogdet(inside)[1]), 2 * gradient
+
+    @cached_property
+    def _stack(self) -> FloatArray:
+        return np.concatenate([self.moments.covariances, np.eye(self.moments.n_features)[None]])
+
+    @cached_property
+    def _signed_shares(self) -> FloatArray:
+        return np.append(self.moments.shares, -1.0)
+
+    @cached_property
+    def kernel(self) -> FloatArray:
+        """The kernel of directional regression."""
+        return dr_kernel(self.moments)
+
+    @cached_property
+    def _axes(self) -> list[FloatArray]:
+        """Rival sets of orthonormal axes, as rows: from kernels, and from the oddest slices."""
+        moments = self.moments
+        values, vectors = np.linalg.eigh(np.asarray(moments.covariances))
+        logs = np.log(values)
+        weighted = vectors * (logs * np.sqrt(moments.shares)[:, None])[:, None]
+        by_logs = np.tensordot(weighted, weighted, axes=([0, 2], [0, 2]))
+        kernels = [self.kernel, moments.between + 1e-3 * self.kernel, save_kernel(moments), by_logs]
+        oddest = np.argsort(-moments.shares * (logs**2).sum(axis=1))[:_SLICE_STARTS]
+        return [decompose(kernel).vectors for kernel in kernels] + [vectors[h].T for h in oddest]
+
+    def _extend(self, basis: FloatArray, axes: FloatArray, d: int) -> FloatArray:
+        """Add to a basis, one at a time, the axes that lower the objective most."""
+        while basis.shape[1] < d:
+            free = axes - axes @ basis @ basis.T
+            free = free[np.vecdot(free, free) > 1e-6]
+            images = free @ self._stack
+            overlaps = images @ basis
+            solved = overlaps @ np.linalg.inv(basis.T @ self._stack @ basis)
+            left = np.vecdot(images, free) - np.vecdot(solved, overlaps)
+            best = free[(self._signed_shares @ np.log(np.maximum(left, 1e-300))).argmin()]
+            basis = np.c_[basis, best / np.linalg.norm(best)]
+        return basis
+
+    def _starts(self, d: int, smaller: FloatArray | None) -> Iterator[FloatArray]:
+        nothing = np.empty((self.moments.n_features, 0))
+        yield from (axes[:d].T for axes in self._axes[:3])
+        yield from (self._extend(nothing, axes, d) for axes in self._axes[3:])
+        yield self._extend(nothing if smaller is None else smaller, np.vstack(self._axes), d)
+
+    def _settled(self, basis: FloatArray) -> FloatArray:
+        """Finish the descent, moving only across the span: inside it the objective is flat."""
+
+        def across(flat: FloatArray) -> FloatArray:
+            move = flat.reshape(basis.shape)
+            return move - basis @ (basis.T @ move)
+
+        def moved(flat: FloatArray) -> tuple[float, FloatArray]:
+            value, gradient = self((basis + across(flat)).ravel())
+            return value, across(gradient).ravel()
+
+        return orthonormal(basis + across(settle(moved, np.zeros(basis.size))))
+
+    def minimum(self, d: int, smaller: FloatArray | None = None) -> tuple[float, FloatArray]:
+        """Return the lowest value in d dimensions, and an orthonormal basis that reaches it."""
+        if d == self.moments.n_features:
+            return self(np.eye(d).ravel())[0], np.eye(d)
+        rough = (descend(self, start.ravel(), 1e-6) for start in self._starts(d, smaller))
+        best = min(rough, key=lambda flat: self(flat)[0])
+        basis = self._settled(orthonormal(best.reshape(-1, d)))
+        return self(basis.ravel())[0], basis
+
+    def rough_minimum(self, d: int) -> FloatArray:
+        """Return a basis from one short descent, which is enough to compare dimensions."""
+        start = min(self._starts(d, None), key=lambda basis: self(basis.ravel())[0])
+        return orthonormal(descend(self, start.ravel(), 1e-4).reshape(-1, d))
+
+
+def fit_lad(problem: ShrunkMoments, dimension: int | None) -> tuple[Spectrum, Table]:
+    """Fit one dimension, or with None the one that BIC prefers; tabulate those that were tried."""
+    objective = Objective.of(problem)
+    H, k = objective.moments.means.shape
+    fits = {0: (0.0, np.empty((k, 0)))}
+    for d in range(1, k + 1) if dimension is None else [min(dimension, k)]:
+        fits[d] = objective.minimum(d, fits[d - 1][1] if d - 1 in fits else None)
+        tried, values = np.array(list(fits)), np.array([value for value, _ in fits.values()])
+        table = free_covariance_table(problem, tried, values, (H - 1) * tried * (tried + 3) // 2)
+        if d >= best_dimension(table) + _PATIENCE:
+            break
+    basis = fits[max(best_dimension(table), 1) if dimension is None else d][1]
+    return axes_within(basis, objective.kernel).mapped(problem.whitener), table
+
+
+def solve_lad(problem: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
+    """Find the span of this dimension with the highest likelihood, or a ``rough`` guess at it."""
+    objective, d = Objective.of(problem), min(dimension, problem.moments.n_features)
+    basis = objective.rough_minimum(d) if rough else objective.minimum(d)[1]
+    return axes_within(basis, objective.kernel).mapped(problem.whitener)

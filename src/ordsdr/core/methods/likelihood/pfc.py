@@ -1,0 +1,68 @@
+"""Principal fitted components (Cook, 2007; Cook and Forzani, 2008)."""
+
+import numpy as np
+
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.eigen import Spectrum, decompose, decompose_factor
+from ordsdr.core.methods.inverse.kernels import sir_factor
+from ordsdr.core.methods.likelihood.bic import Table, bic_table, free_covariance_table
+from ordsdr.core.methods.row_access import row_source
+from ordsdr.core.methods.spectra import without_noise
+from ordsdr.core.moments.trend import Trend, trend_of
+
+
+def solve_pfc(
+    problem: ShrunkMoments, degree: int, isotropic: bool, trend: Trend | None = None
+) -> Spectrum:
+    """Decompose the covariance of the columns as fitted from y.
+
+    The fit is a polynomial of this ``degree``; for classes or ``degree=0`` it is the slice means.
+    ``trend`` stands in for rows that are not at hand.
+    """
+    factor, rank = _fitted_factor(problem, degree, trend)
+    if not isotropic:
+        spectrum = decompose_factor(factor @ problem.whitener.T)
+        return without_noise(spectrum, rank).mapped(problem.whitener)
+    spectrum = decompose_factor(factor)
+    variances = np.vecdot(spectrum.vectors @ problem.moments.total, spectrum.vectors)
+    fitted = np.cumprod(spectrum.values > np.maximum(1e-14 * variances, 1e-28 * spectrum.values[0]))
+    return spectrum.head(min(rank, int(fitted.sum())))
+
+
+def _fitted_factor(
+    problem: ShrunkMoments, degree: int, trend: Trend | None
+) -> tuple[FloatArray, int]:
+    """Return F, where ``F.T @ F`` is the covariance of the fitted rows, and the basis' size."""
+    if not degree or problem.slicing.labels is not None:
+        return sir_factor(problem.moments), len(problem.slicing) - 1
+    if problem.sample is None and trend is not None and len(trend.products) == degree + 1:
+        basis = problem.working.to_columns(np.eye(problem.moments.n_features))
+    else:
+        source = row_source(problem, f"PFC with a polynomial of degree {degree}")
+        y = source.sample.y / np.abs(source.sample.y).max()  # so that no power overflows
+        trend = trend_of(source.X, y, source.sample.weights, degree)
+        basis = source.basis
+
+    means, j = trend.powers / trend.powers[0], np.arange(1, degree + 1)
+    scale = np.sqrt(means[2 * j])
+    gram = (means[j[:, None] + j] - means[j, None] * means[j]) / scale / scale[:, None]
+    cross = (trend.products[1:] - means[j, None] * trend.products[0]) / trend.powers[0]
+    terms = decompose(gram)
+    terms = terms.head(int(np.sum(terms.values > 1e-11)))
+    factor = terms.vectors / np.sqrt(terms.values)[:, None] @ (cross / scale[:, None]) @ basis.T
+    return factor, len(factor)
+
+
+def pfc_table(problem: ShrunkMoments, values: FloatArray, n_terms: int, isotropic: bool) -> Table:
+    """Tabulate the likelihood of each dimension, from the eigenvalues and the basis' size."""
+    dimensions = np.arange(len(values) + 1)
+    if not isotropic:
+        changes = np.cumsum(np.log(np.maximum(1 - np.r_[0, values], 1e-16)))
+        return free_covariance_table(problem, dimensions, changes, dimensions * n_terms)
+    size, p = problem.moments.size, problem.working.n_varying
+    total = problem.moments.total.trace()
+    noise = np.maximum(total - np.cumsum(np.r_[0, values]), 1e-16 * total) / p
+    log_likelihoods = -size * p / 2 * (1 + np.log(2 * np.pi * noise))
+    parameters = p + 1 + dimensions * (p - dimensions + n_terms)
+    return bic_table(size, dimensions, log_likelihoods, parameters)

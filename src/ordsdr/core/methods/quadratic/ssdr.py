@@ -1,0 +1,89 @@
+"""Stabilised sufficient dimension reduction: the subspace that QDA depends on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.eigen import (
+    RANK_TOLERANCE,
+    Spectrum,
+    checked_inverse_root,
+    decompose,
+    decompose_factor,
+)
+from ordsdr.core.methods.inverse.kernels import mean_square_gap
+from ordsdr.core.methods.inverse.solvers import unbiased
+from ordsdr.core.moments.sliced import SliceMoments
+
+# A kernel whose eigenvalues span less than this ratio gives its last direction to five digits.
+_SOUND = 1e-11
+
+Precisions: TypeAlias = Callable[[ShrunkMoments, FloatArray], Iterator[FloatArray]]
+"""Yields an estimate of each slice's inverse covariance, given the means that it will multiply."""
+
+
+def slice_means(problem: ShrunkMoments, paper: bool) -> FloatArray:
+    """Return the vectors that the precisions multiply: centred, but for the ``paper`` form."""
+    offsets = problem.moments.offsets
+    return offsets + problem.working.origin if paper else offsets
+
+
+def _inverses(problem: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArray]:
+    """Invert each slice covariance as it is."""
+    variances = moments.total.diagonal()
+    for h, covariance in enumerate(moments.covariances):
+        root = checked_inverse_root(covariance, variances)
+        if root is None:
+            raise ValueError(
+                f"The covariance of {problem.slicing.name(h)} has no inverse: its "
+                f"{moments.counts[h]:g} rows do not vary in all {moments.n_features} dimensions. "
+                "Use shrinkage='auto' with precision='auto', or a shrinkage above 0."
+            )
+        yield root.T @ root
+
+
+def solve_ssdr(
+    problem: ShrunkMoments,
+    paper: bool = False,
+    precisions: Precisions | None = None,
+    invertible: bool = False,
+) -> Spectrum:
+    """Find the directions of the differences in ``precision @ mean`` and in covariance.
+
+    Differences are taken from the average slice. The ``paper`` form takes them from the slice of
+    the first row, leaves the means uncentred and does not weight the slices. ``invertible``
+    says that shrinkage has already made sure of every slice covariance.
+    """
+    moments = unbiased(problem.moments) if paper else problem.moments
+    means = slice_means(problem, paper)
+    if invertible:
+        slopes = np.array(list(map(np.linalg.solve, moments.covariances, means)))
+    else:
+        matrices = _inverses(problem, moments) if precisions is None else precisions(problem, means)
+        slopes = np.array(list(map(np.matmul, matrices, means)))
+    if paper:
+        first = problem.slicing.first
+        slope, centre, shares = slopes[first], moments.covariances[first], np.ones(len(means))
+    else:
+        slope, centre, shares = moments.shares @ slopes, moments.within, moments.shares
+    linear = (slopes - slope) * np.sqrt(shares)[:, None]
+    weighted = SliceMoments(shares, means, moments.within, moments.covariances)
+    spectrum = decompose(linear.T @ linear + shares.sum() * mean_square_gap(weighted, centre))
+    if spectrum.values[-1] > _SOUND * spectrum.values[0]:
+        return spectrum
+
+    # A nearly singular slice, or columns on very different scales: squaring has rounded the small
+    # directions away, so decompose the factor itself.
+    triangle: FloatArray = np.empty((0, len(centre)))
+    for share, covariance in zip(shares, moments.covariances, strict=True):
+        gap = np.sqrt(share) * (covariance - centre)
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gap]), mode="r"))
+    spectrum = decompose_factor(np.vstack([linear, triangle]))
+    # Large rows that come first spare the small ones, so a huge slope does not make the rest tie.
+    roots = np.sqrt(spectrum.values)
+    noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + np.linalg.norm(centre) + 1e-3 * roots[0])
+    return replace(spectrum, tied=roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise)

@@ -1,0 +1,1 @@
+"""The one pass over the rows, and the mergeable moments that it leaves."""

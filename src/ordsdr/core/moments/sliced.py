@@ -1,0 +1,174 @@
+"""The record that every later stage reads: each slice's count, mean and covariance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class LazyCovariances:
+    """Slice covariances made one at a time, so that H of them never sit in memory together."""
+
+    make: Callable[[int], FloatArray]
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, h: int) -> FloatArray:
+        return self.make(h)
+
+    def __iter__(self) -> Iterator[FloatArray]:
+        return map(self.make, range(self.count))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> FloatArray:
+        return np.array(list(self), dtype=dtype)
+
+
+@dataclass(frozen=True)
+class SliceMoments:
+    """First and second moments of H slices in p features.
+
+    Attributes
+    ----------
+    counts : ndarray of shape (H,)
+        Rows, or total weight, of each slice.
+    means : ndarray of shape (H, p)
+        Slice means.
+    within : ndarray of shape (p, p)
+        The slice covariances averaged by count.
+    covariances : ndarray of shape (H, p, p)
+        Slice covariances, with the count as divisor. Inside the pipeline they may be lazy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import SIR
+    >>> X = np.array([[0.0], [2.0], [4.0], [6.0]])
+    >>> SIR().fit(X, ["a", "a", "b", "b"]).moments_.between
+    array([[4.]])
+    """
+
+    counts: FloatArray
+    means: FloatArray
+    within: FloatArray
+    covariances: FloatArray | LazyCovariances
+
+    @property
+    def n_features(self) -> int:
+        """The number of features, p."""
+        return self.means.shape[1]
+
+    @cached_property
+    def size(self) -> float:
+        """The total count, n."""
+        return float(self.counts.sum())
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """Each slice's share of the total count."""
+        return self.counts / self.size
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        """The overall mean."""
+        anchor, gaps = _anchored(self.counts, self.means)
+        return anchor + self.shares @ gaps
+
+    @cached_property
+    def offsets(self) -> FloatArray:
+        """The slice means less the overall mean."""
+        _, gaps = _anchored(self.counts, self.means)
+        return gaps - self.shares @ gaps
+
+    @property
+    def between(self) -> FloatArray:
+        """The covariance of the slice means."""
+        factor = self.offsets * np.sqrt(self.shares)[:, None]
+        return factor.T @ factor
+
+    @property
+    def total(self) -> FloatArray:
+        """The covariance of all rows."""
+        return self.within + self.between
+
+    def map_covariances(
+        self, change: Callable[[FloatArray], FloatArray], means: FloatArray | None = None
+    ) -> "SliceMoments":
+        """Apply an affine ``change`` to every covariance, and take new ``means`` if given."""
+        lazy = LazyCovariances(lambda h: change(self.covariances[h]), len(self.counts))
+        means = self.means if means is None else means
+        return SliceMoments(self.counts, means, change(self.within), lazy)
+
+    def transformed(self, directions: FloatArray) -> "SliceMoments":
+        """Return the moments of the centred rows projected on ``directions``, one a row."""
+        means = self.offsets @ directions.T
+        return self.map_covariances(lambda matrix: directions @ matrix @ directions.T, means)
+
+    def dense(self) -> "SliceMoments":
+        """Return the same moments with the covariances as one array."""
+        return replace(self, covariances=np.asarray(self.covariances))
+
+
+def _anchored(counts: FloatArray, means: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Measure means from one of them, which keeps a constant column exactly constant."""
+    anchor = means[counts.argmax()]
+    return anchor, means - anchor
+
+
+def merge(parts: Sequence[SliceMoments], out: FloatArray | None = None) -> SliceMoments:
+    """Combine moments of the same slices on separate rows, exactly. Slices may be empty."""
+    same = np.arange(len(parts[0].counts))
+    return regroup(parts, [same] * len(parts), len(same), out)
+
+
+def regroup(
+    parts: Sequence[SliceMoments],
+    groups: Sequence[IntArray],
+    n_groups: int,
+    out: FloatArray | None = None,
+) -> SliceMoments:
+    """Pool slice ``h`` of ``parts[k]`` into slice ``groups[k][h]`` of the result, exactly.
+
+    The covariances are written to ``out`` if it is given; it may be those of a part whose slices
+    keep their places. They stay lazy if those of the first part are.
+    """
+    counts = np.concatenate([part.counts for part in parts])
+    means = np.concatenate([part.means for part in parts])
+    sources = [(part, h) for part in parts for h in range(len(part.counts))]
+    group = np.concatenate(groups)
+    totals = np.bincount(group, counts, n_groups).astype(np.float64)
+    p = means.shape[1]
+
+    filled = np.flatnonzero(counts)
+    anchors = np.zeros((n_groups, p))
+    anchors[group[filled]] = means[filled]
+    gaps = means - anchors[group]
+    shares = counts / np.where(totals > 0, totals, 1.0)[group]
+    shifts = np.zeros((n_groups, p))
+    np.add.at(shifts, group, gaps * shares[:, None])
+    gaps -= shifts[group]
+
+    def covariance(g: int) -> FloatArray:
+        members = filled[group[filled] == g]
+        matrix = (gaps[members].T * shares[members]) @ gaps[members]
+        for member in members:
+            part, h = sources[member]
+            matrix += shares[member] * part.covariances[h]
+        return matrix
+
+    within = (gaps.T * counts) @ gaps
+    for part in parts:
+        within += part.size * part.within
+    within /= totals.sum()
+    if isinstance(parts[0].covariances, LazyCovariances):
+        return SliceMoments(totals, anchors + shifts, within, LazyCovariances(covariance, n_groups))
+    out = np.empty((n_groups, p, p)) if out is None else out
+    for g in range(n_groups):
+        out[g] = covariance(g)
+    return SliceMoments(totals, anchors + shifts, within, out)

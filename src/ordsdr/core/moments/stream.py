@@ -1,0 +1,234 @@
+"""Moments of data that arrive in chunks or shards, before the slices can be known.
+
+Rows are pooled into cells. While the response may still be classes, each value has its own cell.
+A continuous response gets a few cells for each slice wanted: every chunk is cut at its own
+quantiles, and cells whose responses lie closest in rank are pooled. Slices are made from the cells
+only when a result is asked for, so the order in which rows arrive hardly matters.
+"""
+
+from dataclasses import dataclass, replace
+from math import hypot
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import norm
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import (
+    Sample,
+    Weighting,
+    are_classes,
+    are_counts,
+    compact,
+    distinct,
+    is_whole,
+    numeric_response,
+    relative_scale,
+)
+from ordsdr.core.data.slicing import SlicePlan, quantile_edges, slice_codes, slice_sample
+from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
+from ordsdr.core.moments.sliced import SliceMoments, regroup
+from ordsdr.core.moments.trend import Trend, merge_trends, trend_of
+from ordsdr.core.pipeline import SlicedData, require_room
+
+Kind: TypeAlias = Literal["classes", "whole", "continuous"]
+
+_CELLS_A_SLICE = 6
+_MOST_VALUES = 2000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A mergeable summary of some rows.
+
+    Attributes
+    ----------
+    keys : ndarray of shape (K,)
+        Sorted: each cell's class or value of y, or a typical y of its rows.
+    moments : SliceMoments
+        Of the K cells, on the scale of the weights as given.
+    kind : {"classes", "whole", "continuous"}
+        What the response is; ``"whole"`` numbers may yet turn out to be either.
+    first : scalar
+        The response of the first row.
+    weighting : {"none", "counts", "relative"}
+        How the weights so far read.
+    norm : float
+        The root of the sum of the squared weights.
+    edges : ndarray or None
+        Fixed cuts of a continuous response, if there are any.
+    trend : Trend or None
+        The sums for a polynomial in a numeric response, if the plan asks for them.
+    """
+
+    keys: NDArray[Any]
+    moments: SliceMoments
+    kind: Kind
+    first: Any
+    weighting: Weighting
+    norm: float
+    edges: FloatArray | None = None
+    trend: Trend | None = None
+
+
+def _most_cells(kind: Kind, plan: SlicePlan, n_features: int) -> int:
+    cells = _CELLS_A_SLICE * plan.count
+    if kind == "whole":
+        return max(cells, 128, min(_MOST_VALUES, MOST_KEPT_NUMBERS // n_features**2))
+    return cells
+
+
+def summarise(chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells:
+    """Summarise one chunk, whose weights are as given; ``undecided`` numbers may be classes."""
+    X, y, labels, weights = chunk.X, chunk.y, chunk.labels, chunk.weights
+    p = X.shape[1]
+    kind: Kind
+    if labels is not None:
+        kind, keys, codes = "classes", labels, y
+    else:
+        kind = "whole" if undecided and is_whole(y) else "continuous"
+        if kind == "whole":
+            keys, codes = distinct(y, whole=True)
+        if kind == "continuous" or len(keys) > _most_cells(kind, plan, p):
+            kind, y = "continuous", y.astype(np.float64, copy=False)
+            keys, codes = _cut(y, weights, plan, _most_cells(kind, plan, p))
+    require_room(np.inf, p, n_kept=3 * len(keys))
+    weighting: Weighting = "none"
+    if weights is not None:
+        weighting = "counts" if are_counts(weights) else "relative"
+    return Cells(
+        keys,
+        slice_moments(X, codes, len(keys), weights),
+        kind,
+        keys[codes[0]],
+        weighting,
+        _norm(weights, len(y)),
+        plan.edges if labels is None else None,
+        _trend(chunk, weights, plan) if labels is None else None,
+    )
+
+
+def _norm(weights: FloatArray | None, n_rows: int) -> float:
+    """Measure the weights; SciPy's norm neither overflows nor underflows."""
+    return n_rows**0.5 if weights is None else float(norm(weights, check_finite=False))
+
+
+def _trend(sample: Sample, weights: FloatArray | None, plan: SlicePlan) -> Trend | None:
+    if not plan.degree:
+        return None
+    return trend_of(sample.X, numeric_response(sample), weights, plan.degree)
+
+
+def _cut(
+    y: FloatArray, weights: FloatArray | None, plan: SlicePlan, count: int
+) -> tuple[FloatArray, IntArray]:
+    """Deal a continuous response into cells, each keyed by its middle value."""
+    edges = quantile_edges(y, count, weights) if plan.edges is None else plan.edges
+    present, codes = compact(slice_codes(y, edges), len(edges) + 1)
+    sizes = np.bincount(codes, minlength=len(present))
+    return np.sort(y)[np.cumsum(sizes) - (sizes + 1) // 2], codes
+
+
+def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
+    """Summarise the rows of ``a`` and then ``b``."""
+    if (a.keys.dtype.kind in "biuf") != (b.keys.dtype.kind in "biuf"):
+        raise ValueError(
+            f"y was {a.keys.tolist()[0]!r} in earlier rows and is {b.keys.tolist()[0]!r} in later "
+            "ones. Give y as text throughout, or as numbers throughout."
+        )
+    kinds = {a.kind, b.kind}
+    if kinds == {"classes", "continuous"}:
+        raise ValueError(
+            "y was read as classes in some rows and as continuous in others. "
+            "Set response='categorical' or response='continuous'."
+        )
+    kind: Kind = a.kind if b.kind == "whole" else b.kind
+    edges = a.edges if np.array_equal(np.asarray(a.edges), np.asarray(b.edges)) else None
+    if kind == "continuous" and edges is None and plan.edges is not None:
+        raise ValueError(
+            f"Some rows were sliced at {a.edges} and others at {b.edges}, so their moments "
+            "cannot be combined. Give every part the same slice_edges, or none."
+        )
+
+    counts = np.concatenate([a.moments.counts, b.moments.counts])
+    groups: IntArray
+    keys, groups = np.unique(np.concatenate([a.keys, b.keys]), return_inverse=True)
+    p = a.moments.n_features
+    if kind == "whole" and len(keys) > _most_cells(kind, plan, p):
+        kind = "continuous"
+    if kind == "continuous":
+        keys, pooled = _pool(keys, np.bincount(groups, counts), edges, _most_cells(kind, plan, p))
+        groups = pooled[groups]
+    require_room(np.inf, p, n_kept=len(keys))
+    weightings: list[Weighting] = ["none", "counts", "relative"]
+    return Cells(
+        keys,
+        regroup([a.moments, b.moments], np.split(groups, [len(a.keys)]), len(keys)),
+        kind,
+        a.first,
+        max(a.weighting, b.weighting, key=weightings.index),
+        hypot(a.norm, b.norm),
+        edges,
+        merge_trends(a.trend, b.trend),
+    )
+
+
+def _pool(
+    keys: NDArray[Any], counts: NDArray[Any], edges: FloatArray | None, most: int
+) -> tuple[FloatArray, IntArray]:
+    """Pool cells by the fixed edges, or else the lightest neighbours until ``most`` remain."""
+    keys = keys.astype(np.float64)
+    if edges is not None:
+        starts = np.unique(slice_codes(keys, edges), return_index=True)[1]
+    else:
+        starts = np.arange(len(keys))
+        while len(starts) > most:
+            sizes = np.add.reduceat(counts, starts)
+            starts = np.delete(starts, (sizes[:-1] + sizes[1:]).argmin() + 1)
+    groups = starts.searchsorted(np.arange(len(keys)), "right") - 1
+    gaps = keys - keys[starts][groups]
+    return keys[starts] + np.bincount(groups, counts * gaps) / np.bincount(groups, counts), groups
+
+
+def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
+    """Make the slices that one fit to all the rows would make, as nearly as the cells allow."""
+    moments = cells.moments
+    if cells.weighting == "relative":
+        scale = relative_scale(moments.size, cells.norm)
+        moments = replace(moments, counts=moments.counts * scale)
+    K = len(cells.keys)
+    if cells.kind == "classes" or (cells.kind == "whole" and are_classes(moments.counts)):
+        sample = Sample(None, np.arange(K), cells.keys, moments.counts)
+    else:
+        sample = Sample(None, cells.keys.astype(np.float64), None, moments.counts)
+    slicing, codes = slice_sample(sample, replace(plan, edges=cells.edges))
+    first = codes[min(cells.keys.searchsorted(cells.first), K - 1)]
+    if len(slicing) < K:
+        moments = regroup([moments], [codes], len(slicing))
+    return SlicedData(replace(slicing, first=int(first)), cells.weighting, moments)
+
+
+def cells_of(
+    data: SlicedData, given: FloatArray | None, plan: SlicePlan, undecided: bool
+) -> Cells | None:
+    """Return the summary of a plain fit, if it kept its moments, so that more rows can follow.
+
+    ``given`` are the weights before any rescaling, and ``undecided`` says that classes were only
+    inferred from whole numbers.
+    """
+    moments, slicing, sample = data.moments, data.slicing, data.sample
+    if moments is None or sample is None or not isinstance(moments.covariances, np.ndarray):
+        return None
+    kind: Kind = "whole" if undecided else "classes"
+    keys, edges = slicing.labels, None
+    if keys is None:
+        assert slicing.edges is not None
+        kind, keys, edges = "continuous", np.append(slicing.edges, sample.y.max()), plan.edges
+        if edges is None:
+            keys = keys / 2 + np.append(sample.y.min(), slicing.edges) / 2
+    if given is not None:
+        moments = replace(moments, counts=moments.counts * (given.sum() / moments.size))
+    trend = None if kind == "classes" else _trend(sample, given, plan)
+    length = _norm(given, len(sample.y))
+    return Cells(keys, moments, kind, keys[slicing.first], data.weighting, length, edges, trend)

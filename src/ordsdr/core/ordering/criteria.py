@@ -1,0 +1,61 @@
+"""Scores of how well each direction separates the slices (Boonstra, Kim and Young, 2025)."""
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.moments.projection import ProjectedMoments
+from ordsdr.core.ordering.bayes_error import normal_bayes_error
+
+
+def _ratio(signal: FloatArray, noise: FloatArray) -> FloatArray:
+    """Divide, so that a gap with no spread is infinite and no gap is 0."""
+    return np.divide(signal, noise, out=np.where(signal > 0, np.inf, 0.0), where=noise > 0)
+
+
+def f_statistic(projected: ProjectedMoments) -> FloatArray:
+    """Return the variance of the slice means over the variance within slices."""
+    return _ratio(projected.between, projected.within)
+
+
+def shrunk_f_statistic(projected: ProjectedMoments) -> FloatArray:
+    """Return F, with the variance within slices shrunk as it was in the fit.
+
+    With few rows for the columns, some directions have almost no variance within slices by
+    chance, and plain F would rank them above real signal.
+    """
+    shrunk = projected.shrunk_within
+    return _ratio(projected.between, projected.within if shrunk is None else shrunk)
+
+
+def t_statistic(projected: ProjectedMoments) -> FloatArray:
+    """Return the gap between two slice means, in pooled standard deviations."""
+    if len(projected.counts) != 2:
+        raise ValueError(
+            f"order='t' compares two slices, but y has {len(projected.counts)} classes or slices. "
+            "Use order='f', which is the same ranking for any number."
+        )
+    return _ratio(np.abs(projected.means[1] - projected.means[0]), np.sqrt(projected.within))
+
+
+def slice_variances(projected: ProjectedMoments) -> FloatArray:
+    """Return variances that are safe to divide by; a slice of one row takes the pooled one."""
+    total = projected.between + projected.within
+    variances = np.where(projected.counts[:, None] < 2, projected.within, projected.variances)
+    return np.maximum(variances, 1e-16 * np.where(total > 0, total, 1.0))
+
+
+def welch_statistic(projected: ProjectedMoments) -> FloatArray:
+    """Return the size of Welch's t for two slices, and Welch's one-way F for more."""
+    H = len(projected.counts)
+    precisions = projected.counts[:, None] / slice_variances(projected)
+    shares = precisions / precisions.sum(axis=0)
+    gaps = projected.means - (shares * projected.means).sum(axis=0)
+    imbalance = (1 / np.maximum(projected.counts - 1, 1)) @ (1 - shares) ** 2
+    f = (precisions * gaps**2).sum(axis=0) / (H - 1) / (1 + 2 * (H - 2) / (H * H - 1) * imbalance)
+    f = np.where(projected.within > 0, f, f_statistic(projected))
+    return np.sqrt(f) if H == 2 else f
+
+
+def bayes_error(projected: ProjectedMoments) -> FloatArray:
+    """Return the error of the best rule along each direction, were the slices normal."""
+    return normal_bayes_error(projected.shares, projected.means, slice_variances(projected))

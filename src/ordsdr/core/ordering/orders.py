@@ -1,0 +1,88 @@
+"""Turn a criterion into a ranking of directions."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.moments.projection import ProjectedMoments
+from ordsdr.core.ordering import criteria
+
+Criterion: TypeAlias = Callable[[ProjectedMoments], FloatArray]
+Order: TypeAlias = str | Criterion
+
+CRITERIA: dict[str, Criterion] = {
+    "auto": criteria.shrunk_f_statistic,
+    "t": criteria.t_statistic,
+    "f": criteria.f_statistic,
+    "welch": criteria.welch_statistic,
+    "bayes_error": criteria.bayes_error,
+    "eigenvalue": lambda projected: np.abs(projected.eigenvalues),  # pHd has signed ones
+}
+SIGNALS = np.array(["mean", "spread", "unclear"])
+
+
+def criterion_for(order: Order) -> Criterion:
+    """Look an order up, or say which ones exist."""
+    if callable(order):
+        return order
+    if not isinstance(order, str) or order not in CRITERIA:
+        names = ", ".join(map(repr, CRITERIA))
+        raise ValueError(f"order={order!r} is not known. Use one of {names}, or a callable.")
+    return CRITERIA[order]
+
+
+def score(projected: ProjectedMoments, order: Order) -> FloatArray:
+    """Score each direction. Larger is better, except for ``"bayes_error"``."""
+    scores = np.asarray(criterion_for(order)(projected), dtype=np.float64)
+    if callable(order) and (scores.shape != projected.eigenvalues.shape or np.isnan(scores).any()):
+        raise ValueError(
+            f"A callable order must return one number, not NaN, for each of the "
+            f"{len(projected.eigenvalues)} directions; it returned shape {scores.shape} "
+            f"with {np.isnan(scores).sum()} NaN."
+        )
+    return scores
+
+
+def signal_kinds(projected: ProjectedMoments) -> IntArray:
+    """Index into ``SIGNALS``: do the slices differ in mean, only in spread, or not clearly?
+
+    Each bound is the edge of a noise spectrum: about the most that chance gives along the best of
+    all directions in p features. A bound for one fixed direction would pass fitted noise.
+    """
+    root_p, root_h = projected.n_features**0.5, (len(projected.counts) - 1) ** 0.5
+    counts, within = projected.counts, projected.within
+    size = counts.sum()
+    if projected.shrunk_within is not None and projected.n_features >= size:
+        return np.full(len(within), 2)  # wide training rows cannot tell signal from noise
+    in_mean = size * criteria.shrunk_f_statistic(projected) > (root_p + root_h + 1) ** 2
+    gaps = np.sqrt(projected.variances) - np.sqrt(within)
+    in_spread = counts @ gaps**2 > (root_p + root_h / 2) ** 2 * within
+    return np.where(in_mean, 0, 2 - in_spread)
+
+
+def rank(
+    projected: ProjectedMoments, order: Order, eigen_rank: IntArray
+) -> tuple[IntArray, FloatArray]:
+    """Return the indices of the directions, best first, and their scores in that order.
+
+    Equal scores keep the order of ``eigen_rank``. ``"auto"`` puts directions that differ in mean
+    first, by F; then those that differ in spread, by eigenvalue; then the rest, by F.
+    """
+    scores = score(projected, order)
+    keys: list[NDArray[Any]] = [eigen_rank]
+    if order == "auto":
+        kinds = signal_kinds(projected)
+        keys += [np.where(kinds == 1, 0.0, -_rounded(scores)), kinds]
+    elif order != "eigenvalue":
+        keys.append(_rounded(scores) if order == "bayes_error" else -_rounded(scores))
+    best_first = np.lexsort(keys)
+    return best_first, scores[best_first]
+
+
+def _rounded(scores: FloatArray) -> FloatArray:
+    """Keep 11 digits, so that rounding error does not decide between equal scores."""
+    mantissa, exponent = np.frexp(scores)
+    return np.ldexp(np.rint(mantissa * 2.0**36), exponent - 36)

@@ -1,0 +1,100 @@
+"""The result of a fit: ranked directions, and all that is needed to rank them again."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Weighting
+from ordsdr.core.data.slicing import Slicing
+from ordsdr.core.moments.projection import ProjectedMoments
+from ordsdr.core.ordering.canonical import orientation
+from ordsdr.core.ordering.orders import Order, rank
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Candidates, best first, as the slices see them.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (r,)
+        The criterion.
+    eigen_rank : ndarray of shape (r,)
+        Each candidate's place in the method's own order, from 1.
+    projected : ProjectedMoments
+        Slice means and variances along each candidate, and its eigenvalue.
+    slicing : Slicing
+        The slices.
+    weighting : {"none", "counts", "relative"}
+        How the weights were read.
+    """
+
+    scores: FloatArray
+    eigen_rank: IntArray
+    projected: ProjectedMoments
+    slicing: Slicing
+    weighting: Weighting
+
+    def reordered(self, order: Order) -> tuple["Ranking", IntArray]:
+        """Return the ranking under another order, and the permutation that leads to it."""
+        best_first, scores = rank(self.projected, order, self.eigen_rank)
+        ranking = Ranking(
+            scores,
+            self.eigen_rank[best_first],
+            self.projected.take(best_first),
+            self.slicing,
+            self.weighting,
+        )
+        return ranking, best_first
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Ranked directions in the columns' own units.
+
+    Attributes
+    ----------
+    directions : ndarray of shape (r, p)
+        Every candidate, best first.
+    ranking : Ranking
+        Aligned with ``directions``.
+    mean, sd : ndarray of shape (p,)
+        Of the columns; ``sd`` is 0 for a constant one.
+    shrinkage : float
+        The intensity that was used.
+    pre_reduced : bool
+        Whether the method saw only a leading subspace of large sparse data.
+    """
+
+    directions: FloatArray
+    ranking: Ranking
+    mean: FloatArray
+    sd: FloatArray
+    shrinkage: float
+    pre_reduced: bool = False
+
+    def reordered(self, order: Order) -> "Reduction":
+        """Return the same directions in another order."""
+        ranking, best_first = self.ranking.reordered(order)
+        in_place = (best_first[:-1] < best_first[1:]).all()
+        directions = self.directions if in_place else self.directions[best_first]
+        return replace(self, directions=directions, ranking=ranking)
+
+
+def unranked(projected: ProjectedMoments, slicing: Slicing, weighting: Weighting) -> Ranking:
+    """List candidates in their own order."""
+    places = np.arange(1, len(projected.eigenvalues) + 1)
+    return Ranking(projected.eigenvalues, places, projected, slicing, weighting)
+
+
+def arranged(directions: FloatArray, sd: FloatArray, ranking: Ranking, order: Order) -> Ranking:
+    """Apply the sign rule and the order to ``directions`` in place, and return their ranking."""
+    signs, seen = orientation(directions, sd), ranking.projected
+    signed = replace(seen, means=seen.means * signs)
+    ranking, best_first = unranked(signed, ranking.slicing, ranking.weighting).reordered(order)
+    for columns in runs(0, len(sd), 2 * CACHE_NUMBERS // (len(directions) + 1)):
+        part = directions[:, columns]  # wide directions are as large as X: no second copy
+        np.multiply(part[best_first], signs[best_first, None], out=part)
+    return ranking

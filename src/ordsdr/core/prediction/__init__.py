@@ -1,1 +1,0 @@
-"""Predictors that tune themselves: the search, its rules and the fitted records."""

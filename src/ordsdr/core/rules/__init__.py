@@ -1,0 +1,1 @@
+"""What predicts the response from the scores."""

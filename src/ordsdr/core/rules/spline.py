@@ -1,0 +1,175 @@
+"""Penalised polyharmonic splines: smooth functions of a few scores, with no bandwidth.
+
+A spline is ``a + b'z + sum_j c_j phi(|z - z_j|)`` with ``phi(r) = r^3`` or ``-r``. The side
+conditions on ``c`` (Duchon, 1977) cancel the leading terms far from the centres, so the function
+grows at most linearly outside the data. In one dimension the cubic is the natural cubic spline.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordsdr.core.compute.spans import runs
+from ordsdr.core.data.arrays import FloatArray
+
+_BLOCK_ROWS = 512
+# The penalty on the linear part, relative to that on the curved part.
+_SLOPE_PENALTY = {1: 0.3, 3: 0.0}
+# Scores are drawn in to this many standard deviations, and the spline continued as a line, before
+# rounding in the cancelling cubes could show.
+_HORIZON = 1e3
+
+
+def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:
+    """Return every distance; with each side's squared lengths appended, one product gives all."""
+    left, right = (
+        np.ones((len(points), points.shape[1] + 2)),
+        np.ones((len(centres), points.shape[1] + 2)),
+    )
+    left[:, 2:], right[:, 2:] = points, -2.0 * centres
+    left[:, 0], right[:, 1] = np.vecdot(points, points), np.vecdot(centres, centres)
+    squares = left @ right.T
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+
+@dataclass(frozen=True)
+class SplineBasis:
+    """Radial features around ``centres``, followed by the scores themselves.
+
+    Scores are divided by ``scale`` first, which gives them a total variance of 1.
+    """
+
+    centres: FloatArray
+    scale: float
+    power: int
+
+    @classmethod
+    def spanning(
+        cls, scores: FloatArray, weights: FloatArray, n_centres: int, power: int
+    ) -> "SplineBasis":
+        """Spread centres over centred ``scores``: evenly spaced rows, then one k-means step."""
+        scale = float(np.sqrt(weights @ np.einsum("ij,ij->i", scores, scores) / weights.sum()))
+        points = scores / (scale or 1.0)
+        if len(points) <= n_centres:
+            return cls(points, scale or 1.0, power)
+        step = max(1, len(points) // (8 * n_centres))
+        points, weights = points[::step], weights[::step]
+        centres = points[np.linspace(0, len(points) - 1, n_centres).astype(np.intp)]
+        # The tilt settles ties, which discrete columns make common, whatever the rounding.
+        offsets = 0.5 * np.einsum("ij,ij->i", centres, centres) + 1e-7 * np.arange(n_centres)
+        nearest = np.argmax(points @ centres.T - offsets, axis=1)
+        order = np.argsort(nearest, kind="stable")
+        starts = np.flatnonzero(np.diff(nearest[order], prepend=-1))
+        totals = np.add.reduceat((points * weights[:, None])[order], starts)
+        return cls(totals / np.add.reduceat(weights[order], starts)[:, None], scale or 1.0, power)
+
+    def features(self, scores: FloatArray) -> FloatArray:
+        """Evaluate the basis: one row a row of ``scores``."""
+        points = scores / self.scale
+        return np.concatenate([self._radial(points), points], axis=1)
+
+    def _radial(self, points: FloatArray) -> FloatArray:
+        r = _distances(points, self.centres)
+        return r * r * r if self.power == 3 else np.negative(r, out=r)
+
+    def sums(
+        self, scores: FloatArray, targets: FloatArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return the features' mean, their scatter and their cross-products with ``targets``."""
+        size = sum(self.centres.shape)
+        gram, cross = np.zeros((size, size)), np.zeros((size, targets.shape[1] + 1))
+        roots = np.sqrt(weights)[:, None]
+        padded = np.hstack([targets * roots, roots])
+        for rows in runs(0, len(scores), _BLOCK_ROWS):
+            features = self.features(scores[rows])
+            features *= roots[rows]
+            gram += features.T @ features
+            cross += features.T @ padded[rows]
+        total = cross[:, -1]
+        mean = total / weights.sum()
+        return mean, gram - np.outer(total, mean), cross[:, :-1] - np.outer(mean, weights @ targets)
+
+    def solve(
+        self, scatter: FloatArray, cross: FloatArray, smoothings: Sequence[float]
+    ) -> FloatArray:
+        """Solve ``(scatter + smoothing * roughness) coefficients = cross``, once a smoothing."""
+        m, d = self.centres.shape
+        sides = np.ones((m, 1)) if self.power == 1 else np.hstack([np.ones((m, 1)), self.centres])
+        size = m + d + sides.shape[1]
+        system, roughness = np.zeros((2, size, size))
+        system[: m + d, : m + d] = scatter
+        system[:m, m + d :], system[m + d :, :m] = sides, sides.T
+        jitter = 1e-11 * (np.trace(scatter) / (m + d) + 1.0)
+        system.flat[:: size + 1] += np.repeat([jitter, -1e-12], [m + d, sides.shape[1]])
+        roughness[:m, :m] = self._radial(self.centres)
+        roughness[m : m + d, m : m + d] = _SLOPE_PENALTY[self.power] * np.eye(d)
+        right = np.vstack([cross, np.zeros((sides.shape[1], cross.shape[1]))])
+        return np.stack(
+            [np.linalg.solve(system + value * roughness, right)[: m + d] for value in smoothings]
+        )
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A fitted spline with one output for each column of ``coefficients``."""
+
+    basis: SplineBasis
+    coefficients: FloatArray
+    intercept: FloatArray
+
+    def __call__(self, scores: FloatArray) -> FloatArray:
+        """Evaluate the spline: one row a row of ``scores``, one column an output."""
+        values = np.empty((len(scores), len(self.intercept)))
+        for rows in runs(0, len(scores), _BLOCK_ROWS):
+            block = scores[rows]
+            reach = np.maximum(np.abs(block).max(axis=1) / (_HORIZON * self.basis.scale), 1.0)
+            features = self.basis.features(block / reach[:, None])
+            values[rows] = reach[:, None] * (features @ self.coefficients) + self.intercept
+        return values
+
+    def cubic_gradients(self, scores: FloatArray) -> FloatArray:
+        """Differentiate a cubic spline: an array of shape (rows, outputs, scores)."""
+        centres, points = self.basis.centres, scores / self.basis.scale
+        curved, slopes = np.split(self.coefficients, [len(centres)])
+        r = _distances(points, centres)
+        pulls = r @ (curved[:, :, None] * centres[:, None, :]).reshape(len(centres), -1)
+        gradients = (r @ curved)[:, :, None] * points[:, None, :]
+        gradients -= pulls.reshape(gradients.shape)
+        return (3.0 * gradients + slopes.T) / self.basis.scale
+
+
+def regress(
+    basis: SplineBasis,
+    scores: FloatArray,
+    targets: FloatArray,
+    weights: FloatArray,
+    smoothings: Sequence[float],
+) -> Spline:
+    """Fit ``targets`` by penalised least squares; the outputs repeat for each smoothing."""
+    mean, scatter, cross = basis.sums(scores, targets, weights)
+    coefficients = np.hstack(list(basis.solve(scatter, cross, smoothings)))
+    level = np.tile(weights @ targets / weights.sum(), len(smoothings))
+    return Spline(basis, coefficients, level - mean @ coefficients)
+
+
+def discriminate(
+    basis: SplineBasis,
+    scores: FloatArray,
+    members: FloatArray,
+    weights: FloatArray,
+    smoothings: Sequence[float],
+) -> Spline:
+    """Fit each class's log-likelihood by penalised LDA on the basis (Hastie et al., 1995).
+
+    ``members`` has one 0/1 column a class. The outputs repeat for each smoothing. They are
+    scaled by the distance between the classes, which the training rows overstate, and so need
+    calibrating.
+    """
+    mean, scatter, cross = basis.sums(scores, members, weights)
+    counts = weights @ members
+    gaps = cross / np.where(counts > 0, counts, 1.0)
+    solutions = basis.solve(scatter - gaps @ cross.T, gaps, smoothings)
+    solutions /= np.einsum("sfh,fh->s", solutions, cross / counts.sum())[:, None, None] + 1e-100
+    intercepts = -np.einsum("sfh,fh->sh", solutions, mean[:, None] + 0.5 * gaps)
+    return Spline(basis, np.hstack(list(solutions)), intercepts.ravel())

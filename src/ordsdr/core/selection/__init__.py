@@ -1,0 +1,1 @@
+"""Folds, held-out losses and the choice among candidates."""

@@ -1,0 +1,180 @@
+"""Choose how many directions to keep, and their order, on held-out folds.
+
+Each fold refits the method. Its leading scores then predict the held-out rows' slices by normal
+rules from LDA to QDA, so that a direction earns its place by a change in mean or in spread.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.coordinates.shrinkage import shrink
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.sample import Sample, compact
+from ordsdr.core.data.slicing import SlicePlan, slice_sample
+from ordsdr.core.moments.projection import project_rows
+from ordsdr.core.moments.row_pass import slice_moments
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.rules.calibration import Judge
+from ordsdr.core.rules.gaussian import GaussianRule, among_all_classes, dimension_grid
+from ordsdr.core.selection.folds import make_folds, thin
+from ordsdr.core.selection.holdout import Trial, set_trials
+from ordsdr.core.selection.losses import Ledger
+
+ScoreMap: TypeAlias = FloatArray | Callable[[Matrix], FloatArray]
+"""Directions as rows, or a function from rows to their scores; best first."""
+Refit: TypeAlias = Callable[[Sample, int | None], Sequence[ScoreMap]]
+Loss: TypeAlias = Callable[[Sample, list[Trial], list[FloatArray]], FloatArray]
+"""Each held-out row's loss in nats, from each trial's training and then held-out scores."""
+
+_BLENDS = (0.0, 0.6, 0.95)
+_MOST_DIMENSIONS = 64
+# Each refit sees at most this many rows, or this many for each column if that is more.
+_MOST_ROWS, _ROWS_A_COLUMN = 20_000, 100
+# Each further direction must save this many times log(n) nats.
+_PRICE = 0.75
+# What any direction must gain over none, and a later order over the first, in nats.
+_SIGNAL_MARGIN, _ORDER_HANDICAP = 4.5, 1.0
+# Methods fitted for one dimension at a time stop after this many that bring nothing.
+_PATIENCE = 2
+
+
+@dataclass(frozen=True)
+class DimensionChoice:
+    """The outcome of :func:`choose_dimension`.
+
+    Attributes
+    ----------
+    n_components : int
+        The smallest dimension that does about as well as the best; 1 if there is no signal.
+    order : str or callable
+        The order that goes with it.
+    has_signal : bool
+        Whether any directions predicted held-out slices better than their shares alone do.
+    results : dict of ndarray
+        Columns ``order``, ``n_components`` (0 for no direction at all), ``log_loss`` (the mean a
+        row) and ``std_error`` (of its gap from the lowest).
+    """
+
+    n_components: int
+    order: Order
+    has_signal: bool
+    results: dict[str, NDArray[Any]]
+
+
+def choose_dimension(
+    sample: Sample,
+    refit: Refit,
+    *,
+    orders: Sequence[Order] = ("auto",),
+    largest: int = _MOST_DIMENSIONS,
+    nested: bool = True,
+    groups: NDArray[Any] | None = None,
+    loss: Loss | None = None,
+) -> DimensionChoice:
+    """Choose the dimension and the order together.
+
+    Parameters
+    ----------
+    sample : Sample
+        All the rows.
+    refit : callable
+        ``refit(train, d)`` fits the method to a sample and returns, for each of ``orders``, its
+        directions as rows, best first, or a function from rows to their scores. ``d`` is None if
+        ``nested``, and else the dimension.
+    orders : sequence
+        The orders on offer; earlier ones win ties.
+    largest : int
+        The most directions worth trying.
+    nested : bool
+        Whether the leading directions of one fit serve every dimension.
+    groups : ndarray of shape (n_rows,), optional
+        Rows of one group are held out together.
+    loss : callable, optional
+        Judges in place of the normal rules. Scores without columns stand for no direction.
+    """
+    folds = make_folds(sample, groups=groups)
+    codes = slice_sample(folds.sample, SlicePlan())[1].astype(np.intp)
+    trials, judge = set_trials(folds, codes)
+    limit = max(_MOST_ROWS, _ROWS_A_COLUMN * sample.X.shape[1])
+    trials = [replace(t, train=t.train[thin(codes[t.train], limit)[0]]) for t in trials]
+    ledger: Ledger[tuple[int, int]] = Ledger(judge.weights)
+    chance = judge.chance_losses[None]
+    if loss is not None:
+        nothing = [np.empty((len(trial.train) + len(trial.held_out), 0)) for trial in trials]
+        chance = loss(folds.sample, trials, nothing)[None]
+    ledger.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
+
+    largest = min(largest, _MOST_DIMENSIONS)
+    price = _PRICE * np.log(max(judge.weights.sum(), 2.0))
+    for wanted in [None] if nested else range(1, largest + 1):
+        fits = [refit(folds.sample.take(trial.train), wanted) for trial in trials]
+        for place, maps in enumerate(zip(*fits, strict=True)):
+            pairs = zip(maps, trials, strict=True)
+            scores = [
+                _scores(own, folds.sample.X, trial, wanted or largest) for own, trial in pairs
+            ]
+            count = min(part.shape[1] for part in scores)
+            dimensions = dimension_grid(count, len(judge.priors)) if nested else [count]
+            if count and (nested or count == wanted):
+                if loss is None:
+                    losses = _losses(folds.sample, codes, trials, judge, scores, dimensions)
+                else:
+                    heads = ([part[:, :d] for part in scores] for d in dimensions)
+                    losses = np.array([loss(folds.sample, trials, head) for head in heads])
+                handicaps = [price * (d - 1) + _ORDER_HANDICAP * (place > 0) for d in dimensions]
+                ledger.add([(place, d) for d in dimensions], losses, losses, handicaps)
+        if wanted and wanted >= ledger.candidates[_pick(ledger)][1] + _PATIENCE:
+            break
+
+    place, dimension = ledger.candidates[_pick(ledger)]
+    places, sizes = np.array(ledger.candidates).T
+    names = np.array([order if isinstance(order, str) else "custom" for order in orders])
+    results = {
+        "order": names[places],
+        "n_components": sizes,
+        "log_loss": ledger.means(ledger.losses),
+        "std_error": ledger.gap_errors(ledger.leader()) / ledger.sizes.sum(),
+    }
+    return DimensionChoice(max(dimension, 1), orders[place], dimension > 0, results)
+
+
+def _pick(ledger: Ledger[tuple[int, int]]) -> int:
+    """Return the best candidate of the smallest dimension that the leader does not clearly beat."""
+    sizes = np.array([dimension for _, dimension in ledger.candidates])
+    return ledger.smallest(sizes, sizes > 0) if ledger.leader() else 0
+
+
+def _scores(own: ScoreMap, X: Matrix, trial: Trial, most: int) -> FloatArray:
+    """Return the leading scores of a trial's training rows, and then of its held-out rows."""
+    rows = X[np.r_[trial.train, trial.held_out]]
+    if callable(own):
+        return np.asarray(own(rows), dtype=np.float64)[:, :most]
+    return project_rows(rows, rows[0].astype(np.float64), own[:most])
+
+
+def _losses(
+    sample: Sample,
+    codes: IntArray,
+    trials: list[Trial],
+    judge: Judge,
+    all_scores: list[FloatArray],
+    dimensions: list[int],
+) -> NDArray[np.float32]:
+    """Return each held-out row's log-loss under the best rule for each dimension."""
+    parts = []
+    for trial, scores in zip(trials, all_scores, strict=True):
+        train, held_out = np.split(scores[:, : dimensions[-1]], [len(trial.train)])
+        weights = None if sample.weights is None else sample.weights[trial.train]
+        slices = compact(codes[trial.train], len(judge.priors))[1]
+        moments = slice_moments(train, slices, len(trial.present), weights)
+        scaling = np.diag(1 / np.sqrt(moments.total.diagonal() + 1e-200))
+        held_out = (held_out - moments.mean) @ scaling
+        moments = shrink(moments.transformed(scaling), 1e-6, 1.0).dense()
+        rules = [GaussianRule.of(moments, blend).nested(held_out, dimensions) for blend in _BLENDS]
+        parts.append(among_all_classes(np.vstack(rules), trial.present, len(judge.priors)))
+    losses = judge(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(dimensions), -1)
+    return losses[np.argmin(losses @ judge.weights, axis=0), np.arange(len(dimensions))]

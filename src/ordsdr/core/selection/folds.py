@@ -1,0 +1,213 @@
+"""Deal rows into folds by their content, so that row order and units change nothing.
+
+Equal rows are merged first. That makes whole-number weights the same as repeated rows, and keeps
+a row from being judged by a fit that has seen its copy.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.compute.threads import map_ranges
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.copies import distinct_rows
+from ordsdr.core.data.sample import Sample, compact, is_table, strata_of, weights_of
+
+N_FOLDS = 5
+Split: TypeAlias = tuple[IntArray, IntArray]
+
+# A cell of a table of counts that holds this share of the weight is shared among the folds.
+_HEAVY_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A sample with weights, and the ways to split it into training and held-out rows.
+
+    Attributes
+    ----------
+    sample : Sample
+        The rows that ``splits`` index.
+    splits : sequence of (train, held_out)
+        Row indices.
+    worth : float
+        Independent observations for each unit of weight; below 1 where rows are copies.
+    rows : ndarray or None
+        Where each row of ``sample`` stood before it was dealt.
+    design_effect : float
+        How many rows of one group make one independent observation of y.
+    """
+
+    sample: Sample
+    splits: Sequence[Split]
+    worth: float = 1.0
+    rows: IntArray | None = None
+    design_effect: float = 1.0
+
+    @property
+    def weights(self) -> FloatArray:
+        """Each row's weight."""
+        return weights_of(self.sample)
+
+    def partition(self) -> IntArray | None:
+        """Return each row's fold, if every split trains on exactly the other folds."""
+        n = len(self.sample.y)
+        codes = np.full(n, -1, np.int32)
+        for fold, (train, held_out) in enumerate(self.splits):
+            codes[held_out] = fold
+            if len(train) + len(held_out) != n or (codes[train] == fold).any():
+                return None
+        once = sum(len(held_out) for _, held_out in self.splits) == n
+        return codes if once and codes.min() >= 0 else None
+
+    def scored(self, strata: IntArray, limit: int) -> tuple[list[IntArray], list[FloatArray]]:
+        """Thin the held-out rows to about ``limit``; weigh them as independent observations."""
+        total = sum(len(held_out) for _, held_out in self.splits)
+        share = min(1.0, limit / total)
+        repeats = max(1.0, share * total / len(strata)) * self.design_effect
+        weights, rows, shares = self.weights, [], []
+        for _, held_out in self.splits:
+            kept, factors = thin(strata[held_out], int(np.ceil(share * len(held_out))))
+            rows.append(held_out[kept])
+            shares.append(weights[rows[-1]] * factors * (self.worth * share / repeats))
+        return rows, shares
+
+
+def scoring_limit(n_rows: int) -> int:
+    """Return how many rows are enough to tell candidates apart."""
+    return int(np.clip(n_rows // 10, 2000, 8000))
+
+
+def thin(strata: IntArray, limit: int) -> tuple[IntArray, FloatArray]:
+    """Pick about ``limit`` evenly spaced rows, sparing rare strata; say what each stands for."""
+    n = len(strata)
+    if n <= limit:
+        return np.arange(n), np.ones(n)
+    counts = np.bincount(strata)
+    wanted = np.minimum(counts, np.ceil(limit * np.maximum(counts / n, 0.25 / len(counts))))
+    steps = counts / np.maximum(wanted, 1)
+    places = [
+        start + (step * (np.arange(number) + 0.5)).astype(np.intp)
+        for start, step, number in zip(np.cumsum(counts) - counts, steps, wanted, strict=True)
+    ]
+    kept = np.sort(_by_stratum(strata)[np.concatenate(places)])
+    return kept, steps[strata[kept]]
+
+
+def _by_stratum(strata: IntArray) -> IntArray:
+    """Sort stably; narrow integers get NumPy's radix sort."""
+    return np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
+
+
+def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None = None) -> Folds:
+    """Adopt the user's own splits; equal rows merge where every split treats them alike."""
+    usable = [(train, held_out) for train, held_out in splits if len(train) and len(held_out)]
+    if not usable:
+        raise ValueError("cv gave no split with both training and held-out rows. Use cv=5.")
+    n = len(sample.y)
+    roles: IntArray = np.zeros(n, np.intp)
+    for side in chain.from_iterable(usable):
+        roles *= 2
+        roles[side] += 1
+        roles = compact(roles, 2 * n)[1]
+    rows, weights, _ = distinct_rows(sample, roles)
+    merged = _merged(sample, rows, weights)
+    moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
+    worth = weights.sum() / (weights @ weights)
+    return Folds(merged, moved, float(worth), rows, _design_effect(merged, groups, rows))
+
+
+def _among(rows: IntArray, wanted: IntArray, n_rows: int) -> IntArray:
+    return np.flatnonzero(np.bincount(wanted, minlength=n_rows)[rows])
+
+
+def _merged(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
+    """Copy the given rows, among which every class occurs, with their merged weights."""
+    X = sample.X
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        copy = np.empty((len(rows), X.shape[1]), X.dtype)
+        map_ranges(lambda a, b: X.take(rows[a:b], 0, copy[a:b], "clip"), *copy.shape)
+    else:
+        copy = X[rows]
+    return replace(
+        sample, X=copy, y=sample.y[rows], weights=None if (weights == 1).all() else weights
+    )
+
+
+def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> float:
+    """Return how many rows make one independent observation, given how alike y is in a group."""
+    if groups is None:
+        return 1.0
+    codes, y = np.unique(groups[rows], return_inverse=True)[1], sample.y
+    sizes, n = np.bincount(codes), len(codes)
+    if len(sizes) == n:
+        return 1.0
+    if sample.labels is None:
+        centred = y - y.mean()
+        total, between = centred @ centred, np.bincount(codes, centred) ** 2 @ (1 / sizes)
+    else:
+        cells, counts = np.unique(codes * len(sample.labels) + y, return_counts=True)
+        level = (np.bincount(y) ** 2).sum() / n
+        total, between = n - level, counts**2 @ (1 / sizes[cells // len(sample.labels)]) - level
+    within = (total - between) / (n - len(sizes))
+    likeness = np.clip(1 - within * (n - 1) / max(total, 1e-300), 0, 1)
+    return float(1 + (sizes @ sizes / n - 1) * likeness)
+
+
+def make_folds(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None) -> Folds:
+    """Deal rows, or whole groups, into folds with about equal shares of each class."""
+    group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    rows, weights, copies = distinct_rows(sample, group_codes)
+    strata = strata_of(sample)[rows]
+    heavy = np.zeros(len(rows), bool)
+    if group_codes is None:
+        heavy = _heavy_cells(sample.X, rows, copies, n_folds)
+        folds = _round_robin(strata[~heavy], n_folds)
+    else:
+        folds = _deal_groups(group_codes[rows], strata, weights, n_folds)
+    worth = weights.sum() / (weights @ np.where(heavy, 1.0, weights))
+    if heavy.any():
+        folds = np.r_[folds, np.tile(np.arange(n_folds), np.count_nonzero(heavy))]
+        rows = np.r_[rows[~heavy], np.repeat(rows[heavy], n_folds)]
+        weights = np.r_[weights[~heavy], np.repeat(weights[heavy] / n_folds, n_folds)]
+    merged = _merged(sample, rows, weights)
+    masks = [folds == fold for fold in range(folds.max() + 1)]
+    splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+    return Folds(merged, splits, float(worth), rows, _design_effect(merged, group_codes, rows))
+
+
+def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) -> NDArray[np.bool_]:
+    """Mark big cells of a table of counts: repeats there are observations, not copies."""
+    fewest = n_folds if len(rows) >= 2 * n_folds else 2
+    heavy = (copies >= fewest) & (copies > _HEAVY_SHARE * copies.sum())
+    return heavy & (heavy.any() and is_table(X, rows))
+
+
+def _round_robin(strata: IntArray, n_folds: int) -> IntArray:
+    """Shuffle, then deal one stratum after another; the strata's names play no part."""
+    folds = np.empty(len(strata), np.intp)
+    if len(strata):
+        shuffled = np.random.default_rng(0).permutation(len(strata))
+        first = np.full(strata.max() + 1, len(strata))
+        np.minimum.at(first, strata, np.arange(len(strata)))
+        order = _by_stratum(first.argsort().argsort()[strata[shuffled]])
+        folds[shuffled[order]] = np.arange(len(strata)) % n_folds
+    return folds
+
+
+def _deal_groups(groups: IntArray, strata: IntArray, weights: FloatArray, n_folds: int) -> IntArray:
+    """Deal groups by class and then by falling size, which keeps the folds even in both."""
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    if len(first) < 2:
+        raise ValueError(
+            "All rows are in one group, so none can be held out. Give at least two groups, "
+            "or leave groups out."
+        )
+    folds = np.empty(len(first), np.intp)
+    order = np.lexsort([first, -np.bincount(codes, weights).round(6), strata[first]])
+    folds[order] = np.arange(len(first)) % n_folds
+    return folds[codes]

@@ -1,0 +1,1 @@
+"""What the estimators share: fitted state, ``transform`` and ``summary``."""

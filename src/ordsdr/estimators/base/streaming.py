@@ -1,0 +1,181 @@
+"""The base of the methods that need only moments, and so can take their rows in parts."""
+
+from functools import partial
+from functools import reduce as fold
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import Tags
+
+from ordsdr.core.data.arrays import Matrix
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.core.moments.stream import Cells, cells_of, combine, slice_cells
+from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.estimators.base.distributed import summarise_lazy, summarise_rows
+from ordsdr.estimators.base.linear import LinearReduction
+from ordsdr.estimators.base.ranked import Fit
+from ordsdr.estimators.validation.columns import check_rows, is_lazy, naming_columns
+from ordsdr.estimators.validation.response import check_aligned
+from ordsdr.estimators.validation.several import response_columns
+
+
+class MomentReduction(LinearReduction):
+    """Adds ``partial_fit`` and ``merge`` to a method that works from slice moments."""
+
+    _cells: Cells
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_cells" in vars(self) or super().__sklearn_is_fitted__()
+
+    def _forget(self) -> None:
+        self.__dict__.pop("_cells", None)
+        super()._forget()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
+        cells = cells_of(data, chunk.weights, settings.slices, undecided=chunk.labels is None)
+        if cells is not None:
+            self._cells = cells
+
+    def _fitted(self) -> Fit:
+        """Solve the eigenproblem when a result is first asked for after new rows."""
+        if "_fit" not in vars(self) and "_cells" in vars(self):
+            settings = self._settings()
+            self._fit = self._fit_data(slice_cells(self._cells, settings.slices), settings, None)
+        return super()._fitted()
+
+    def _choices(self) -> dict[str, Any]:
+        choices = super()._choices()
+        if self._fitted().result.pre_reduced:
+            choices["pre-reduction"] = f"to {len(self.scores_)} leading directions of the sparse X"
+        return choices
+
+    def _kept_cells(self) -> Cells:
+        if "_cells" not in vars(self):
+            self._fitted()
+            raise ValueError(
+                f"This {type(self).__name__} holds no moments to add to: it was read from a "
+                "file, or fitted to wide data, very large slices or several responses. Start a "
+                "new one with partial_fit."
+            )
+        return self._cells
+
+    def _absorb(self, cells: Cells) -> None:
+        self._forget()
+        self._cells = cells
+
+    def _check_rows(self, X: Any) -> Matrix:
+        blocks = self.n_components != "auto" or sparse.issparse(X)
+        return check_rows(self, X, in_blocks=blocks)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
+        if not is_lazy(X):
+            return super().fit(X, y, sample_weight, groups=groups)
+        self._forget()
+        self._require_fixed_dimension()
+        if not self.partial_fit(X, y, sample_weight).__sklearn_is_fitted__():
+            raise ValueError("X has no rows, or none with a weight above zero. Give some.")
+        self._fitted()
+        return self
+
+    fit.__doc__ = LinearReduction.fit.__doc__
+
+    def _require_fixed_dimension(self) -> None:
+        if self.n_components == "auto":
+            raise ValueError(
+                "n_components='auto' holds rows out, so it needs them in memory. Choose it with "
+                "fit on a sample of the rows, then set n_components to that number."
+            )
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Add a chunk of rows. The directions are found when they are next asked for.
+
+        A chunk may hold one row or one class, and classes may first appear late. With classes or
+        ``slice_edges`` the result is that of one ``fit`` to all the rows. Otherwise a continuous
+        response is sliced at approximate quantiles, in whatever order the rows arrive.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The next rows. If they are refused, the earlier ones are kept.
+        y : array-like of shape (n_samples,)
+            Their response.
+        sample_weight : array-like of shape (n_samples,), optional
+            As in ``fit``, on one scale for all chunks.
+
+        Returns
+        -------
+        self
+        """
+        plan = self._settings().slices
+        self._require_fixed_dimension()
+        check_aligned(X, y, sample_weight)
+        if response_columns(y) is not None:
+            raise ValueError(
+                f"y has {np.shape(y)[1]} columns, but chunks and Dask input take one response. "
+                "Pass one, or call fit with the rows in memory."
+            )
+        earlier = self._kept_cells() if self.__sklearn_is_fitted__() else None
+        first = earlier is None
+        with naming_columns(self):
+            if is_lazy(X):
+                cells = summarise_lazy(self, X, y, sample_weight, plan, self.response, first)
+            else:
+                rows = check_rows(self, X, reset=first, in_blocks=True)
+                cells = summarise_rows(rows, y, sample_weight, plan, self.response)
+        if cells is not None:
+            self._absorb(cells if earlier is None else combine(earlier, cells, plan))
+        return self
+
+    def merge(self, *others: Self) -> Self:
+        """Return a model of the rows of this one and the others together.
+
+        Parameters
+        ----------
+        *others : estimator
+            Fitted to other rows of the same columns, by ``fit`` or ``partial_fit``.
+
+        Returns
+        -------
+        estimator
+            A new one, with the parameters of this one.
+        """
+        self._require_fixed_dimension()
+        mine = self._kept_cells()
+        for other in others:
+            if not isinstance(other, MomentReduction):
+                raise TypeError(
+                    f"merge takes fitted models of moments, not {type(other).__name__}."
+                )
+            other._kept_cells()
+            if not np.array_equal(_columns(self), _columns(other)):
+                raise ValueError(
+                    "The models were fitted to different columns, or to the same in another "
+                    "order. Fit every shard to the same columns."
+                )
+        merged = self._copy()
+        add = partial(combine, plan=self._settings().slices)
+        merged._absorb(fold(add, (other._cells for other in others), mine))
+        return merged
+
+    @property
+    def moments_(self) -> SliceMoments:
+        """The slice moments of the columns. Fits to wide data and loaded models have none."""
+        if "_cells" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} holds no moments.")
+        moments = slice_cells(self._cells, self._settings().slices).moments
+        assert moments is not None
+        return moments
+
+
+def _columns(model: MomentReduction) -> np.ndarray:
+    return getattr(model, "feature_names_in_", np.arange(model.n_features_in_))

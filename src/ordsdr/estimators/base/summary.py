@@ -1,0 +1,72 @@
+"""The table that ``summary()`` returns."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordsdr.core.data.slicing import Slicing
+from ordsdr.core.ordering.orders import SIGNALS, Order, signal_kinds
+from ordsdr.core.ordering.reduction import Ranking
+
+WEIGHTINGS = {
+    "none": "none",
+    "counts": "counts (whole numbers, read as repeated rows)",
+    "relative": "relative (rescaled to their effective size)",
+}
+_ORDERS = {
+    "auto": "auto (by F; directions that differ only in spread come before noise)",
+    "bayes_error": "bayes_error (smaller is better)",
+}
+
+
+class Summary(pd.DataFrame):
+    """A DataFrame that prints the fit's choices, kept in ``attrs``, under its rows."""
+
+    def _choices(self) -> list[str]:
+        return [f"{name}: {value}" for name, value in self.attrs.items()]
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self._choices()])
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        return table and f"{table}<p>{'<br>'.join(map(escape, self._choices()))}</p>"
+
+
+def describe_response(slicing: Slicing) -> str:
+    """Say how the response was read."""
+    if slicing.labels is not None:
+        return f"categorical, {len(slicing)} classes"
+    return f"continuous, {len(slicing)} slices"
+
+
+def describe_order(order: Order) -> str:
+    """Say what the directions are ranked by."""
+    if callable(order):
+        return getattr(order, "__name__", type(order).__name__)
+    return _ORDERS.get(order, order)
+
+
+def summarise(ranking: Ranking, n_components: int, order: Order, **choices: Any) -> Summary:
+    """Tabulate a ranking; directions with equal scores share a rank."""
+    places = np.arange(1, len(ranking.scores) + 1)
+    differs = np.append(True, ranking.scores[1:] != ranking.scores[:-1])[: len(places)]
+    table = Summary(
+        {
+            "rank": np.maximum.accumulate(places * differs),
+            "score": ranking.scores,
+            "eigenvalue": ranking.projected.eigenvalues,
+            "eigen_rank": ranking.eigen_rank,
+            "signal": SIGNALS[signal_kinds(ranking.projected)],
+            "kept": places <= n_components,
+        }
+    )
+    table.attrs = {
+        "response": describe_response(ranking.slicing),
+        "order": describe_order(order),
+        "weights": WEIGHTINGS[ranking.weighting],
+        **choices,
+    }
+    return table

@@ -1,0 +1,1 @@
+"""Tests and intervals as methods of a fitted estimator."""

@@ -1,0 +1,137 @@
+"""Choose columns by backward elimination with the coordinate tests."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ordsdr.estimators.inference.arguments import (
+    check_column_sets,
+    check_share,
+    column_names,
+)
+from ordsdr.estimators.inference.mixin import InferenceMixin, subject_of
+from ordsdr.estimators.methods.inverse_regression import DR
+from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.parameters import check_count
+from ordsdr.estimators.validation.response import check_aligned, check_choice
+from ordsdr.inference.coordinates import eliminate
+
+
+class BackwardElimination(SelectorMixin, BaseEstimator):
+    """Drop the column that adds least to the others, until each one left adds something.
+
+    No model of y is assumed, so a column that acts only through a square or a product is kept.
+    P-values after such a search are too small: judge the selection on held-out rows.
+
+    Parameters
+    ----------
+    estimator : reduction, optional
+        Supplies the slices and the coordinate test; ``DR()`` by default. It is never shrunk, so
+        there must be many more rows than columns.
+    alpha : float, default=0.05
+        Stop when every p-value is below this. About this share of the idle columns survives.
+    n_features_to_select : int, optional
+        Stop at this many columns or sets, whatever their p-values.
+    column_sets : dict or list of lists, optional
+        Columns that stay or go together, such as a one-hot set. The others go one by one.
+    kind : {"general", "normal"}, default="general"
+        As in ``coordinate_tests``.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        Whether each column is kept.
+    steps_ : DataFrame
+        What was dropped, in order: ``column``, ``statistic``, ``df`` and ``p_value``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import BackwardElimination
+    >>> X = np.random.default_rng(0).normal(size=(600, 8))
+    >>> y = X[:, 1] + X[:, 4] ** 2
+    >>> BackwardElimination(alpha=0.01).fit(X, y).get_feature_names_out().tolist()
+    ['x1', 'x4']
+    """
+
+    support_: NDArray[np.bool_]
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        alpha: float = 0.05,
+        n_features_to_select: int | None = None,
+        column_sets: Any = None,
+        kind: str = "general",
+    ) -> None:
+        self.estimator = estimator
+        self.alpha = alpha
+        self.n_features_to_select = n_features_to_select
+        self.column_sets = column_sets
+        self.kind = kind
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Eliminate columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Real numbers.
+        y : array-like of shape (n_samples,)
+            Classes or numbers.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole numbers, which count as repeated rows.
+
+        Returns
+        -------
+        self
+        """
+        if hasattr(self, "support_"):
+            del self.support_
+        model = DR() if self.estimator is None else clone(self.estimator)
+        if not isinstance(model, InferenceMixin) or hasattr(model, "by"):
+            raise ValueError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
+        check_choice("kind", self.kind, ("general", "normal"))
+        alpha, n_kept = check_share("alpha", self.alpha, 0.05), self.n_features_to_select
+        check_aligned(X, y, sample_weight)
+        rows = check_rows(self, X)
+        sets = self._sets()
+        if n_kept is not None and check_count("n_features_to_select", n_kept) > len(sets):
+            raise ValueError(
+                f"n_features_to_select={n_kept}, but X has {len(sets)} columns or sets. Lower it."
+            )
+        with naming_columns(self):
+            subject = subject_of(model, rows, y, sample_weight, None, shrinkage=0.0)
+            self.support_, self.steps_ = eliminate(subject, sets, self.kind, alpha, n_kept)
+        return self
+
+    def _sets(self) -> dict[Any, Any]:
+        """Return the given sets and every other column alone, in the order of X."""
+        names = column_names(self)
+        given = {} if self.column_sets is None else check_column_sets(self.column_sets, names)
+        uses = np.zeros(len(names), dtype=np.intp)
+        for own in given.values():
+            uses[own] += 1
+        alone = {names[j]: np.array([j]) for j in np.flatnonzero(uses == 0)}
+        if clashes := [*names[uses > 1], *(name for name in given if name in alone)]:
+            raise ValueError(
+                f"{clashes[0]!r} stands twice, in or beside column_sets. "
+                "Put each column in one set, and give each set a name of its own."
+            )
+        return dict(sorted((given | alone).items(), key=lambda item: item[1].min()))
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self, "support_")
+        return self.support_

@@ -1,0 +1,356 @@
+"""The methods by which a fitted reduction says how certain it is."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from ordsdr.core.compute.resampling import Seed
+from ordsdr.estimators.base.summary import Summary
+from ordsdr.estimators.inference.arguments import (
+    check_column_sets,
+    check_effort,
+    check_share,
+    column_names,
+)
+from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.parameters import check_count
+from ordsdr.estimators.validation.response import (
+    check_aligned,
+    check_choice,
+)
+from ordsdr.estimators.validation.splitting import check_groups
+from ordsdr.inference.asymptotic.theories import KINDS
+from ordsdr.inference.coordinates import ADJUSTMENTS, ColumnSets, coordinate_tests
+from ordsdr.inference.dimension import dimension_tests
+from ordsdr.inference.estimates import ESTIMATES, dimension_estimates
+from ordsdr.inference.ordering import ordering_test
+from ordsdr.inference.resampling.bootstrap import bootstrap
+from ordsdr.inference.subject import Subject
+
+_BOOTSTRAPPED_DIRECTIONS = 4
+
+
+def subject_of(
+    model: Any, rows: Any, y: Any, sample_weight: Any, groups: Any, shrinkage: float
+) -> Subject:
+    """Pair checked rows with a model, which then serves only to refit."""
+    settings = model._settings()
+    return Subject(
+        type(model).__name__,
+        model._one_sample(rows, y, sample_weight),
+        settings,
+        shrinkage,
+        lambda sample: model._read(sample, settings),
+        model._reduce,
+        check_groups(groups, rows.shape[0], sample_weight),
+        model._nested,
+    )
+
+
+@contextmanager
+def _examining(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Iterator[Subject]:
+    """Check the data against a fitted model, which is left as it is."""
+    if sample_weight is None and model._fitted().result.ranking.weighting != "none":
+        raise ValueError(
+            f"This {type(model).__name__} was fitted with sample_weight. Pass the same weights."
+        )
+    check_aligned(X, y, sample_weight, groups)
+    twin = copy.copy(model)
+    twin.order = model.order_
+    vars(twin).pop("_cells", None)  # no refit may see the moments of the first fit
+    rows = check_rows(model, model._encoded(X), reset=False, in_blocks=issparse(X))
+    with naming_columns(model):
+        yield subject_of(twin, rows, y, sample_weight, groups, model.shrinkage_)
+
+
+def _without_grouping(model: Any, sets: ColumnSets) -> ColumnSets:
+    """Leave out the columns that a partial method conditions on, which it cannot test."""
+    if not hasattr(model, "by"):
+        return sets
+    by = model._group_columns(list(column_names(model)), model.n_features_in_)
+    if not (others := {name: own for name, own in sets.items() if not set(own) <= set(by)}):
+        raise ValueError(f"by={model.by!r} is always kept. Test it with a fit of DR instead.")
+    return others
+
+
+def _printable(table: pd.DataFrame) -> pd.DataFrame:
+    result = Summary(table)
+    result.attrs = table.attrs
+    return result
+
+
+class InferenceMixin:
+    """Tests, estimates of the dimension and the bootstrap, for a linear reduction.
+
+    Each method takes the rows that the model was fitted to, and leaves the model as it is. One
+    whose assumptions plainly fail raises a ``ValueError`` that names what to use instead.
+    """
+
+    def dimension_tests(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        kind: str | None = None,
+        max_dim: int | None = None,
+        n_permutations: int = 999,
+        groups: Any = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> pd.DataFrame:
+        """Test "the kernel has rank k" against "more than k", for k = 0, 1, ...
+
+        The first k that is not rejected estimates the dimension. This concerns the directions in
+        eigenvalue order; :meth:`ordering_test` concerns their ranking by a score.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As given to ``fit``. Weights must be counts.
+        kind : {"general", "normal", "permutation", "independence"}, optional
+            ``"normal"`` assumes normal columns, and ``"general"`` does not. The default is
+            ``"general"``, or ``"permutation"`` for groups and for methods that lack it.
+            ``"independence"`` is pHd's test that its residuals are independent of X.
+        max_dim : int, optional
+            The last k to test. By default ten are tested (four by permutation), and more for as
+            long as all are rejected at level 5%.
+        n_permutations : int, default=999
+            The smallest p-value by permutation is 1 over this number plus 1.
+        groups : array-like of shape (n_samples,), optional
+            Marks dependent rows. Groups move as a whole if y is constant in each; otherwise rows
+            move within their group.
+        random_state : int, Generator or None, default=0
+            Seeds the permutations.
+        n_jobs : int or None, default=-1
+            Workers, as in joblib. They do not change the result.
+
+        Returns
+        -------
+        DataFrame
+            ``null_dim``, ``statistic``, ``df`` (under normal theory; NaN by permutation) and
+            ``p_value``.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from ordsdr import SIR
+        >>> X, y = load_wine(return_X_y=True)
+        >>> SIR().fit(X, y).dimension_tests(X, y)["df"].tolist()
+        [26, 12]
+        """
+        if kind is not None:
+            check_choice("kind", kind, KINDS)
+        last = None if max_dim is None else check_count("max_dim", max_dim, 0)
+        effort = check_effort("n_permutations", n_permutations, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as subject:
+            return _printable(dimension_tests(subject, kind, last, effort))
+
+    def coordinate_tests(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        columns: Any = None,
+        kind: str = "general",
+        adjust: str = "holm",
+        groups: Any = None,
+    ) -> pd.DataFrame:
+        """Test whether a column, or a set of columns, adds anything to all the others.
+
+        No dimension has to be chosen. Methods that see only slice means get SIR's test, SAVE gets
+        its own, and the rest get the sum of the two.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As given to ``fit``. Weights must be counts.
+        columns : list or dict, optional
+            What to test; by default each column alone. An entry is a name, a position, or a list
+            of them that is tested as one, such as a one-hot set. A dict names its entries.
+        kind : {"general", "normal"}, default="general"
+            ``"normal"`` assumes normal columns; for SIR it is also known as the restricted test.
+        adjust : {"holm", "fdr"}, default="holm"
+            Hold the chance of any false rejection, or the false discovery rate.
+        groups : array-like of shape (n_samples,), optional
+            These tests need independent rows, so groups of several rows are refused.
+
+        Returns
+        -------
+        DataFrame
+            ``column``, ``statistic``, ``df``, ``p_value`` and ``p_adjusted``.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from ordsdr import DR
+        >>> X = np.random.default_rng(0).normal(size=(500, 5))
+        >>> y = X[:, 0] + X[:, 3] ** 2
+        >>> DR().fit(X, y).coordinate_tests(X, y).query("p_adjusted < 0.05")["column"].tolist()
+        ['x0', 'x3']
+        """
+        check_choice("kind", kind, ("general", "normal"))
+        check_choice("adjust", adjust, tuple(ADJUSTMENTS))
+        with _examining(self, X, y, sample_weight, groups) as subject:
+            sets = _without_grouping(self, check_column_sets(columns, column_names(self)))
+            return _printable(coordinate_tests(subject, sets, kind, adjust))
+
+    def dimension_estimates(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        method: str | Sequence[str] | None = None,
+        n_resamples: int = 200,
+        groups: Any = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> pd.DataFrame:
+        """Estimate the rank of the kernel without tests.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As given to ``fit``. Weights must be counts.
+        method : {"bic", "ladle", "augmentation"} or a list of them, optional
+            By default all that apply: BIC is for SIR, and only the ladle allows for groups.
+        n_resamples : int, default=200
+            For the ladle. Augmentation draws its noise ten times.
+        groups : array-like of shape (n_samples,), optional
+            Marks dependent rows, which are resampled together.
+        random_state, n_jobs
+            As in :meth:`dimension_tests`.
+
+        Returns
+        -------
+        DataFrame
+            ``method``, ``dimension``, ``criterion`` (smaller is better) and ``chosen``. ``attrs``
+            maps each method to its choice, and ``ordsdr.plot.DimensionDisplay`` draws the table.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from ordsdr import SIR
+        >>> X = np.random.default_rng(0).normal(size=(500, 6))
+        >>> y = X[:, 0] / (0.5 + (X[:, 1] + 1.5) ** 2)
+        >>> SIR().fit(X, y).dimension_estimates(X, y).attrs
+        {'bic': 2, 'ladle': 2, 'augmentation': 2}
+        """
+        methods = [method] if isinstance(method, str) else list(dict.fromkeys(method or ()))
+        for name in methods:
+            check_choice("method", name, ESTIMATES)
+        effort = check_effort("n_resamples", n_resamples, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as subject:
+            return _printable(dimension_estimates(subject, methods or None, effort))
+
+    def ordering_test(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_permutations: int = 999,
+        groups: Any = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> pd.DataFrame:
+        """Test whether each direction scores better than the best of a fit to permuted responses.
+
+        The directions are found and ranked again for every permutation, so the p-values allow for
+        the fitting and for the selection. They hold for shrunk fits and for more columns than
+        rows. Under ``order="auto"`` a direction can also stand out by a difference in spread.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As given to ``fit``. Weights must be counts.
+        n_permutations, groups, random_state, n_jobs
+            As in :meth:`dimension_tests`.
+
+        Returns
+        -------
+        DataFrame
+            ``rank``, ``score`` and ``signal``, as in ``summary``; ``statistic``, which is the score
+            with variances shrunk as in the fit; ``chance``, which the best statistic of a permuted
+            fit passes 1 time in 20; and ``p_value``, which needs no adjustment.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from ordsdr import DR
+        >>> X = np.random.default_rng(0).normal(size=(400, 4))
+        >>> y = X[:, 0] + X[:, 1] ** 2
+        >>> (DR().fit(X, y).ordering_test(X, y)["p_value"] < 0.05).tolist()
+        [True, True, False, False]
+        """
+        effort = check_effort("n_permutations", n_permutations, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as subject:
+            return _printable(ordering_test(subject, effort))
+
+    def bootstrap(
+        self: Any,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_components: int | None = None,
+        n_resamples: int = 200,
+        confidence: float = 0.95,
+        groups: Any = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> pd.DataFrame:
+        """Refit on resamples, to see how much the subspace, loadings and scores owe to chance.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As given to ``fit``.
+        n_components : int, optional
+            Directions to follow: by default those kept, or the first four if all are.
+        n_resamples : int, default=200
+            Classes are resampled separately, so that none vanishes.
+        confidence : float, default=0.95
+            The share of resamples between ``lower`` and ``upper``.
+        groups : array-like of shape (n_samples,), optional
+            Marks dependent rows, which are drawn and left out together.
+        random_state, n_jobs
+            As in :meth:`dimension_tests`.
+
+        Returns
+        -------
+        DataFrame
+            ``quantity``, ``rank``, ``column``, the fit's own ``estimate``, and the resamples'
+            ``median``, ``lower`` and ``upper``. The quantities are:
+
+            - ``"instability"`` of the span of the first ``rank`` directions, from 0 to 1;
+            - ``"score"`` on the rows that a resample leaves out (F under ``order="eigenvalue"``);
+            - ``"spread"``, the relative variance of the slice variances on those rows, where the
+              order ranks by it;
+            - ``"loading"`` of each ``column``, in its own units.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from ordsdr import SIR
+        >>> X, y = load_wine(return_X_y=True)
+        >>> table = SIR().fit(X, y).bootstrap(X, y, n_resamples=50)
+        >>> table.groupby("quantity").size().to_dict()
+        {'instability': 2, 'loading': 26, 'score': 2}
+        """
+        count = self.n_components_
+        if n_components is not None:
+            count = check_count("n_components", n_components)
+        elif self.n_components is None:
+            count = _BOOTSTRAPPED_DIRECTIONS
+        confidence = check_share("confidence", confidence, 0.95)
+        effort = check_effort("n_resamples", n_resamples, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as subject:
+            return _printable(bootstrap(subject, count, column_names(self), confidence, effort))

@@ -1,0 +1,81 @@
+"""The public way to add a method."""
+
+from functools import partial
+
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.methods.inverse.custom import Kernel, solve_custom
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.streaming import MomentReduction
+from ordsdr.estimators.validation.response import check_choice
+
+
+@with_shared_docs
+class CustomReduction(MomentReduction):
+    """A method made from your own kernel, with ordering, shrinkage, streaming and saving.
+
+    Parameters
+    ----------
+    kernel : callable
+        Takes the :class:`SliceMoments` of the whitened columns, whose total covariance is the
+        identity, and returns a symmetric matrix. Its eigenvectors are the directions, by absolute
+        eigenvalue; those with eigenvalue 0 are dropped. A model file holds the fit but not this
+        function.
+    %(shared)s
+    invertible : bool, default=False
+        Whether the kernel needs the inverse of each slice covariance, which
+        ``shrinkage="auto"`` then ensures.
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from ordsdr import CustomReduction
+    >>> def sir_kernel(moments):
+    ...     return moments.between
+    >>> CustomReduction(sir_kernel).fit_transform(*load_wine(return_X_y=True)).shape
+    (178, 2)
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        invertible: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            order=order,
+            n_slices=n_slices,
+            slice_edges=slice_edges,
+            response=response,
+            shrinkage=shrinkage,
+        )
+        self.kernel = kernel
+        self.invertible = invertible
+
+    def _method(self) -> Method:
+        check_choice("invertible", self.invertible, (True, False))
+        if not callable(self.kernel):
+            raise ValueError(
+                f"kernel={self.kernel!r} is not a function. Give one from SliceMoments to a matrix."
+            )
+        solve = partial(solve_custom, self.kernel)
+        return Method(solve, inverts="slices" if self.invertible else "total")
+
+    def _limit(self, ranking: Ranking) -> str:
+        return "the kernel's other eigenvalues are 0"

@@ -1,0 +1,82 @@
+"""SIR averaged over several numbers of slices."""
+
+from functools import partial
+
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.methods.inverse.fused_sir import solve_fused_sir
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.streaming import MomentReduction
+from ordsdr.estimators.validation.parameters import limit_of_means
+from ordsdr.estimators.validation.response import is_count
+
+
+@with_shared_docs
+class FusedSIR(MomentReduction):
+    """SIR's kernel averaged over slicings into ``min_slices`` up to ``n_slices`` slices.
+
+    It finds what SIR finds, and depends less on the number of slices. For classes it is SIR.
+    ``n_slices="auto"`` is 10, and the criteria use that finest slicing.
+
+    Parameters
+    ----------
+    %(shared)s
+    min_slices : int, default=2
+        The slices of the coarsest slicing.
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import FusedSIR
+    >>> X = np.random.default_rng(0).normal(size=(500, 4))
+    >>> FusedSIR(n_components=1).fit(X, X[:, 3] ** 3).components_.round().astype(int)
+    array([[0, 0, 0, 1]])
+    """
+
+    _default_slices = 10
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        min_slices: int = 2,
+    ) -> None:
+        super().__init__(
+            n_components,
+            order=order,
+            n_slices=n_slices,
+            slice_edges=slice_edges,
+            response=response,
+            shrinkage=shrinkage,
+        )
+        self.min_slices = min_slices
+
+    def _method(self) -> Method:
+        plan = self._check_ranking()
+        if not is_count(self.min_slices, 2) or (
+            plan.edges is None and self.min_slices > plan.count
+        ):
+            raise ValueError(
+                f"min_slices={self.min_slices!r} is not valid. Use an integer from 2 to n_slices, "
+                f"which is {plan.count}."
+            )
+        cells = self._cells.moments if "_cells" in vars(self) else None
+        solve = partial(solve_fused_sir, plan=plan, fewest=self.min_slices, cells=cells)
+        return Method(solve, sees="means")
+
+    def _limit(self, ranking: Ranking) -> str:
+        return limit_of_means(ranking)

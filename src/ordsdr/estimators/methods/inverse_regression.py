@@ -1,0 +1,200 @@
+"""The methods that decompose a kernel of the whitened slice moments."""
+
+from functools import partial
+
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel, sir2_kernel
+from ordsdr.core.methods.inverse.ridge import solve_with_ridge
+from ordsdr.core.methods.inverse.solvers import solve_kernel, solve_paper_sir2, solve_sir
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.streaming import MomentReduction
+from ordsdr.estimators.validation.parameters import check_number, limit_of_means
+from ordsdr.estimators.validation.response import check_choice
+
+
+class RidgeReduction(MomentReduction):
+    """Base of the two methods that have a ridge form."""
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        ridge: float = 0.0,
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+        self.shrinkage = shrinkage
+        self.ridge = ridge
+
+    def _with_ridge(self, method: Method) -> Method:
+        ridge = check_number("ridge", self.ridge, zero=True)
+        if not ridge:
+            return method
+        if self.shrinkage not in ("auto", 0):
+            raise ValueError(
+                f"ridge={ridge:g} takes the place of shrinkage={self.shrinkage!r}. Set only one."
+            )
+        solve = partial(solve_with_ridge, method.solve, ridge)
+        return Method(solve, standardize=False, inverts="nothing")
+
+
+@with_shared_docs
+class SIR(RidgeReduction):
+    """Sliced inverse regression (Li, 1991): directions along which the slice means differ.
+
+    For classes it spans what linear discriminant analysis spans. It finds at most one direction
+    fewer than there are slices, and misses symmetric effects such as ``y = x ** 2``.
+
+    Parameters
+    ----------
+    %(shared)s
+    ridge : float, default=0
+        If positive, this is added to the diagonal of every covariance in place of shrinkage. It
+        is in the squared units of the columns, so scale them first.
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from ordsdr import SIR
+    >>> X, y = load_wine(return_X_y=True)
+    >>> SIR().fit_transform(X, y).shape
+    (178, 2)
+    """
+
+    _default_slices = 10
+
+    def _method(self) -> Method:
+        return self._with_ridge(Method(solve_sir, sees="means"))
+
+    def _limit(self, ranking: Ranking) -> str:
+        return limit_of_means(ranking)
+
+
+@with_shared_docs
+class SAVE(RidgeReduction):
+    """Sliced average variance estimation (Cook and Weisberg, 1991): means and spreads.
+
+    Parameters
+    ----------
+    %(shared)s
+    ridge : float, default=0
+        If positive, this is added to the diagonal of every covariance in place of shrinkage. It
+        is in the squared units of the columns, so scale them first.
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import SAVE
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> SAVE(n_components=1).fit(X, X[:, 2] ** 2).components_.round().astype(int)
+    array([[0, 0, 1, 0]])
+    """
+
+    def _method(self) -> Method:
+        return self._with_ridge(Method(partial(solve_kernel, save_kernel)))
+
+
+@with_shared_docs
+class DR(MomentReduction):
+    """Directional regression (Li and Wang, 2007): means and spreads, well balanced.
+
+    The best first choice when the form of the dependence is unknown.
+
+    Parameters
+    ----------
+    %(shared)s
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import DR
+    >>> X = np.random.default_rng(0).normal(size=(2000, 5))
+    >>> model = DR(n_components=2).fit(X, X[:, 0] + X[:, 1] ** 2)
+    >>> sorted(model.components_.argmax(axis=1).tolist())
+    [0, 1]
+    """
+
+    def _method(self) -> Method:
+        return Method(partial(solve_kernel, dr_kernel))
+
+
+@with_shared_docs
+class SIR2(MomentReduction):
+    """SIR-II (Li, 1991): directions along which the slice covariances differ.
+
+    Parameters
+    ----------
+    %(shared)s
+    variant : {"standard", "paper"}, default="standard"
+        ``"paper"`` follows the code of Boonstra, Kim and Young (2025), which reproduces their
+        results but depends on the columns' units and is not consistent.
+    standardize : bool, default=False
+        Whether the ``"paper"`` variant scales the columns first; shrinkage is otherwise towards
+        a multiple of the identity. The standard variant does not depend on units.
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from ordsdr import SIR2
+    >>> model = SIR2(n_components=2).fit(*load_wine(return_X_y=True))
+    >>> bool(model.eigen_rank_[0] > 1)  # the best direction is not the leading one
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        variant: str = "standard",
+        standardize: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+        self.shrinkage = shrinkage
+        self.variant = variant
+        self.standardize = standardize
+
+    def _method(self) -> Method:
+        check_choice("variant", self.variant, ("standard", "paper"))
+        check_choice("standardize", self.standardize, (True, False))
+        if self.variant == "paper":
+            return Method(solve_paper_sir2, self.standardize)
+        return Method(partial(solve_kernel, sir2_kernel))

@@ -1,0 +1,165 @@
+"""SIR and SAVE given a categorical predictor, which is kept and not reduced."""
+
+from collections.abc import Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.methods.inverse.kernels import save_kernel
+from ordsdr.core.methods.inverse.partial import read_groups, solve_unpooled
+from ordsdr.core.methods.inverse.solvers import solve_kernel, solve_sir
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.linear import LinearReduction
+from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.validation.parameters import limit_of_means
+from ordsdr.estimators.validation.response import check_choice
+
+
+class PartialReduction(LinearReduction):
+    """Base of the partial methods."""
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        by: str | int | Sequence[str | int] | None = None,
+        pooled: bool = True,
+    ) -> None:
+        super().__init__(
+            n_components,
+            order=order,
+            n_slices=n_slices,
+            slice_edges=slice_edges,
+            response=response,
+            shrinkage=shrinkage,
+        )
+        self.by = by
+        self.pooled = pooled
+
+    def _group_columns(self, names: Sequence[Any], count: int) -> list[int]:
+        """Return the positions of the columns in ``by``."""
+        is_list = isinstance(self.by, list | tuple | np.ndarray)
+        places = []
+        for column in self.by if is_list else [] if self.by is None else [self.by]:  # type: ignore[union-attr]
+            if isinstance(column, str) and column in names:
+                places.append(names.index(column))
+            elif isinstance(column, Integral) and -count <= int(column) < count:
+                places.append(int(column) % count)
+            else:
+                raise ValueError(
+                    f"by={column!r} is not a column of X. Give a position below {count}, or the "
+                    "name of a column of a frame."
+                )
+        return places
+
+    def _encoded(self, X: Any) -> Any:
+        if not isinstance(X, pd.DataFrame) and not hasattr(X, "iter_columns"):
+            return X
+        names = list(X.columns)
+        for place in self._group_columns(names, len(names)):
+            name = names[place]
+            codes = pd.factorize(np.asarray(X[name]), sort=True)[0]
+            if (codes < 0).any():
+                raise ValueError(
+                    f"Column {name!r} has no group in row {codes.argmin()}. Drop such rows, or "
+                    "give them a level of their own."
+                )
+            if isinstance(X, pd.DataFrame):
+                X = X.copy(deep=False)
+                X.isetitem(place, codes)
+            else:
+                X = X.with_columns(**{name: codes})
+        return X
+
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
+        check_choice("pooled", self.pooled, (True, False))
+        names = list(getattr(self, "feature_names_in_", []))
+        return read_groups(sample, self._group_columns(names, sample.X.shape[1]), settings.slices)
+
+    def _choices(self) -> dict[str, Any]:
+        slicing = self._fitted().result.ranking.slicing
+        kind = "continuous" if slicing.labels[0] == "group 1, slice 1" else "categorical"
+        groups = int(slicing.groups[-1]) + 1
+        cells = f"{kind}, {len(slicing)} slices in {groups} group{'s' * (groups > 1)}"
+        return {"response": cells, **super()._choices()}
+
+
+@with_shared_docs
+class PartialSIR(PartialReduction):
+    """Partial SIR (Chiaromonte, Cook and Li, 2002): what y depends on, given the group.
+
+    The groups may respond to the directions in different ways, even opposite ones. Each group's
+    kernel counts by its share of the rows.
+
+    Parameters
+    ----------
+    %(shared)s
+    %(partial)s
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import PartialSIR
+    >>> X = np.random.default_rng(0).normal(size=(600, 4))
+    >>> X[:, 3] = np.where(np.arange(600) % 2, 1, -1)
+    >>> model = PartialSIR(n_components=1, by=3).fit(X, X[:, 0] * X[:, 3])
+    >>> model.components_.round().astype(int)
+    array([[1, 0, 0, 0]])
+    """
+
+    def _method(self) -> Method:
+        if self.pooled:
+            return Method(solve_sir, sees="means")
+        solve = partial(solve_unpooled, lambda moments: moments.between)
+        return Method(solve, standardize=False, sees="means")
+
+    def _limit(self, ranking: Ranking) -> str:
+        return limit_of_means(ranking)
+
+
+@with_shared_docs
+class PartialSAVE(PartialReduction):
+    """Partial SAVE: means and spreads of the slices inside each group.
+
+    Parameters
+    ----------
+    %(shared)s
+    %(partial)s
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import PartialSAVE
+    >>> X = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> X[:, 4] = np.arange(1000) % 2
+    >>> y = np.where(X[:, 4], X[:, 0], X[:, 1]) ** 2
+    >>> sorted(PartialSAVE(n_components=2, by=4).fit(X, y).components_.argmax(axis=1).tolist())
+    [0, 1]
+    """
+
+    def _method(self) -> Method:
+        solve = solve_kernel if self.pooled else solve_unpooled
+        return Method(partial(solve, save_kernel), standardize=bool(self.pooled))

@@ -1,0 +1,73 @@
+"""Directions from linear support vector machines."""
+
+from functools import partial
+
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.methods.forward.svm import solve_principal_svm
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.linear import LinearReduction
+from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.validation.parameters import check_number
+
+
+@with_shared_docs
+class PrincipalSVM(LinearReduction):
+    """The principal support vector machine (Li, Artemiou and Li, 2011).
+
+    A linear machine separates the rows at each cut of y, or each class from the rest, and the
+    directions are the principal axes of their normals. It finds monotone effects, and misses
+    symmetric ones and changes in spread. ``n_slices="auto"`` cuts at the nine deciles.
+
+    Parameters
+    ----------
+    %(shared)s
+    cost : float, default=1
+        The weight of the mean hinge loss against the squared length of the normal.
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import PrincipalSVM
+    >>> X = np.random.default_rng(0).normal(size=(500, 4))
+    >>> PrincipalSVM(n_components=1).fit(X, X[:, 2]).components_.round().astype(int)
+    array([[0, 0, 1, 0]])
+    """
+
+    _default_slices = 10
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        cost: float = 1.0,
+    ) -> None:
+        super().__init__(
+            n_components,
+            order=order,
+            n_slices=n_slices,
+            slice_edges=slice_edges,
+            response=response,
+            shrinkage=shrinkage,
+        )
+        self.cost = cost
+
+    def _method(self) -> Method:
+        cost = check_number("cost", self.cost)
+        return Method(partial(solve_principal_svm, cost=cost), sees="means")
+
+    def _limit(self, ranking: Ranking) -> str:
+        return f"the cuts between {len(ranking.slicing)} classes or slices span no more than that"

@@ -1,0 +1,151 @@
+"""Stabilised sufficient dimension reduction."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.shrunk import Method
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PerSlice, Recipe
+from ordsdr.core.methods.quadratic.ssdr import slice_means, solve_ssdr
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.pipeline import Settings, SlicedData, regularize
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.ranked import Components, Fit, Slices
+from ordsdr.estimators.base.streaming import MomentReduction
+from ordsdr.estimators.methods.precision import check_precision
+from ordsdr.estimators.validation.response import check_choice
+
+
+@with_shared_docs
+class SSDR(MomentReduction):
+    """Stabilised SDR (Boonstra, Kim and Young): the subspace that QDA depends on.
+
+    It inverts every slice's covariance, so ``shrinkage="auto"`` also shrinks lightly when rows
+    are plentiful but one slice is small or degenerate. A ``precision`` other than ``"auto"`` does
+    its own regularising, and ``shrinkage="auto"`` is then 0.
+
+    Parameters
+    ----------
+    %(shared)s
+    variant : {"standard", "paper"}, default="standard"
+        ``"paper"`` follows the authors' code, which depends on the order of the rows and on the
+        origin of the columns.
+    standardize : bool, default=True
+        Whether to centre the columns and divide them by their standard deviations (those within
+        slices, when shrinking). Without it, shrinkage is towards a multiple of the identity.
+    precision : str or covariance estimator, default="auto"
+        How each slice's inverse covariance is estimated. ``"auto"`` inverts the covariance after
+        shrinkage. The others are ``"sample"``, ``"ridge"``, ``"haff"``, ``"wang"``, ``"bodnar"``,
+        ``"mry"``, ``"oas"``, ``"ledoit_wolf"``, or an estimator from :mod:`sklearn.covariance`.
+    penalty : float, sequence, dict or None, default=None
+        The strength of ``"ridge"`` and ``"mry"``, on the scale of the (standardised) variances:
+        one number, one for each class in sorted order, or a dict by class. None chooses each
+        from the training rows.
+    penalty_form : {"simple", "qda", "qda_standardized"}, default="simple"
+        What ``"mry"`` penalises: the entries of the precision P, or also those of P times the
+        slice mean, with that mean as it is or with its entries standardised.
+    gamma : float, sequence or dict, default=1.0
+        The weight of P itself beside P times the mean in MRY's penalty.
+
+    Attributes
+    ----------
+    %(attributes)s
+    penalty_ : ndarray of shape (n_slices,)
+        The penalty of each class or slice, for ``"ridge"`` and ``"mry"``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from ordsdr import SSDR
+    >>> SSDR(n_components=2).fit_transform(*load_wine(return_X_y=True)).shape
+    (178, 2)
+    >>> SSDR(precision="ridge").fit(*load_wine(return_X_y=True)).penalty_.shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        n_components: Components = None,
+        *,
+        order: Order = "auto",
+        n_slices: Slices = "auto",
+        slice_edges: ArrayLike | None = None,
+        response: str = "auto",
+        shrinkage: Shrinkage = "auto",
+        variant: str = "standard",
+        standardize: bool = True,
+        precision: Any = "auto",
+        penalty: PerSlice | None = None,
+        penalty_form: str = "simple",
+        gamma: PerSlice = 1.0,
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.n_slices = n_slices
+        self.slice_edges = slice_edges
+        self.response = response
+        self.shrinkage = shrinkage
+        self.variant = variant
+        self.standardize = standardize
+        self.precision = precision
+        self.penalty = penalty
+        self.penalty_form = penalty_form
+        self.gamma = gamma
+
+    def _recipe(self) -> Recipe | None:
+        return check_precision(self.precision, self.penalty, self.penalty_form, self.gamma)
+
+    def _method(self) -> Method:
+        check_choice("variant", self.variant, ("standard", "paper"))
+        check_choice("standardize", self.standardize, (True, False))
+        return self._method_with(self._recipe())
+
+    def _method_with(self, recipe: Recipe | None) -> Method:
+        plain = self.precision == "auto"
+        solve = partial(
+            solve_ssdr,
+            paper=self.variant == "paper",
+            precisions=recipe,
+            invertible=plain and self.shrinkage == "auto",
+        )
+        return Method(solve, self.standardize, inverts="slices" if plain else "nothing")
+
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
+        data = super()._read(sample, settings)
+        if data.matrix_free and self.precision != "auto":
+            raise ValueError(
+                f"precision={self.precision!r} needs each slice's whole covariance, which is never "
+                "formed for a sparse X this large. Use precision='auto', or fewer columns."
+            )
+        return data
+
+    def _forget(self) -> None:
+        self.__dict__.pop("_penalty", None)
+        super()._forget()
+
+    def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
+        """Settle the penalties first, so that they can be reported."""
+        recipe = self._recipe()
+        if recipe is None or recipe.estimator not in PENALISED:
+            return super()._fit_data(data, settings, groups)
+        problem = regularize(data, settings.method, settings.shrinkage)
+        penalty = recipe.penalties(problem, slice_means(problem, self.variant == "paper"))
+        method = self._method_with(replace(recipe, penalty=penalty))
+        fit = super()._fit_data(data, replace(settings, method=method), groups)
+        self._penalty = penalty
+        return fit
+
+    @property
+    def penalty_(self) -> FloatArray:
+        """The penalty of each class or slice, as given or as chosen."""
+        self._fitted()
+        if "_penalty" not in vars(self):
+            raise AttributeError(
+                "penalty_ needs a fit with precision='ridge' or 'mry'; model files leave it out."
+            )
+        return self._penalty

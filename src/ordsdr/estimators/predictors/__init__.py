@@ -1,0 +1,1 @@
+"""The tuned fits, which choose their own settings on held-out rows."""

@@ -1,0 +1,1 @@
+"""Turn what users pass into the core's records, or say what is wrong with it."""

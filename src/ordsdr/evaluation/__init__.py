@@ -1,0 +1,1 @@
+"""Judge estimators on held-out rows."""

@@ -1,0 +1,1 @@
+"""Classical tests, whose null distributions hold in large samples."""

@@ -1,0 +1,1 @@
+"""Give a table's columns their parts in a fit, or in applying one."""

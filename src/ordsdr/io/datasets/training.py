@@ -1,0 +1,104 @@
+"""Open the file that a fit learns from, and any second file with labels for its samples."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from ordsdr.io.atomic import StrPath
+from ordsdr.io.datasets.plan import Plan, Roles, make_plan
+from ordsdr.io.tables.cells import is_number, quoted
+from ordsdr.io.tables.names import loose
+from ordsdr.io.tables.reader import TableFile, open_file
+from ordsdr.io.tables.reshape import JoinedTable
+from ordsdr.io.tables.table import ReadOptions, Table
+
+
+@contextmanager
+def open_training(
+    path: StrPath, roles: Roles, options: ReadOptions, labels: StrPath | None = None
+) -> Iterator[Plan]:
+    """Plan the reading of a table, with its response in the file ``labels`` if that is given."""
+    named = (*roles.targets, roles.id, roles.weights, roles.groups, *roles.by, *roles.columns)
+    expected = tuple(name for name in named if name and name not in ("first", "last"))
+    with open_file(path) as file, ExitStack() as stack:
+        if labels is None:
+            table = file.read(replace(options, expected=expected))
+            _refuse_values(table, roles.targets, options)
+            yield make_plan(table, roles)
+            return
+        second = stack.enter_context(open_labels(labels, path, options, expected))
+        table, key = _with_samples_in_rows(file, options, second, roles.id)
+        targets = second.lookup.find_all(roles.targets, "--target")
+        given = [("--weights", roles.weights), ("--groups", roles.groups)]
+        others = [
+            second.lookup.find(name, option)
+            for option, name in [*given, *(("--by", name) for name in roles.by)]
+            if name and not name.lstrip("-").isdigit() and not table.lookup.get(name)
+        ]
+        joined = JoinedTable(table, key, second, list(dict.fromkeys([*targets, *others])))
+        yield make_plan(joined, replace(roles, targets=tuple(targets), id=key))
+
+
+@contextmanager
+def open_labels(
+    labels: StrPath, beside: StrPath, options: ReadOptions, expected: tuple[str, ...]
+) -> Iterator[Table]:
+    """Read the second file, which has a row for each sample of the table ``beside``."""
+    if labels == beside == "-":
+        raise ValueError("Only one of FILE and --labels can be standard input.")
+    with open_file(labels) as file:
+        yield file.read(ReadOptions(encoding=options.encoding, expected=expected))
+
+
+def _refuse_values(table: Table, targets: tuple[str, ...], options: ReadOptions) -> None:
+    """Say where a target is that names no column but is among the cells."""
+    for name in targets:
+        if name.casefold() in ("first", "last") or is_number(name) or table.lookup.get(name):
+            continue
+        column = next((column for column, cells in table.head.items() if name in cells), None)
+        if column is None:
+            continue
+        names_a_row = column == table.names[0] and table.head[column].count(name) == 1
+        remedy = (
+            "Add --transpose if the samples are in columns."
+            if names_a_row and not options.transpose
+            else "Give --target that column, or --header-row if the names were missed."
+        )
+        raise ValueError(
+            f"{quoted(name)} is no column of {table.source}, but a value in the column "
+            f"{quoted(column)}. {remedy}"
+        )
+
+
+def _with_samples_in_rows(
+    file: TableFile, options: ReadOptions, labels: Table, given: str | None
+) -> tuple[Table, str]:
+    """Turn the table if its header holds the sample names; also find the column that has them."""
+    table = file.read(options)
+    key, known = sample_column(table, labels, given), _cells_of(labels)
+    is_given = given is not None and table.lookup.get(given)
+    if not is_given and not options.transpose and _share_known(table, key, known) < 0.5:
+        first_row = [cells[0] for cells in table.head.values()]
+        header = table.names if table.has_header else first_row
+        samples = min(len(header) - 1, labels.n_rows, 1000)
+        if len(known.intersection(map(loose, header))) > max(1, samples / 2):
+            table = file.read(replace(options, transpose=True))
+            key = table.names[0]
+    return table, key
+
+
+def sample_column(table: Table, labels: Table, given: str | None) -> str:
+    """Find the column of ``table`` whose cells the second file knows best."""
+    if given is not None and (name := table.lookup.get(given)):
+        return name
+    known = _cells_of(labels)
+    worded = [name for name in table.names if not is_number(table.head[name][0])]
+    return max([table.names[0], *worded], key=lambda name: _share_known(table, name, known))
+
+
+def _cells_of(table: Table) -> set[str]:
+    return {loose(cell) for cells in table.head.values() for cell in cells}
+
+
+def _share_known(table: Table, name: str, known: set[str]) -> float:
+    return len(known.intersection(map(loose, table.head[name]))) / len(table.head[name])

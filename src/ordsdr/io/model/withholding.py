@@ -1,0 +1,154 @@
+"""Keep out of a model file what would give training rows back, and say what must stay."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.methods.penalized.kernel_sir import KernelScores
+from ordsdr.core.ordering.orders import CRITERIA, Order
+from ordsdr.core.ordering.reduction import Ranking, Reduction
+from ordsdr.core.rules.spline import Spline
+from ordsdr.core.search.tuned import Tuned
+from ordsdr.estimators.base.ranked import Fit
+
+_FEWEST_ROWS = 3
+# These see the slice means only through their variance.
+_ORDERS_WITHOUT_MEANS = ("auto", "t", "f", "eigenvalue")
+
+
+@dataclass(frozen=True)
+class Abridged:
+    """A reduction with every candidate's figures, but only some of the directions.
+
+    Attributes
+    ----------
+    held : Reduction
+        Its ``directions`` are the stored ones, and are not aligned with its ranking.
+    held_rank : ndarray
+        The ``eigen_rank`` of each stored direction.
+    n_kept : int
+        How many leading directions an order must be able to supply.
+    has_means : bool
+        Whether the slice means are the real ones.
+    """
+
+    held: Reduction
+    held_rank: IntArray
+    n_kept: int
+    has_means: bool
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "held":
+            raise AttributeError(name)
+        return getattr(self.held, name)
+
+    @property
+    def directions(self) -> FloatArray:
+        """The leading directions, up to the first that was withheld."""
+        places = {rank: place for place, rank in enumerate(self.held_rank.tolist())}
+        rows = np.array([*(places.get(rank, -1) for rank in self.ranking.eigen_rank.tolist()), -1])
+        rows = rows[: rows.argmin()]
+        in_place = (rows == np.arange(len(rows))).all()
+        return self.held.directions[: len(rows)] if in_place else self.held.directions[rows]
+
+    def reordered(self, order: Order) -> "Abridged":
+        """Return the same candidates in another order, if the file holds what that takes."""
+        ranking = self.ranking.reordered(order)[0]
+        other = replace(self, held=replace(self.held, ranking=ranking))
+        if len(other.directions) < self.n_kept or not (
+            self.has_means or order in _ORDERS_WITHOUT_MEANS
+        ):
+            raise ValueError(
+                "This order needs figures that the model's file left out, because they could give "
+                "training rows back. Reorder the model before saving it, or fit it again."
+            )
+        return other
+
+
+def withhold(state: Fit | Tuned) -> Fit | Tuned:
+    """Return a fitted state that gives the same output, less what it can do without."""
+    if isinstance(state, Tuned):
+        return replace(state, ranking=_masked(state.ranking))
+    result = state.result
+    if not isinstance(result, Reduction):  # abridged already, or made of landmarks
+        return state
+    ranking = _masked(result.ranking)
+    has_means = ranking is result.ranking
+    if has_means and not _is_wide(result):
+        return state
+    orders = CRITERIA if has_means else _ORDERS_WITHOUT_MEANS
+    rows = _leading_rows(result.ranking, state.n_components, list(orders))
+    directions = result.directions
+    if len(rows) < len(directions):  # The layout decides the last bit of a matrix product.
+        directions = np.asarray(directions[rows], order="F" if directions.flags.fnc else "C")
+    elif has_means:
+        return state
+    held = replace(result, ranking=ranking, directions=directions)
+    abridged = Abridged(held, ranking.eigen_rank[rows], state.n_components, has_means)
+    return replace(state, result=abridged)
+
+
+def _leading_rows(ranking: Ranking, count: int, orders: list[str]) -> IntArray:
+    """Return the candidates that the present order, or any of ``orders``, would keep."""
+    rows: list[IntArray] = [np.arange(count)]
+    for order in orders:
+        with suppress(ValueError):  # "t" needs two slices
+            rows.append(ranking.reordered(order)[1][:count])
+    return np.unique(np.concatenate(rows))
+
+
+def _small_slices(ranking: Ranking) -> IntArray:
+    """Return the slices of one or two rows; one row may carry any weight, but has no spread."""
+    projected = ranking.projected
+    no_spread = (projected.variances == 0).all(axis=1) & (projected.variances.size > 0)
+    return np.flatnonzero((projected.counts < _FEWEST_ROWS) | no_spread)
+
+
+def _masked(ranking: Ranking) -> Ranking:
+    """Where a slice's mean is a row, replace the means by a fixed pattern of the same variance.
+
+    All of them go, as the others and the overall mean would give the missing one.
+    """
+    if not len(_small_slices(ranking)):
+        return ranking
+    projected = ranking.projected
+    pattern = np.arange(len(projected.counts)) - projected.shares @ np.arange(len(projected.counts))
+    means = np.outer(pattern, np.sqrt(projected.between / (projected.shares @ pattern**2)))
+    return replace(ranking, projected=replace(projected, means=means))
+
+
+def _is_wide(result: Any) -> bool:
+    """Say whether the rows may be too few to fill the columns' space; counts can overstate them."""
+    ranking, n_varying = result.ranking, np.count_nonzero(result.sd)
+    rank_bound = n_varying / 2 if ranking.weighting == "none" else n_varying
+    return bool(ranking.projected.counts.sum() <= n_varying or len(ranking.scores) < rank_bound)
+
+
+def disclosures(model: Any) -> list[str]:
+    """Say what a fitted model's file will still tell about single rows; usually nothing."""
+    state = withhold(model._fitted())
+    result = state if isinstance(state, Tuned) else state.result
+    if isinstance(result, KernelScores):
+        return [f"The model file holds {len(result.map.landmarks)} training rows, as landmarks."]
+    ranking, notes = result.ranking, []
+    if len(small := _small_slices(ranking)):
+        notes.append(
+            f"The model was fitted to a slice with hardly any distinct rows "
+            f"({ranking.slicing.name(small[0])}). The file leaves its mean out of the ranking, "
+            "but the directions, and a classifier's rule, still reflect those rows."
+        )
+    if isinstance(state, Tuned):
+        if isinstance(state.rule, Spline) and len(state.rule.basis.centres):
+            notes.append(
+                f"The model file holds the {len(state.rule.basis.centres)} centres of a spline, "
+                "which can be the scores of single training rows."
+            )
+    elif _is_wide(result) and state.n_components >= max(len(ranking.slicing), 10):
+        notes.append(
+            f"The model file holds {state.n_components} directions of wide data, which together "
+            "come close to spanning the training rows. Keep fewer components before sharing it."
+        )
+    return notes

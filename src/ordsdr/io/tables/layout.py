@@ -1,0 +1,224 @@
+"""Find the table among the rows of a sheet: titles, the header, units, data and totals."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ordsdr.io.tables.cells import clean, counted, is_gap, is_number, listed, quoted, to_number
+from ordsdr.io.tables.names import loose
+from ordsdr.io.tables.table import ReadOptions
+
+Row = Sequence[str]
+
+_SEARCHED_ROWS = 200
+_SEARCHED_COLUMNS = 300
+_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+# These can also name a state or a variable, so they count only in a row that has empty cells.
+_STATISTICS = re.compile(r"(median|sd|std|stdev|count):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the data start, counting from 0, and the header, which is all blank if absent."""
+
+    header: list[str]
+    start: int
+    has_header: bool
+    notes: list[str]
+
+
+def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
+    """Find the header and the first row of data among the leading rows of a file."""
+    top = _Top(rows)
+    if options.header_row is None:
+        at = _header_index(top, options)
+    elif options.header_row > len(rows):
+        raise ValueError(f"it has no row {options.header_row} to take the column names from.")
+    else:
+        at = options.header_row - 1 if options.header_row else None
+
+    if at is None:
+        start = next(i for i in top.cells if i in top.full or top.count(i)[0])
+        header = [""] * Counter(len(rows[i]) for i in top.full).most_common(1)[0][0]
+        notes = ["No header was found, so the columns are named by position, from 'column_1'."]
+    else:
+        header, start, notes = _aligned(rows[at], [rows[i] for i in top.full if i > at]), at + 1, []
+        while not options.transpose and start <= at + 3 and top.is_units(start):
+            units = listed(map(quoted, filter(None, top.cells[start])), 3)
+            notes.append(f"Skipped row {start + 1}, which describes the columns: {units}.")
+            start += 1
+    if above := [i for i in top.cells if i < (start if at is None else at)]:
+        first = quoted(next(filter(None, top.cells[above[0]])))
+        notes.insert(0, f"Skipped {counted(len(above), 'row')} above the table, from {first}.")
+    return Layout(header, start, at is not None, notes)
+
+
+class _Top:
+    """The rows that are not blank, with only the outer columns of a very wide table."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        sizes = {i: _size(row) for i, row in enumerate(rows)}
+        shown = {i: [clean(c) for c in rows[i][:_SEARCHED_COLUMNS]] for i in sizes if sizes[i]}
+        self.cells = {i: cells for i, cells in shown.items() if any(cells)}
+        if not self.cells:
+            raise ValueError("it is empty.")
+        ranked = sorted((sizes[i] for i in self.cells), reverse=True)
+        usual = ranked[min(2, (len(ranked) - 1) // 2)]
+        self.full = dict.fromkeys(i for i in self.cells if 2 * sizes[i] > usual)
+        body = [self.cells[i] for i in list(self.full)[len(self.full) // 2 :][-40:]]
+        votes: Counter[int] = Counter()
+        for row in body:
+            for j, cell in enumerate(row):
+                votes[j] += 0 if is_gap(cell) else 1 if is_number(cell) else -1
+        self.numeric = [j for j, vote in votes.items() if vote > 0]
+
+    def in_numeric(self, index: int) -> list[str]:
+        row = self.cells.get(index, [])
+        return [row[j] for j in self.numeric if j < len(row) and not is_gap(row[j])]
+
+    def count(self, index: int) -> tuple[int, int]:
+        """Count a row's numbers and words in the columns that hold numbers further down."""
+        cells = self.in_numeric(index)
+        numbers = sum(map(is_number, cells))
+        return numbers, len(cells) - numbers
+
+    def variety(self, index: int) -> int:
+        return len(set(self.cells[index]) - {""})
+
+    def is_units(self, index: int) -> bool:
+        numbers, words = self.count(index)
+        if numbers or not words:
+            return False
+        return words > 1 or sum(not is_gap(cell) for cell in self.cells[index]) == 1
+
+
+def _size(row: Row) -> int:
+    """Count the filled cells, and the empty corner above a column of row labels."""
+    filled = sum(1 for cell in row if cell.strip())
+    return filled + (0 < filled == len(row) - 1 and not row[0].strip())
+
+
+def _header_index(top: _Top, options: ReadOptions) -> int | None:
+    candidates = list(top.full)[:_SEARCHED_ROWS]
+    if options.expected and not options.transpose:
+        named = _row_with_names(top, candidates, options.expected)
+        if named is not None:
+            return named
+    wordy, data_rows = [], 0
+    for index in candidates:
+        numbers, words = top.count(index)
+        data_rows = 0 if words > numbers else data_rows + 1
+        if words > numbers:
+            wordy.append(index)
+        elif data_rows == 2 or options.transpose:
+            break
+    first = candidates[0]
+    if options.transpose and first not in wordy:
+        return first
+    if wordy:
+        # Group names above and units below repeat themselves. Failing that, a full row of units
+        # is short, and is found only where every column holds numbers.
+        if len(top.numeric) < top.variety(wordy[-1]):
+            return max(reversed(wordy), key=top.variety)
+        return max(wordy, key=lambda i: (top.variety(i), len("".join(top.cells[i]))))
+    return first if _reads_as_names(top, candidates) else None
+
+
+def _row_with_names(top: _Top, candidates: list[int], expected: Sequence[str]) -> int | None:
+    """Find the row that holds most of the expected names, unless it may be a row of data."""
+    exact = set(expected)
+    words = {loose(name) for name in expected[:50] if not is_number(name)}
+    best, best_score = None, (0, 0)
+    for index in candidates:
+        row = top.rows[index]
+        if 2 * top.variety(index) <= sum(map(bool, top.cells[index])):
+            continue
+        found = len(exact.intersection(row))
+        if found < max(3, len(exact) / 2):
+            outer = {*row[:_SEARCHED_COLUMNS], *row[-_SEARCHED_COLUMNS:], *exact.intersection(row)}
+            found = len(words.intersection(loose(clean(cell)) for cell in outer))
+        if found and _is_data(top, index, words):
+            continue
+        if found and (score := (found, top.variety(index))) > best_score:
+            best, best_score = index, score
+        if found and index == best and top.count(index + 1)[0]:
+            break
+    return best
+
+
+def _is_data(top: _Top, index: int, words: set[str]) -> bool:
+    """Tell whether a row matches only because a value, such as a class, was given as a name."""
+    numbers, texts = top.count(index)
+    if numbers < texts:
+        return False
+    row = top.cells[index]
+    others = [cells for cells in top.cells.values() if cells != row]
+    matched = [j for j, cell in enumerate(row) if loose(cell) in words]
+    recurs = (any(other[j : j + 1] == [row[j]] for other in others) for j in matched)
+    return (bool(matched) and all(recurs)) or index == max(top.cells) > min(top.full)
+
+
+def _reads_as_names(top: _Top, candidates: list[int]) -> bool:
+    """Judge a first row that holds no more words than numbers where the data hold numbers."""
+    first, *below = candidates
+    row = top.cells[first]
+    if top.variety(first) < len(row) - 1:
+        return False
+    if not top.numeric:
+        return not any(a == b != "" for i in below for a, b in zip(row, top.cells[i], strict=False))
+    if not below:
+        return False
+    corner = not row[0] and len({top.cells[i][0] for i in below} - {""}) == len(below) > 2
+    labelled = corner and not any("." in top.cells[i][0] for i in below)
+    words = top.count(first)[1]
+    # A few evenly spaced whole numbers can also be data, unless something else speaks against it.
+    is_odd = words or any("." in cell for cell in top.in_numeric(below[0]))
+    fewest = 3 if is_odd and not any("." in cell for cell in row) else 8
+    is_axis = _is_axis(top, first, fewest) and not _is_axis(top, below[0], fewest)
+    return labelled or words > 1 or is_axis
+
+
+def _is_axis(top: _Top, index: int, fewest: int) -> bool:
+    """Tell whether a row goes in even steps, as default names, years and wavelengths do."""
+    values = [v for cell in top.in_numeric(index) if (v := to_number(cell, ".")) is not None]
+    steps = [b - a for a, b in pairwise(values)]
+    if len(values) < 8:
+        return len(values) >= fewest and set(steps) == {1}
+    return all(steps[0] and 0.8 < step / steps[0] < 1.25 for step in steps)
+
+
+def _aligned(header: Row, body: Sequence[Row]) -> list[str]:
+    """Add the name that R's write.table leaves out, above its row names."""
+    names = list(header)
+    one_longer = all(len(row) == len(names) + 1 and row[-1].strip() for row in body[:-1] or body)
+    if body and one_longer and len({row[0] for row in body}) == len(body):
+        return ["", *names]
+    return names
+
+
+def is_footer(row: Row, head: Sequence[Row]) -> bool:
+    """Tell whether the last row is a total or a footnote, given the first rows of data."""
+    cells = [(j, text) for j, cell in enumerate(row) if cell and (text := clean(cell))]
+    if not cells:
+        return True
+    j, text = cells[0]
+    above = [clean(other[j]) for other in head if j < len(other) and other != row]
+    if is_number(text) or is_gap(text) or text in above or not above:
+        return False
+    if _TOTALS.fullmatch(text) or (_STATISTICS.fullmatch(text) and len(cells) < len(head[0])):
+        return all(is_number(cell) or is_gap(cell) for _, cell in cells[1:])
+    if len(cells) > 1 or len(head[0]) < 2:
+        return False
+    wordier = text.count(" ") > max(cell.count(" ") for cell in above)
+    return len(row) == 1 or wordier
+
+
+def footer_note(rows: Sequence[Row]) -> list[str]:
+    """Say which rows below the data were skipped, given them last first."""
+    texts = [text for row in reversed(rows) if (text := clean(" ".join(row[:20])))]
+    if not texts:
+        return []
+    return [f"Skipped {counted(len(texts), 'row')} below the data, from {quoted(texts[0])}."]

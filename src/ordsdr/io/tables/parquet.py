@@ -1,0 +1,92 @@
+"""Parquet files, read a range of rows at a time."""
+
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ordsdr.io.tables.cells import listed, quoted
+from ordsdr.io.tables.table import (
+    Batch,
+    FileError,
+    ReadOptions,
+    Table,
+    head_of,
+    head_rows,
+    read_ahead,
+)
+
+_READ_CELLS = 2**24
+
+
+class ParquetTable(Table):
+    """The columns of a Parquet file that hold one number or label in each cell."""
+
+    def __init__(self, path: Path, source: str, options: ReadOptions) -> None:
+        self.source, self._batch_rows = source, options.batch_rows
+        with self._reading():
+            self._scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+            schema = self._scan.collect_schema()
+            usable = {name: dtype for name, dtype in schema.items() if _is_scalar(dtype)}
+            super().__init__(source, list(usable))
+            if len(usable) < len(schema):
+                others = listed(quoted(name) for name in schema if name not in usable)
+                self.notes.append(f"Set aside, as neither numbers nor labels: {others}.")
+            self._stored = dict(zip(self.names, usable.items(), strict=True))
+            self.numeric = {name for name, (_, kind) in self._stored.items() if kind.is_numeric()}
+            self.n_rows = self._scan.select(pl.len()).collect().item()
+            self._group = self._first_row_group()
+            whole = {name for name, (_, kind) in self._stored.items() if kind.is_integer()}
+            first = self._read(self.names, whole, 0, head_rows(len(self.names)))
+        self.is_large |= options.batch_rows is not None
+        self.head = head_of(self.names, first.rows())
+
+    def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
+        return read_ahead(self._ranges(names, text))
+
+    def _ranges(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
+        most = max(256, _READ_CELLS // max(len(names), 8))
+        # Whole row groups, where they are small enough, so that none is decoded twice.
+        step = self._batch_rows or most - most % min(most, self._group)
+        with self._reading():
+            for start in range(0, self.n_rows, step):
+                cells = self._read(names, text, start, step)
+                stop = start + cells.height
+                yield Batch(cells, np.arange(start, stop) + 1, stop / self.n_rows)
+
+    def _first_row_group(self) -> int:
+        """Count the rows that are stored together, which come back as one chunk."""
+        chunks = self._scan.select(pl.nth(0)).head(2**22).collect().to_series().chunk_lengths()
+        return max(1, *chunks)
+
+    def _read(
+        self, names: Sequence[str], text: Collection[str], start: int, length: int
+    ) -> pl.DataFrame:
+        stored = [self._stored[name] for name in names]
+        scan = self._scan.slice(start, length)
+        # Polars holds a whole row group of each column that it reads, however few rows it keeps.
+        at_once, columns = max(4, _READ_CELLS // self._group), []
+        for first in range(0, len(names), at_once):
+            part = [name for name, _ in stored[first : first + at_once]]
+            cells = scan.select(pl.selectors.by_name(part)).collect()
+            cells.columns = list(names[first : first + at_once])
+            columns += cells.get_columns()
+        for index, (name, (_, dtype)) in enumerate(zip(names, stored, strict=True)):
+            wanted = pl.Float64 if dtype.is_numeric() and name not in text else pl.String
+            if dtype != wanted:
+                columns[index] = columns[index].cast(wanted)
+        return pl.DataFrame(columns)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            cause = str(error).partition("\n")[0]
+            raise FileError(f"{self.source} is cut short or damaged: {cause}") from None
+
+
+def _is_scalar(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration))
