@@ -19,6 +19,7 @@ from sklearn.model_selection import KFold
 import ordsdr
 from ordsdr import DR, SAVE, SIR, OrderedPCA, Reordered, SDRClassifier, SDRRegressor
 from ordsdr.io.model.records import RECORDS
+from ordsdr.io.model.schema import Record
 from ordsdr.io.model_file import disclosures, load, load_with_encoding, save
 from ordsdr.registry import METHODS, estimator_class
 
@@ -67,11 +68,19 @@ def test_every_estimator_comes_back_exactly(method, shape, rng, path):
 def test_every_field_of_every_record_is_in_the_format():
     missing = {
         (name, field.name)
-        for name, (cls, types) in RECORDS.items()
-        for field in dataclasses.fields(cls)
-        if field.name not in types
+        for name, record in RECORDS.items()
+        for field in dataclasses.fields(record.cls)
+        if not record.upgrade
+        and field.name not in {record.attributes.get(key, key) for key in record.fields}
     }
     assert missing == {("slicing", "first")}  # the first row's class, which only a fit needs
+
+
+def test_a_renamed_attribute_keeps_its_stored_key():
+    renamed = dataclasses.make_dataclass("Renamed", ["centre"])
+    record = Record(renamed, {"mean": "float"}, attributes={"mean": "centre"})
+    assert record.take_apart(renamed(centre=2.0)) == {"mean": 2.0}
+    assert record.build({"mean": 2.0}) == renamed(centre=2.0)
 
 
 def test_partial_custom_and_joint_models_come_back_exactly(rng, path):

@@ -12,7 +12,7 @@ from ordsdr.core.ordering.orders import CRITERIA
 from ordsdr.io.model.archive import Arrays
 from ordsdr.io.model.records import RECORDS
 
-_NAMES = {cls: name for name, (cls, _) in RECORDS.items()}
+_NAMES = {record.cls: name for name, record in RECORDS.items() if not record.upgrade}
 _SCALARS = {"none": (type(None),), "bool": (bool,), "int": (int,), "float": (float, int)}
 _KINDS = {"float": "f", "int": "iu", "label": "biufSUO"}
 
@@ -37,7 +37,8 @@ class Encoder:
             return value
         if type(value) in _NAMES:
             name = _NAMES[type(value)]
-            parts = {key: self(getattr(value, key), f"{place}.{key}") for key in RECORDS[name][1]}
+            fields = RECORDS[name].take_apart(value)
+            parts = {key: self(part, f"{place}.{key}") for key, part in fields.items()}
             return {"record": name, "fields": parts}
         if isinstance(value, np.ndarray | pd.Index):
             return self._array(np.asarray(value), place)
@@ -89,16 +90,16 @@ class Decoder:
         return stored
 
     def _record(self, name: str, parts: dict[str, Any]) -> Any:
-        cls, types = RECORDS[name]
+        types = RECORDS[name].fields
         values = {key: self(part) for key, part in parts.items()}
         for key, value in values.items():
             if not any(self._is(value, kind) for kind in types[key].split("|")):
                 raise ValueError(f"{name}.{key} is not {types[key]}")
-        return cls(**values)
+        return RECORDS[name].build(values)
 
     def _is(self, value: Any, kind: str) -> bool:
         if kind in RECORDS:
-            return type(value) is RECORDS[kind][0]
+            return type(value) is RECORDS[kind].cls
         if kind in _SCALARS:
             return type(value) in _SCALARS[kind]
         if kind in ("str", "order"):
