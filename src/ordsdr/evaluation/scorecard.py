@@ -9,9 +9,9 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.rules.gaussian import dimension_grid
-from ordsdr.core.search.yardstick import predict_from_columns, predict_from_scores
+from ordsdr.core.rules.reference import predict_from_columns, predict_from_scores
 from ordsdr.core.selection.holdout import varies
-from ordsdr.core.selection.losses import Ledger
+from ordsdr.core.selection.losses import CVLosses
 from ordsdr.evaluation.held_out import Fold, HeldOut, Refit
 
 Row: TypeAlias = dict[str, Any]
@@ -160,12 +160,12 @@ class Scorecard:
 
     def _best(self, name: str, order: str, sizes: list[int], losses: FloatArray) -> Row:
         """Pick a dimension, and allow for the luck of the pick."""
-        ledger: Ledger[int] = Ledger(self.weights)
+        ledger: CVLosses[int] = CVLosses(self.weights)
         ledger.add(sizes, losses, losses, [0.0] * len(sizes))
         self.notes.append(
             f"Where no dimension was given, the best one up to {self.largest} is shown, with its "
             "figure corrected for having been picked."
         )
         best = ledger.leader()
-        loss = max(ledger.honest_mean(), self._mean(losses[best]))
+        loss = max(ledger.bias_corrected_loss(), self._mean(losses[best]))
         return self._row(name, order, sizes[best], losses[best], loss)

@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.moments.row_pass import slice_moments
-from ordsdr.core.rules.calibration import Judge
+from ordsdr.core.rules.calibration import LogLossScorer
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.spline import SplineBasis, regress
 from ordsdr.core.search.learner import Learner, learners
@@ -18,7 +18,7 @@ from ordsdr.core.search.recipe import Recipe
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.selection.folds import make_folds
 from ordsdr.core.selection.holdout import set_trials
-from ordsdr.core.selection.losses import Ledger
+from ordsdr.core.selection.losses import CVLosses
 
 
 def odds(log_likelihoods):
@@ -79,7 +79,7 @@ def test_the_judge_finds_the_best_sharpness_at_any_scale(rng):
     margin = rng.normal(size=2000)
     labels = (rng.random(2000) < expit(1.5 * margin)).astype(int)
     rules = np.array([[0 * margin, scale * margin] for scale in (1e-4, 1.0, 1e4)])
-    verdict = Judge(labels, np.ones(2000), np.array([0.5, 0.5]))(rules, floor=0.0)
+    verdict = LogLossScorer(labels, np.ones(2000), np.array([0.5, 0.5]))(rules, floor=0.0)
     best = minimize_scalar(lambda t: -np.log(expit(t * margin * (2 * labels - 1))).sum())
 
     assert_allclose(verdict.sharpness * [1e-4, 1.0, 1e4], best.x, rtol=0.1)
@@ -90,10 +90,10 @@ def test_the_judge_finds_the_best_sharpness_at_any_scale(rng):
 def test_the_best_of_many_coins_is_reported_as_a_coin(rng):
     lowest, honest = [], []
     for wrong in (rng.random((20, 300, 80)) < 0.5).astype(float):
-        ledger = Ledger(np.ones(80))
+        ledger = CVLosses(np.ones(80))
         ledger.add(list(range(300)), wrong, wrong, np.zeros(300))
         lowest.append(wrong.mean(axis=1).min())
-        honest.append(ledger.honest_mean())
+        honest.append(ledger.bias_corrected_loss())
 
     assert np.mean(lowest) < 0.36
     assert np.mean(honest) == pytest.approx(0.5, abs=0.02)

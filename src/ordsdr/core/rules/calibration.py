@@ -43,7 +43,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Judge:
+class LogLossScorer:
     """Held-out rows' classes and weights, against which rules are scored."""
 
     labels: IntArray

@@ -26,7 +26,7 @@ from ordsdr.core.search.recipe import Menu, Recipe
 from ordsdr.core.search.screening import Screen, screen_grid
 from ordsdr.core.selection.folds import Folds, scoring_limit
 from ordsdr.core.selection.holdout import set_trials
-from ordsdr.core.selection.losses import Ledger
+from ordsdr.core.selection.losses import CVLosses
 
 _SHRINKAGES = (0.99, 0.75, 0.4, 0.15, 0.03, 0.001)
 _SPREAD_COUNTS = (10, 3)
@@ -57,7 +57,7 @@ class ClassSearch:
         self.held_out = [folds.sample.X[trial.held_out] for trial in self.trials]
         self.n_classes = len(self.judge.priors)
         self.n_columns = int(np.count_nonzero(self.whole.columns.eigenvalues))
-        self.ledger: Ledger[Recipe | None] = Ledger(self.judge.weights)
+        self.ledger: CVLosses[Recipe | None] = CVLosses(self.judge.weights)
         guesses = self.judge.labels != np.argmax(self.judge.priors)
         self.ledger.add([None], self.judge.chance_losses[None], guesses[None], [-_LUCK])
         self.blends = [rule for rule in menu.rules or _BLENDS if rule != "spline"]

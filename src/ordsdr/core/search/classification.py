@@ -46,7 +46,7 @@ def tune_classifier(folds: Folds, menu: Menu, priors: FloatArray | None) -> Tune
         calibration=search.judge.calibrate(held_out, search.trust),
         results=_results(search),
         chosen=ledger.candidates.index(recipe) - 1,
-        loss=ledger.honest_mean() if search.trust > 0.5 else chance,
+        loss=ledger.bias_corrected_loss() if search.trust > 0.5 else chance,
         chance_loss=chance,
         has_signal=search.trust > 0.5,
     )

@@ -27,7 +27,7 @@ from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.tuned import FINAL_ROWS, Tuned, final_centres
 from ordsdr.core.selection.folds import Folds, scoring_limit
 from ordsdr.core.selection.holdout import varies
-from ordsdr.core.selection.losses import Ledger
+from ordsdr.core.selection.losses import CVLosses
 
 _RIDGES = tuple(10.0 ** np.arange(4.5, -4.1, -0.5))
 _PATH = [6, 4, 3, 2, 1]
@@ -159,13 +159,13 @@ class _Search:
             parts.append(np.hstack([link(new) for link in links]))
         self._add([Candidate(source, k, s) for k in powers for s in _SMOOTHINGS[k]], parts)
 
-    def ledger(self) -> Ledger[Candidate | None]:
+    def ledger(self) -> CVLosses[Candidate | None]:
         """Enter the squared errors, in nats of a normal with the best candidate's variance."""
         levels = np.repeat(self.levels, [len(X) for X in self.held_out])
         squares = np.array([(levels - self.truth) ** 2, *self.errors.values()])
         means = squares @ self.weights / self.weights.sum()
         variance = max(means.min(), 1e-8 * means[0], 1e-300)
-        ledger: Ledger[Candidate | None] = Ledger(self.weights)
+        ledger: CVLosses[Candidate | None] = CVLosses(self.weights)
         handicaps = [-_SIGNAL_MARGIN, *(candidate.handicap for candidate in self.errors)]
         ledger.add([None, *self.errors], squares / (2 * variance), squares, handicaps)
         return ledger
@@ -207,7 +207,7 @@ def tune_regressor(folds: Folds, n_components: int | Literal["auto"] | None) -> 
         calibration=None,
         results=_results(ledger, whole.working.n_varying),
         chosen=place,
-        loss=ledger.honest_mean(),
+        loss=ledger.bias_corrected_loss(),
         chance_loss=float(ledger.means(ledger.reported)[0]),
         has_signal=ledger.leader() > 0,
     )
@@ -232,7 +232,7 @@ def _fit(
     return directions, _link(part, scores, chosen.power, [chosen.smoothing], n_centres)
 
 
-def _results(ledger: Ledger[Candidate | None], n_varying: int) -> dict[str, NDArray[Any]]:
+def _results(ledger: CVLosses[Candidate | None], n_varying: int) -> dict[str, NDArray[Any]]:
     candidates = [candidate for candidate in ledger.candidates if candidate is not None]
     sources = [candidate.source for candidate in candidates]
     squares = ledger.means(ledger.reported)

@@ -18,11 +18,11 @@ from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.rules.calibration import Judge
+from ordsdr.core.rules.calibration import LogLossScorer
 from ordsdr.core.rules.gaussian import GaussianRule, among_all_classes, dimension_grid
 from ordsdr.core.selection.folds import make_folds, thin
 from ordsdr.core.selection.holdout import Trial, set_trials
-from ordsdr.core.selection.losses import Ledger
+from ordsdr.core.selection.losses import SIGNAL_MARGIN, CVLosses
 
 ScoreMap: TypeAlias = FloatArray | Callable[[Matrix], FloatArray]
 """Directions as rows, or a function from rows to their scores; best first."""
@@ -36,8 +36,8 @@ _MOST_DIMENSIONS = 64
 _MOST_ROWS, _ROWS_A_COLUMN = 20_000, 100
 # Each further direction must save this many times log(n) nats.
 _PRICE = 0.75
-# What any direction must gain over none, and a later order over the first, in nats.
-_SIGNAL_MARGIN, _ORDER_HANDICAP = 4.5, 1.0
+# What a later order must gain over the first, in nats.
+_ORDER_HANDICAP = 1.0
 # Methods fitted for one dimension at a time stop after this many that bring nothing.
 _PATIENCE = 2
 
@@ -101,12 +101,12 @@ def choose_dimension(
     trials, judge = set_trials(folds, codes)
     limit = max(_MOST_ROWS, _ROWS_A_COLUMN * sample.X.shape[1])
     trials = [replace(t, train=t.train[thin(codes[t.train], limit)[0]]) for t in trials]
-    ledger: Ledger[tuple[int, int]] = Ledger(judge.weights)
+    ledger: CVLosses[tuple[int, int]] = CVLosses(judge.weights)
     chance = judge.chance_losses[None]
     if loss is not None:
         nothing = [np.empty((len(trial.train) + len(trial.held_out), 0)) for trial in trials]
         chance = loss(folds.sample, trials, nothing)[None]
-    ledger.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
+    ledger.add([(0, 0)], chance, chance, [-SIGNAL_MARGIN])
 
     largest = min(largest, _MOST_DIMENSIONS)
     price = _PRICE * np.log(max(judge.weights.sum(), 2.0))
@@ -142,7 +142,7 @@ def choose_dimension(
     return DimensionChoice(max(dimension, 1), orders[place], dimension > 0, results)
 
 
-def _pick(ledger: Ledger[tuple[int, int]]) -> int:
+def _pick(ledger: CVLosses[tuple[int, int]]) -> int:
     """Return the best candidate of the smallest dimension that the leader does not clearly beat."""
     sizes = np.array([dimension for _, dimension in ledger.candidates])
     return ledger.smallest(sizes, sizes > 0) if ledger.leader() else 0
@@ -160,7 +160,7 @@ def _losses(
     sample: Sample,
     codes: IntArray,
     trials: list[Trial],
-    judge: Judge,
+    judge: LogLossScorer,
     all_scores: list[FloatArray],
     dimensions: list[int],
 ) -> NDArray[np.float32]:

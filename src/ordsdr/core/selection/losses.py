@@ -10,13 +10,16 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 
 T = TypeVar("T")
 
+SIGNAL_MARGIN = 4.0
+"""The held-out loss, in nats, by which the best candidate must beat ignoring X to be a signal."""
+
 _N_BINS = 250
 _N_RESAMPLES = 200
 # "About as well" is within this many standard errors.
 _ERRORS = 0.5
 
 
-class Ledger(Generic[T]):
+class CVLosses(Generic[T]):
     """Candidates with their losses, summed over at most a few hundred bins of held-out rows.
 
     A candidate's cost is its total loss plus a handicap for being more complex. Beside the loss
@@ -69,7 +72,7 @@ class Ledger(Generic[T]):
         """Turn binned totals into means a row."""
         return totals.sum(axis=1) / self.sizes.sum()
 
-    def honest_mean(self) -> float:
+    def bias_corrected_loss(self) -> float:
         """Estimate the leader's reported loss without the luck of having been picked.
 
         The pick is repeated on bootstrap draws of the bins and judged on the bins that each draw
