@@ -11,12 +11,13 @@ from ordsdr.core.coordinates import shrinkage
 from ordsdr.core.coordinates.basis import Scaling, WorkingBasis, column_basis, scaling_for
 from ordsdr.core.coordinates.row_space import row_space_basis
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method, ShrunkMoments
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.coordinates.sparse_basis import MOST_DIRECT, sparse_basis
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import DeviceRows, SparseRows
 from ordsdr.core.data.sample import MOST_SLICES, Sample, Weighting
 from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample
+from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import (
     column_moments,
     projected_moments,
@@ -25,6 +26,7 @@ from ordsdr.core.moments.projection import (
 )
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.core.moments.trend import Trend
 from ordsdr.core.ordering.canonical import settle_ties
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
@@ -57,6 +59,9 @@ class SlicedData:
         Of the columns; None for wide data and for large sparse data.
     sample, codes : Sample and ndarray, or None
         The rows and each one's slice; None when only moments are at hand.
+    cells, trend : SliceMoments and Trend, or None
+        What a stream keeps in place of the rows: the moments of finer slices, in order of y, and
+        the sums for a polynomial in y.
     """
 
     slicing: Slicing
@@ -64,6 +69,8 @@ class SlicedData:
     moments: SliceMoments | None
     sample: Sample | None = None
     codes: IntArray | None = None
+    cells: SliceMoments | None = None
+    trend: Trend | None = None
     _bases: dict[Scaling, WorkingBasis] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -132,7 +139,14 @@ def regularize(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMome
     if data.matrix_free:
         return _regularize_sparse(data, method, asked)
     plain, shrunk = scaling_for(method.standardize, False), scaling_for(method.standardize, True)
-    problem = partial(ShrunkMoments, slicing=data.slicing, sample=data.sample, codes=data.codes)
+    problem = partial(
+        ShrunkMoments,
+        slicing=data.slicing,
+        sample=data.sample,
+        codes=data.codes,
+        cells=data.cells,
+        trend=data.trend,
+    )
     if asked == 0 or (asked == "auto" and method.inverts == "nothing"):
         working = data.working(plain)
         if method.inverts != "nothing":
@@ -180,7 +194,8 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     """Find one method's directions and rank them."""
     problem = regularize(data, settings.method, settings.shrinkage)
     working = problem.working
-    spectrum = settle_ties(settings.method.solve(problem), working)
+    solved = settings.method.solve(problem)
+    spectrum = settle_ties(solved, working)
     directions = working.to_columns(spectrum.vectors)
     projected = projected_moments(
         working.moments.counts,
@@ -195,7 +210,9 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     ranking = unranked(projected, data.slicing, data.weighting)
     ranking = arranged(directions, working.sd, ranking, settings.order)
     pre_reduced = data.matrix_free and settings.method.sees != "means"
-    return Reduction(directions, ranking, working.mean, working.sd, problem.shrinkage, pre_reduced)
+    return Reduction(
+        directions, ranking, working.mean, working.sd, problem.shrinkage, pre_reduced, solved.extras
+    )
 
 
 def _spreads(

@@ -14,7 +14,6 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_slices, reduce
-from ordsdr.inference.families import family_of
 from ordsdr.inference.whitened import Whitened, whiten
 
 _INSTEAD = "ordering_test, or n_components='auto'"
@@ -58,7 +57,7 @@ class Subject:
     @property
     def family(self) -> str | None:
         """The kernel's name, if it has theory of its own."""
-        return family_of(self.settings.method)
+        return self.settings.method.family
 
     @cached_property
     def data(self) -> SlicedData:

@@ -185,7 +185,7 @@ def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
     n_features = header["n_features"]
     decode = Decoder(arrays, {"p": n_features})
     model = cls(**{key: decode(value) for key, value in header["parameters"].items()})
-    setattr(model, "_tuned" if issubclass(cls, TunedPredictor) else "_fit", decode(header["state"]))
+    model._fit = decode(header["state"])
     model.n_features_in_ = n_features
     if (names := decode(header["feature_names"])) is not None:
         if names.dtype != object or names.shape != (n_features,):

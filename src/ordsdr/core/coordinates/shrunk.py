@@ -1,9 +1,9 @@
-"""What a method is given, and how it describes itself to the pipeline."""
+"""What a method is given."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from ordsdr.core.coordinates.basis import WorkingBasis
 from ordsdr.core.coordinates.shrinkage import shrink
@@ -12,6 +12,7 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import Spectrum, inverse_root
 from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.core.moments.trend import Trend
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class ShrunkMoments:
         The intensity in force.
     sample, codes : Sample and ndarray, or None
         The rows and each one's slice; None when only moments are at hand.
+    cells, trend : SliceMoments and Trend, or None
+        What a stream keeps in place of the rows: see :class:`SlicedData`.
     """
 
     working: WorkingBasis
@@ -35,6 +38,8 @@ class ShrunkMoments:
     shrinkage: float
     sample: Sample | None = None
     codes: IntArray | None = None
+    cells: SliceMoments | None = None
+    trend: Trend | None = None
 
     @cached_property
     def moments(self) -> SliceMoments:
@@ -64,27 +69,3 @@ class ShrunkMoments:
 
 
 Solver: TypeAlias = Callable[[ShrunkMoments], Spectrum]
-
-
-@dataclass(frozen=True)
-class Method:
-    """A way to find directions.
-
-    Attributes
-    ----------
-    solve : callable
-        From a :class:`ShrunkMoments` to directions in its working coordinates.
-    standardize : bool
-        Whether to scale the columns: by their standard deviation, or when shrinking by that
-        within slices. Methods that do not depend on units leave it on.
-    inverts : {"nothing", "total", "slices"}
-        Which covariances the method inverts; ``shrinkage="auto"`` keeps those sound.
-    sees : {"variance", "within", "means", "spreads"}
-        The most that the directions depend on: the total covariance, that within slices, the
-        slice means as well, or the slice covariances too.
-    """
-
-    solve: Solver
-    standardize: bool = True
-    inverts: Literal["nothing", "total", "slices"] = "total"
-    sees: Literal["variance", "within", "means", "spreads"] = "spreads"

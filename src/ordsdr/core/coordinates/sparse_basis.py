@@ -18,11 +18,11 @@ from ordsdr.core.coordinates.basis import (
     spherical_target,
     varying_columns,
 )
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.coordinates.sparse_covariance import SparseCovariance
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.linalg.eigen import decompose_factor
+from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.row_pass import slice_moments
 
 MOST_DIRECT = 3000

@@ -1,6 +1,7 @@
 """Whitening and the symmetric eigenproblem."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +24,14 @@ class Spectrum:
         One direction a row.
     tied : ndarray of shape (r - 1,) or None
         Whether each value equals the next, so that any rotation of their vectors would serve.
+    extras : dict
+        What else the solver found, such as a BIC table or penalties.
     """
 
     values: FloatArray
     vectors: FloatArray
     tied: np.ndarray | None = None
+    extras: dict[str, Any] = field(default_factory=dict)
 
     def head(self, count: int) -> "Spectrum":
         """Keep the first ``count`` directions."""

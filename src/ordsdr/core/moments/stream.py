@@ -206,7 +206,8 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     first = codes[min(cells.keys.searchsorted(cells.first), K - 1)]
     if len(slicing) < K:
         moments = regroup([moments], [codes], len(slicing))
-    return SlicedData(replace(slicing, first=int(first)), cells.weighting, moments)
+    slicing = replace(slicing, first=int(first))
+    return SlicedData(slicing, cells.weighting, moments, cells=cells.moments, trend=cells.trend)
 
 
 def cells_of(

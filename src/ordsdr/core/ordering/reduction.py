@@ -1,6 +1,7 @@
 """The result of a fit: ranked directions, and all that is needed to rank them again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +67,8 @@ class Reduction:
         The intensity that was used.
     pre_reduced : bool
         Whether the method saw only a leading subspace of large sparse data.
+    extras : dict
+        What else the solver found, such as a BIC table or penalties.
     """
 
     directions: FloatArray
@@ -74,6 +77,7 @@ class Reduction:
     sd: FloatArray
     shrinkage: float
     pre_reduced: bool = False
+    extras: dict[str, Any] = field(default_factory=dict)
 
     def reordered(self, order: Order) -> "Reduction":
         """Return the same directions in another order."""

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.coordinates.shrinkage import shrink
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.methods.inverse.solvers import solve_sir
+from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments

@@ -1,16 +1,16 @@
 """The base of the estimators that project the rows on ranked directions."""
 
-from abc import ABCMeta, abstractmethod
-from typing import Any, ClassVar, Self
+from abc import abstractmethod
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.responses import joint_cells, read_marginal, stacked
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
@@ -23,11 +23,8 @@ from ordsdr.estimators.validation.several import cell_plans
 from ordsdr.estimators.validation.splitting import check_groups
 
 
-class LinearReduction(InferenceMixin, RankedTransformer, metaclass=ABCMeta):
+class LinearReduction(InferenceMixin, RankedTransformer):
     """Base of the linear methods: a subclass supplies its :class:`Method`."""
-
-    # Only n_components="auto" uses groups, so they need not be routed here unless asked for.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     def __init__(
         self,

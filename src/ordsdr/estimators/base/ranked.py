@@ -1,6 +1,5 @@
 """What every estimator with ranked outputs shares: attributes, ``summary`` and ``reorder``."""
 
-import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,9 +7,6 @@ from typing import Any, Literal, Protocol, Self, TypeAlias
 
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.responses import joint_cells
@@ -19,6 +15,7 @@ from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.dimension import DimensionChoice, Loss, choose_dimension
+from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.response import (
     check_chunk,
@@ -71,7 +68,7 @@ class Fit:
         return replace(self, details=self.details | details)
 
 
-class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RankedTransformer(Reducer[Fit]):
     """Base of the transformers whose outputs are ranked by a criterion."""
 
     n_components: Components
@@ -85,24 +82,6 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     _auto_order = "auto"
     # Whether the leading directions of one fit serve every smaller dimension.
     _nested = True
-    _fit: Fit
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fit" in vars(self)
-
-    def _forget(self) -> None:
-        """Drop the last fit, so that a failed one cannot leave a mixture behind."""
-        self.__dict__.pop("_fit", None)
-
-    def _fitted(self) -> Fit:
-        if "_fit" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fit
 
     def _check_ranking(self) -> SlicePlan:
         """Check the shared parameters, and return how to slice."""
@@ -212,10 +191,6 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return self._fitted().n_components
 
     @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
-    @property
     def order_(self) -> Order:
         """The order in force: ``order``, or the one chosen with the dimension."""
         return self._fitted().order
@@ -302,12 +277,4 @@ class RankedTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         in_force = self._resolved(order)
         other._fit = replace(fit, result=fit.result.reordered(in_force), order=in_force)
         other.order = order
-        return other
-
-    def _copy(self) -> Self:
-        """Share the frozen state, but not the settings that ``set_output`` changes in place."""
-        other = copy.copy(self)
-        for name in ("_sklearn_output_config", "_metadata_request"):
-            if name in vars(self):
-                setattr(other, name, copy.deepcopy(getattr(self, name)))
         return other

@@ -5,8 +5,8 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.methods.inverse.fused_sir import solve_fused_sir
+from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
@@ -74,8 +74,7 @@ class FusedSIR(MomentReduction):
                 f"min_slices={self.min_slices!r} is not valid. Use an integer from 2 to n_slices, "
                 f"which is {plan.count}."
             )
-        cells = self._cells.moments if "_cells" in vars(self) else None
-        solve = partial(solve_fused_sir, plan=plan, fewest=self.min_slices, cells=cells)
+        solve = partial(solve_fused_sir, plan=plan, fewest=self.min_slices)
         return Method(solve, sees="means")
 
     def _limit(self, ranking: Ranking) -> str:

@@ -5,10 +5,10 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
-from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel, sir2_kernel
+from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.inverse.ridge import solve_with_ridge
-from ordsdr.core.methods.inverse.solvers import solve_kernel, solve_paper_sir2, solve_sir
+from ordsdr.core.methods.inverse.solvers import solve_paper_sir2
+from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
@@ -49,7 +49,7 @@ class RidgeReduction(MomentReduction):
                 f"ridge={ridge:g} takes the place of shrinkage={self.shrinkage!r}. Set only one."
             )
         solve = partial(solve_with_ridge, method.solve, ridge)
-        return Method(solve, standardize=False, inverts="nothing")
+        return Method(solve, standardize=False, inverts="nothing", family="ridge")
 
 
 @with_shared_docs
@@ -82,7 +82,7 @@ class SIR(RidgeReduction):
     _default_slices = 10
 
     def _method(self) -> Method:
-        return self._with_ridge(Method(solve_sir, sees="means"))
+        return self._with_ridge(CLASSICAL["sir"])
 
     def _limit(self, ranking: Ranking) -> str:
         return limit_of_means(ranking)
@@ -113,7 +113,7 @@ class SAVE(RidgeReduction):
     """
 
     def _method(self) -> Method:
-        return self._with_ridge(Method(partial(solve_kernel, save_kernel)))
+        return self._with_ridge(CLASSICAL["save"])
 
 
 @with_shared_docs
@@ -141,7 +141,7 @@ class DR(MomentReduction):
     """
 
     def _method(self) -> Method:
-        return Method(partial(solve_kernel, dr_kernel))
+        return CLASSICAL["dr"]
 
 
 @with_shared_docs
@@ -197,4 +197,4 @@ class SIR2(MomentReduction):
         check_choice("standardize", self.standardize, (True, False))
         if self.variant == "paper":
             return Method(solve_paper_sir2, self.standardize)
-        return Method(partial(solve_kernel, sir2_kernel))
+        return CLASSICAL["sir2"]

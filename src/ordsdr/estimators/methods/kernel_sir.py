@@ -1,6 +1,6 @@
 """Nonlinear scores from SIR on kernel features."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -64,7 +64,6 @@ class KernelSIR(RankedTransformer):
     True
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
     _default_slices = 10
 
     def __init__(

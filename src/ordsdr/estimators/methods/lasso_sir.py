@@ -9,11 +9,11 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import slice_sample
 from ordsdr.core.methods.inverse.solvers import solve_sir
+from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.penalized.lasso_sir import lasso_sir
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
@@ -110,7 +110,7 @@ class LassoSIR(LinearReduction):
         """Describe the unpenalised method: sparse directions are found outside the pipeline."""
         check_choice("standardize", self.standardize, (True, False))
         check_tuned("alpha", self.alpha, zero=True)
-        return Method(solve_sir, self.standardize, "nothing", "means")
+        return Method(solve_sir, self.standardize, "nothing", "means", family="lasso")
 
     def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         slicing, codes = slice_sample(sample, settings.slices)

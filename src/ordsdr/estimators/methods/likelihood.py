@@ -11,12 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method, ShrunkMoments
+from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import IntArray
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.methods.likelihood.bic import Table, best_dimension
 from ordsdr.core.methods.likelihood.lad import fit_lad, solve_lad
 from ordsdr.core.methods.likelihood.pfc import pfc_table, solve_pfc
+from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.pipeline import Settings, SlicedData, reduce, regularize
@@ -139,8 +140,7 @@ class PFC(LikelihoodReduction):
     def _method(self) -> Method:
         check_choice("covariance", self.covariance, ("unstructured", "isotropic"))
         isotropic, degree = self.covariance == "isotropic", self._check_ranking().degree
-        trend = self._cells.trend if "_cells" in vars(self) else None
-        solve = partial(solve_pfc, degree=degree, isotropic=isotropic, trend=trend)
+        solve = partial(solve_pfc, degree=degree, isotropic=isotropic)
         return Method(solve, not isotropic, "nothing" if isotropic else "total", "means")
 
     def _n_terms(self, slicing: Any) -> int:
@@ -200,7 +200,9 @@ class LAD(LikelihoodReduction, SubspaceReduction):
     """
 
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
-        return Method(partial(solve_lad, dimension=dimension, rough=rough), inverts="slices")
+        return Method(
+            partial(solve_lad, dimension=dimension, rough=rough), inverts="slices", nested=False
+        )
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
         problem = regularize(data, settings.method, settings.shrinkage)

@@ -6,11 +6,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.forward.phd import solve_phd
 from ordsdr.core.methods.inverse.cume import solve_cume
+from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
@@ -99,7 +99,8 @@ class PHD(NumericReduction):
 
     def _method(self) -> Method:
         check_choice("residuals", self.residuals, (True, False))
-        return Method(partial(solve_phd, residuals=self.residuals))
+        solve = partial(solve_phd, residuals=self.residuals)
+        return Method(solve, family="phd" if self.residuals else "phd-response")
 
 
 @with_shared_docs

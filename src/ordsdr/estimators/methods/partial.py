@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.core.methods.inverse.partial import read_groups, solve_unpooled
-from ordsdr.core.methods.inverse.solvers import solve_kernel, solve_sir
+from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.pipeline import Settings, SlicedData
@@ -128,9 +128,9 @@ class PartialSIR(PartialReduction):
 
     def _method(self) -> Method:
         if self.pooled:
-            return Method(solve_sir, sees="means")
+            return CLASSICAL["sir"]
         solve = partial(solve_unpooled, lambda moments: moments.between)
-        return Method(solve, standardize=False, sees="means")
+        return Method(solve, standardize=False, sees="means", family="sir-unpooled")
 
     def _limit(self, ranking: Ranking) -> str:
         return limit_of_means(ranking)
@@ -161,5 +161,6 @@ class PartialSAVE(PartialReduction):
     """
 
     def _method(self) -> Method:
-        solve = solve_kernel if self.pooled else solve_unpooled
-        return Method(partial(solve, save_kernel), standardize=bool(self.pooled))
+        if self.pooled:
+            return CLASSICAL["save"]
+        return Method(partial(solve_unpooled, save_kernel), False, family="save-unpooled")

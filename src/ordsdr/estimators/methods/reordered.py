@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -138,8 +138,6 @@ class Reordered(RankedTransformer):
     >>> ica.fit_transform(*load_wine(return_X_y=True)).shape
     (178, 2)
     """
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     def __init__(
         self,

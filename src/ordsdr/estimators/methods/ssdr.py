@@ -7,9 +7,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PerSlice, Recipe
 from ordsdr.core.methods.quadratic.ssdr import slice_means, solve_ssdr
 from ordsdr.core.ordering.orders import Order

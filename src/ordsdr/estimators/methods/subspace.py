@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import Method
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, strata_of
 from ordsdr.core.methods.forward.mave import solve_mave
 from ordsdr.core.methods.forward.opg import solve_opg
 from ordsdr.core.methods.inverse.ire import solve_ire
+from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
@@ -122,7 +122,7 @@ class IRE(SubspaceReduction):
 
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
         solve = partial(solve_ire, dimension=dimension, rough=rough, guarded=self.shrinkage != 0)
-        return Method(solve, sees="means")
+        return Method(solve, sees="means", family="ire", nested=False)
 
     def _limit(self, ranking: Ranking) -> str:
         return limit_of_means(ranking)
@@ -167,7 +167,9 @@ class OPG(LocalReduction):
     """
 
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
-        return Method(partial(solve_opg, dimension=dimension, rough=rough), sees="means")
+        return Method(
+            partial(solve_opg, dimension=dimension, rough=rough), sees="means", nested=False
+        )
 
 
 @with_shared_docs
@@ -199,4 +201,6 @@ class MAVE(LocalReduction):
     """
 
     def _method_for(self, dimension: int, rough: bool = False) -> Method:
-        return Method(partial(solve_mave, dimension=dimension, rough=rough), sees="means")
+        return Method(
+            partial(solve_mave, dimension=dimension, rough=rough), sees="means", nested=False
+        )

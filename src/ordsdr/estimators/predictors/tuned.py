@@ -1,18 +1,18 @@
 """What the two tuned predictors share: their directions, ``transform`` and ``summary``."""
 
-from abc import ABCMeta, abstractmethod
+from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.core.selection.folds import Folds
+from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.columns import check_rows, naming_columns, on_host
@@ -21,12 +21,8 @@ from ordsdr.estimators.validation.several import response_columns
 from ordsdr.estimators.validation.splitting import check_folds
 
 
-class TunedPredictor(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta
-):
+class TunedPredictor(Reducer[Tuned]):
     """Base of the estimators that choose their directions and predict from the scores alone."""
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     n_components: int | Literal["auto"] | None
     cv: Any
@@ -34,7 +30,6 @@ class TunedPredictor(
     _response: ClassVar[str]
     # The columns of cv_results_ that measure a candidate; the others describe it.
     _measures: ClassVar[tuple[str, ...]]
-    _tuned: Tuned
 
     @abstractmethod
     def _tune(self, folds: Folds, n_components: int | Literal["auto"] | None) -> Tuned:
@@ -46,13 +41,6 @@ class TunedPredictor(
 
     def _check_target(self, labels: Any) -> None:
         """Refuse a response of the wrong kind."""
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_tuned" in vars(self)
-
-    def _fitted(self) -> Tuned:
-        check_is_fitted(self)
-        return self._tuned
 
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
@@ -74,7 +62,7 @@ class TunedPredictor(
         -------
         self
         """
-        self.__dict__.pop("_tuned", None)
+        self._forget()
         check_components(asked := self.n_components)
         check_aligned(X, y, sample_weight, groups)
         rows = check_rows(self, X)
@@ -90,7 +78,7 @@ class TunedPredictor(
         slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
         with naming_columns(self):
             folds = check_folds(self.cv, sample, rows, y, sample_weight, groups)
-            self._tuned = self._tune(folds, asked if isinstance(asked, str | None) else int(asked))
+            self._fit = self._tune(folds, asked if isinstance(asked, str | None) else int(asked))
         return self
 
     def _scores(self, X: Any) -> FloatArray:
@@ -140,10 +128,6 @@ class TunedPredictor(
     def n_components_(self) -> int:
         """The number of directions."""
         return len(self.components_)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
 
     @property
     def mean_(self) -> FloatArray:

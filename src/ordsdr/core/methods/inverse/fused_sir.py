@@ -12,15 +12,12 @@ from ordsdr.core.methods.inverse.solvers import solve_sir
 from ordsdr.core.methods.row_access import row_source
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.moments.row_pass import slice_moments
-from ordsdr.core.moments.sliced import SliceMoments
 
 
-def solve_fused_sir(
-    problem: ShrunkMoments, plan: SlicePlan, fewest: int, cells: SliceMoments | None = None
-) -> Spectrum:
+def solve_fused_sir(problem: ShrunkMoments, plan: SlicePlan, fewest: int) -> Spectrum:
     """Fuse the slicings into ``fewest`` slices, one more, and so on up to the plan's count.
 
-    Without rows, the slices are made from ``cells``: moments of the columns in order of y.
+    Without rows, the slices are made from a stream's finer cells.
     """
     if problem.slicing.labels is not None:
         return solve_sir(problem)
@@ -28,8 +25,8 @@ def solve_fused_sir(
     wanted = range(min(fewest, most), most + 1)
     if plan.edges is not None:
         cells, whitener = problem.moments, problem.whitener
-    elif problem.sample is None and cells is not None:
-        whitener = problem.working.to_columns(problem.whitener)
+    elif problem.sample is None and problem.cells is not None:
+        cells, whitener = problem.cells, problem.working.to_columns(problem.whitener)
     else:
         source = row_source(problem, "FusedSIR")
         y, weights, whitener = source.sample.y, source.sample.weights, source.whitener

@@ -9,18 +9,15 @@ from ordsdr.core.methods.inverse.kernels import sir_factor
 from ordsdr.core.methods.likelihood.bic import Table, bic_table, free_covariance_table
 from ordsdr.core.methods.row_access import row_source
 from ordsdr.core.methods.spectra import without_noise
-from ordsdr.core.moments.trend import Trend, trend_of
+from ordsdr.core.moments.trend import trend_of
 
 
-def solve_pfc(
-    problem: ShrunkMoments, degree: int, isotropic: bool, trend: Trend | None = None
-) -> Spectrum:
+def solve_pfc(problem: ShrunkMoments, degree: int, isotropic: bool) -> Spectrum:
     """Decompose the covariance of the columns as fitted from y.
 
     The fit is a polynomial of this ``degree``; for classes or ``degree=0`` it is the slice means.
-    ``trend`` stands in for rows that are not at hand.
     """
-    factor, rank = _fitted_factor(problem, degree, trend)
+    factor, rank = _fitted_factor(problem, degree)
     if not isotropic:
         spectrum = decompose_factor(factor @ problem.whitener.T)
         return without_noise(spectrum, rank).mapped(problem.whitener)
@@ -30,13 +27,12 @@ def solve_pfc(
     return spectrum.head(min(rank, int(fitted.sum())))
 
 
-def _fitted_factor(
-    problem: ShrunkMoments, degree: int, trend: Trend | None
-) -> tuple[FloatArray, int]:
+def _fitted_factor(problem: ShrunkMoments, degree: int) -> tuple[FloatArray, int]:
     """Return F, where ``F.T @ F`` is the covariance of the fitted rows, and the basis' size."""
     if not degree or problem.slicing.labels is not None:
         return sir_factor(problem.moments), len(problem.slicing) - 1
-    if problem.sample is None and trend is not None and len(trend.products) == degree + 1:
+    trend = problem.trend
+    if trend is not None and len(trend.products) == degree + 1:
         basis = problem.working.to_columns(np.eye(problem.moments.n_features))
     else:
         source = row_source(problem, f"PFC with a polynomial of degree {degree}")
