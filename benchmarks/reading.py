@@ -22,7 +22,7 @@ import psutil
 from ordsdr.cli import main as ordsdr
 from ordsdr.io.datasets.dataset import load
 from ordsdr.io.datasets.plan import Roles
-from ordsdr.io.datasets.training import open_training
+from ordsdr.io.datasets.training import Source, open_training
 from ordsdr.io.tables.table import ReadOptions
 
 BLOCK_ROWS, COLUMNS = 250_000, 100
@@ -39,7 +39,7 @@ def best_times(*jobs, repeats):
 
 
 def read(path):
-    with open_training(path, Roles(("y",)), ReadOptions()) as plan:
+    with open_training(Source(path, Roles(("y",)), ReadOptions())) as plan:
         return load(plan)
 
 

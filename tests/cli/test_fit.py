@@ -94,7 +94,7 @@ def test_a_fit_in_batches_equals_the_fit_in_memory(
     line = f"t.{suffix} -t {target} --columns x1:site --weights w"
 
     whole = fit_json(line)
-    monkeypatch.delattr("ordsdr.cli._fitting.load")
+    monkeypatch.delattr("ordsdr.cli.fitting.load")
     batched = fit_json(f"{line} --batch-rows 37")
 
     np.testing.assert_allclose(batched["components"], whole["components"], rtol=1e-7, atol=1e-9)

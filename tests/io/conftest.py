@@ -4,7 +4,7 @@ import pytest
 
 from ordsdr.io.datasets.dataset import load
 from ordsdr.io.datasets.plan import Roles
-from ordsdr.io.datasets.training import open_training
+from ordsdr.io.datasets.training import Source, open_training
 from ordsdr.io.tables.table import ReadOptions
 
 
@@ -35,7 +35,7 @@ def read(tmp_path):
             content = path
         options = {k: settings.pop(k) for k in list(settings) if hasattr(ReadOptions, k)}
         roles = Roles((target,), **settings)
-        with open_training(content, roles, ReadOptions(**options), labels) as plan:
+        with open_training(Source(content, roles, ReadOptions(**options), labels)) as plan:
             return load(plan)
 
     return read

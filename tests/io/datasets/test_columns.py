@@ -8,7 +8,7 @@ import pytest
 from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound
 from ordsdr.io.datasets.encoding import ColumnEncoding
 from ordsdr.io.datasets.plan import Roles
-from ordsdr.io.datasets.training import open_training
+from ordsdr.io.datasets.training import Source, open_training
 from ordsdr.io.tables.table import ReadOptions
 
 NUMBERS = ["height", "mass", "tiny"]
@@ -155,7 +155,9 @@ def test_a_sample_with_two_different_labels_is_refused(plants, read, tmp_path):
 def test_batches_give_the_rows_columns_and_notes_of_a_whole_load(plants, read, tmp_path):
     table = plants.with_columns(rare=pl.Series([1.5] * 20 + [None] * 40))
     whole = read(with_cell(table, 50, "mass", "NA"))
-    with open_training(tmp_path / "table.csv", Roles(("kind",)), ReadOptions(batch_rows=7)) as plan:
+    with open_training(
+        Source(tmp_path / "table.csv", Roles(("kind",)), ReadOptions(batch_rows=7))
+    ) as plan:
         batched = BatchedDataset(plan)
         with pytest.raises(GapsFound):
             list(batched.batches())

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.datasets.encoding import ColumnEncoding, Encoder, Matrix
+from ordsdr.io.datasets.encoding import CellParser, ColumnEncoding, Matrix
 from ordsdr.io.datasets.kinds import names_rows, survey
 from ordsdr.io.tables.cells import clean_all, counted, listed, quoted
 from ordsdr.io.tables.names import by_position
@@ -48,7 +48,7 @@ class RowReader:
     ) -> None:
         matched = _match(table, encoding)
         columns = [replace(c, name=name) for c, name in zip(encoding.columns, matched, strict=True)]
-        self._encode = Encoder(table, columns)
+        self._encode = CellParser(table, columns)
         self._label = table.lookup.find(id, "--id") if id else _label(table, encoding, matched)
         carried = [self._label, *table.lookup.find_all(carry, "--carry")]
         self._carried = [name for name in dict.fromkeys(carried) if name is not None]

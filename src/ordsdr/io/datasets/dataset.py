@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.datasets.encoding import Column, Encoder, Matrix, read_labels, read_numbers
+from ordsdr.io.datasets.encoding import CellParser, Column, Matrix, read_labels, read_numbers
 from ordsdr.io.datasets.kinds import lookalike_note, numeric_column
 from ordsdr.io.datasets.plan import Plan
 from ordsdr.io.tables.cells import counted, fold, is_number, listed, quoted
@@ -23,7 +23,7 @@ def _silent(done: float) -> None:
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """Encoded predictors, and beside them one column for each other role that is in use.
 
     The columns of ``others`` are named ``y0``, ``y1``, ..., ``weights``, ``groups`` and
@@ -48,7 +48,7 @@ class Rows:
 class Dataset:
     """The complete rows of a table, with the plan that was finally followed."""
 
-    rows: Rows
+    rows: TrainingRows
     plan: Plan
     notes: list[str]
 
@@ -69,10 +69,12 @@ def load(plan: Plan, progress: Progress = _silent) -> Dataset:
         X[start:stop] = part.X
         others.append(part.others)
         tally.add(plan, plan.predictors, part)
-    rows, final = Rows(X[:stop], pl.concat(others)), _without_gappy_columns(plan, tally)
+    rows, final = TrainingRows(X[:stop], pl.concat(others)), _without_gappy_columns(plan, tally)
     if final is not plan:
         kept = set(final.encoding.features)
-        rows = Rows(rows.X[:, [name in kept for name in plan.encoding.features]], rows.others)
+        rows = TrainingRows(
+            rows.X[:, [name in kept for name in plan.encoding.features]], rows.others
+        )
         tally = _Tally()
         tally.add(final, final.predictors, rows)
     notes = final.notes + tally.notes(final)
@@ -109,14 +111,14 @@ class BatchedDataset:
         self.plan = _without_gappy_columns(self.plan, tally)
         self._gappy = tuple(c for c in self.plan.predictors if tally.gaps[c.name])
 
-    def responses(self) -> Iterator[Rows]:
+    def responses(self) -> Iterator[TrainingRows]:
         """Give the complete rows' response and weights, reading as few columns as possible."""
         return self._complete_rows(self._gappy or ())
 
-    def batches(self) -> Iterator[Rows]:
+    def batches(self) -> Iterator[TrainingRows]:
         return self._complete_rows(self.plan.predictors)
 
-    def _complete_rows(self, columns: Sequence[Column]) -> Iterator[Rows]:
+    def _complete_rows(self, columns: Sequence[Column]) -> Iterator[TrainingRows]:
         self._tally = _Tally()
         for part in _read(self.plan, columns, self._progress):
             if not self._tally.add(self.plan, columns, part):
@@ -144,9 +146,9 @@ def _role_columns(plan: Plan) -> dict[str, str]:
 
 def _read(
     plan: Plan, predictors: Sequence[Column], progress: Progress, labels: bool = False
-) -> Iterator[Rows]:
+) -> Iterator[TrainingRows]:
     """Read each batch with its gaps in place: NaN in the matrix and null beside it."""
-    table, encode, roles = plan.table, Encoder(plan.table, predictors), _role_columns(plan)
+    table, encode, roles = plan.table, CellParser(plan.table, predictors), _role_columns(plan)
     numeric = {f"y{i}": target for i, target in enumerate(plan.targets) if not target.levels}
     if plan.weights is not None:
         numeric["weights"] = Column(plan.weights)
@@ -164,7 +166,7 @@ def _read(
             others["label"] = others.get("label", pl.Series(batch.rows).cast(str)).fill_null("")
         if plan.weights is not None:
             _check_weights(plan, batch, others["weights"])
-        yield Rows(encode(batch), pl.DataFrame(others))
+        yield TrainingRows(encode(batch), pl.DataFrame(others))
         progress(batch.done)
 
 
@@ -176,7 +178,7 @@ def _check_weights(plan: Plan, batch: Batch, weights: pl.Series) -> None:
         )
 
 
-def _is_complete(part: Rows) -> NDArray[np.bool_]:
+def _is_complete(part: TrainingRows) -> NDArray[np.bool_]:
     complete = np.logical_not(np.isnan(part.X).any(axis=1))
     for cells in part.others:
         if cells.null_count():
@@ -184,9 +186,9 @@ def _is_complete(part: Rows) -> NDArray[np.bool_]:
     return complete
 
 
-def _complete(part: Rows) -> Rows:
+def _complete(part: TrainingRows) -> TrainingRows:
     complete = _is_complete(part)
-    return part if complete.all() else Rows(part.X[complete], part.others.filter(complete))
+    return part if complete.all() else TrainingRows(part.X[complete], part.others.filter(complete))
 
 
 class _Tally:
@@ -197,7 +199,7 @@ class _Tally:
         self.gaps: Counter[str] = Counter()
         self.classes: dict[Column, Counter[str]] = defaultdict(Counter)
 
-    def add(self, plan: Plan, predictors: Sequence[Column], part: Rows) -> bool:
+    def add(self, plan: Plan, predictors: Sequence[Column], part: TrainingRows) -> bool:
         """Count a batch, and tell whether all its rows are complete."""
         complete = int(_is_complete(part).sum())
         self.rows, self.complete = self.rows + len(part.X), self.complete + complete
@@ -206,7 +208,7 @@ class _Tally:
                 labels = part.others[f"y{index}"].drop_nulls()
                 self.classes[target].update(dict(labels.value_counts().iter_rows()))
         if complete < len(part.X):
-            counts = np.isnan(part.X).sum(axis=0)[Encoder(plan.table, predictors).starts]
+            counts = np.isnan(part.X).sum(axis=0)[CellParser(plan.table, predictors).starts]
             self.gaps += dict(zip((c.name for c in predictors), counts.tolist(), strict=True))
             roles = _role_columns(plan)
             self.gaps += {name: part.others[role].null_count() for role, name in roles.items()}

@@ -94,7 +94,7 @@ class ColumnEncoding:
         return record
 
 
-class Encoder:
+class CellParser:
     """Turns the batches of one table into matrices that hold NaN where a cell is missing.
 
     A label that is not among its column's levels counts as missing, and ``unseen`` says where

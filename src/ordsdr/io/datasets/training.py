@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.datasets.plan import Plan, Roles, make_plan
@@ -13,11 +13,20 @@ from ordsdr.io.tables.reshape import JoinedTable
 from ordsdr.io.tables.table import ReadOptions, Table
 
 
+@dataclass(frozen=True)
+class Source:
+    """A file to learn from and how to read it; ``labels`` is a second file with the response."""
+
+    file: StrPath
+    roles: Roles
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    labels: StrPath | None = None
+
+
 @contextmanager
-def open_training(
-    path: StrPath, roles: Roles, options: ReadOptions, labels: StrPath | None = None
-) -> Iterator[Plan]:
-    """Plan the reading of a table, with its response in the file ``labels`` if that is given."""
+def open_training(source: Source) -> Iterator[Plan]:
+    """Open the files, and plan the reading of their columns."""
+    path, roles, options, labels = source.file, source.roles, source.reading, source.labels
     named = (*roles.targets, roles.id, roles.weights, roles.groups, *roles.by, *roles.columns)
     expected = tuple(name for name in named if name and name not in ("first", "last"))
     with open_file(path) as file, ExitStack() as stack:

@@ -1,67 +1,28 @@
-"""``ordsdr reproduce``."""
+"""``ordsdr reproduce``: rerun the published studies, and write their tables and figures."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import click
+import pandas as pd
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ordsdr.studies.outcome import Outcome
+from ordsdr.cli.messages import note
+from ordsdr.cli.terminal import print_table, say
+from ordsdr.io.atomic import atomic_write, check_outputs
+from ordsdr.studies.outcome import Outcome
+from ordsdr.studies.reproduction import expand, load_tables, reproduce
 
 _SHOWN = ["n", "method", "order", "d", "measure", "ours", "published", "verdict", "caveat"]
 
 
-@click.command("reproduce")
-@click.argument("studies", nargs=-1, metavar="[STUDY]...")
-@click.option(
-    "--replicates",
-    type=click.IntRange(1, 100_000),
-    metavar="N",
-    help="Draws, repeats or resamples. The papers use 1000.  [default: 100; 200 for boston]",
-)
-@click.option(
-    "--data",
-    type=click.Path(exists=True, file_okay=False),
-    help="The folder of data files, for the real-data studies.",
-)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="reproduction",
-    show_default=True,
-    help="The folder for results.csv and the figures.",
-)
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="N")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Workers.  [default: every core]")
-def command(
-    studies: tuple[str, ...],
+def run(
+    studies: Sequence[str],
     replicates: int | None,
     data: str | None,
     out: Path,
     seed: int,
     jobs: int | None,
 ) -> None:
-    """Rerun the published studies, and compare with their results.
-
-    With no STUDY, runs the simulations of both papers; with --data, the real-data studies too.
-
-    \b
-    Studies, by group:
-      ordering     example Q1 Q2 Q3 L1 L2 L3 S1 S2 D1 D2 D3
-      companion    config1 config2 config3 config4
-      real         leukaemia boston glioma breast_cancer divorce crx yeast
-                   ssdr_breast_cancer ssdr_divorce ssdr_penguins
-      simulations  ordering and companion
-      all          every study
-    """
-    import pandas as pd
-
-    from ordsdr.cli._terminal import say
-    from ordsdr.io.atomic import atomic_write, check_outputs
-    from ordsdr.studies.reproduction import expand, load_tables, reproduce
-
+    """Run each study in turn, printing how it compares with the published figures."""
     names = expand(studies or ["simulations" if data is None else "all"])
     for name in names:  # a missing file should not come to light after minutes of work
         load_tables(name, data)
@@ -84,10 +45,8 @@ def command(
     say(f"Wrote {', '.join([results.name, *figures])} in {out}.")
 
 
-def _print_study(name: str, table: "pd.DataFrame") -> None:
+def _print_study(name: str, table: pd.DataFrame) -> None:
     """Print the cells that have a published figure, or all of a study that is not just medians."""
-    from ordsdr.cli._terminal import print_table, say
-
     if table["measure"].nunique() == 1:
         table = table[table["published"].notna()]
     shown = table.rename(columns={"median": "ours"})[_SHOWN]
@@ -97,21 +56,18 @@ def _print_study(name: str, table: "pd.DataFrame") -> None:
     say()
 
 
-def _tally(table: "pd.DataFrame") -> str:
+def _tally(table: pd.DataFrame) -> str:
     agree, differ = (int((table["verdict"] == word).sum()) for word in ("agree", "differ"))
     if agree + differ == 0:
         return "no published figures to compare with"
     return f"{agree:,} of {agree + differ:,} agree with the published figures"
 
 
-def _save_figures(outcomes: "dict[str, Outcome]", out: Path) -> list[str]:
-    from ordsdr.cli._terminal import note
-    from ordsdr.io.atomic import atomic_write
-
+def _save_figures(outcomes: dict[str, Outcome], out: Path) -> list[str]:
     try:
         from ordsdr.plot.studies import study_figures
     except ModuleNotFoundError as missing:
-        note([f"No figures were drawn. {missing}"])
+        note(f"No figures were drawn. {missing}")
         return []
     names = []
     for name, figure in study_figures(outcomes):

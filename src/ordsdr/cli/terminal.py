@@ -1,10 +1,9 @@
-"""Tables and JSON on standard output; notes and progress on standard error."""
+"""Text, tables and JSON on standard output."""
 
 import json
 import math
 import sys
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import click
@@ -25,12 +24,6 @@ def say(text: str = "") -> None:
     """Print a line of the result, as text that no terminal acts on."""
     console = _console()
     _write(console, Text(clean(text)), soft_wrap=not sys.stdout.isatty())
-
-
-def note(notes: Iterable[str]) -> None:
-    """Hand messages to the command group, which prints each once on standard error."""
-    for text in notes:
-        warnings.warn(text, stacklevel=2)
 
 
 def print_table(frame: pd.DataFrame, digits: str = "#.4g") -> None:

@@ -15,11 +15,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
-from ordsdr.cli._models import for_columns
-from ordsdr.cli._terminal import note
+from ordsdr.cli.messages import note
+from ordsdr.cli.models import for_columns
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.estimators.validation.response import check_sample
-from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound, Rows, load
+from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound, TrainingRows, load
 from ordsdr.io.datasets.encoding import Matrix
 from ordsdr.io.datasets.plan import Plan
 from ordsdr.io.tables.cells import quoted
@@ -39,7 +39,7 @@ class Fitted:
     plan: Plan
     n_rows: int
     notes: list[str]
-    rows: Rows | None = None
+    rows: TrainingRows | None = None
 
     @property
     def is_wide(self) -> bool:
@@ -52,18 +52,18 @@ def named(X: Matrix, features: Sequence[str] | pd.Index) -> pd.DataFrame:
     return pd.DataFrame(X, columns=features, copy=False)
 
 
-def load_rows(plan: Plan, remedy: str) -> tuple[Rows, Plan, list[str]]:
+def load_rows(plan: Plan, remedy: str) -> tuple[TrainingRows, Plan, list[str]]:
     """Read the whole table, or refuse at once if it cannot be held."""
     table, width = plan.table, len(plan.encoding.features)
     job = f"Holding about {table.n_rows:,} rows and {width:,} columns of {table.source}"
     require_memory(1.5 * table.n_rows * width, job, remedy)
     with progress_bar("Reading") as progress:
         data = load(plan, progress)
-    note(data.notes)
+    note(*data.notes)
     return data.rows, data.plan, data.notes
 
 
-def misfit(model: Any, rows: Rows, plan: Plan, response: str) -> str | None:
+def misfit(model: Any, rows: TrainingRows, plan: Plan, response: str) -> str | None:
     """Say why a predictor is of the wrong kind for the target, if it is."""
     target = plan.targets[0]
     if not hasattr(model, "predict"):
@@ -79,7 +79,7 @@ def misfit(model: Any, rows: Rows, plan: Plan, response: str) -> str | None:
     return None
 
 
-def holds_classes(rows: Rows, plan: Plan, response: str) -> bool:
+def holds_classes(rows: TrainingRows, plan: Plan, response: str) -> bool:
     """Tell whether the first target is classes, by the rule that the reductions follow."""
     if plan.targets[0].levels or response != "auto":
         return response != "continuous"
@@ -132,7 +132,7 @@ def _fit_in_batches(model: Any, plan: Plan) -> Fitted:
         except GapsFound:
             data.find_gaps()
             fitted = _pass(model, data)
-    note(data.notes)
+    note(*data.notes)
     fitted.summary()  # The directions are found, and any refusal raised, when first asked for.
     return Fitted(fitted, data.plan, data.n_rows, data.notes)
 
@@ -161,7 +161,7 @@ def _slices_of_a_whole_fit(model: Any, data: BatchedDataset) -> dict[str, Any]:
     if data.plan.targets[0].levels or model.response == "categorical":
         return {}
     if data.plan.table.n_rows > _MOST_RESPONSES:
-        note([f"With over {_MOST_RESPONSES:,} rows, any slices are cut at approximate quantiles."])
+        note(f"With over {_MOST_RESPONSES:,} rows, any slices are cut at approximate quantiles.")
         return {}
     parts = [(rows.y, rows.get("weights")) for rows in data.responses()]
     y = np.concatenate([part[0] for part in parts])

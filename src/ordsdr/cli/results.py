@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from ordsdr.cli._terminal import print_table, say
+from ordsdr.cli.terminal import print_table, say
 from ordsdr.estimators.base.loadings import standardized
 from ordsdr.estimators.inference.tables import Finding
 from ordsdr.io.datasets.encoding import Matrix

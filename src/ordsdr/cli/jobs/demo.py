@@ -1,27 +1,23 @@
-"""``ordsdr demo``."""
+"""``ordsdr demo``: the ranking of a sample data set's directions, and what it gains."""
 
-import click
+import pandas as pd
+from sklearn.datasets import load_wine
+
+from ordsdr.cli.commands import USUAL_METHODS
+from ordsdr.cli.results import print_fit
+from ordsdr.cli.terminal import print_table, say
+from ordsdr.evaluation.comparison import compare
+from ordsdr.registry import estimator_class
 
 
-@click.command("demo")
-def command() -> None:
-    """Rank the directions of a sample data set, and show what the ranking gains."""
-    import pandas as pd
-    from sklearn.datasets import load_wine
-
-    from ordsdr.cli._results import print_fit
-    from ordsdr.cli._terminal import print_table, say
-    from ordsdr.evaluation.comparison import compare
-    from ordsdr.registry import estimator_class
-
+def run() -> None:
+    """Print one fit, then the held-out error of several methods in both orders."""
     X, y = load_wine(return_X_y=True, as_frame=True)
     say("The wine data from scikit-learn: which of three cultivars made each wine?")
     say()
     print_fit(estimator_class("save")(2).fit(X, y), "SAVE", len(X), list(X.columns), most=6)
 
-    models = {
-        name: estimator_class(name)(2) for name in ("sir", "save", "sir2", "dr", "ssdr", "pca")
-    }
+    models = {name: estimator_class(name)(2) for name in USUAL_METHODS}
     results = compare(models, X, y, orders=["auto", "eigenvalue"]).table
     errors = {(row.method, row.order): f"{row.error:.1%}" for row in results.itertuples()}
     baselines = {row.method: f"{row.error:.1%}" for row in results.itertuples()}

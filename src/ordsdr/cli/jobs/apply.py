@@ -1,16 +1,16 @@
-"""Apply a fitted model to each row of a file, and write one row of results for each."""
+"""``ordsdr transform`` and ``predict``: one row of results for each row of a file."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
-from ordsdr.cli._fitting import named
-from ordsdr.cli._options import take
-from ordsdr.cli._results import direction_names
-from ordsdr.cli._terminal import note
+from ordsdr.cli.fitting import named
+from ordsdr.cli.messages import note
+from ordsdr.cli.results import direction_names
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.applying import RowReader, read_for
 from ordsdr.io.datasets.encoding import Column, ColumnEncoding
@@ -24,6 +24,19 @@ from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
 
 Results = Callable[[Any, Any], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class ApplyJob:
+    """The options of ``transform`` and ``predict``."""
+
+    model: str
+    file: str
+    labels: str | None
+    reading: ReadOptions
+    id: str | None
+    carry: tuple[str, ...]
+    output: str
 
 
 def scores(model: Any, X: Any) -> pl.DataFrame:
@@ -63,36 +76,34 @@ def write_results(model: Any, reader: RowReader, results: Results, output: str) 
         write_table(frames(progress), output)
 
 
-def apply_saved(results: Results, options: dict[str, Any]) -> None:
+def run(job: ApplyJob, predict: bool) -> None:
     """Run ``transform`` or ``predict``."""
-    path, output = options["model"], options["output"]
-    check_outputs([output], [path, options["file"], options["labels"]])
+    path, output = job.model, job.output
+    check_outputs([output], [path, job.file, job.labels])
     model, stored = load_with_encoding(path)
-    if results is predictions and not hasattr(model, "predict"):
+    if predict and not hasattr(model, "predict"):
         raise ValueError(
             f"{path} holds a {type(model).__name__} model, which gives scores and no predictions. "
             "Use ordsdr transform, or fit with --method classifier or --method regressor."
         )
     encoding = _encoding_of(model) if stored is None else ColumnEncoding.from_dict(stored)
-    with open_file(options["file"]) as file:
-        reading = take(ReadOptions, options)
-        if options["labels"] is None:
-            table = read_for(file, encoding, reading)
+    with open_file(job.file) as file:
+        if job.labels is None:
+            table = read_for(file, encoding, job.reading)
         else:
-            table = _with_labels(file, encoding, reading, options)
-        reader = RowReader(table, encoding, options["id"], options["carry"])
-        write_results(model, reader, results, output)
-    note([*table.notes, *reader.notes])
+            table = _with_labels(file, encoding, job)
+        reader = RowReader(table, encoding, job.id, job.carry)
+        write_results(model, reader, predictions if predict else scores, output)
+    note(*table.notes, *reader.notes)
 
 
-def _with_labels(
-    file: TableFile, encoding: ColumnEncoding, reading: ReadOptions, options: dict[str, Any]
-) -> Table:
+def _with_labels(file: TableFile, encoding: ColumnEncoding, job: ApplyJob) -> Table:
     """Add the model's columns, and those to carry, that only the second file has."""
-    carried = [part.strip() for item in options["carry"] for part in (item, *item.split(","))]
-    with open_labels(options["labels"], options["file"], reading, tuple(carried)) as second:
-        table = read_for(file, encoding, reading)
-        key = sample_column(table, second, options["id"])
+    carried = [part.strip() for item in job.carry for part in (item, *item.split(","))]
+    assert job.labels
+    with open_labels(job.labels, job.file, job.reading, tuple(carried)) as second:
+        table = read_for(file, encoding, job.reading)
+        key = sample_column(table, second, job.id)
         names = [*(column.name for column in encoding.columns), *carried]
         found = (second.lookup.get(name) for name in names if not table.lookup.get(name))
         if not (wanted := list(dict.fromkeys(filter(None, found)))):

@@ -1,9 +1,9 @@
 """Options that several commands share. Importing this loads nothing heavy."""
 
 import codecs
-from collections.abc import Callable, Sequence
-from dataclasses import fields
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import is_dataclass
+from typing import Any, TypeVar, get_type_hints
 
 import click
 
@@ -12,6 +12,7 @@ Decorator = Callable[[Any], Any]
 
 ORDERS = ("auto", "t", "f", "welch", "bayes_error", "eigenvalue")
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
+FILE = click.Path(dir_okay=False)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "bar": "|"}
@@ -29,20 +30,6 @@ class AutoOr(click.ParamType):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return "auto" if str(value).lower() == "auto" else self._number.convert(value, param, ctx)
-
-
-class Several(click.ParamType):
-    """A comma list of choices, or ``all``."""
-
-    name = "NAME,..."
-
-    def __init__(self, choices: Sequence[str]) -> None:
-        self._all, self._one = tuple(choices), click.Choice(choices, case_sensitive=False)
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if value == "all":
-            return self._all
-        return tuple(self._one.convert(part.strip(), param, ctx) for part in value.split(","))
 
 
 def _separator(value: str) -> str:
@@ -79,12 +66,33 @@ def _column(name: str, text: str, **settings: Any) -> Decorator:
     return click.option(name, metavar="COLUMN", help=text, **settings)
 
 
-def take(record: type[Record], options: dict[str, Any]) -> Record:
-    """Move the options that are fields of a dataclass into a new one."""
-    if options.pop("no_header", False):
-        options["header_row"] = 0
-    names = [field.name for field in fields(record)]  # type: ignore[arg-type]
-    return record(**{name: options.pop(name) for name in names if name in options})
+def record(kind: type[Record], options: Mapping[str, Any]) -> Record:
+    """Fill a dataclass, and the dataclasses in it, with the options of the same names."""
+    if options.get("no_header"):
+        options = {**options, "header_row": 0}
+    values = {
+        name: record(hint, options) if is_dataclass(hint) else options[name]  # type: ignore[arg-type]
+        for name, hint in get_type_hints(kind).items()
+        if is_dataclass(hint) or name in options
+    }
+    return kind(**values)
+
+
+def several_option(names: Sequence[str], choices: Sequence[str], default_text: str) -> Decorator:
+    """Make an option that takes a comma list of choices, or ``all``, and may be repeated."""
+    one = click.Choice(choices, case_sensitive=False)
+
+    def split(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[str]:
+        parts = (part for v in values for part in (choices if v == "all" else v.split(",")))
+        return list(dict.fromkeys(one.convert(part.strip(), param, ctx) for part in parts))
+
+    text = f"Any of {', '.join(choices)}, or all.  [default: {default_text}]"
+    return click.option(*names, metavar="NAME,...", multiple=True, callback=split, help=text)
+
+
+def components_option(text: str) -> Decorator:
+    kind = AutoOr(click.IntRange(1), "N")
+    return click.option("--components", "-d", "n_components", type=kind, help=text)
 
 
 id_option = _column("--id", "The column that names the rows.  [default: detected]")
@@ -166,15 +174,6 @@ tuning_options = _together(
         default=None,
         help="Scale the columns, for methods that depend on their units.",
     ),
-)
-
-components_option = click.option(
-    "--components",
-    "-d",
-    "n_components",
-    type=AutoOr(click.IntRange(1), "N"),
-    help="Directions to keep; auto chooses on held-out rows.  [default: all; few "
-    "when a model of wide data is saved]",
 )
 
 applying_options = _together(

@@ -1,0 +1,64 @@
+"""Errors and notes in the command's words. Importing this loads nothing heavy."""
+
+import shutil
+import sys
+import textwrap
+
+import click
+
+from ordsdr.errors import Estimator, Explained, Phrase, Setting
+from ordsdr.registry import METHODS
+
+# The parameters that have an option of their own; --set reaches the rest.
+_OPTIONS = {
+    "by": "--by",
+    "groups": "--groups",
+    "n_components": "--components",
+    "n_slices": "--slices",
+    "order": "--order",
+    "random_state": "--seed",
+    "response": "--response",
+    "sample_weight": "--weights",
+    "shrinkage": "--shrinkage",
+    "standardize": "--standardize",
+}
+_METHOD_OF = {name: method for method, name in METHODS.items()}
+
+
+def spell(message: object) -> str:
+    """Write a message, or one of its parts, as the user of the command would type it."""
+    match message:
+        case Explained():
+            return "".join(map(spell, message.parts))
+        case Phrase():
+            return message.command
+        case Estimator(name) if name in _METHOD_OF:
+            return f"--method {_METHOD_OF[name]}"
+        case Setting(name, value) if name in _OPTIONS:
+            return _option(_OPTIONS[name], value)
+        case Setting(name, value):
+            return f"--set {name}" if value is ... else f"--set {name}={value}"
+    return str(message)
+
+
+def _option(option: str, value: object) -> str:
+    if value is ... or value is True:
+        return option
+    if value is False:
+        return f"--no-{option.removeprefix('--')}"
+    return f"no {option}" if value is None else f"{option} {value}"
+
+
+def printable(message: object) -> str:
+    """Spell a message, with control characters from a user's file shown as escapes."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in spell(message))
+
+
+def note(*messages: object) -> None:
+    """Print notes on standard error; on a terminal they are broken between words."""
+    for message in messages:
+        line = f"Note: {printable(message)}"
+        if sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns
+            line = textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False)
+        click.echo(line, err=True)
