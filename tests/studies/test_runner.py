@@ -125,6 +125,7 @@ def test_all_directions_of_any_method_give_the_error_of_all_columns():
     ("cell", "published", "tolerance"),
     [
         (("Q1", 100, "SSDR", "criterion", 2), 0.0306, 0.005 + (0.0391 - 0.0231) / 2),
+        (("Q1", 100, "SSDR", "welch", 2), 0.0306, 0.005 + (0.0391 - 0.0231) / 2),
         (("config1", 60, "mry", "eigenvalue", 1), 0.06154, 5 * 0.00369 * (1 + 0.001) ** 0.5),
     ],
 )

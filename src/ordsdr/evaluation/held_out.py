@@ -23,6 +23,7 @@ from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.folds import Folds, scoring_limit, thin
+from ordsdr.core.selection.holdout import usable_splits
 from ordsdr.estimators.predictors.tuned import TunedPredictor
 from ordsdr.estimators.validation.columns import check_rows
 from ordsdr.estimators.validation.response import (
@@ -272,17 +273,10 @@ def _usable(folds: Folds) -> list[Fold]:
     sample, strata = folds.sample, strata_of(folds.sample)
     indexed = replace(sample, X=np.arange(len(strata)))
     usable = []
-    scored = zip(folds.splits, *folds.scored(strata, scoring_limit(10 * len(strata))), strict=True)
-    for (train, _), held_out, weights in scored:
-        if len(held_out) and len(train) > 2 and np.ptp(sample.y[train]) > 0:
-            kept, factors = thin(strata[train], _RULE_ROWS)
-            taught = indexed.take(train[kept])
-            if len(kept) < len(train):
-                taught = replace(taught, weights=folds.weights[train[kept]] * factors)
-            usable.append(Fold(train, held_out, weights, taught))
-    if not usable:
-        raise ValueError(
-            f"No fold of these {len(strata)} distinct rows leaves training rows in which y varies. "
-            "Give more rows, or groups that spread each class over several folds."
-        )
+    for split in usable_splits(folds, scoring_limit(10 * len(strata))):
+        kept, factors = thin(strata[split.train], _RULE_ROWS)
+        taught = indexed.take(split.train[kept])
+        if len(kept) < len(split.train):
+            taught = replace(taught, weights=folds.weights[split.train[kept]] * factors)
+        usable.append(Fold(split.train, split.held_out, split.weights, taught))
     return usable

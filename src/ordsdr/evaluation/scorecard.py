@@ -9,10 +9,9 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.rules.gaussian import dimension_grid
-from ordsdr.core.rules.reference import predict_from_columns, predict_from_scores
-from ordsdr.core.selection.holdout import varies
 from ordsdr.core.selection.losses import CVLosses
 from ordsdr.evaluation.held_out import Fold, HeldOut, Refit
+from ordsdr.evaluation.reference import predict_from_columns, predict_from_scores
 
 Row: TypeAlias = dict[str, Any]
 
@@ -89,8 +88,6 @@ class Scorecard:
 
     def _unreduced(self, fold: Fold) -> FloatArray:
         sample = self.data.sample
-        if not varies(sample.X, fold.train):
-            return self._chance(fold)
         train = sample.take(fold.train)
         predictions = predict_from_columns(train, sample.X[fold.held_out], self.rule, self.curved)
         return self._decoded_losses(fold, train, predictions)

@@ -1,8 +1,8 @@
-from .curve import DimensionCurveDisplay as DimensionCurveDisplay
-from .dimension import DimensionDisplay as DimensionDisplay
-from .loadings import LoadingsDisplay as LoadingsDisplay
-from .ordering import OrderingDisplay as OrderingDisplay
-from .ranking import RankingDisplay as RankingDisplay
-from .report import write_report as write_report
-from .scores import ScoresDisplay as ScoresDisplay
+from .displays.curve import DimensionCurveDisplay as DimensionCurveDisplay
+from .displays.dimension import DimensionDisplay as DimensionDisplay
+from .displays.loadings import LoadingsDisplay as LoadingsDisplay
+from .displays.ordering import OrderingDisplay as OrderingDisplay
+from .displays.ranking import RankingDisplay as RankingDisplay
+from .displays.scores import ScoresDisplay as ScoresDisplay
+from .report.page import write_report as write_report
 from .studies import study_figures as study_figures

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from ordsdr.studies.methods import PAPER_ORDERS
 from ordsdr.studies.runner import CELL
 from ordsdr.studies.tables import read_table
 
@@ -71,6 +72,7 @@ def beside_published(scores: pd.DataFrame) -> pd.DataFrame:
     ----------
     scores : DataFrame
         From :func:`simulate` or :func:`cross_validate`, with the paper's names for the methods.
+        The paper's order may be named ``"welch"`` or ``"criterion"``.
 
     Returns
     -------
@@ -87,6 +89,8 @@ def beside_published(scores: pd.DataFrame) -> pd.DataFrame:
     """
     theirs = published().rename(columns={"median": "published"})
     theirs["tolerance"] = 0.005 + (theirs.pop("q75") - theirs.pop("q25")) / 2
+    by_name = theirs.replace({"order": PAPER_ORDERS})  # the paper's criterion is order="welch"
+    theirs = pd.concat([theirs, by_name]).drop_duplicates(CELL)
     table = summarize(scores).merge(theirs, how="left", on=CELL)
     noise = 5 * table.pop("sd") * np.sqrt(1 / table["replicates"] + 1 / _PUBLISHED_REPLICATES)
     table["tolerance"] = table["tolerance"].fillna(noise)

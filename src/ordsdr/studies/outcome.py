@@ -11,7 +11,7 @@ from ordsdr.studies.runner import CELL, Replicate, run_replicates
 
 
 @dataclass(frozen=True)
-class Run:
+class Replication:
     """How often to repeat a study, from which seed, and on how many workers."""
 
     replicates: int
@@ -27,7 +27,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class View:
+class SplitScores:
     """Training and test rows along a fit's leading directions.
 
     Attributes
@@ -47,7 +47,7 @@ class View:
     eigen_rank: NDArray[Any]
 
     @classmethod
-    def of(cls, model: Any, d: int, train: tuple[Any, Any], test: tuple[Any, Any]) -> "View":
+    def of(cls, model: Any, d: int, train: tuple[Any, Any], test: tuple[Any, Any]) -> "SplitScores":
         """Project two pairs of X and y on the first ``d`` directions of a fitted model."""
         fit, held = (model.transform(X)[:, :d] for X, _ in (train, test))
         return cls(fit, train[1], held, test[1], model.eigen_rank_[:d])
@@ -63,7 +63,7 @@ class Outcome:
         As from :func:`beside_published`, and ``measure`` says what each cell measures.
     scores : DataFrame
         Every replicate.
-    views : dict of View
+    views : dict of SplitScores
         By order, for the studies whose figure shows the rows themselves.
 
     Examples
@@ -76,4 +76,4 @@ class Outcome:
 
     table: pd.DataFrame
     scores: pd.DataFrame
-    views: dict[str, View] = field(default_factory=dict)
+    views: dict[str, SplitScores] = field(default_factory=dict)

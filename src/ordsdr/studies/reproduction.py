@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from ordsdr.errors import InputError, Setting
 from ordsdr.studies.applications.boston import boston
 from ordsdr.studies.applications.example import example
 from ordsdr.studies.applications.glioma import glioma
@@ -11,7 +12,7 @@ from ordsdr.studies.comparison import beside_published
 from ordsdr.studies.cross_validation import cross_validate
 from ordsdr.studies.datasets import Folder, Table, load
 from ordsdr.studies.designs import RegressionDesign
-from ordsdr.studies.outcome import Outcome, Run
+from ordsdr.studies.outcome import Outcome, Replication
 from ordsdr.studies.simulation import simulate
 
 _APPLICATIONS: dict[str, Callable[..., Outcome]] = {
@@ -58,7 +59,9 @@ def load_tables(study: str, data: Folder | None) -> list[Table]:
         return []
     if data is None:
         files = " and ".join(f"{name}.csv" for name in names)
-        raise ValueError(f"The study {study} needs data. Give the folder of {files} (--data).")
+        raise InputError(
+            f"The study {study} needs data. Give the folder of {files} as ", Setting("data"), "."
+        )
     return [load(data, name) for name in names]
 
 
@@ -101,7 +104,7 @@ def reproduce(
     tables = load_tables(study, data)
     if replicates is None:
         replicates = 200 if study == "boston" else 100
-    run = Run(replicates, random_state, n_jobs)
+    run = Replication(replicates, random_state, n_jobs)
     if study in _APPLICATIONS:
         return _APPLICATIONS[study](run, *tables)
     if tables:

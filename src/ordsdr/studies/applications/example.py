@@ -7,7 +7,7 @@ import numpy as np
 from ordsdr.studies.catalogue import DESIGNS
 from ordsdr.studies.comparison import beside_figures
 from ordsdr.studies.methods import paper_methods
-from ordsdr.studies.outcome import Outcome, Run, View
+from ordsdr.studies.outcome import Outcome, Replication, SplitScores
 from ordsdr.studies.runner import Row
 from ordsdr.studies.scoring import NormalRule
 
@@ -21,7 +21,7 @@ _PUBLISHED = {
 _FEWEST_TO_JUDGE = 10
 
 
-def example(run: Run) -> Outcome:
+def example(run: Replication) -> Outcome:
     """Measure each component on its own; ``d`` is its place in eigenvalue order.
 
     The paper reports a single draw, which agrees if it lies within 3 standard deviations of ours.
@@ -38,12 +38,12 @@ def example(run: Run) -> Outcome:
     return Outcome(beside_figures(scores, figures), scores, {"eigenvalue": view})
 
 
-def _draw(rng: np.random.Generator) -> tuple[View, dict[str, np.ndarray]]:
+def _draw(rng: np.random.Generator) -> tuple[SplitScores, dict[str, np.ndarray]]:
     train, test = (DESIGNS["example"].sample(_ROWS, rng) for _ in range(2))
     model = paper_methods("PCA")["PCA"].fit(*train)
     by_t = model.reorder("t")
     measures = {"eigenvalue": model.eigenvalues_, "T": by_t.scores_[by_t.eigen_rank_.argsort()]}
-    return View.of(model, 3, train, test), measures
+    return SplitScores.of(model, 3, train, test), measures
 
 
 def _measures(rng: np.random.Generator) -> Iterator[Row]:

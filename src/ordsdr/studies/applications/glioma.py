@@ -12,7 +12,7 @@ from ordsdr.estimators.methods.ssdr import SSDR
 from ordsdr.studies.comparison import beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import paper_methods
-from ordsdr.studies.outcome import Outcome, Run
+from ordsdr.studies.outcome import Outcome, Replication
 from ordsdr.studies.runner import Row
 from ordsdr.studies.scoring import NormalRule
 
@@ -21,7 +21,7 @@ _AGE = 1
 _NOISE = 1e-6
 
 
-def glioma(run: Run, table: Table) -> Outcome:
+def glioma(run: Replication, table: Table) -> Outcome:
     """Rank the directions by their median T over resamples, then score QDA on further ones.
 
     Errors are those on the rows that were fitted, as in the paper. For the measure T, ``d`` is a

@@ -8,7 +8,7 @@ import numpy as np
 from ordsdr.studies.comparison import Figures, beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import paper_methods
-from ordsdr.studies.outcome import Outcome, Run, View
+from ordsdr.studies.outcome import Outcome, Replication, SplitScores
 from ordsdr.studies.runner import Row
 from ordsdr.studies.scoring import NormalRule
 
@@ -24,14 +24,14 @@ _PUBLISHED: Figures = {
 }
 
 
-def leukaemia(_: Run, train: Table, test: Table) -> Outcome:
+def leukaemia(_: Replication, train: Table, test: Table) -> Outcome:
     """Fit the paper's SIR-II once, in the row space of the standardised genes."""
     with warnings.catch_warnings():
         # The paper does not shrink, and the fit is judged on the test rows, as the warning asks.
         warnings.filterwarnings("ignore", "With .* some direction separates the training rows")
         paper = paper_methods("SIR-II")["SIR-II"].set_params(standardize=True).fit(*train)
     models = {"eigenvalue": paper, "criterion": paper.reorder("t")}
-    views = {order: View.of(model, 2, train, test) for order, model in models.items()}
+    views = {order: SplitScores.of(model, 2, train, test) for order, model in models.items()}
     fit, held = (paper.labels_.searchsorted(y) for _, y in (train, test))
 
     def measures(_: np.random.Generator) -> Iterator[Row]:
@@ -44,5 +44,5 @@ def leukaemia(_: Run, train: Table, test: Table) -> Outcome:
             yield *cell, "eigenvalue", by_t.eigenvalues_[first].item()
             yield *cell, "T", by_t.scores_[first].item()
 
-    scores = Run(1, 0, 1).measure("leukaemia", measures)
+    scores = Replication(1, 0, 1).measure("leukaemia", measures)
     return Outcome(beside_figures(scores, _PUBLISHED), scores, views)

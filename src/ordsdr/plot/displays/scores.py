@@ -24,7 +24,7 @@ from ordsdr.evaluation.held_out import (
     ranking_of,
     response_of,
 )
-from ordsdr.plot.points import draw_points
+from ordsdr.plot.displays.points import draw_points
 from ordsdr.plot.style import new_axes
 
 _MOST_SMOOTHED = 20_000

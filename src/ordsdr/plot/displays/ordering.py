@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ordsdr.evaluation.comparison import orders_for
-from ordsdr.plot.scores import ScoresDisplay, name_of, project
+from ordsdr.plot.displays.scores import ScoresDisplay, name_of, project
 from ordsdr.plot.style import plain
 
 

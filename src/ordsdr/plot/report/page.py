@@ -21,11 +21,11 @@ from ordsdr.evaluation.comparison import Comparison, orders_for
 from ordsdr.evaluation.held_out import HeldOut, flatters
 from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED, Scorecard
 from ordsdr.io.atomic import StrPath, atomic_write
-from ordsdr.plot.curve import DimensionCurveDisplay
-from ordsdr.plot.loadings import LoadingsDisplay
-from ordsdr.plot.ranking import RankingDisplay
-from ordsdr.plot.report_figures import loading_pictures, pictures, score_pictures
-from ordsdr.plot.scores import ScoresDisplay, name_of, project, reading_of
+from ordsdr.plot.displays.curve import DimensionCurveDisplay
+from ordsdr.plot.displays.loadings import LoadingsDisplay
+from ordsdr.plot.displays.ranking import RankingDisplay
+from ordsdr.plot.displays.scores import ScoresDisplay, name_of, project, reading_of
+from ordsdr.plot.report.figures import loading_pictures, pictures, score_pictures
 
 _MOST_ROWS, _MOST_DIRECTIONS, _LISTED_COLUMNS = 25, 10, 30
 
@@ -219,10 +219,10 @@ def _cell(value: Any) -> str:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ordsdr.plot", "."),
+        loader=jinja2.PackageLoader("ordsdr.plot.report", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["cell"] = _cell
-    return environment.get_template("report.html.jinja")
+    return environment.get_template("page.html.jinja")

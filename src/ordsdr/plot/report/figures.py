@@ -12,9 +12,9 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ordsdr.plot.loadings import LoadingsDisplay
-from ordsdr.plot.ordering import OrderingDisplay
-from ordsdr.plot.scores import ScoresDisplay
+from ordsdr.plot.displays.loadings import LoadingsDisplay
+from ordsdr.plot.displays.ordering import OrderingDisplay
+from ordsdr.plot.displays.scores import ScoresDisplay
 
 # Small enough for the text to be read on a phone. The browser draws that text, in any script.
 _INCHES = (4.6, 3.9)

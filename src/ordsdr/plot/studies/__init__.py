@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ordsdr.plot.studies_rows import boston_figure, example_figure, leukaemia_figure
-from ordsdr.plot.studies_scores import box_figure, curve_figure, glioma_figure
+from ordsdr.plot.studies.rows import boston_figure, example_figure, leukaemia_figure
+from ordsdr.plot.studies.scores import box_figure, curve_figure, glioma_figure
 from ordsdr.studies.outcome import Outcome
 
 _OWN = {

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.stats import gaussian_kde
 
-from ordsdr.plot.studies_scores import legend, panels
+from ordsdr.plot.studies.scores import legend, panels
 from ordsdr.plot.style import BLACK, BLUE, GREY, VERMILION, plain, series_style
 from ordsdr.studies.applications.boston import fitted_curve
 from ordsdr.studies.outcome import Outcome

@@ -1,0 +1,1 @@
+"""One figure each, in scikit-learn's Display style."""
