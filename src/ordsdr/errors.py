@@ -6,6 +6,10 @@ differently. ``str(error)`` is the Python spelling; the command reads ``error.pa
     raise InputError("y has 3 classes. Use ", Setting("order", "f"), ".")
 """
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -74,3 +78,25 @@ class NoSignalWarning(FitWarning):
 
 class SaturatedWarning(FitWarning):
     """There are so many columns that the training rows can be fitted whatever the response."""
+
+
+_silenced = ContextVar("silenced", default=False)
+
+
+def warn(warning: Warning, stacklevel: int = 1) -> None:
+    """Give a warning as ``warnings.warn`` does, except inside :func:`without_warnings`."""
+    if not _silenced.get():
+        warnings.warn(warning, stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Silence :func:`warn` in this thread, for refits that would repeat the first fit's warnings.
+
+    ``warnings.catch_warnings`` changes the whole process, and two threads can leave it changed.
+    """
+    token = _silenced.set(True)
+    try:
+        yield
+    finally:
+        _silenced.reset(token)

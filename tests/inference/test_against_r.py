@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import IRE, PHD, SAVE, SIR, PartialSAVE, PartialSIR
-from ordsdr.inference.asymptotic.chi_square import Weights
+from ordsdr.inference.asymptotic.chi_square import ChiSquareWeights
 
 KINDS = {
     "p_value": "normal",
@@ -102,5 +102,5 @@ def test_partial_sir_counts_each_group_by_its_share(fit, name):
 def test_the_weighted_tail_matches(reference):
     for case in reference["weighted_chi_square"]:
         weights = np.array(case["weights"])
-        tail = Weights(weights.sum(), weights @ weights).tail(case["statistic"])
+        tail = ChiSquareWeights(weights.sum(), weights @ weights).tail(case["statistic"])
         assert tail == pytest.approx(case["p_two_moment"], abs=1e-12)

@@ -37,7 +37,7 @@ def test_wide_shrunk_and_ridge_fits_are_refused(tool, model, p, message, rng):
 def test_relative_and_forgotten_weights_are_refused(tool, curved, rng):
     weights = rng.uniform(size=400)
     run = getattr(SIR().fit(*curved, weights), tool)
-    with pytest.raises(ValueError, match=r"counts.*Use bootstrap"):
+    with pytest.raises(ValueError, match="needs weights that are counts"):
         run(*curved, weights)
     with pytest.raises(ValueError, match="fitted with sample_weight"):
         run(*curved)
@@ -101,4 +101,4 @@ def test_every_finding_has_a_table_or_a_reason(name, curved):
 
     shown = [finding.key for finding in findings if finding.table is not None]
     assert len(shown) == {"DR": 4, "OrderedPCA": 2}.get(name, 0)
-    assert all(name in finding.note for finding in findings if finding.table is None)
+    assert all(name in str(finding.note) for finding in findings if finding.table is None)

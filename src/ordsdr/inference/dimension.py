@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ordsdr.inference.asymptotic.large_sample import DimensionTheory
+from ordsdr.inference.asymptotic.sir_save import DimensionTheory
 from ordsdr.inference.asymptotic.theories import dimension_kinds, dimension_theory
-from ordsdr.inference.resampling.draws import Draws, Effort
+from ordsdr.inference.inputs import InferenceInput, NotApplicableError
+from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
 from ordsdr.inference.resampling.permutation import permutation_tests
-from ordsdr.inference.spectrum import Kernel, kernel_of
-from ordsdr.inference.subject import NotApplicableError, Subject
+from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
 
 LEVEL = 0.05
 _CAVEATS: dict[str | None, str] = {
@@ -21,25 +21,25 @@ _Row = tuple[float, float, float]
 
 
 def dimension_tests(
-    subject: Subject, kind: str | None, max_dim: int | None, effort: Effort
+    inputs: InferenceInput, kind: str | None, max_dim: int | None, options: ResamplingOptions
 ) -> pd.DataFrame:
     """Test each null dimension up to ``max_dim``, or at least until one stands."""
-    kinds, tool = dimension_kinds(subject), "A test of dimension"
+    kinds, tool = dimension_kinds(inputs), "A test of dimension"
     if kind is None:
-        kind = "permutation" if subject.groups is not None else kinds[0]
+        kind = "permutation" if inputs.groups is not None else kinds[0]
     if kind == "permutation":
-        rows, described = _by_permutation(kernel_of(subject, tool), max_dim, effort)
+        rows, described = _by_permutation(kernel_of(inputs, tool), max_dim, options)
     elif kind not in kinds:
         if kinds == ("permutation",):
-            subject.require_kernel(tool)
+            inputs.require_kernel(tool)
         others = " or ".join(f"kind={other!r}" for other in kinds)
-        raise NotApplicableError(f"{subject.name} has no test of kind={kind!r}. Use {others}.")
+        raise NotApplicableError(f"{inputs.name} has no test of kind={kind!r}. Use {others}.")
     else:
-        subject.require_classical(tool)
+        inputs.require_classical(tool)
         instead = "kind='permutation'" if "permutation" in kinds else "ordering_test"
-        subject.require_independent(f"kind={kind!r}", instead)
-        rows = _by_theory(dimension_theory(subject, kind), kind == "general", max_dim)
-        described = kind + _CAVEATS.get(subject.family, "")
+        inputs.require_independent(f"kind={kind!r}", instead)
+        rows = _by_theory(dimension_theory(inputs, kind), kind == "general", max_dim)
+        described = kind + _CAVEATS.get(inputs.family, "")
 
     table = pd.DataFrame(rows, columns=["statistic", "df", "p_value"])
     table.insert(0, "null_dim", np.arange(len(rows)))
@@ -51,19 +51,21 @@ def dimension_tests(
 
 def _by_theory(theory: DimensionTheory, general: bool, max_dim: int | None) -> list[_Row]:
     def test(nulls: range) -> list[_Row]:
-        verdicts = (theory.dimension(k, general) for k in nulls)
-        return [(each.statistic, each.df, each.p_value) for each in verdicts]
+        results = (theory.dimension(k, general) for k in nulls)
+        return [(each.statistic, each.df, each.p_value) for each in results]
 
     return _in_rounds(test, theory.n_nulls, max_dim, 10)
 
 
-def _by_permutation(kernel: Kernel, max_dim: int | None, effort: Effort) -> tuple[list[_Row], str]:
+def _by_permutation(
+    kernel: KernelSpectrum, max_dim: int | None, options: ResamplingOptions
+) -> tuple[list[_Row], str]:
     def test(nulls: range) -> list[_Row]:
-        return [(T, np.nan, p) for T, p in permutation_tests(kernel, nulls, effort)]
+        return [(T, np.nan, p) for T, p in permutation_tests(kernel, nulls, options)]
 
-    scheme = Draws(kernel.subject).scheme
+    scheme = Resampler(kernel.inputs).scheme
     rows = _in_rounds(test, len(kernel.sizes), max_dim, 4)
-    return rows, f"{effort.count} permutations of {scheme}"
+    return rows, f"{options.count} permutations of {scheme}"
 
 
 def _in_rounds(

@@ -8,10 +8,11 @@ import pandas as pd
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.eigen import symmetric_inverse_root
+from ordsdr.errors import Phrase
+from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 from ordsdr.inference.resampling import stacks
-from ordsdr.inference.resampling.draws import Draws, Effort
-from ordsdr.inference.spectrum import Kernel, kernel_of
-from ordsdr.inference.subject import NotApplicableError, Subject
+from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
+from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
 
 ESTIMATES = ("bic", "ladle", "augmentation")
 
@@ -19,18 +20,18 @@ _AUGMENTATIONS = 10
 
 
 def dimension_estimates(
-    subject: Subject, methods: Sequence[str] | None, effort: Effort
+    inputs: InferenceInput, methods: Sequence[str] | None, options: ResamplingOptions
 ) -> pd.DataFrame:
     """Tabulate each estimate's criterion, which is least at the dimension that it chooses."""
-    kernel = kernel_of(subject, "An estimate of dimension")
+    kernel = kernel_of(inputs, "An estimate of dimension")
     if methods is None:
-        methods = [name for name in ESTIMATES if _objection(subject, name) is None]
+        methods = [name for name in ESTIMATES if _objection(inputs, name) is None]
     parts = []
     for name in methods:
-        if objection := _objection(subject, name):
+        if objection := _objection(inputs, name):
             raise NotApplicableError(f"{objection} Use method='ladle'.")
         criterion = {"bic": _bic, "ladle": _ladle, "augmentation": _augmentation}[name]
-        values = criterion(kernel, effort)
+        values = criterion(kernel, options)
         dims = np.arange(len(values))
         columns = {"dimension": dims, "criterion": values, "chosen": dims == values.argmin()}
         parts.append(pd.DataFrame({"method": name, **columns}))
@@ -39,41 +40,41 @@ def dimension_estimates(
     return table
 
 
-def _objection(subject: Subject, name: str) -> str | None:
-    if name == "bic" and (subject.family != "sir" or subject.data.slicing.groups is not None):
-        return f"BIC's penalty is tuned to the eigenvalues of SIR, not those of {subject.name}."
-    if name != "ladle" and subject.groups is not None:
+def _objection(inputs: InferenceInput, name: str) -> str | None:
+    if name == "bic" and (inputs.family != "sir" or inputs.data.slicing.groups is not None):
+        return f"BIC's penalty is tuned to the eigenvalues of SIR, not those of {inputs.name}."
+    if name != "ladle" and inputs.groups is not None:
         return f"method={name!r} assumes independent rows, but they come in groups."
     return None
 
 
-def _bic(kernel: Kernel, _: Effort) -> FloatArray:
+def _bic(kernel: KernelSpectrum, _: ResamplingOptions) -> FloatArray:
     """Return -2 times the penalised likelihood of Zhu, Miao and Peng (2006)."""
-    (n, p), H = kernel.sample.X.shape, len(kernel.subject.data.slicing)
+    (n, p), H = kernel.sample.X.shape, len(kernel.inputs.data.slicing)
     k = np.arange(min(p, H - 1) + 1)
     losses = np.pad(kernel.sizes - np.log1p(kernel.sizes), (0, len(k) - len(kernel.sizes)))
     return n * losses[::-1].cumsum()[::-1] + H * np.log(n) / n * k * (2 * p - k + 1)
 
 
-def _ladle(kernel: Kernel, effort: Effort) -> FloatArray:
+def _ladle(kernel: KernelSpectrum, options: ResamplingOptions) -> FloatArray:
     """Add how much the first k eigenvectors move under resampling to eigenvalue k + 1.
 
     After Luo and Li (2016). Spans are compared in the metric of the observed rows.
     """
-    subject, p = kernel.subject, kernel.sample.X.shape[1]
+    inputs, p = kernel.inputs, kernel.sample.X.shape[1]
     most = min(p - 1 if p <= 10 else int(p / np.log(p)), len(kernel.sizes))
     if most == 0:
         return _scree(kernel.sizes, min(p, len(kernel.sizes)))
-    if subject.groups is None and stacks.can_stack(subject):
-        moves = _stacked_moves(kernel, most, effort)
+    if inputs.groups is None and stacks.can_stack(inputs):
+        moves = _stacked_moves(kernel, most, options)
     else:
-        draws = Draws(subject)
-        draws.require_resamples()
+        resampler = Resampler(inputs)
+        resampler.require_resamples()
 
         def task(_: int, rng: np.random.Generator) -> FloatArray:
-            return _moves(kernel.refit(kernel.sample.take(draws.resample(rng)))[1], most)
+            return _moves(kernel.refit(kernel.sample.take(resampler.resample(rng)))[1], most)
 
-        moves = np.array(effort.map_surviving(task, "Resampling"))
+        moves = np.array(options.map_surviving(task, "Resampling"))
     variability = np.append(0.0, moves.mean(axis=0))
     sizes = np.append(kernel.sizes, 0.0)[: most + 1]
     return variability / (1 + variability.sum()) + sizes / (1 + sizes.sum())
@@ -88,9 +89,9 @@ def _moves(directions: FloatArray, most: int) -> FloatArray:
     return moves
 
 
-def _stacked_moves(kernel: Kernel, most: int, effort: Effort) -> FloatArray:
+def _stacked_moves(kernel: KernelSpectrum, most: int, options: ResamplingOptions) -> FloatArray:
     """Resample within the slices, which keeps their sizes."""
-    rows, family = kernel.subject.whitened, kernel.subject.family
+    rows, family = kernel.inputs.whitened, kernel.inputs.family
     assert family is not None
     z, counts = kernel.sample.X[rows.by_slice], rows.moments.counts
     sizes = counts.astype(np.intp)
@@ -103,7 +104,7 @@ def _stacked_moves(kernel: Kernel, most: int, effort: Effort) -> FloatArray:
         stack = stacks.stack_of(z.take(drawn, axis=0), counts)
         return _moves(stacks.spectra(family, stack)[1], most)
 
-    return stacks.in_batches(work, draw, rows, effort, "Resampling")
+    return stacks.in_batches(work, draw, rows, options, "Resampling")
 
 
 def _scree(sizes: FloatArray, most: int) -> FloatArray:
@@ -112,7 +113,7 @@ def _scree(sizes: FloatArray, most: int) -> FloatArray:
     return padded / (1 + padded.cumsum())
 
 
-def _augmentation(kernel: Kernel, effort: Effort) -> FloatArray:
+def _augmentation(kernel: KernelSpectrum, options: ResamplingOptions) -> FloatArray:
     """Add how much of the first k eigenvectors falls on added noise to eigenvalue k + 1.
 
     After Luo and Li (2021).
@@ -126,10 +127,11 @@ def _augmentation(kernel: Kernel, effort: Effort) -> FloatArray:
         squares = kernel.refit(replace(kernel.sample, X=wider))[1][:most] ** 2
         return squares[:, p:].sum(axis=1) / squares.sum(axis=1)
 
-    if p + p // 5 + 1 >= n - len(kernel.subject.data.slicing):
+    if p + p // 5 + 1 >= n - len(kernel.inputs.data.slicing):
         raise NotApplicableError(
-            f"Augmentation adds {p // 5 + 1} columns, too many for {n} rows and {p} columns. "
-            "Use method='ladle', or n_components='auto'."
+            f"Augmentation adds {p // 5 + 1} columns, too many for {n} rows and {p} columns. Use ",
+            Phrase("method='ladle'", "--components auto"),
+            ".",
         )
-    on_noise = np.mean(replace(effort, count=_AUGMENTATIONS).map(task, "Augmenting"), axis=0)
+    on_noise = np.mean(replace(options, count=_AUGMENTATIONS).map(task, "Augmenting"), axis=0)
     return np.append(0.0, on_noise.cumsum()) + _scree(kernel.sizes, most)

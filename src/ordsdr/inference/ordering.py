@@ -14,55 +14,58 @@ import pandas as pd
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.ordering.orders import SIGNALS, signal_kinds
 from ordsdr.inference.dimension import LEVEL
-from ordsdr.inference.resampling.chance import Chance
-from ordsdr.inference.resampling.draws import Effort, exceedances
-from ordsdr.inference.resampling.measures import best, merits_of
-from ordsdr.inference.subject import Subject
+from ordsdr.inference.inputs import InferenceInput
+from ordsdr.inference.resampling.draws import ResamplingOptions, exceedances
+from ordsdr.inference.resampling.null import PermutationNull
+from ordsdr.inference.resampling.statistics import best, fit_statistics
 
 # Later ranks are held against the noise beside this many directions, which errs towards caution.
 _MOST_HELD = 4
 
 
-def ordering_test(subject: Subject, effort: Effort) -> pd.DataFrame:
+def ordering_test(inputs: InferenceInput, options: ResamplingOptions) -> pd.DataFrame:
     """Give each direction a p-value that allows for all the directions that were searched."""
-    subject.require_counts("A permutation test")
-    subject = subject.repeated()
-    settings, reduction = subject.settings, subject.quiet_refit(subject.sample)
-    (merits, places), chance = merits_of(reduction, settings), Chance(subject, reduction, effort)
+    inputs.require_counts("A permutation test")
+    inputs = inputs.repeated()
+    settings, reduction = inputs.settings, inputs.quiet_refit(inputs.sample)
+    (statistics, places), chance = (
+        fit_statistics(reduction, settings),
+        PermutationNull(inputs, reduction, options),
+    )
     null = chance.without_signal()
-    p_values = _p_values(merits, null)
+    p_values = _p_values(statistics, null)
     for held in range(1, _MOST_HELD + 1 if chance.depends_on_signal else 0):
         if (p_values[held:] <= LEVEL).any() and p_values[:held].min() <= LEVEL:
-            later = _p_values(merits[held:], chance.beside(places[:held]))
+            later = _p_values(statistics[held:], chance.beside(places[:held]))
             p_values[held:] = np.maximum(p_values[held:], later)
 
     sign = -1 if settings.order == "bayes_error" else 1
     table = pd.DataFrame(
         {
-            "rank": np.arange(1, len(merits) + 1),
+            "rank": np.arange(1, len(statistics) + 1),
             "score": reduction.ranking.scores,
             "signal": SIGNALS[signal_kinds(reduction.ranking.projected)],
-            "statistic": sign * merits[places.argsort(), 0],
+            "statistic": sign * statistics[places.argsort(), 0],
             "chance": sign * np.quantile(null[:, 0], 1 - LEVEL, method="higher"),
             "p_value": p_values[places.argsort()],
         }
     )
     table.attrs = {
-        "test": f"{effort.count} refits after permuting {chance.draws.scheme}",
+        "test": f"{options.count} refits after permuting {chance.resampler.scheme}",
         "statistic": "the score with shrunk variances" if reduction.shrinkage else "the score",
     }
     return table
 
 
-def _p_values(merits: FloatArray, null: FloatArray) -> FloatArray:
-    """Rank each direction, by whichever of its merits is rarer, among the best of every fit.
+def _p_values(statistics: FloatArray, null: FloatArray) -> FloatArray:
+    """Rank each direction, by whichever of its statistics is rarer, among the best of every fit.
 
-    The observed fit joins the pool, so the test is exact however the merits are related.
+    The observed fit joins the pool, so the test is exact however the statistics are related.
     """
-    pool = np.vstack([best(merits), null])
+    pool = np.vstack([best(statistics), null])
 
     def rarity(values: FloatArray) -> FloatArray:
         by_score, by_spread = map(exceedances, pool.T, values.T)
         return np.minimum(by_score, by_spread + 0.5)  # the score wins a tie
 
-    return np.sort(rarity(pool)).searchsorted(rarity(merits), side="right") / len(pool)
+    return np.sort(rarity(pool)).searchsorted(rarity(statistics), side="right") / len(pool)

@@ -11,7 +11,7 @@ from ordsdr.core.compute.resampling import Seed
 from ordsdr.core.data.arrays import IntArray
 from ordsdr.estimators.validation.parameters import check_count
 from ordsdr.estimators.validation.response import is_count
-from ordsdr.inference.resampling.draws import Effort
+from ordsdr.inference.resampling.draws import ResamplingOptions
 
 
 def check_share(name: str, value: Any, usual: float) -> float:
@@ -21,9 +21,11 @@ def check_share(name: str, value: Any, usual: float) -> float:
     return float(value)
 
 
-def check_effort(name: str, count: Any, random_state: Seed, n_jobs: int | None) -> Effort:
+def check_resampling(
+    name: str, count: Any, random_state: Seed, n_jobs: int | None
+) -> ResamplingOptions:
     """Read the three arguments that all resampling takes."""
-    return Effort.of(check_count(name, count), random_state, n_jobs)
+    return ResamplingOptions.of(check_count(name, count), random_state, n_jobs)
 
 
 def column_names(estimator: BaseEstimator) -> NDArray[np.object_]:

@@ -14,7 +14,7 @@ from ordsdr.estimators.inference.arguments import (
     check_share,
     column_names,
 )
-from ordsdr.estimators.inference.mixin import InferenceMixin, subject_of
+from ordsdr.estimators.inference.mixin import InferenceMixin, inference_input
 from ordsdr.estimators.methods.inverse_regression import DR
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
 from ordsdr.estimators.validation.parameters import check_count
@@ -113,8 +113,8 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
                 f"n_features_to_select={n_kept}, but X has {len(sets)} columns or sets. Lower it."
             )
         with naming_columns(self):
-            subject = subject_of(model, rows, y, sample_weight, None, shrinkage=0.0)
-            self.support_, self.steps_ = eliminate(subject, sets, self.kind, alpha, n_kept)
+            inputs = inference_input(model, rows, y, sample_weight, None, shrinkage=0.0)
+            self.support_, self.steps_ = eliminate(inputs, sets, self.kind, alpha, n_kept)
         return self
 
     def _sets(self) -> dict[Any, Any]:

@@ -13,7 +13,7 @@ from ordsdr.core.compute.resampling import Seed
 from ordsdr.estimators.base.summary import Summary
 from ordsdr.estimators.inference.arguments import (
     check_column_sets,
-    check_effort,
+    check_resampling,
     check_share,
     column_names,
 )
@@ -28,19 +28,19 @@ from ordsdr.inference.asymptotic.theories import KINDS
 from ordsdr.inference.coordinates import ADJUSTMENTS, ColumnSets, coordinate_tests
 from ordsdr.inference.dimension import dimension_tests
 from ordsdr.inference.estimates import ESTIMATES, dimension_estimates
+from ordsdr.inference.inputs import InferenceInput
 from ordsdr.inference.ordering import ordering_test
 from ordsdr.inference.resampling.bootstrap import bootstrap
-from ordsdr.inference.subject import Subject
 
 _BOOTSTRAPPED_DIRECTIONS = 4
 
 
-def subject_of(
+def inference_input(
     model: Any, rows: Any, y: Any, sample_weight: Any, groups: Any, shrinkage: float
-) -> Subject:
+) -> InferenceInput:
     """Pair checked rows with a model, which then serves only to refit."""
     settings = model._settings()
-    return Subject(
+    return InferenceInput(
         type(model).__name__,
         model._one_sample(rows, y, sample_weight),
         settings,
@@ -48,12 +48,13 @@ def subject_of(
         lambda sample: model._read(sample, settings),
         model._reduce,
         check_groups(groups, rows.shape[0], sample_weight),
-        model._nested,
     )
 
 
 @contextmanager
-def _examining(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Iterator[Subject]:
+def _examining(
+    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any
+) -> Iterator[InferenceInput]:
     """Check the data against a fitted model, which is left as it is."""
     if sample_weight is None and model._fitted().result.ranking.weighting != "none":
         raise ValueError(
@@ -65,7 +66,7 @@ def _examining(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> I
     vars(twin).pop("_cells", None)  # no refit may see the moments of the first fit
     rows = check_rows(model, model._encoded(X), reset=False, in_blocks=issparse(X))
     with naming_columns(model):
-        yield subject_of(twin, rows, y, sample_weight, groups, model.shrinkage_)
+        yield inference_input(twin, rows, y, sample_weight, groups, model.shrinkage_)
 
 
 def _without_grouping(model: Any, sets: ColumnSets) -> ColumnSets:
@@ -147,9 +148,9 @@ class InferenceMixin:
         if kind is not None:
             check_choice("kind", kind, KINDS)
         last = None if max_dim is None else check_count("max_dim", max_dim, 0)
-        effort = check_effort("n_permutations", n_permutations, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as subject:
-            return _printable(dimension_tests(subject, kind, last, effort))
+        options = check_resampling("n_permutations", n_permutations, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as inputs:
+            return _printable(dimension_tests(inputs, kind, last, options))
 
     def coordinate_tests(
         self,
@@ -197,9 +198,9 @@ class InferenceMixin:
         """
         check_choice("kind", kind, ("general", "normal"))
         check_choice("adjust", adjust, tuple(ADJUSTMENTS))
-        with _examining(self, X, y, sample_weight, groups) as subject:
+        with _examining(self, X, y, sample_weight, groups) as inputs:
             sets = _without_grouping(self, check_column_sets(columns, column_names(self)))
-            return _printable(coordinate_tests(subject, sets, kind, adjust))
+            return _printable(coordinate_tests(inputs, sets, kind, adjust))
 
     def dimension_estimates(
         self,
@@ -246,9 +247,9 @@ class InferenceMixin:
         methods = [method] if isinstance(method, str) else list(dict.fromkeys(method or ()))
         for name in methods:
             check_choice("method", name, ESTIMATES)
-        effort = check_effort("n_resamples", n_resamples, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as subject:
-            return _printable(dimension_estimates(subject, methods or None, effort))
+        options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as inputs:
+            return _printable(dimension_estimates(inputs, methods or None, options))
 
     def ordering_test(
         self,
@@ -290,9 +291,9 @@ class InferenceMixin:
         >>> (DR().fit(X, y).ordering_test(X, y)["p_value"] < 0.05).tolist()
         [True, True, False, False]
         """
-        effort = check_effort("n_permutations", n_permutations, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as subject:
-            return _printable(ordering_test(subject, effort))
+        options = check_resampling("n_permutations", n_permutations, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as inputs:
+            return _printable(ordering_test(inputs, options))
 
     def bootstrap(
         self: Any,
@@ -351,6 +352,6 @@ class InferenceMixin:
         elif self.n_components is None:
             count = _BOOTSTRAPPED_DIRECTIONS
         confidence = check_share("confidence", confidence, 0.95)
-        effort = check_effort("n_resamples", n_resamples, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as subject:
-            return _printable(bootstrap(subject, count, column_names(self), confidence, effort))
+        options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
+        with _examining(self, X, y, sample_weight, groups) as inputs:
+            return _printable(bootstrap(inputs, count, column_names(self), confidence, options))

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ordsdr.core.compute.resampling import Seed
+from ordsdr.errors import Estimator, InputError
 from ordsdr.estimators.inference.mixin import InferenceMixin
 
 _MOST_RANKS = 10
@@ -18,12 +19,12 @@ _MANY_CELLS = 200_000
 
 @dataclass(frozen=True)
 class Finding:
-    """One table with how to read it, or no table and the reason."""
+    """One table with how to read it, or no table and the error that says why."""
 
     key: str
     title: str
     table: pd.DataFrame | None
-    note: str
+    note: str | Exception
 
 
 def inference_tables(
@@ -39,7 +40,7 @@ def inference_tables(
 ) -> list[Finding]:
     """Run each tool that is valid for a fitted model, and say why the others are not."""
     if not isinstance(model, InferenceMixin):
-        reason = f"{type(model).__name__} has no tests. Judge it on held-out rows, or fit DR."
+        reason = InputError(f"{type(model).__name__} has no tests. Use ", Estimator("DR"), ".")
         return [Finding("ordering", "Tests", None, reason)]
     data = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
     seeded = {**data, "random_state": random_state, "n_jobs": n_jobs}
@@ -95,7 +96,7 @@ def _find(
     try:
         full = run()
     except (ValueError, MemoryError) as reason:
-        return Finding(key, title, None, str(reason))
+        return Finding(key, title, None, reason)
     table = pd.DataFrame(shorten(full)).reset_index(drop=True)
     table.attrs = {}
     return Finding(key, title, table, note.format_map(full.attrs))

@@ -13,18 +13,18 @@ _SAMPLED_PAIRS = 2**24
 
 
 @dataclass(frozen=True)
-class Weights:
+class ChiSquareWeights:
     """The sum, and the sum of squares, of the weights in ``sum_j w_j chi2_j(1)``."""
 
     total: float
     squares: float
 
-    def __add__(self, other: "Weights") -> "Weights":
-        return Weights(self.total + other.total, self.squares + other.squares)
+    def __add__(self, other: "ChiSquareWeights") -> "ChiSquareWeights":
+        return ChiSquareWeights(self.total + other.total, self.squares + other.squares)
 
-    def scaled(self, factor: float, repeats: int = 1) -> "Weights":
+    def scaled(self, factor: float, repeats: int = 1) -> "ChiSquareWeights":
         """Multiply every weight by ``factor``, and take it ``repeats`` times."""
-        return Weights(repeats * factor * self.total, repeats * factor**2 * self.squares)
+        return ChiSquareWeights(repeats * factor * self.total, repeats * factor**2 * self.squares)
 
     def tail(self, statistic: float) -> float:
         """Return the upper tail by the two-moment approximation of Bentler and Xie (2000)."""
@@ -36,17 +36,17 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ChiSquareTest:
     """A statistic, its nominal degrees of freedom, and its weights unless they are all 1."""
 
     statistic: float
     df: int
-    weights: Weights | None = None
+    weights: ChiSquareWeights | None = None
 
     @property
-    def law(self) -> Weights:
+    def law(self) -> ChiSquareWeights:
         """The weights of the null distribution."""
-        return self.weights or Weights(self.df, self.df)
+        return self.weights or ChiSquareWeights(self.df, self.df)
 
     @property
     def p_value(self) -> float:
@@ -56,7 +56,7 @@ class Verdict:
 
 def product_weights(
     left: FloatArray, right: FloatArray, shares: FloatArray, shifts: FloatArray | None = None
-) -> Weights:
+) -> ChiSquareWeights:
     """Summarise the covariance, over rows, of ``outer(left_i, right_i) - shifts_i * I``.
 
     The covariance has ``(q r)^2`` entries, so it is formed only when that is the cheaper way.
@@ -77,7 +77,9 @@ def product_weights(
     else:
         diagonal = np.sum((shares * lengths) ** 2)
         raw = diagonal + _square_by_pairs(left, right, shares, shifts, by_pairs < _MOST_EXACT_WORK)
-    return Weights(float(shares @ lengths - centre), float(raw - 2 * shares @ along**2 + centre**2))
+    return ChiSquareWeights(
+        float(shares @ lengths - centre), float(raw - 2 * shares @ along**2 + centre**2)
+    )
 
 
 def _square_by_entries(

@@ -7,8 +7,8 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import weights_of
 from ordsdr.core.methods.inverse.ire import Discrepancy
-from ordsdr.inference.asymptotic.chi_square import Verdict
-from ordsdr.inference.subject import NotApplicableError
+from ordsdr.inference.asymptotic.chi_square import ChiSquareTest
+from ordsdr.inference.inputs import NotApplicableError
 from ordsdr.inference.whitened import Whitened
 
 _LEAST_ROWS_A_COLUMN = 6
@@ -29,9 +29,9 @@ class IreTests:
         self.rows, self.fit = rows, Discrepancy(rows.z, rows.codes, weights_of(rows.sample))
         self.n_nulls = min(self.fit.zeta.shape)
 
-    def dimension(self, k: int, general: bool) -> Verdict:
+    def dimension(self, k: int, general: bool) -> ChiSquareTest:
         m, p = self.fit.zeta.shape
-        return Verdict(self.fit.minimum(k)[0], (p - k) * (m - k))
+        return ChiSquareTest(self.fit.minimum(k)[0], (p - k) * (m - k))
 
     @cached_property
     def _covariance(self) -> FloatArray:
@@ -39,8 +39,8 @@ class IreTests:
         (m, p), largest = self.fit.zeta.shape, max(1, min(self.n_nulls - 1, 4))
         return self.fit.covariance(self.fit.minimum(largest)[1]).reshape(m, p, m, p)
 
-    def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
         gaps = (self.fit.zeta @ basis).ravel()
         covariance = np.einsum("apbr,ps->asbr", self._covariance @ basis, basis)
         solved = np.linalg.lstsq(covariance.reshape(len(gaps), -1), gaps)[0]
-        return Verdict(self.rows.sample.size * gaps @ solved, len(gaps))
+        return ChiSquareTest(self.rows.sample.size * gaps @ solved, len(gaps))

@@ -5,7 +5,7 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import numeric_response
 from ordsdr.core.methods.spectra import decompose_by_size
-from ordsdr.inference.asymptotic.chi_square import Verdict, product_weights
+from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, product_weights
 from ordsdr.inference.whitened import Whitened
 
 
@@ -28,13 +28,13 @@ class PhdTests:
         self.spectrum = decompose_by_size((rows.z.T * (rows.shares * self.r)) @ rows.z)
         self.n_nulls = rows.z.shape[1]
 
-    def dimension(self, k: int, general: bool) -> Verdict:
+    def dimension(self, k: int, general: bool) -> ChiSquareTest:
         rows, q, weights = self.rows, self.n_nulls - k, None
         if general:
             u = rows.z @ self.spectrum.vectors[k:].T
             weights = product_weights(self.r[:, None] * u, u, rows.shares, self.r).scaled(0.5)
         statistic = rows.sample.size / 2 * np.sum(self.spectrum.values[k:] ** 2)
-        return Verdict(statistic, q * (q + 1) // 2, weights)
+        return ChiSquareTest(statistic, q * (q + 1) // 2, weights)
 
 
 class PhdIndependenceTest(PhdTests):
@@ -44,7 +44,7 @@ class PhdIndependenceTest(PhdTests):
         super().__init__(rows, residuals=True)
         self.n_nulls = 1
 
-    def dimension(self, k: int, general: bool) -> Verdict:
+    def dimension(self, k: int, general: bool) -> ChiSquareTest:
         z, p = self.rows.z, self.rows.z.shape[1]
         weights = product_weights(z, z, self.rows.shares).scaled(0.5)
-        return Verdict(super().dimension(0, False).statistic, p * (p + 1) // 2, weights)
+        return ChiSquareTest(super().dimension(0, False).statistic, p * (p + 1) // 2, weights)

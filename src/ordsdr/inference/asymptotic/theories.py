@@ -1,16 +1,16 @@
 """Which large-sample tests each method has."""
 
 from ordsdr.inference.asymptotic.ire import IreTests
-from ordsdr.inference.asymptotic.large_sample import (
+from ordsdr.inference.asymptotic.phd import PhdIndependenceTest, PhdTests
+from ordsdr.inference.asymptotic.sir_save import (
     CoordinateTheory,
     DimensionTheory,
     JointTests,
     SaveTests,
     SirTests,
 )
-from ordsdr.inference.asymptotic.phd import PhdIndependenceTest, PhdTests
 from ordsdr.inference.asymptotic.unpooled import GroupSirTests, whiten_by_group
-from ordsdr.inference.subject import Subject
+from ordsdr.inference.inputs import InferenceInput
 
 KINDS = ("general", "normal", "permutation", "independence")
 
@@ -26,15 +26,15 @@ _KINDS_OF: dict[str | None, tuple[str, ...]] = {
 }
 
 
-def dimension_kinds(subject: Subject) -> tuple[str, ...]:
+def dimension_kinds(inputs: InferenceInput) -> tuple[str, ...]:
     """List the kinds of test of dimension that a method has, its default first."""
-    return _KINDS_OF.get(subject.family, ("permutation",))
+    return _KINDS_OF.get(inputs.family, ("permutation",))
 
 
-def dimension_theory(subject: Subject, kind: str) -> DimensionTheory:
+def dimension_theory(inputs: InferenceInput, kind: str) -> DimensionTheory:
     """Set up one of those kinds, other than permutation."""
-    family = subject.family or ""
-    rows = whiten_by_group(subject.data) if family.endswith("unpooled") else subject.whitened
+    family = inputs.family or ""
+    rows = whiten_by_group(inputs.data) if family.endswith("unpooled") else inputs.whitened
     if kind == "independence":
         return PhdIndependenceTest(rows)
     if family.startswith("phd"):
@@ -44,17 +44,18 @@ def dimension_theory(subject: Subject, kind: str) -> DimensionTheory:
     return SirTests(rows) if family.startswith("sir") else SaveTests(rows)
 
 
-def coordinate_theory(subject: Subject) -> CoordinateTheory:
+def coordinate_theory(inputs: InferenceInput) -> CoordinateTheory:
     """Set up the test of columns that sees what the method sees; the hypothesis is the same."""
-    match subject.family:
+    match inputs.family:
         case "save":
-            return SaveTests(subject.whitened)
+            return SaveTests(inputs.whitened)
         case "save-unpooled":
-            return SaveTests(whiten_by_group(subject.data))
+            return SaveTests(whiten_by_group(inputs.data))
         case "sir-unpooled":
-            return GroupSirTests(subject.whitened)
+            return GroupSirTests(inputs.whitened)
         case "ire":
-            return IreTests(subject.whitened)
+            return IreTests(inputs.whitened)
     # OPG and MAVE follow the mean of y, which need not move the slice means.
-    first_moments = subject.settings.method.sees == "means" and subject.nested
-    return (SirTests if first_moments else JointTests)(subject.whitened)
+    method = inputs.settings.method
+    first_moments = method.sees == "means" and method.nested
+    return (SirTests if first_moments else JointTests)(inputs.whitened)

@@ -9,8 +9,8 @@ from ordsdr.core.data.slicing import members
 from ordsdr.core.linalg.eigen import symmetric_inverse_root
 from ordsdr.core.methods.inverse.partial import group_roots
 from ordsdr.core.pipeline import SlicedData
-from ordsdr.inference.asymptotic.chi_square import Verdict, Weights
-from ordsdr.inference.asymptotic.large_sample import SirTests
+from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights
+from ordsdr.inference.asymptotic.sir_save import SirTests
 from ordsdr.inference.whitened import Whitened
 
 
@@ -39,13 +39,13 @@ class GroupSirTests:
             alone = Whitened(sample.X @ root, sample.y, sample, root @ rows.loadings, one_group)
             self.parts.append(SirTests(alone))
 
-    def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
-        verdicts = [
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
+        results = [
             part.coordinates(np.linalg.qr(root @ basis)[0], general)
             for part, root in zip(self.parts, self.roots, strict=True)
         ]
-        return Verdict(
-            sum(each.statistic for each in verdicts),
-            sum(each.df for each in verdicts),
-            sum((each.law for each in verdicts), Weights(0.0, 0.0)),
+        return ChiSquareTest(
+            sum(each.statistic for each in results),
+            sum(each.df for each in results),
+            sum((each.law for each in results), ChiSquareWeights(0.0, 0.0)),
         )

@@ -18,47 +18,51 @@ from ordsdr.core.moments.projection import (
 )
 from ordsdr.core.ordering.orders import Order, score
 from ordsdr.core.ordering.reduction import Reduction
-from ordsdr.inference.resampling.draws import Draws, Effort
-from ordsdr.inference.resampling.measures import ranks_by_spread, spread
-from ordsdr.inference.subject import NotApplicableError, Subject
+from ordsdr.inference.inputs import InferenceInput, NotApplicableError
+from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
+from ordsdr.inference.resampling.statistics import ranks_by_spread, spread
 
 
 @dataclass(frozen=True)
 class _Original:
     """The fit to all rows, to which each resample is compared."""
 
-    subject: Subject
+    inputs: InferenceInput
     reduction: Reduction
     codes: IntArray
-    draws: Draws
+    resampler: Resampler
     scores: FloatArray
     basis: FloatArray
     order: Order
 
 
 def bootstrap(
-    subject: Subject, count: int, names: NDArray[Any], confidence: float, effort: Effort
+    inputs: InferenceInput,
+    count: int,
+    names: NDArray[Any],
+    confidence: float,
+    options: ResamplingOptions,
 ) -> pd.DataFrame:
     """Summarise the first ``count`` directions over resamples of the rows or groups."""
-    subject = subject.repeated()
-    reduction = subject.quiet_refit(subject.sample)
+    inputs = inputs.repeated()
+    reduction = inputs.quiet_refit(inputs.sample)
     d, p = min(count, len(reduction.directions)), len(names)
     if d == 0:
-        raise NotApplicableError(f"{subject.name} finds no direction in these rows. Try DR.")
+        raise NotApplicableError(f"{inputs.name} finds no direction in these rows. Try DR.")
     require_memory(
-        3 * effort.count * d * p,
-        f"Keeping {d} directions in {p:,} columns from {effort.count:,} resamples",
+        3 * options.count * d * p,
+        f"Keeping {d} directions in {p:,} columns from {options.count:,} resamples",
         "Lower n_components or n_resamples.",
     )
     # Rows that were left out have no eigenvalue.
-    order = "f" if subject.settings.order == "eigenvalue" else subject.settings.order
-    scores = _scores(subject, reduction, reduction.directions[:d])
-    draws = Draws(subject)
-    draws.require_resamples()
+    order = "f" if inputs.settings.order == "eigenvalue" else inputs.settings.order
+    scores = _scores(inputs, reduction, reduction.directions[:d])
+    resampler = Resampler(inputs)
+    resampler.require_resamples()
     original = _Original(
-        subject, reduction, subject.data.rows()[1], draws, scores, np.linalg.qr(scores)[0], order
+        inputs, reduction, inputs.data.rows()[1], resampler, scores, np.linalg.qr(scores)[0], order
     )
-    replicates = effort.map_surviving(lambda _, rng: _replicate(original, rng), "Resampling")
+    replicates = options.map_surviving(lambda _, rng: _replicate(original, rng), "Resampling")
     summaries = _quantiles(np.array(replicates), [0.5, (1 - confidence) / 2, (1 + confidence) / 2])
 
     fitted = _criteria(original, reduction.ranking.projected.take(np.arange(d)))
@@ -73,7 +77,7 @@ def bootstrap(
             **dict(zip(("median", "lower", "upper"), summaries, strict=True)),
         }
     )
-    unit = "groups" if draws.has_groups else "rows"
+    unit = "groups" if resampler.has_groups else "rows"
     table.attrs = {
         "resamples": f"{len(replicates)} of {unit}; scores are on the rows that each leaves out",
         "intervals": f"{100 * confidence:g}% percentile",
@@ -81,28 +85,28 @@ def bootstrap(
     return table
 
 
-def _scores(subject: Subject, reduction: Reduction, directions: FloatArray) -> FloatArray:
+def _scores(inputs: InferenceInput, reduction: Reduction, directions: FloatArray) -> FloatArray:
     """Project all rows, and weight them so that inner products are covariances."""
-    sample = subject.data.rows()[0]  # for a partial method, centred in its groups
+    sample = inputs.data.rows()[0]  # for a partial method, centred in its groups
     scores, weights = project_rows(sample.X, reduction.mean, directions), sample.weights
     return scores if weights is None else scores * np.sqrt(weights)[:, None]
 
 
 def _criteria(original: _Original, projected: ProjectedMoments) -> list[FloatArray]:
     scores = score(projected, original.order)
-    return [scores, spread(projected)] if ranks_by_spread(original.subject.settings) else [scores]
+    return [scores, spread(projected)] if ranks_by_spread(original.inputs.settings) else [scores]
 
 
 def _replicate(original: _Original, rng: np.random.Generator) -> FloatArray:
     """Return one resample's figures in the order of the table; NaN where it gives none."""
-    subject, (n, d) = original.subject, original.scores.shape
-    drawn = original.draws.resample(rng)
-    refit = subject.quiet_refit(subject.sample.take(drawn))
+    inputs, (n, d) = original.inputs, original.scores.shape
+    drawn = original.resampler.resample(rng)
+    refit = inputs.quiet_refit(inputs.sample.take(drawn))
     found = min(d, len(refit.directions))
-    figures = np.full((2 + ranks_by_spread(subject.settings), d), np.nan)
+    figures = np.full((2 + ranks_by_spread(inputs.settings), d), np.nan)
     loadings = np.full((d, len(refit.mean)), np.nan)
     if found:
-        scores = _scores(subject, original.reduction, refit.directions[:found])
+        scores = _scores(inputs, original.reduction, refit.directions[:found])
         signs = np.copysign(1.0, np.vecdot(scores.T, original.scores.T[:found]))
         loadings[:found] = refit.directions[:found] * signs[:, None]
         overlaps = (original.basis[:, :found].T @ np.linalg.qr(scores)[0]) ** 2
@@ -119,7 +123,7 @@ def _out_of_bag(
     present, codes = compact(original.codes[rows], len(original.reduction.ranking.slicing))
     if not 2 <= len(present) < len(rows):
         return np.nan
-    weights = original.subject.sample.weights
+    weights = original.inputs.sample.weights
     if weights is not None:
         weights = weights[rows]
         scores = scores / np.sqrt(weights)[:, None]

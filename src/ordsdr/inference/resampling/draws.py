@@ -10,13 +10,14 @@ from scipy.special import gammaln
 
 from ordsdr.core.compute.resampling import Seed, Workers, fixed_seed, seeded_map
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.inference.subject import NotApplicableError, Subject
+from ordsdr.errors import Estimator
+from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Effort:
+class ResamplingOptions:
     """How many replicates to draw, from which seed, and on how many workers."""
 
     count: int
@@ -24,7 +25,7 @@ class Effort:
     n_jobs: int | None
 
     @classmethod
-    def of(cls, count: int, random_state: Seed, n_jobs: int | None) -> "Effort":
+    def of(cls, count: int, random_state: Seed, n_jobs: int | None) -> "ResamplingOptions":
         """Fix the seed, so that several rounds of one job see the same draws."""
         return cls(count, fixed_seed(random_state), n_jobs)
 
@@ -78,11 +79,11 @@ def draw_within(strata: IntArray, rng: np.random.Generator) -> IntArray:
     return strata.argsort(kind="stable")[places]
 
 
-class Draws:
+class Resampler:
     """The units that are moved or drawn: single rows, or groups of them."""
 
-    def __init__(self, subject: Subject) -> None:
-        sample, groups = subject.sample, subject.groups
+    def __init__(self, inputs: InferenceInput) -> None:
+        sample, groups = inputs.sample, inputs.groups
         self.sample, self.has_groups = sample, groups is not None
         codes = np.arange(len(sample.y)) if groups is None else groups
         _, self.first, self.unit, self.sizes = np.unique(
@@ -93,8 +94,8 @@ class Draws:
         self.members = self.unit.argsort(kind="stable")
         self.starts = self.sizes.cumsum() - self.sizes
         # A partial method is conditional on its own grouping, which no row may leave.
-        cells = subject.data.slicing.groups
-        self.kept = np.zeros_like(self.unit) if cells is None else cells[subject.data.rows()[1]]
+        cells = inputs.data.slicing.groups
+        self.kept = np.zeros_like(self.unit) if cells is None else cells[inputs.data.rows()[1]]
         self.strata = self.kept[self.first]
         self.whole &= np.array_equal(self.kept, self.strata[self.unit])
 
@@ -124,7 +125,9 @@ class Draws:
         if self.has_groups and len(self.sizes) - len(np.unique(self._drawn_within)) < 4:
             raise NotApplicableError(
                 f"{len(self.sizes)} groups are too few to resample. Give finer groups; or, if they "
-                "are batches, leave them out and use PartialSIR or PartialSAVE with by=."
+                "are batches, leave them out and use ",
+                Estimator("PartialSIR"),
+                ".",
             )
 
     @cached_property

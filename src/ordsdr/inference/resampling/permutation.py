@@ -12,44 +12,48 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.inference.resampling import stacks
-from ordsdr.inference.resampling.draws import Draws, Effort, exceedances
-from ordsdr.inference.spectrum import Kernel
+from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions, exceedances
+from ordsdr.inference.resampling.spectrum import KernelSpectrum
 
 _TITLE = "Permuting"
 
 
-def permutation_tests(kernel: Kernel, nulls: range, effort: Effort) -> list[tuple[float, float]]:
+def permutation_tests(
+    kernel: KernelSpectrum, nulls: range, options: ResamplingOptions
+) -> list[tuple[float, float]]:
     """Return the statistic and the p-value of each null dimension."""
-    subject = kernel.subject
-    draws = Draws(subject)
-    if draws.has_groups:
-        draws.require_swaps()
-    if stacks.can_stack(subject):
-        tails = _stacked_tails(kernel, nulls, draws, effort)
+    inputs = kernel.inputs
+    resampler = Resampler(inputs)
+    if resampler.has_groups:
+        resampler.require_swaps()
+    if stacks.can_stack(inputs):
+        tails = _stacked_tails(kernel, nulls, resampler, options)
     else:
-        task = partial(_refitted_tails, kernel, nulls, draws)
-        tails = np.array(effort.map(task, _TITLE))
+        task = partial(_refitted_tails, kernel, nulls, resampler)
+        tails = np.array(options.map(task, _TITLE))
     results = []
     for k, null in zip(nulls, tails.T, strict=True):
         observed = kernel.sizes[k:].sum()
-        p_value = (1 + exceedances(null, observed)) / (effort.count + 1)
+        p_value = (1 + exceedances(null, observed)) / (options.count + 1)
         results.append((kernel.unit * observed, float(p_value)))
     return results
 
 
 def _refitted_tails(
-    kernel: Kernel, nulls: range, draws: Draws, _: int, rng: np.random.Generator
+    kernel: KernelSpectrum, nulls: range, resampler: Resampler, _: int, rng: np.random.Generator
 ) -> list[float]:
     z = kernel.sample.X
-    mixed, tails = z[draws.permutation(rng)], []
+    mixed, tails = z[resampler.permutation(rng)], []
     for k in nulls:
         mixed[:, :k] = z[:, :k]
         tails.append(kernel.refit(replace(kernel.sample, X=mixed))[0][k:].sum())
     return tails
 
 
-def _stacked_tails(kernel: Kernel, nulls: range, draws: Draws, effort: Effort) -> FloatArray:
-    rows, family = kernel.subject.whitened, kernel.subject.family
+def _stacked_tails(
+    kernel: KernelSpectrum, nulls: range, resampler: Resampler, options: ResamplingOptions
+) -> FloatArray:
+    rows, family = kernel.inputs.whitened, kernel.inputs.family
     assert family is not None
     by_slice, z = rows.by_slice, kernel.sample.X
     leading, counts = z[by_slice, : nulls[-1]], rows.moments.counts
@@ -60,9 +64,9 @@ def _stacked_tails(kernel: Kernel, nulls: range, draws: Draws, effort: Effort) -
         tails = partial(_spread_tails, family, leading, counts, nulls)
     return stacks.in_batches(
         lambda orders: tails(z.take(orders[:, by_slice], axis=0)),
-        draws.permutation,
+        resampler.permutation,
         rows,
-        effort,
+        options,
         _TITLE,
     )
 

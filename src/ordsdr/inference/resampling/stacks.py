@@ -12,8 +12,8 @@ from itertools import pairwise
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.inference.resampling.draws import Effort
-from ordsdr.inference.subject import Subject
+from ordsdr.inference.inputs import InferenceInput
+from ordsdr.inference.resampling.draws import ResamplingOptions
 from ordsdr.inference.whitened import Whitened
 
 _STACKED = ("sir", "save", "sir2", "dr")
@@ -44,10 +44,10 @@ class Stack:
         return np.multiply(gaps, self.roots[..., None], out=gaps)
 
 
-def can_stack(subject: Subject) -> bool:
+def can_stack(inputs: InferenceInput) -> bool:
     """Say whether this kernel has a stacked form, and its slice covariances are small."""
-    numbers = len(subject.data.slicing) * subject.sample.X.shape[1] ** 2
-    return subject.family in _STACKED and numbers <= 2**22
+    numbers = len(inputs.data.slicing) * inputs.sample.X.shape[1] ** 2
+    return inputs.family in _STACKED and numbers <= 2**22
 
 
 def stack_of(rows: FloatArray, counts: FloatArray) -> Stack:
@@ -113,7 +113,7 @@ def in_batches(
     work: Callable[[IntArray], FloatArray],
     draw: Callable[[np.random.Generator], IntArray],
     rows: Whitened,
-    effort: Effort,
+    options: ResamplingOptions,
     title: str,
 ) -> FloatArray:
     """Hand ``work`` the row indices (B, n) of cache-sized batches of draws; join its results."""
@@ -121,7 +121,7 @@ def in_batches(
     size = max(1, _NUMBERS_A_BATCH // (k * max(n, k * len(rows.moments.counts))))
 
     def batch(index: int, rng: np.random.Generator) -> FloatArray:
-        return work(np.array([draw(rng) for _ in range(min(size, effort.count - index * size))]))
+        return work(np.array([draw(rng) for _ in range(min(size, options.count - index * size))]))
 
-    batches = replace(effort, count=-(-effort.count // size))
+    batches = replace(options, count=-(-options.count // size))
     return np.concatenate(batches.map(batch, title, on="threads"))

@@ -1,4 +1,4 @@
-"""The best merits that a method finds by chance, one pair for each permutation."""
+"""The null distribution of the best test statistics that a method finds."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,22 +12,24 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.ordering.orders import rank
 from ordsdr.core.ordering.reduction import Reduction
+from ordsdr.inference.inputs import InferenceInput
 from ordsdr.inference.resampling import stacks
-from ordsdr.inference.resampling.draws import Draws, Effort
-from ordsdr.inference.resampling.measures import best, merits, merits_of
-from ordsdr.inference.subject import Subject
+from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
+from ordsdr.inference.resampling.statistics import best, fit_statistics, test_statistics
 
 _TITLE = "Permuting the response"
 
 
-class Chance:
+class PermutationNull:
     """Permutations of one fit, each by the cheapest route that equals a refit from scratch."""
 
-    def __init__(self, subject: Subject, reduction: Reduction, effort: Effort) -> None:
-        self.subject, self.reduction, self.effort = subject, reduction, effort
-        self.draws = Draws(subject)
-        self._is_plain = not (reduction.shrinkage or subject.data.matrix_free)
-        self._is_fixed = self._is_plain and subject.settings.method.sees == "variance"
+    def __init__(
+        self, inputs: InferenceInput, reduction: Reduction, options: ResamplingOptions
+    ) -> None:
+        self.inputs, self.reduction, self.options = inputs, reduction, options
+        self.resampler = Resampler(inputs)
+        self._is_plain = not (reduction.shrinkage or inputs.data.matrix_free)
+        self._is_fixed = self._is_plain and inputs.settings.method.sees == "variance"
 
     @property
     def depends_on_signal(self) -> bool:
@@ -35,29 +37,29 @@ class Chance:
 
         SIR's later eigenvalues lie below the first one of noise, and PCA never looks at y.
         """
-        subject = self.subject
-        is_sir = subject.family == "sir" and self._is_plain
-        return not (is_sir or self._is_fixed or subject.data.matrix_free)
+        inputs = self.inputs
+        is_sir = inputs.family == "sir" and self._is_plain
+        return not (is_sir or self._is_fixed or inputs.data.matrix_free)
 
     def without_signal(self) -> FloatArray:
         """Permute the response."""
-        sample, draws = self.subject.sample, self.draws
-        if draws.keeps_slices and self._is_fixed:
+        sample, resampler = self.inputs.sample, self.resampler
+        if resampler.keeps_slices and self._is_fixed:
             return self._rescored()
-        if draws.keeps_slices and self._stacks:
-            return self._stacked(self.subject.whitened.z, 0, draws.permutation)
-        return self._refitted(lambda rng: replace(sample, y=sample.y[draws.donors(rng)]), 0)
+        if resampler.keeps_slices and self._stacks:
+            return self._stacked(self.inputs.whitened.z, 0, resampler.permutation)
+        return self._refitted(lambda rng: replace(sample, y=sample.y[resampler.donors(rng)]), 0)
 
     def beside(self, places: IntArray) -> FloatArray:
         """Permute what these directions leave of X; judge all but as many of the best."""
         held = len(places)
-        sample, reduction, draws = self.subject.sample, self.reduction, self.draws
-        centred = self.subject.data.rows()[0].X
+        sample, reduction, resampler = self.inputs.sample, self.reduction, self.resampler
+        centred = self.inputs.data.rows()[0].X
         scores = project_rows(centred, reduction.mean, reduction.directions[places])
         if self._stacks:
-            z = self.subject.whitened.z
+            z = self.inputs.whitened.z
             return self._stacked(
-                z @ np.linalg.qr(z.T @ scores, "complete")[0], held, draws.permutation
+                z @ np.linalg.qr(z.T @ scores, "complete")[0], held, resampler.permutation
             )
 
         require_memory(5 * np.prod(centred.shape, dtype=float), "Permuting X", "Use fewer columns.")
@@ -66,33 +68,33 @@ class Chance:
         rest -= basis @ (basis.T @ rest)
         kept = np.asarray(sample.X) - rest
         return self._refitted(
-            lambda rng: replace(sample, X=kept + rest[draws.permutation(rng)]), held
+            lambda rng: replace(sample, X=kept + rest[resampler.permutation(rng)]), held
         )
 
     def _refitted(self, draw: Callable[[np.random.Generator], Sample], held: int) -> FloatArray:
-        subject = self.subject
+        inputs = self.inputs
 
         def task(_: int, rng: np.random.Generator) -> FloatArray:
             try:
-                refit = subject.quiet_refit(draw(rng))
+                refit = inputs.quiet_refit(draw(rng))
             except ValueError:
                 return np.full(2, np.inf)  # a refit that fails must not count as evidence
-            return best(merits_of(refit, subject.settings)[0][held:])
+            return best(fit_statistics(refit, inputs.settings)[0][held:])
 
-        return np.array(self.effort.map(task, _TITLE))
+        return np.array(self.options.map(task, _TITLE))
 
     def _rescored(self) -> FloatArray:
         """Only score the directions again: principal components do not depend on the response."""
-        reduction, draws, settings = self.reduction, self.draws, self.subject.settings
-        fitted, (sample, codes) = reduction.ranking.projected, self.subject.data.rows()
+        reduction, resampler, settings = self.reduction, self.resampler, self.inputs.settings
+        fitted, (sample, codes) = reduction.ranking.projected, self.inputs.data.rows()
         scores = project_rows(sample.X, reduction.mean, reduction.directions)
 
         def task(_: int, rng: np.random.Generator) -> FloatArray:
-            moments = column_moments(scores, codes[draws.donors(rng)], len(fitted.counts), None)
+            moments = column_moments(scores, codes[resampler.donors(rng)], len(fitted.counts), None)
             projected = projected_moments(*moments, fitted.eigenvalues, fitted.n_features)
-            return best(merits(projected, settings))
+            return best(test_statistics(projected, settings))
 
-        return np.array(self.effort.map(task, _TITLE))
+        return np.array(self.options.map(task, _TITLE))
 
     @cached_property
     def _stacks(self) -> bool:
@@ -100,40 +102,40 @@ class Chance:
 
         It does not where repeated eigenvalues leave the directions open.
         """
-        subject = self.subject
-        if not self._is_plain or subject.data.moments is None or callable(subject.settings.order):
+        inputs = self.inputs
+        if not self._is_plain or inputs.data.moments is None or callable(inputs.settings.order):
             return False
-        if not stacks.can_stack(subject):
+        if not stacks.can_stack(inputs):
             return False
-        rows = subject.whitened
+        rows = inputs.whitened
         stacked = self._best_in_stack(rows.z[None, rows.by_slice], 0)[0]
-        observed = best(merits_of(self.reduction, subject.settings)[0])
+        observed = best(fit_statistics(self.reduction, inputs.settings)[0])
         return np.allclose(stacked, observed, rtol=1e-7, atol=0)
 
     def _stacked(
         self, z: FloatArray, held: int, draw: Callable[[np.random.Generator], IntArray]
     ) -> FloatArray:
-        rows = self.subject.whitened
+        rows = self.inputs.whitened
 
         def work(orders: IntArray) -> FloatArray:
             mixed = z.take(orders[:, rows.by_slice], axis=0)
             mixed[..., :held] = z[rows.by_slice, :held]
             return self._best_in_stack(mixed, held)
 
-        return stacks.in_batches(work, draw, rows, self.effort, _TITLE)
+        return stacks.in_batches(work, draw, rows, self.options, _TITLE)
 
     def _best_in_stack(self, mixed: FloatArray, held: int) -> FloatArray:
-        subject, settings = self.subject, self.subject.settings
-        assert subject.family is not None
-        stack = stacks.stack_of(mixed, subject.whitened.moments.counts)
-        values, directions = stacks.spectra(subject.family, stack)
+        inputs, settings = self.inputs, self.inputs.settings
+        assert inputs.family is not None
+        stack = stacks.stack_of(mixed, inputs.whitened.moments.counts)
+        values, directions = stacks.spectra(inputs.family, stack)
         (B, r, k), H = directions.shape, len(stack.counts)
         means = stack.means @ directions.mT
         spreads = np.vecdot(directions[:, None] @ stack.covariances, directions[:, None])
         # Criteria treat each direction alone, so all resamples' directions go in side by side.
         means, spreads = (each.swapaxes(0, 1).reshape(H, B * r) for each in (means, spreads))
         projected = projected_moments(stack.counts, means, spreads, values.ravel(), k)
-        found = merits(projected, settings)
+        found = test_statistics(projected, settings)
         if held:
             order = rank(projected, settings.order, np.tile(np.arange(r), B))[0]
             found = found[order[(order // r).argsort(kind="stable")]]

@@ -22,7 +22,7 @@ def spread(projected: ProjectedMoments) -> FloatArray:
     return projected.shares @ ((projected.variances - projected.within) / within) ** 2
 
 
-def merits(projected: ProjectedMoments, settings: Settings) -> FloatArray:
+def test_statistics(projected: ProjectedMoments, settings: Settings) -> FloatArray:
     """Return (r, 2) numbers that are larger for better directions: the score, and the spread.
 
     The spread counts only where the order would rank by it, and is 0 elsewhere.
@@ -38,8 +38,8 @@ def merits(projected: ProjectedMoments, settings: Settings) -> FloatArray:
     return np.column_stack([scores, spreads])
 
 
-def merits_of(reduction: Reduction, settings: Settings) -> tuple[FloatArray, IntArray]:
-    """Return the merits of a fit's directions, best first, and each one's place in the fit.
+def fit_statistics(reduction: Reduction, settings: Settings) -> tuple[FloatArray, IntArray]:
+    """Return the statistics of a fit's directions, best first, and each one's place in the fit.
 
     Variances are shrunk as the fit's were. Wide data leave almost none inside the slices whatever
     y is, so a test on the plain score would hold its level but miss even a strong signal.
@@ -51,9 +51,9 @@ def merits_of(reduction: Reduction, settings: Settings) -> tuple[FloatArray, Int
         variances = (1 - intensity) * ranking.projected.variances + intensity * targets
         shrunk = replace(ranking.projected, variances=variances, shrunk_within=None)
         ranking, places = replace(ranking, projected=shrunk).reordered(settings.order)
-    return merits(ranking.projected, settings), places
+    return test_statistics(ranking.projected, settings), places
 
 
-def best(merits: FloatArray) -> FloatArray:
-    """Return the greatest of each merit over the directions."""
-    return merits.max(axis=-2, initial=-np.inf)
+def best(statistics: FloatArray) -> FloatArray:
+    """Return the greatest of each statistic over the directions."""
+    return statistics.max(axis=-2, initial=-np.inf)

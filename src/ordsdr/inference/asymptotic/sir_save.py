@@ -14,7 +14,7 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.slicing import members
 from ordsdr.core.linalg.eigen import decompose
 from ordsdr.core.methods.inverse.kernels import save_kernel, sir_factor
-from ordsdr.inference.asymptotic.chi_square import Verdict, Weights, product_weights
+from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights, product_weights
 from ordsdr.inference.whitened import Whitened
 
 # A direction that rests on fewer rows than this is too thin to estimate its own noise.
@@ -26,7 +26,7 @@ class DimensionTheory(Protocol):
 
     n_nulls: int
 
-    def dimension(self, k: int, general: bool) -> Verdict: ...
+    def dimension(self, k: int, general: bool) -> ChiSquareTest: ...
 
 
 class CoordinateTheory(Protocol):
@@ -35,7 +35,7 @@ class CoordinateTheory(Protocol):
     title: str
     rows: Whitened
 
-    def coordinates(self, basis: FloatArray, general: bool) -> Verdict: ...
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest: ...
 
 
 class SirTests:
@@ -60,43 +60,45 @@ class SirTests:
         residuals[np.arange(len(residuals)), rows.codes] += 1 / roots[rows.codes]
         return residuals
 
-    def dimension(self, k: int, general: bool) -> Verdict:
+    def dimension(self, k: int, general: bool) -> ChiSquareTest:
         rows = self.rows
         df = (rows.z.shape[1] - k) * (rows.n_contrasts - k)
-        normal = Verdict(rows.sample.size * self.values[k:].sum(), df)
+        normal = ChiSquareTest(rows.sample.size * self.values[k:].sum(), df)
         if not general:
             return normal
         return self._general(
             normal, self.residuals @ self.contrasts[:, k:], rows.z @ self.vectors[k:].T
         )
 
-    def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
         rows, r = self.rows, basis.shape[1]
         statistic = rows.sample.size * np.sum((self.factor @ basis) ** 2)
-        normal = Verdict(statistic, r * rows.n_contrasts, self._restricted.scaled(1, r))
+        normal = ChiSquareTest(statistic, r * rows.n_contrasts, self._restricted.scaled(1, r))
         return self._general(normal, self.residuals, rows.z @ basis) if general else normal
 
-    def _general(self, normal: Verdict, residuals: FloatArray, scores: FloatArray) -> Verdict:
+    def _general(
+        self, normal: ChiSquareTest, residuals: FloatArray, scores: FloatArray
+    ) -> ChiSquareTest:
         """Estimate the weights from the rows, unless a few rows make that too bold.
 
         The rows of a rare level fit themselves, so their residuals understate the noise: a level
         with one row would always be significant.
         """
-        verdict = replace(normal, weights=product_weights(residuals, scores, self.rows.shares))
+        result = replace(normal, weights=product_weights(residuals, scores, self.rows.shares))
         # Each of m rows that share a direction has leverage 1/m, and the squares sum to 1/m.
         excess = np.maximum(np.vecdot(scores, scores) - 2 * scores.shape[1], 0)
         if _FEWEST_ROWS * self.rows.shares @ excess**2 > self.rows.sample.size:
-            return max(verdict, normal, key=lambda each: each.p_value)
-        return verdict
+            return max(result, normal, key=lambda each: each.p_value)
+        return result
 
     @cached_property
-    def _restricted(self) -> Weights:
+    def _restricted(self) -> ChiSquareWeights:
         """One less each eigenvalue of each group's kernel, for all its contrasts, even past p."""
-        weights = Weights(0.0, 0.0)
+        weights = ChiSquareWeights(0.0, 0.0)
         for own in members(self.rows.groups):
             gram = self.factor[own] @ self.factor[own].T / self.rows.moments.shares[own].sum()
             each = 1 - np.linalg.eigvalsh(gram)[1:]
-            weights += Weights(each.sum(), each @ each)
+            weights += ChiSquareWeights(each.sum(), each @ each)
         return weights
 
 
@@ -114,13 +116,13 @@ class SaveTests:
         """The kernel's eigenvectors, as rows."""
         return decompose(save_kernel(self.rows.moments)).vectors
 
-    def dimension(self, k: int, general: bool) -> Verdict:
-        verdict, size = self.coordinates(self.vectors[k:].T, general), self.rows.sample.size
+    def dimension(self, k: int, general: bool) -> ChiSquareTest:
+        result, size = self.coordinates(self.vectors[k:].T, general), self.rows.sample.size
         # R's dr, whose p-values these reproduce, has divisor n - 1 in this one covariance.
-        weights = verdict.weights and verdict.weights.scaled(size / (size - 1))
-        return Verdict(verdict.statistic, verdict.df, weights)
+        weights = result.weights and result.weights.scaled(size / (size - 1))
+        return ChiSquareTest(result.statistic, result.df, weights)
 
-    def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
         rows, r = self.rows, basis.shape[1]
         scores = rows.z @ basis
         moments = rows.moments_of(scores)
@@ -131,7 +133,7 @@ class SaveTests:
             # A balanced 0/1 column has a constant square, so only terms of order 1/n are left.
             floor = min(1.0, 4.5 * len(moments.counts) ** 2 / (gaps * rows.sample.size))
             if weights.total < floor * df:
-                weights = Weights(df, df).scaled(floor)
+                weights = ChiSquareWeights(df, df).scaled(floor)
         statistic = 0.0
         for own in members(rows.groups):
             # Slices are held against their own group's covariance, which is I for a single group.
@@ -139,7 +141,7 @@ class SaveTests:
             parts = [(share, moments.covariances[h]) for share, h in zip(shares, own, strict=True)]
             whole = ((means.T * shares) @ means + sum(f * C for f, C in parts)) / shares.sum()
             statistic += sum(f * np.sum((whole - C) ** 2) for f, C in parts)
-        return Verdict(rows.sample.size / 2 * statistic, df, weights)
+        return ChiSquareTest(rows.sample.size / 2 * statistic, df, weights)
 
 
 class JointTests:
@@ -150,7 +152,7 @@ class JointTests:
     def __init__(self, rows: Whitened) -> None:
         self.rows, self.parts = rows, (SirTests(rows), SaveTests(rows))
 
-    def coordinates(self, basis: FloatArray, general: bool) -> Verdict:
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
         means, spreads = (part.coordinates(basis, general) for part in self.parts)
         weights = means.law + spreads.law
         if general:
@@ -158,5 +160,5 @@ class JointTests:
             scores = self.rows.z @ basis
             weighted = scores * self.rows.shares[:, None]
             skew = sum(np.sum(((weighted.T * column) @ scores) ** 2) for column in scores.T)
-            weights += Weights(0.0, skew * means.df / basis.shape[1])
-        return Verdict(means.statistic + spreads.statistic, means.df + spreads.df, weights)
+            weights += ChiSquareWeights(0.0, skew * means.df / basis.shape[1])
+        return ChiSquareTest(means.statistic + spreads.statistic, means.df + spreads.df, weights)
