@@ -46,6 +46,8 @@ class Phrase:
         return self.python
 
 
+TABLE, TARGET = Phrase("X", "the table"), Phrase("y", "the target")
+
 Part: TypeAlias = str | Setting | Estimator | Phrase
 
 

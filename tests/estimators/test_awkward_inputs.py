@@ -374,11 +374,11 @@ def test_reordered_or_renamed_columns_are_refused(Method, Frame, data):
 
 @every_method
 @tall_and_wide
-def test_whole_weights_are_repeated_or_dropped_rows(Method, data, rng):
+def test_counts_are_repeated_or_dropped_rows(Method, data, rng):
     X, y = data
     counts = rng.integers(0, 8, len(y))
     repeated = Method().fit(X.repeat(counts, axis=0), y.repeat(counts))
-    weighted = Method().fit(X, y, sample_weight=counts)
+    weighted = Method(weighting="counts").fit(X, y, sample_weight=counts)
     assert_same_fit(weighted, repeated, tol=1e-6)
     assert "counts" in weighted.summary().attrs["weights"]
 

@@ -44,6 +44,8 @@ ORDERS = ["auto", "t", "f", "welch", "bayes_error", "eigenvalue", lambda seen: -
 @fits_noise
 @estimator_checks.parametrize_with_checks(MODELS)
 def test_scikit_learn_checks(estimator, check):
+    if "sample_weight_equivalence" in repr(check):  # it compares weights with repeated rows
+        estimator = clone(estimator).set_params(weighting="counts")
     check(estimator)
 
 

@@ -88,7 +88,7 @@ def test_a_small_table_of_large_counts_is_still_its_repeated_rows(rng):
     counts = rng.integers(20, 200, len(cells))
     rows = cells.repeat(counts, axis=0)
 
-    weighted = DR().fit(cells[:, 1:], cells[:, 0], sample_weight=counts)
+    weighted = DR(weighting="counts").fit(cells[:, 1:], cells[:, 0], sample_weight=counts)
     assert_allclose(weighted.scores_, DR().fit(rows[:, 1:], rows[:, 0]).scores_)
 
 

@@ -27,7 +27,8 @@ def test_auto_keeps_the_outputs_that_matter(rng):
     X = rng.normal(size=(600, 6)) * [32, 16, 8, 4, 2, 1]
     y = (X[:, [3, 5]] / [4, 1] + 0.7 * rng.normal(size=(600, 2)) > 0) @ [2, 1]
     weights = rng.integers(0, 3, 600)
-    model = Reordered(PCA(), "auto").fit(pd.DataFrame(X), pd.Series(y), weights)
+    model = Reordered(PCA(), "auto", weighting="counts")
+    model.fit(pd.DataFrame(X), pd.Series(y), weights)
     assert sorted(model.eigen_rank_[: model.n_components_]) == [4, 6]
     repeated = Reordered(PCA(), "auto").fit(X.repeat(weights, axis=0), y.repeat(weights))
     assert_allclose(model.cv_results_["log_loss"], repeated.cv_results_["log_loss"], rtol=1e-4)

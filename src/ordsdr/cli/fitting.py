@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from ordsdr.cli.messages import note
 from ordsdr.cli.models import for_columns
 from ordsdr.core.compute.memory import require_memory
-from ordsdr.estimators.validation.response import check_sample
+from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound, TrainingRows, load
 from ordsdr.io.datasets.encoding import Matrix
 from ordsdr.io.datasets.plan import Plan

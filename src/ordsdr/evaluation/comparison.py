@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.estimators.predictors.tuned import TunedPredictor
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.held_out import HeldOut, response_of
 from ordsdr.evaluation.scorecard import Row, Scorecard
 

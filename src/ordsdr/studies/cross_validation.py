@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.estimators.validation.columns import check_rows
-from ordsdr.estimators.validation.response import check_choice, is_count
+from ordsdr.estimators.validation.parameters import check_choice, is_count
 from ordsdr.studies.contest import Contest, Methods, Orders, class_sample
 from ordsdr.studies.methods import contest_for, paper_methods
 from ordsdr.studies.population import Rule

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering import criteria
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice
 
 Rule: TypeAlias = Literal["lda", "qda"]
 Seed: TypeAlias = int | np.random.Generator | None

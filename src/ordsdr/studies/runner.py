@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.compute.resampling import seeded_map
-from ordsdr.estimators.validation.response import is_count
+from ordsdr.estimators.validation.parameters import is_count
 
 CELL = ["study", "n", "method", "order", "d"]
 

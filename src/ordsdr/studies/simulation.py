@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.data.sample import Sample
-from ordsdr.estimators.validation.response import check_choice, is_count
+from ordsdr.estimators.validation.parameters import check_choice, is_count
 from ordsdr.studies.catalogue import DESIGNS
 from ordsdr.studies.contest import Contest, Methods, Orders, class_sample
 from ordsdr.studies.designs import ClassDesign, Design

@@ -21,7 +21,8 @@ def joint_cells(responses: Sequence[Sample], plans: Sequence[SlicePlan]) -> Samp
     for response, plan in zip(responses, plans, strict=True):
         parents, places, codes = slice_within(response, codes, plan)
         names = [f"{names[g]}.{h + 1}" for g, h in zip(parents, places, strict=True)]
-    return replace(responses[0], y=codes, labels=np.array([f"cell {name[1:]}" for name in names]))
+    labels = np.array([f"cell {name[1:]}" for name in names])
+    return replace(responses[0], y=codes, labels=labels, levels=None)
 
 
 def _side_by_side(responses: Sequence[Sample], plan: SlicePlan) -> tuple[Slicing, list[IntArray]]:

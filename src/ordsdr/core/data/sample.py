@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.survival import Survival
+from ordsdr.errors import TABLE, InputError
 
 MOST_SLICES = 10_000
 """More classes or slices than this are refused."""
@@ -16,6 +18,12 @@ ROWS_A_COLUMN = 10
 
 MOST_COPIES = 10
 """Where too few distinct rows would spoil a fit, each is worth at most this many on average."""
+
+ROWS_A_SLICE = 10
+"""A slice needs this many rows before ``"auto"`` makes one."""
+
+FEWEST_ROWS = 4
+"""Two slices of two rows each are the least whose means and spreads can be compared."""
 
 Weighting: TypeAlias = Literal["none", "counts", "relative"]
 
@@ -29,13 +37,18 @@ class Sample:
     X : matrix of shape (n_rows, n_features)
         Not yet known to be finite: the first pass over it finds out.
     y : ndarray of shape (n_rows,)
-        Indices into ``labels`` for classes, float64 values for a continuous response.
+        Indices into ``labels`` for classes, float64 values for a continuous response, and
+        for censored times their deviance residuals among all the rows.
     labels : ndarray or None
-        The sorted classes, each of which occurs; None for a continuous response.
+        The classes that occur, sorted or in the order of ``levels``; None for any other response.
     weights : ndarray of shape (n_rows,) or None
         Positive, and on the scale of counts.
     weighting : {"none", "counts", "relative"}
         How the user's weights were read.
+    levels : ndarray or None
+        Every category of an ordered categorical response, in its declared order.
+    survival : Survival or None
+        The times and events of a censored response.
     """
 
     X: Matrix
@@ -43,6 +56,8 @@ class Sample:
     labels: NDArray[Any] | None = None
     weights: FloatArray | None = None
     weighting: Weighting = "none"
+    levels: NDArray[Any] | None = None
+    survival: Survival | None = None
 
     @property
     def size(self) -> float:
@@ -56,7 +71,8 @@ class Sample:
             present, y = compact(y, len(labels))
             labels = labels[present]
         weights = None if self.weights is None else self.weights[rows]
-        return Sample(self.X[rows], y, labels, weights, self.weighting)
+        survival = self.survival and self.survival.take(rows)
+        return Sample(self.X[rows], y, labels, weights, self.weighting, self.levels, survival)
 
 
 def weights_of(sample: Sample) -> FloatArray:
@@ -73,7 +89,7 @@ def numeric_response(sample: Sample) -> FloatArray:
     """Return y as numbers: whole numbers that were read as classes get their values back."""
     if sample.labels is None:
         return sample.y.astype(np.float64, copy=False)
-    is_numeric = sample.labels.dtype.kind in "iuf"
+    is_numeric = sample.labels.dtype.kind in "iuf" and sample.levels is None
     return (sample.labels[sample.y] if is_numeric else sample.y).astype(np.float64)
 
 
@@ -103,10 +119,16 @@ def distinct(values: NDArray[Any], whole: bool) -> tuple[NDArray[Any], IntArray]
 
 
 def are_classes(counts: NDArray[Any]) -> bool:
-    """Say whether whole numbers, which occur this often each, are best read as classes."""
-    if len(counts) <= 20:
-        return len(counts) <= 2 or bool(counts.max() > 1)
-    return bool(counts.mean() >= 20 and counts.min() >= 5 and len(counts) <= MOST_SLICES)
+    """Say whether whole numbers, which occur this often each, are read as classes.
+
+    They are if a slice for each value costs little should they be counts: either the rarest has
+    ``ROWS_A_SLICE`` rows, or as many rows as there are values; or there are at most five values,
+    which is no more slices than counts would get. Otherwise neighbouring values share a slice.
+    """
+    n_values = len(counts)
+    if n_values <= 5:
+        return bool(counts.sum() >= 2 * n_values or n_values <= 2)
+    return bool(counts.min() + 1e-9 >= min(n_values, ROWS_A_SLICE) and n_values <= MOST_SLICES)
 
 
 def is_table(X: Matrix, rows: IntArray) -> bool:
@@ -116,26 +138,22 @@ def is_table(X: Matrix, rows: IntArray) -> bool:
     return bool(len(rows) >= np.count_nonzero(levels > 1) and levels.max() <= len(cells) / 2 + 1)
 
 
-def are_counts(weights: FloatArray) -> bool:
-    """Say whether weights are whole numbers; beyond 2**53, every float is one by accident."""
-    return is_whole(weights) and bool(weights.max() <= 2**53)
+def effective_weights(weights: FloatArray, norm: float | None = None) -> FloatArray:
+    """Rescale relative weights to sum to their effective number of rows (Kish's).
 
-
-def relative_scale(total: float, norm: float) -> float:
-    """Return the factor that makes relative weights, of this sum and length, sum to their size."""
-    return total / norm / norm
-
-
-def read_weights(weights: FloatArray, X: Matrix) -> tuple[FloatArray, Weighting]:
-    """Keep whole-number weights as counts; rescale any others to their effective size.
-
-    Large whole numbers on rows that are few for their columns, and no table, are survey weights.
-    As counts they would pass those rows off as plenty, and turn off the shrinkage that they need.
+    Where they are totals over several rows each, ``norm`` is the length of the rows' own weights.
     """
-    n, p = X.shape
-    if are_counts(weights) and (
-        n >= ROWS_A_COLUMN * p or weights.mean() <= MOST_COPIES or is_table(X, np.arange(n))
-    ):
-        return weights, "counts"
-    weights = weights / weights.max()  # equal weights become exactly 1
-    return weights * (weights.sum() / (weights @ weights)), "relative"
+    largest = weights.max()
+    weights = weights / largest  # equal weights become exactly 1, and no square overflows
+    squares = weights @ weights if norm is None else (norm / largest) ** 2
+    return weights * (weights.sum() / squares)
+
+
+def require_enough_rows(n_rows: float) -> None:
+    """Refuse fewer rows than any direction needs."""
+    if n_rows < FEWEST_ROWS:
+        raise InputError(
+            TABLE,
+            f" has {n_rows:g} sample{'' if n_rows == 1 else 's'}, and directions need at least "
+            f"{FEWEST_ROWS} rows. Give more.",
+        )

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample, compact, distinct
-
-ROWS_A_SLICE = 10
+from ordsdr.core.data.sample import ROWS_A_SLICE, Sample, compact, distinct
+from ordsdr.errors import TARGET, Estimator, InputError, Setting
 
 
 @dataclass(frozen=True)
@@ -116,15 +115,19 @@ def slice_sample(sample: Sample, plan: SlicePlan) -> tuple[Slicing, IntArray]:
     if sample.labels is not None:
         slicing = Slicing(sample.labels, None, int(sample.y[0]))
         if len(slicing) < 2:
-            raise ValueError(
-                f"y has 1 class ({slicing.name(0)}), so no direction can separate anything. "
-                "Give rows from at least two classes."
+            raise InputError(
+                TARGET,
+                f" has 1 class ({slicing.name(0)}), so no direction can separate anything. "
+                "Give rows from at least two classes.",
             )
         if 2 < len(slicing) == len(sample.y) >= sample.size:
-            raise ValueError(
+            raise InputError(
                 f"Each of the {len(slicing)} rows is a class of its own, as with an identifier. "
-                "Choose another response. For a measurement, use response='continuous' or "
-                "SDRRegressor."
+                "Choose another response. For a measurement, use ",
+                Setting("response", "continuous"),
+                " or ",
+                Estimator("SDRRegressor"),
+                ".",
             )
         return slicing, sample.y
 
@@ -136,16 +139,25 @@ def slice_sample(sample: Sample, plan: SlicePlan) -> tuple[Slicing, IntArray]:
         edges = plan.edges[present[:-1]]
     if len(edges) == 0:
         low, high = sample.y.min(), sample.y.max()
-        raise ValueError(
-            f"y is constant (always {low:g}), so no direction can explain it. Give a y that varies."
-            if plan.edges is None
-            else "All of y falls in one slice. Give slice_edges inside the range of y, "
-            f"or leave them out (y is near {low:g} to {high:g})."
+        if plan.edges is None:
+            raise InputError(
+                TARGET,
+                f" is constant (always {low:g}), so no direction can explain it. Give a response "
+                "that varies.",
+            )
+        raise InputError(
+            "All of ",
+            TARGET,
+            " falls in one slice. Give ",
+            Setting("slice_edges"),
+            f" inside its range, which is near {low:g} to {high:g}, or leave them out.",
         )
     if 2 < len(edges) + 1 == len(sample.y) >= sample.size:
-        raise ValueError(
+        raise InputError(
             f"Each of the {len(sample.y)} rows has a slice to itself, so slices cannot be "
-            "compared. Use fewer, such as n_slices='auto' gives."
+            "compared. Use fewer, such as ",
+            Setting("n_slices", "auto"),
+            " gives.",
         )
     return Slicing(None, edges, int(codes[0])), codes
 

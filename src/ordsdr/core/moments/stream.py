@@ -19,18 +19,19 @@ from ordsdr.core.data.sample import (
     Sample,
     Weighting,
     are_classes,
-    are_counts,
     compact,
     distinct,
+    effective_weights,
     is_whole,
     numeric_response,
-    relative_scale,
+    require_enough_rows,
 )
 from ordsdr.core.data.slicing import SlicePlan, quantile_edges, slice_codes, slice_sample
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import SliceMoments, regroup
 from ordsdr.core.moments.trend import Trend, merge_trends, trend_of
 from ordsdr.core.pipeline import SlicedData, require_room
+from ordsdr.errors import InputError
 
 Kind: TypeAlias = Literal["classes", "whole", "continuous"]
 
@@ -53,13 +54,17 @@ class Cells:
     first : scalar
         The response of the first row.
     weighting : {"none", "counts", "relative"}
-        How the weights so far read.
+        How the weights are read.
+    n_rows : int
+        The rows so far.
     norm : float
         The root of the sum of the squared weights.
     edges : ndarray or None
         Fixed cuts of a continuous response, if there are any.
     trend : Trend or None
         The sums for a polynomial in a numeric response, if the plan asks for them.
+    levels : ndarray or None
+        The declared order of the classes, which the keys then follow.
     """
 
     keys: NDArray[Any]
@@ -67,9 +72,11 @@ class Cells:
     kind: Kind
     first: Any
     weighting: Weighting
+    n_rows: int
     norm: float
     edges: FloatArray | None = None
     trend: Trend | None = None
+    levels: NDArray[Any] | None = None
 
 
 def _most_cells(kind: Kind, plan: SlicePlan, n_features: int) -> int:
@@ -81,6 +88,11 @@ def _most_cells(kind: Kind, plan: SlicePlan, n_features: int) -> int:
 
 def summarise(chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells:
     """Summarise one chunk, whose weights are as given; ``undecided`` numbers may be classes."""
+    if chunk.survival is not None:
+        raise InputError(
+            "Censored times cannot be sliced a chunk at a time, as each is judged against all the "
+            "others. Fit to rows that are in memory."
+        )
     X, y, labels, weights = chunk.X, chunk.y, chunk.labels, chunk.weights
     p = X.shape[1]
     kind: Kind
@@ -94,18 +106,17 @@ def summarise(chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells:
             kind, y = "continuous", y.astype(np.float64, copy=False)
             keys, codes = _cut(y, weights, plan, _most_cells(kind, plan, p))
     require_room(np.inf, p, n_kept=3 * len(keys))
-    weighting: Weighting = "none"
-    if weights is not None:
-        weighting = "counts" if are_counts(weights) else "relative"
     return Cells(
         keys,
         slice_moments(X, codes, len(keys), weights),
         kind,
         keys[codes[0]],
-        weighting,
+        chunk.weighting,
+        len(y),
         _norm(weights, len(y)),
         plan.edges if labels is None else None,
         _trend(chunk, weights, plan) if labels is None else None,
+        chunk.levels,
     )
 
 
@@ -133,20 +144,21 @@ def _cut(
 def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
     """Summarise the rows of ``a`` and then ``b``."""
     if (a.keys.dtype.kind in "biuf") != (b.keys.dtype.kind in "biuf"):
-        raise ValueError(
+        raise InputError(
             f"y was {a.keys.tolist()[0]!r} in earlier rows and is {b.keys.tolist()[0]!r} in later "
             "ones. Give y as text throughout, or as numbers throughout."
         )
-    kinds = {a.kind, b.kind}
-    if kinds == {"classes", "continuous"}:
-        raise ValueError(
+    if {a.weighting, b.weighting} == {"counts", "relative"}:
+        raise InputError("Some weights were counts and others relative. Use one weighting.")
+    if {a.kind, b.kind} == {"classes", "continuous"}:
+        raise InputError(
             "y was read as classes in some rows and as continuous in others. "
             "Set response='categorical' or response='continuous'."
         )
     kind: Kind = a.kind if b.kind == "whole" else b.kind
     edges = a.edges if np.array_equal(np.asarray(a.edges), np.asarray(b.edges)) else None
     if kind == "continuous" and edges is None and plan.edges is not None:
-        raise ValueError(
+        raise InputError(
             f"Some rows were sliced at {a.edges} and others at {b.edges}, so their moments "
             "cannot be combined. Give every part the same slice_edges, or none."
         )
@@ -154,6 +166,10 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
     counts = np.concatenate([a.moments.counts, b.moments.counts])
     groups: IntArray
     keys, groups = np.unique(np.concatenate([a.keys, b.keys]), return_inverse=True)
+    levels = b.levels if a.levels is None else a.levels
+    if levels is not None:
+        order = _declared_order(keys, levels)
+        keys, groups = keys[order], order.argsort()[groups]
     p = a.moments.n_features
     if kind == "whole" and len(keys) > _most_cells(kind, plan, p):
         kind = "continuous"
@@ -161,17 +177,28 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
         keys, pooled = _pool(keys, np.bincount(groups, counts), edges, _most_cells(kind, plan, p))
         groups = pooled[groups]
     require_room(np.inf, p, n_kept=len(keys))
-    weightings: list[Weighting] = ["none", "counts", "relative"]
     return Cells(
         keys,
         regroup([a.moments, b.moments], np.split(groups, [len(a.keys)]), len(keys)),
         kind,
         a.first,
-        max(a.weighting, b.weighting, key=weightings.index),
+        b.weighting if a.weighting == "none" else a.weighting,
+        a.n_rows + b.n_rows,
         hypot(a.norm, b.norm),
         edges,
         merge_trends(a.trend, b.trend),
+        levels,
     )
+
+
+def _declared_order(classes: NDArray[Any], levels: NDArray[Any]) -> IntArray:
+    places = {level: place for place, level in enumerate(levels.tolist())}
+    if unknown := [label for label in classes.tolist() if label not in places]:
+        raise InputError(
+            f"Class {unknown[0]!r} is not among the ordered categories of the other rows. Give "
+            "every part the same categories."
+        )
+    return np.argsort([places[label] for label in classes.tolist()])
 
 
 def _pool(
@@ -195,15 +222,18 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     """Make the slices that one fit to all the rows would make, as nearly as the cells allow."""
     moments = cells.moments
     if cells.weighting == "relative":
-        scale = relative_scale(moments.size, cells.norm)
-        moments = replace(moments, counts=moments.counts * scale)
+        moments = replace(moments, counts=effective_weights(moments.counts, cells.norm))
     K = len(cells.keys)
     if cells.kind == "classes" or (cells.kind == "whole" and are_classes(moments.counts)):
         sample = Sample(None, np.arange(K), cells.keys, moments.counts)
     else:
         sample = Sample(None, cells.keys.astype(np.float64), None, moments.counts)
     slicing, codes = slice_sample(sample, replace(plan, edges=cells.edges))
-    first = codes[min(cells.keys.searchsorted(cells.first), K - 1)]
+    require_enough_rows(moments.size if cells.weighting == "counts" else cells.n_rows)
+    is_first = (
+        cells.keys >= cells.first if cells.kind == "continuous" else cells.keys == cells.first
+    )
+    first = codes[is_first.argmax() if is_first.any() else -1]
     if len(slicing) < K:
         moments = regroup([moments], [codes], len(slicing))
     slicing = replace(slicing, first=int(first))
@@ -221,6 +251,8 @@ def cells_of(
     moments, slicing, sample = data.moments, data.slicing, data.sample
     if moments is None or sample is None or not isinstance(moments.covariances, np.ndarray):
         return None
+    if sample.survival is not None:
+        return None
     kind: Kind = "whole" if undecided else "classes"
     keys, edges = slicing.labels, None
     if keys is None:
@@ -231,5 +263,7 @@ def cells_of(
     if given is not None:
         moments = replace(moments, counts=moments.counts * (given.sum() / moments.size))
     trend = None if kind == "classes" else _trend(sample, given, plan)
-    length = _norm(given, len(sample.y))
-    return Cells(keys, moments, kind, keys[slicing.first], data.weighting, length, edges, trend)
+    first, n = keys[slicing.first], len(sample.y)
+    return Cells(
+        keys, moments, kind, first, data.weighting, n, _norm(given, n), edges, trend, sample.levels
+    )

@@ -16,11 +16,7 @@ from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.stream import Cells, combine, summarise
 from ordsdr.estimators.validation.columns import check_rows, is_lazy
-from ordsdr.estimators.validation.response import (
-    check_chunk,
-    complete_sample,
-    numbers_may_be_classes,
-)
+from ordsdr.estimators.validation.sample import check_chunk, complete_sample, numbers_may_be_classes
 
 MOST_GATHERED = 50_000_000
 """Up to this many responses are brought together, to slice them exactly as one ``fit`` does."""
@@ -86,7 +82,7 @@ def _if_short(y: Any, weights: Any, most: int) -> tuple[Any, Any] | None:
 
 
 def _exact_slices(
-    ys: list[Any], weights: list[Any], plan: SlicePlan, response: str
+    ys: list[Any], weights: list[Any], plan: SlicePlan, response: str, weighting: str
 ) -> tuple[SlicePlan, str]:
     """Settle how a numeric y is read and cut, unless it is too long to bring together."""
     import dask
@@ -97,7 +93,7 @@ def _exact_slices(
         return plan, response
     y = np.concatenate([y for y, _ in parts])
     given = None if weights[0] is None else np.concatenate([w for _, w in parts])
-    chunk = check_chunk(np.empty((len(y), 0)), y, given, response)
+    chunk = check_chunk(np.empty((len(y), 0)), y, given, response, weighting)
     slicing, _ = slice_sample(complete_sample(chunk, undecided=response == "auto"), plan)
     if slicing.edges is None:
         return plan, "categorical"
@@ -105,18 +101,22 @@ def _exact_slices(
 
 
 def summarise_rows(
-    rows: Matrix, y: Any, weights: Any, plan: SlicePlan, response: str
+    rows: Matrix, y: Any, weights: Any, plan: SlicePlan, response: str, weighting: str
 ) -> Cells | None:
     """Check and summarise one chunk; None if no row has any weight."""
-    chunk = check_chunk(rows, y, weights, response)
+    chunk = check_chunk(rows, y, weights, response, weighting)
     undecided = numbers_may_be_classes(response, plan.edges)
     return summarise(chunk, plan, undecided) if len(chunk.y) else None
 
 
-def _summarise(X: Any, y: Any, weights: Any, plan: SlicePlan, response: str) -> Cells | None:
+def _summarise(
+    X: Any, y: Any, weights: Any, plan: SlicePlan, response: str, weighting: str
+) -> Cells | None:
     if X.shape[0] == 0:
         return None
-    return summarise_rows(check_rows(None, X, in_blocks=True), y, weights, plan, response)
+    return summarise_rows(
+        check_rows(None, X, in_blocks=True), y, weights, plan, response, weighting
+    )
 
 
 def _combine(*parts: Cells | None, plan: SlicePlan) -> Cells | None:
@@ -131,6 +131,7 @@ def summarise_lazy(
     sample_weight: Any,
     plan: SlicePlan,
     response: str,
+    weighting: str,
     reset: bool,
 ) -> Cells | None:
     """Summarise each block of rows where it lies, and combine the summaries in a tree."""
@@ -142,9 +143,9 @@ def summarise_lazy(
     ys, weights = _split_like(y, X, "y"), _split_like(sample_weight, X, "sample_weight")
     numeric = getattr(getattr(y, "dtype", None), "kind", "f") in "iuf"
     if reset and numeric and plan.edges is None and response != "categorical":
-        plan, response = _exact_slices(ys, weights, plan, response)
+        plan, response = _exact_slices(ys, weights, plan, response, weighting)
 
-    leaf = dask.delayed(partial(_summarise, plan=plan, response=response))
+    leaf = dask.delayed(partial(_summarise, plan=plan, response=response, weighting=weighting))
     node = dask.delayed(partial(_combine, plan=plan))
     level = list(map(leaf, _parts(X), ys, weights))
     while len(level) > 1:

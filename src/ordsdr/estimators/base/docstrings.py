@@ -42,8 +42,11 @@ _TEXTS = {
             slice below it.
         response : {"auto", "categorical", "continuous"}, default="auto"
             ``"auto"`` reads text, booleans and categoricals as classes, and fractions as
-            continuous. Whole numbers are classes if they have at most 20 values and some repeat,
-            or average 20 rows a value with none rarer than 5.
+            continuous. Whole numbers are classes if the rarest value has 10 rows, or as many rows
+            as there are values, or if there are at most five values with two rows each on average.
+        weighting : {"relative", "counts"}, default="relative"
+            How ``sample_weight`` is read. The scale of relative weights does not matter; counts
+            stand for repeated rows.
     """,
     "shrinkage": """
         shrinkage : float or "auto", default="auto"

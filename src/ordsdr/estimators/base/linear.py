@@ -18,7 +18,8 @@ from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.ranked import Components, Fit, RankedTransformer, Slices
 from ordsdr.estimators.inference.mixin import InferenceMixin
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.response import check_aligned, check_shrinkage
+from ordsdr.estimators.validation.parameters import check_shrinkage
+from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.several import cell_plans
 from ordsdr.estimators.validation.splitting import check_groups
 
@@ -34,6 +35,7 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
     ) -> None:
         self.n_components = n_components
@@ -41,6 +43,7 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.shrinkage = shrinkage
 
     @abstractmethod
@@ -126,10 +129,10 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         X : array-like of shape (n_samples, n_features)
             Real numbers. They are neither copied nor changed.
         y : array-like of shape (n_samples,) or (n_samples, n_responses)
-            Classes or numbers. For several responses see ``n_slices``.
+            Classes, numbers, or censored times as a structured array of (event, time). For
+            several responses see ``n_slices``.
         sample_weight : array-like of shape (n_samples,), optional
-            Whole numbers count as repeated rows. Any others are relative, and are rescaled to
-            sum to their effective size.
+            Read as ``weighting`` says.
         groups : array-like of shape (n_samples,), optional
             Rows of one group stay in one fold when ``n_components="auto"``.
 

@@ -17,13 +17,8 @@ from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.dimension import DimensionChoice, Loss, choose_dimension
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.summary import summarise
-from ordsdr.estimators.validation.response import (
-    check_chunk,
-    check_components,
-    check_slices,
-    complete_sample,
-    numbers_may_be_classes,
-)
+from ordsdr.estimators.validation.parameters import check_components, check_slices
+from ordsdr.estimators.validation.sample import check_chunk, complete_sample, numbers_may_be_classes
 from ordsdr.estimators.validation.several import cell_plans, is_for_several, response_columns
 
 Components: TypeAlias = int | Literal["auto"] | None
@@ -76,6 +71,7 @@ class RankedTransformer(Reducer[Fit]):
     n_slices: Slices
     slice_edges: ArrayLike | None
     response: str
+    weighting: str
 
     _default_slices = 5
     # What order="auto" stands for, where slice means and spreads are a poor guide.
@@ -96,7 +92,7 @@ class RankedTransformer(Reducer[Fit]):
 
     def _check_chunk(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Sample:
         """Check one response, and the weights."""
-        return check_chunk(rows, y, sample_weight, self.response)
+        return check_chunk(rows, y, sample_weight, self.response, self.weighting)
 
     def _complete(self, chunk: Sample) -> Sample:
         return complete_sample(chunk, numbers_may_be_classes(self.response, self.slice_edges))

@@ -18,7 +18,7 @@ from ordsdr.estimators.base.distributed import summarise_lazy, summarise_rows
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Fit
 from ordsdr.estimators.validation.columns import check_rows, is_lazy, naming_columns
-from ordsdr.estimators.validation.response import check_aligned
+from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.several import response_columns
 
 
@@ -128,10 +128,12 @@ class MomentReduction(LinearReduction):
         first = earlier is None
         with naming_columns(self):
             if is_lazy(X):
-                cells = summarise_lazy(self, X, y, sample_weight, plan, self.response, first)
+                cells = summarise_lazy(
+                    self, X, y, sample_weight, plan, self.response, self.weighting, first
+                )
             else:
                 rows = check_rows(self, X, reset=first, in_blocks=True)
-                cells = summarise_rows(rows, y, sample_weight, plan, self.response)
+                cells = summarise_rows(rows, y, sample_weight, plan, self.response, self.weighting)
         if cells is not None:
             self._absorb(cells if earlier is None else combine(earlier, cells, plan))
         return self

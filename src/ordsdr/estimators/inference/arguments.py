@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator
 
 from ordsdr.core.compute.resampling import Seed
 from ordsdr.core.data.arrays import IntArray
-from ordsdr.estimators.validation.parameters import check_count
-from ordsdr.estimators.validation.response import is_count
+from ordsdr.estimators.validation.parameters import check_count, is_count
 from ordsdr.inference.resampling.draws import ResamplingOptions
 
 

@@ -17,8 +17,8 @@ from ordsdr.estimators.inference.arguments import (
 from ordsdr.estimators.inference.mixin import InferenceMixin, inference_input
 from ordsdr.estimators.methods.inverse_regression import DR
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.parameters import check_count
-from ordsdr.estimators.validation.response import check_aligned, check_choice
+from ordsdr.estimators.validation.parameters import check_choice, check_count
+from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.inference.coordinates import eliminate
 
 

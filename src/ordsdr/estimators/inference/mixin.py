@@ -18,11 +18,8 @@ from ordsdr.estimators.inference.arguments import (
     column_names,
 )
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.parameters import check_count
-from ordsdr.estimators.validation.response import (
-    check_aligned,
-    check_choice,
-)
+from ordsdr.estimators.validation.parameters import check_choice, check_count
+from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.splitting import check_groups
 from ordsdr.inference.asymptotic.theories import KINDS
 from ordsdr.inference.coordinates import ADJUSTMENTS, ColumnSets, coordinate_tests

@@ -12,7 +12,7 @@ from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_shared_docs
@@ -54,6 +54,7 @@ class CustomReduction(MomentReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         invertible: bool = False,
     ) -> None:
@@ -63,6 +64,7 @@ class CustomReduction(MomentReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
         self.kernel = kernel

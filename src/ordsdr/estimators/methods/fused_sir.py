@@ -12,8 +12,7 @@ from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.parameters import limit_of_means
-from ordsdr.estimators.validation.response import is_count
+from ordsdr.estimators.validation.parameters import is_count, limit_of_means
 
 
 @with_shared_docs
@@ -52,6 +51,7 @@ class FusedSIR(MomentReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         min_slices: int = 2,
     ) -> None:
@@ -61,6 +61,7 @@ class FusedSIR(MomentReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
         self.min_slices = min_slices

@@ -14,8 +14,7 @@ from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.parameters import check_number, limit_of_means
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice, check_number, limit_of_means
 
 
 class RidgeReduction(MomentReduction):
@@ -29,6 +28,7 @@ class RidgeReduction(MomentReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         ridge: float = 0.0,
     ) -> None:
@@ -37,6 +37,7 @@ class RidgeReduction(MomentReduction):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.shrinkage = shrinkage
         self.ridge = ridge
 
@@ -179,6 +180,7 @@ class SIR2(MomentReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         variant: str = "standard",
         standardize: bool = False,
@@ -188,6 +190,7 @@ class SIR2(MomentReduction):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.shrinkage = shrinkage
         self.variant = variant
         self.standardize = standardize

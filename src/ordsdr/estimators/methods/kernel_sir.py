@@ -13,8 +13,8 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, RankedTransformer, Slices
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.parameters import check_count, check_tuned
-from ordsdr.estimators.validation.response import check_aligned, check_choice
+from ordsdr.estimators.validation.parameters import check_choice, check_count, check_tuned
+from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.splitting import check_groups
 
 
@@ -74,6 +74,7 @@ class KernelSIR(RankedTransformer):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         kernel: str = "rbf",
         gamma: float | str = "auto",
         ridge: float | str = "auto",
@@ -85,6 +86,7 @@ class KernelSIR(RankedTransformer):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.kernel = kernel
         self.gamma = gamma
         self.ridge = ridge

@@ -21,8 +21,7 @@ from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, Fit, Slices
-from ordsdr.estimators.validation.parameters import check_tuned, limit_of_means
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice, check_tuned, limit_of_means
 
 
 def _path(
@@ -95,6 +94,7 @@ class LassoSIR(LinearReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         alpha: float | str = "auto",
         standardize: bool = True,
     ) -> None:
@@ -103,6 +103,7 @@ class LassoSIR(LinearReduction):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.alpha = alpha
         self.standardize = standardize
 

@@ -25,7 +25,7 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Fit, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.methods.subspace import SubspaceReduction
-from ordsdr.estimators.validation.response import check_choice, is_count
+from ordsdr.estimators.validation.parameters import check_choice, is_count
 
 _MOST_DEGREE = 6
 _BIC_COLUMNS = ("n_components", "log_likelihood", "n_parameters", "bic")
@@ -111,6 +111,7 @@ class PFC(LikelihoodReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         basis: str = "polynomial",
         degree: int = 3,
@@ -122,6 +123,7 @@ class PFC(LikelihoodReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
         self.basis = basis

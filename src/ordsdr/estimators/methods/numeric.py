@@ -16,8 +16,7 @@ from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, Slices
-from ordsdr.estimators.validation.parameters import limit_of_means
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice, limit_of_means
 
 
 class NumericReduction(LinearReduction):
@@ -25,7 +24,11 @@ class NumericReduction(LinearReduction):
 
     def _check_chunk(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Sample:
         chunk = super()._check_chunk(rows, y, sample_weight)
-        if chunk.labels is not None and 2 < len(chunk.labels) < len(chunk.y):
+        if (
+            chunk.labels is not None
+            and chunk.levels is None
+            and 2 < len(chunk.labels) < len(chunk.y)
+        ):
             raise ValueError(
                 f"{type(self).__name__} needs a y with an order, but y has {len(chunk.labels):,} "
                 "classes. Use SIR or DR, or code the classes as numbers if they are ordered."
@@ -84,6 +87,7 @@ class PHD(NumericReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         residuals: bool = True,
     ) -> None:
@@ -93,6 +97,7 @@ class PHD(NumericReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
         self.residuals = residuals

@@ -21,8 +21,7 @@ from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, Slices
-from ordsdr.estimators.validation.parameters import limit_of_means
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice, limit_of_means
 
 
 class PartialReduction(LinearReduction):
@@ -36,6 +35,7 @@ class PartialReduction(LinearReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         by: str | int | Sequence[str | int] | None = None,
         pooled: bool = True,
@@ -46,6 +46,7 @@ class PartialReduction(LinearReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
         self.by = by

@@ -11,7 +11,7 @@ from ordsdr.core.ordering.orders import Order
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_shared_docs
@@ -50,6 +50,7 @@ class OrderedPCA(MomentReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         covariance: str = "total",
         standardize: bool = False,
@@ -59,6 +60,7 @@ class OrderedPCA(MomentReduction):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.shrinkage = shrinkage
         self.covariance = covariance
         self.standardize = standardize

@@ -15,7 +15,7 @@ from ordsdr.core.methods.quadratic.precision.scatter import Scatter
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.pipeline import require_room
 from ordsdr.estimators.validation.columns import check_rows
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice
 
 
 def check_precision(

@@ -52,6 +52,7 @@ class PrincipalSVM(LinearReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         cost: float = 1.0,
     ) -> None:
@@ -61,6 +62,7 @@ class PrincipalSVM(LinearReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
         self.cost = cost

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample, are_counts
+from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.ordering.orders import Order, score
@@ -22,10 +22,10 @@ from ordsdr.core.selection.dimension import DimensionChoice, ScoreMap
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, RankedTransformer, Slices
 from ordsdr.estimators.validation.columns import check_rows, require_in_memory
-from ordsdr.estimators.validation.response import (
+from ordsdr.estimators.validation.parameters import check_slices
+from ordsdr.estimators.validation.sample import (
     check_aligned,
     check_chunk,
-    check_slices,
     check_weights,
     complete_sample,
     numbers_may_be_classes,
@@ -62,6 +62,7 @@ def score_directions(
     slice_edges: ArrayLike | None = None,
     response: str = "auto",
     sample_weight: ArrayLike | None = None,
+    weighting: str = "relative",
 ) -> FloatArray:
     """Score any directions by a criterion, for example on rows that they were not fitted to.
 
@@ -101,7 +102,7 @@ def score_directions(
         )
     plan = check_slices(n_slices, slice_edges)
     anchor = np.nan_to_num(np.asarray(rows[:1], dtype=np.float64)[0], posinf=0, neginf=0)
-    chunk = check_chunk(project_rows(rows, anchor, vectors), y, sample_weight, response)
+    chunk = check_chunk(project_rows(rows, anchor, vectors), y, sample_weight, response, weighting)
     sample = complete_sample(chunk, numbers_may_be_classes(response, slice_edges))
     return score(rank_columns(sample, plan, rows.shape[1]).projected, order)
 
@@ -114,7 +115,7 @@ class Reordered(RankedTransformer):
     ----------
     transformer : estimator
         For example ``FastICA``, ``NMF`` or ``KernelPCA``. It is cloned. If its ``fit`` takes no
-        ``sample_weight``, whole-number weights repeat its rows and others affect only the ranking.
+        ``sample_weight``, counts repeat its rows and relative weights affect only the ranking.
     %(n_components)s
     %(order)s
     %(slicing)s
@@ -148,6 +149,7 @@ class Reordered(RankedTransformer):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
     ) -> None:
         self.transformer = transformer
         self.n_components = n_components
@@ -155,6 +157,7 @@ class Reordered(RankedTransformer):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -172,7 +175,7 @@ class Reordered(RankedTransformer):
         elif has_fit_parameter(transformer, "sample_weight"):
             transformer.fit(X, y, sample_weight=weights)
         else:
-            transformer.fit(*_repeated(X, y, weights))
+            transformer.fit(*_repeated(X, y, weights, self.weighting))
         return transformer
 
     def _rank(self, X: Any, outputs: Sample) -> RankedOutputs:
@@ -224,7 +227,7 @@ class Reordered(RankedTransformer):
         y : array-like of shape (n_samples,)
             Classes or numbers.
         sample_weight : array-like of shape (n_samples,), optional
-            Whole numbers count as repeated rows; any others are relative.
+            Read as ``weighting`` says.
         groups : array-like of shape (n_samples,), optional
             Rows of one group stay in one fold when ``n_components="auto"``, which refits the
             transformer in each fold.
@@ -269,18 +272,18 @@ class Reordered(RankedTransformer):
         return _outputs(self.transformer_, X)[:, kept] * (self.eigenvalues_[: len(kept)] > 0)
 
 
-def _repeated(X: Any, y: Any, sample_weight: ArrayLike) -> tuple[Any, Any]:
-    """Repeat rows by whole-number weights; with any others, take each weighted row once."""
+def _repeated(X: Any, y: Any, sample_weight: ArrayLike, weighting: str) -> tuple[Any, Any]:
+    """Repeat rows by their counts; with relative weights, take each weighted row once."""
     X, y = indexable(X, y)
-    weights = check_weights(sample_weight, len(y))
+    weights = check_weights(sample_weight, len(y), weighting)
     assert weights is not None
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so no rows are left. Give some a weight.")
-    counts = weights if are_counts(weights) else weights > 0
+    counts = weights if weighting == "counts" else weights > 0
     require_memory(
         counts.sum() * np.prod(np.shape(X)[1:]),
         "Repeating rows for a transformer that takes no sample_weight",
-        "Use a transformer that does, or weights that are not whole numbers.",
+        "Use a transformer that does, or weighting='relative'.",
     )
     rows = np.repeat(np.arange(len(y)), counts.astype(np.intp))
     return _safe_indexing(X, rows), _safe_indexing(y, rows)

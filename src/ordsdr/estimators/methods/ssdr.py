@@ -18,7 +18,7 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Fit, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.methods.precision import check_precision
-from ordsdr.estimators.validation.response import check_choice
+from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_shared_docs
@@ -76,6 +76,7 @@ class SSDR(MomentReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         variant: str = "standard",
         standardize: bool = True,
@@ -89,6 +90,7 @@ class SSDR(MomentReduction):
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.response = response
+        self.weighting = weighting
         self.shrinkage = shrinkage
         self.variant = variant
         self.standardize = standardize

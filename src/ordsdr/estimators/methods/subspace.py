@@ -43,6 +43,7 @@ class SubspaceReduction(LinearReduction):
         n_slices: Slices = "auto",
         slice_edges: ArrayLike | None = None,
         response: str = "auto",
+        weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
     ) -> None:
         super().__init__(
@@ -51,6 +52,7 @@ class SubspaceReduction(LinearReduction):
             n_slices=n_slices,
             slice_edges=slice_edges,
             response=response,
+            weighting=weighting,
             shrinkage=shrinkage,
         )
 

@@ -16,7 +16,7 @@ from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.core.selection.folds import Folds
 from ordsdr.estimators.predictors.tuned import TunedPredictor
-from ordsdr.estimators.validation.response import (
+from ordsdr.estimators.validation.parameters import (
     check_choice,
     check_shrinkage,
     is_count,

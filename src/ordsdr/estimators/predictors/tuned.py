@@ -16,7 +16,8 @@ from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.columns import check_rows, naming_columns, on_host
-from ordsdr.estimators.validation.response import check_aligned, check_components, check_sample
+from ordsdr.estimators.validation.parameters import check_components
+from ordsdr.estimators.validation.sample import check_aligned, check_sample
 from ordsdr.estimators.validation.several import response_columns
 from ordsdr.estimators.validation.splitting import check_folds
 

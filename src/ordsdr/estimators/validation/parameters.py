@@ -1,16 +1,72 @@
-"""Checks and messages that several methods' parameters share."""
+"""Check the parameters of the estimators."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.ordering.reduction import Ranking
-from ordsdr.estimators.validation.response import is_count
+from ordsdr.errors import InputError, Setting
+
+
+def invalid(name: str, value: Any, allowed: str) -> InputError:
+    """Return the error for a parameter that is not among the ``allowed`` values."""
+    return InputError(Setting(name, value), f" is not valid. Use {allowed}.")
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse a parameter that is not one of ``choices``."""
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise InputError(Setting(name, value), f" is not known. Use one of {listed}.")
+
+
+def is_count(value: Any, least: int = 1) -> bool:
+    """Say whether a parameter is an integer of at least ``least``."""
+    return not isinstance(value, bool) and isinstance(value, Integral) and int(value) >= least
+
+
+def is_fraction(value: Any) -> bool:
+    """Say whether a parameter is a number from 0 to 1."""
+    return not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1
+
+
+def check_components(value: Any) -> None:
+    """Refuse an ``n_components`` that is not a count, ``"auto"`` or None."""
+    if not (value is None or is_count(value) or (isinstance(value, str) and value == "auto")):
+        raise invalid("n_components", value, "a positive integer, 'auto' or None")
+
+
+def check_shrinkage(value: Any) -> Shrinkage:
+    """Return ``"auto"`` or an intensity from 0 to 1."""
+    if isinstance(value, str) and value == "auto":
+        return "auto"
+    if is_fraction(value):
+        return float(value)
+    raise invalid("shrinkage", value, "'auto' or a number from 0 to 1")
+
+
+def check_slices(n_slices: Any, slice_edges: ArrayLike | None, default: int = 5) -> SlicePlan:
+    """Read the two parameters that say how to cut a continuous response."""
+    edges = None
+    if slice_edges is not None:
+        edges = np.atleast_1d(np.array(slice_edges, dtype=np.float64))
+        if edges.ndim != 1 or not edges.size or not (np.diff(edges) > 0).all():
+            raise InputError(Setting("slice_edges", slice_edges), " must be increasing numbers.")
+    if n_slices is None or (isinstance(n_slices, str) and n_slices == "auto"):
+        return SlicePlan(default, True, edges)
+    if not is_count(n_slices, 2):
+        raise invalid("n_slices", n_slices, "'auto' or an integer from 2")
+    return SlicePlan(int(n_slices), False, edges)
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
     """Return an integer of at least ``least``."""
     if not is_count(value, least):
-        raise ValueError(f"{name}={value!r} is not valid. Use an integer from {least}.")
+        raise invalid(name, value, f"an integer from {least}")
     return int(value)
 
 
@@ -19,9 +75,7 @@ def check_number(name: str, value: Any, *, zero: bool = False) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if is_number and (0 < float(value) < float("inf") or (zero and value == 0)):
         return float(value)
-    raise ValueError(
-        f"{name}={value!r} is not valid. Use a number {'from' if zero else 'above'} 0."
-    )
+    raise invalid(name, value, f"a number {'from' if zero else 'above'} 0")
 
 
 def check_tuned(name: str, value: Any, *, zero: bool = False) -> float | None:

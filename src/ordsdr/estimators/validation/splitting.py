@@ -10,7 +10,8 @@ from sklearn.model_selection import check_cv
 from ordsdr.core.data.arrays import IntArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.selection.folds import Folds, given_folds, make_folds
-from ordsdr.estimators.validation.response import check_weights, is_count
+from ordsdr.estimators.validation.parameters import is_count
+from ordsdr.estimators.validation.sample import check_weights
 
 
 def check_groups(groups: Any, n_rows: int, sample_weight: ArrayLike | None) -> IntArray | None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.estimators.base.loadings import standardized
-from ordsdr.estimators.validation.response import is_count
+from ordsdr.estimators.validation.parameters import is_count
 from ordsdr.plot.style import BLACK, BLUE, VERMILION, new_axes, plain
 
 

@@ -1,0 +1,135 @@
+"""Put checked rows, a response and weights together as a sample."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.sample import (
+    Sample,
+    are_classes,
+    distinct,
+    effective_weights,
+    is_whole,
+    require_enough_rows,
+)
+from ordsdr.core.data.survival import deviance_residuals
+from ordsdr.errors import FitWarning, InputError, Phrase, Setting
+from ordsdr.estimators.validation.columns import on_host
+from ordsdr.estimators.validation.parameters import check_choice
+from ordsdr.estimators.validation.response import (
+    check_response,
+    check_survival,
+    declared_levels,
+    is_censored,
+)
+
+WEIGHTINGS = ("relative", "counts")
+
+
+def check_sample(
+    X: Matrix, y: Any, sample_weight: ArrayLike | None, response: str, weighting: str = "relative"
+) -> Sample:
+    """Check the response and weights that go with rows from :func:`check_rows`."""
+    chunk = check_chunk(X, y, sample_weight, response, weighting)
+    return complete_sample(chunk, undecided=response == "auto")
+
+
+def check_chunk(
+    X: Matrix, y: Any, sample_weight: ArrayLike | None, response: str, weighting: Any
+) -> Sample:
+    """Check y and the weights, and drop rows of weight 0; nothing is decided or rescaled yet."""
+    n_rows, y = X.shape[0], on_host(y)
+    if is_censored(y) and response == "auto":
+        survival = check_survival(y, n_rows)
+        chunk = Sample(X, survival.time, survival=survival)
+    else:
+        values, labels = check_response(y, n_rows, response)
+        chunk = Sample(X, values, labels, levels=None if labels is None else declared_levels(y))
+    weights = check_weights(sample_weight, n_rows, weighting)
+    if weights is None:
+        return chunk
+    chunk = replace(chunk, weights=weights, weighting=weighting)
+    return chunk if weights.all() else chunk.take(np.flatnonzero(weights))
+
+
+def complete_sample(chunk: Sample, undecided: bool) -> Sample:
+    """Take a chunk as all the rows: scale its weights, and settle how a numeric y is read."""
+    y, labels, weights = chunk.y, chunk.labels, chunk.weights
+    if len(y) == 0:
+        raise InputError(
+            "Every ", Setting("sample_weight"), " is zero, so no rows are left. Give some a weight."
+        )
+    require_enough_rows(chunk.size if chunk.weighting == "counts" and len(y) > 1 else len(y))
+    if weights is not None and chunk.weighting == "relative":
+        weights = effective_weights(weights)
+    if chunk.survival is not None:
+        if not undecided:
+            raise InputError(Setting("slice_edges"), " cannot cut censored times. Leave it out.")
+        if not chunk.survival.event.any():
+            raise InputError("Every time is censored. Give rows in which the event was seen.")
+        y = deviance_residuals(chunk.survival, weights)
+    elif labels is None and undecided and is_whole(y):
+        values, codes = distinct(y, whole=True)
+        if are_classes(np.bincount(codes, weights)):
+            y, labels = codes, values
+    if labels is None:
+        y = y.astype(np.float64, copy=False)
+    return replace(chunk, y=y, labels=labels, weights=weights)
+
+
+def numbers_may_be_classes(response: str, slice_edges: ArrayLike | None) -> bool:
+    """Say whether the user has left it open how a numeric y is read."""
+    return response == "auto" and slice_edges is None
+
+
+def check_weights(
+    sample_weight: ArrayLike | None, n_rows: int, weighting: str = "relative"
+) -> FloatArray | None:
+    """Return one finite, non-negative weight a row."""
+    check_choice("weighting", weighting, WEIGHTINGS)
+    if sample_weight is None:
+        return None
+    name, weights = Setting("sample_weight"), np.asarray(on_host(sample_weight), dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(
+            name, f" has shape {weights.shape}, but X has {n_rows} rows. Give one a row."
+        )
+    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        row = valid.argmin()
+        raise InputError(name, f" is {weights[row]} in row {row}. Use finite weights of 0 or more.")
+    if weighting == "counts" and not (valid := (weights % 1 == 0) & (weights <= 2**53)).all():
+        row = valid.argmin()
+        raise InputError(
+            f"The count in row {row} is {weights[row]}, which is no number of rows. Use whole "
+            "numbers, or ",
+            Phrase("weighting='relative'", "--weights"),
+            ".",
+        )
+    return weights
+
+
+def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
+    """Point out pandas columns whose index lists the rows of X in another order.
+
+    They are not refused, because scikit-learn's permutation tests shuffle y in just this way.
+    """
+    if not isinstance(X, pd.DataFrame):
+        return
+    for name, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
+        if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(X.index):
+            continue
+        if len(values) == len(X) and X.index.is_unique and X.index.isin(values.index).all():
+            warnings.warn(
+                f"X and {name} have the same index labels in different orders, and rows are "
+                f"matched by position. Pass {name}.loc[X.index] to match them by label, or "
+                f"{name}.to_numpy() if the positions are right.",
+                FitWarning,
+                stacklevel=4,
+            )
