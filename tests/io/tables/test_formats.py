@@ -131,6 +131,12 @@ def test_a_number_that_reads_both_ways_is_refused_until_the_mark_is_named(read):
     assert read(text, decimal=".").rows.X.ravel().tolist() == [1250, 2500, 900]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("word", ["État", "µg/L", "5 €", "Größe", "São", "œuf"])
+def test_one_accented_word_is_enough_to_tell_the_encoding(word, encoding, read):
+    assert set(read(f"x,kind\n1,{word}\n2,b\n".encode(encoding)).rows.y) == {word, "b"}
+
+
 def test_another_encoding_can_be_named(read):
     text = "x,kind\n" + "1,мох\n2,папоротник\n" * 5
     assert set(read(text.encode("cp1251"), encoding="cp1251").rows.y) == {"мох", "папоротник"}
@@ -141,8 +147,8 @@ def test_another_encoding_can_be_named(read):
     [
         (b"", "it is empty"),
         (b"x,kind\n", "no rows of data"),
-        (b"x,kind\n1,a\n2,b\n3,4,a\n5,b\n", "row 4: 3 cells"),
-        (b'x,y,kind\n1,2,a\n2,"3,b\n3,4,a\n', "row 3, column 2: a quote is never closed"),
+        (b"x,kind\n1,a\n2,b\n3,4,a\n5,b\n", "row 4: more cells"),
+        (b'x,y,kind\n1,2,a\n2,"3,b\n3,4,a\n', "row 3: a quote is never closed"),
         (gzip.compress(b"x,kind\n" + b"1,a\n" * 99)[:-9], "cut short"),
         (b"PAR1 and no more", "cut short"),
         (b"PK\x03\x04 and no more", "not a workbook"),

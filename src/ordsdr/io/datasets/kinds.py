@@ -30,7 +30,7 @@ def survey(table: Table, names: Sequence[str], text: Collection[str]) -> dict[st
     if not unread:
         return counts
     counts |= {name: Counter() for name in unread}
-    for batch in table.preview(tuple(unread)):
+    for batch in table.batches(tuple(unread), set(unread)):
         for name, seen in zip(unread, count_values(batch, unread), strict=True):
             counts[name].update(seen)
         if not (unread := [name for name in unread if len(counts[name]) <= MAX_LEVELS + 20]):

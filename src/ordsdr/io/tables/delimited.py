@@ -1,22 +1,18 @@
-"""Text tables, read a block of lines at a time.
-
-Polars parses each regular block. A block with blank lines, odd quotes or a cell that is not the
-expected number goes through the csv module, which can name the row at fault.
-"""
+"""Text tables: the layout is found on the first lines, and Polars reads the rows in blocks."""
 
 import csv
-import io
 import re
-from collections import deque
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 
 import clevercsv
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from ordsdr.io.tables.cells import MISSING, clean, decimal_mark
+from ordsdr.io.tables.cells import MISSING, decimal_mark
 from ordsdr.io.tables.layout import find_layout, footer_note, is_footer
 from ordsdr.io.tables.table import (
     Batch,
@@ -26,25 +22,26 @@ from ordsdr.io.tables.table import (
     head_of,
     head_rows,
     read_ahead,
-    text_frame,
 )
 from ordsdr.io.tables.text import Lines, TextFile
 
-_HEAD_BYTES = 2**17
-_BLOCK_BYTES = 2**23
+_HEAD_SIZE = 2**17
+_BLOCK_SIZE = 2**23
+# Columns to the right of the table, which catch the cells of a row that is too long.
+_OVERFLOW = ["\t1", "\t2", "\t3"]
 
 
 class DelimitedTable(Table):
     """A CSV file in any dialect, plain or compressed."""
 
     def __init__(self, path: Path, source: str, options: ReadOptions) -> None:
-        self.source, self._file = source, TextFile(path, source, options.encoding)
+        self._file = TextFile(path, source, options.encoding)
         with self._file.open() as file:
-            lines, self._is_short = _first_lines(file, options.header_row or 0)
+            lines, is_whole = _first_lines(file, options.header_row or 0)
             share_read = file.done
         self._separator = options.separator or _detect_separator(lines)
-        rows = list(self._split(lines, 1))
-        if not self._is_short and len(rows) < len(lines):
+        rows = list(self._split(lines))
+        if not is_whole and len(rows) < len(lines):
             rows.pop()  # It may end inside a quoted cell.
         layout = find_layout(rows[: 1200 + (options.header_row or 0)], options)
         super().__init__(source, layout.header, layout.notes)
@@ -52,11 +49,12 @@ class DelimitedTable(Table):
             self.notes.append("Read as Windows-1252 text. If letters look wrong, use --encoding.")
         self.has_header, self._start = layout.has_header, layout.start
 
-        body, shown = rows[layout.start :], head_rows(len(self.names))
-        self._first_rows = [row for row in body if any(map(str.strip, row))][:shown]
-        while self._is_short and body and is_footer(body[-1], self._first_rows):
+        width = len(self.names)
+        body = [row for row in rows[layout.start :] if any(map(str.strip, row))]
+        self._first_rows = body[: head_rows(width)]
+        while is_whole and body and is_footer(body[-1], self._first_rows):
             body.pop()
-        first = self._squared(body, layout.start + 1)[0][:shown]
+        first = [row[:width] + [""] * (width - len(row)) for row in body[: head_rows(width)]]
         self.head = head_of(self.names, first)
         self.decimal = options.decimal or decimal_mark(body, self._separator)
         self.numeric = _plain_columns(self.names, first, self.decimal)
@@ -65,161 +63,118 @@ class DelimitedTable(Table):
         self.n_rows = int(len(body) / share_read)
         line = max(len(lines[-1]), len(lines[-1 - len(lines) // 3]))
         # Polars pays for each column in each block, so a wide table needs long blocks.
-        self._block = max(_BLOCK_BYTES, min(256 * line, 2**27))
+        self._block_size = max(_BLOCK_SIZE, min(256 * line, 2**27))
         if options.batch_rows:
-            self._block, self.is_large = options.batch_rows * line, True
-        self._held: deque[Batch] = deque()
-
-    def preview(self, names: Sequence[str]) -> Iterator[Batch]:
-        if self.is_large or not self.numeric.isdisjoint(names):
-            return self.batches(names, set(names))
-        self._held = deque(self.batches(self.names))  # Splitting the lines is most of the work.
-        return iter(self._held)
+            self._block_size, self.is_large = options.batch_rows * line, True
 
     def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
-        held, self._held = self._held, deque()
-        if held and self.numeric.isdisjoint(text):
-            return (held.popleft() for _ in range(len(held)))
-        return read_ahead(self._read(names, text))
+        return read_ahead(self._read(names, self.numeric.difference(text)))
 
-    def _read(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
-        numeric = self.numeric.difference(text)
-        schema = {name: pl.Float64 if name in numeric else pl.String for name in self.names}
+    def _read(self, names: Sequence[str], numeric: set[str]) -> Generator[Batch, None, None]:
+        row = self._start + 1
         with self._file.open() as file, closing(read_ahead(self._blocks(file))) as blocks:
-            row = self._start + 1
-            for block in filter(None, blocks):
-                cells = None if self._is_short else self._parse_regular(block, names, schema)
-                if cells is not None:
-                    count, numbers = cells.height, np.arange(row, row + cells.height)
-                else:
-                    records = list(self._split(io.StringIO(block.decode()), row))
-                    rows, kept = self._squared(records, row)
-                    count, numbers = len(records), np.array(kept, dtype=np.int64)
-                    cells = text_frame(self.names, rows)
-                row += count
+            for block in blocks:
+                cells = self._parse(block, names, numeric, row)
+                rows, row = np.arange(row, row + cells.height), row + cells.height
+                overflow = pl.DataFrame([cells.drop_in_place(name) for name in _OVERFLOW])
+                if len(too_long := rows[_is_filled(overflow)]):
+                    raise FileError(
+                        f"{self.source}, row {too_long[0]}: more cells than the table's "
+                        f"{len(self.names):,} columns. Quote any cell that holds "
+                        f"{self._separator!r}, or use --separator or --header-row."
+                    )
+                if self._has_blank_row(block, cells):
+                    is_kept = _is_filled(self._parse(block, self.names, set(), row))
+                    cells, rows = cells.filter(is_kept), rows[is_kept]
                 if cells.height:
-                    yield Batch(cells, numbers, file.done)
+                    yield Batch(cells, rows, file.done)
 
-    def _blocks(self, file: Lines) -> Generator[bytes, None, None]:
+    def _blocks(self, file: Lines) -> Generator[str, None, None]:
         """Cut the data between rows, and leave out totals and footnotes at the end."""
-        above = self._split(file, 1)
-        for _ in range(self._start):
-            next(above, None)
-        block = self._read_block(file).removeprefix(b"\xef\xbb\xbf")
-        while following := self._read_block(file):
-            if len(following) < min(self._block, 2**12):
+        list(islice(self._split(file), self._start))
+        block = self._unpadded(file.read(self._block_size))
+        while following := self._unpadded(file.read(self._block_size)):
+            ends_in_cell = self._quote(block) and block.count('"') % 2 and len(block) < 2**27
+            if ends_in_cell or len(following) < min(self._block_size, 2**12):
                 block += following
             else:
                 yield block
                 block = following
-        end, footer = len(block.rstrip(b"\n")) + 1, []
+        end, footer = len(block.rstrip("\n")) + 1, []
         while end:
-            start = block.rfind(b"\n", 0, end - 1) + 1
-            line = block[start:end].decode()
-            if line.count('"') % 2:
-                break
-            row = next(self._split([line], 1), [])
-            if not is_footer(row, self._first_rows):
+            start = block.rfind("\n", 0, end - 1) + 1
+            row = next(self._split([block[start:end]]), [])
+            if block.count('"', start, end) % 2 or not is_footer(row, self._first_rows):
                 break
             end = start
             footer.append(row)
         self.notes += [note for note in footer_note(footer) if note not in self.notes]
         yield block[:end]
 
-    def _read_block(self, file: Lines) -> bytes:
-        parts = [file.read(self._block)]
-        quotes = _count(parts[0], '"') if b'"' in parts[0] else 0
-        while quotes % 2 and len(parts) < 1000 and parts[-1]:
-            parts.append(file.read())
-            quotes += parts[-1].count(b'"')
-        return b"".join(parts)
-
-    def _parse_regular(
-        self, block: bytes, names: Sequence[str], schema: Mapping[str, type[pl.DataType]]
-    ) -> pl.DataFrame | None:
-        """Parse a block that has one row on each line; give None for any other."""
-        separator, width, height = self._separator, len(self.names), _count(block, "\n")
-        if b'"' in block and (f'{separator} "'.encode() in block or block.startswith(b" ")):
-            return None
-        is_narrow = 2 * len(names) < width
-        is_even = (is_narrow or separator == " ") and _count(block, separator) == height * (
-            width - 1
-        )
-        if separator == " " and (b"\t" in block or not is_even):
-            return None
-        if self.decimal == "," and b"." in block:  # Polars would read 1.500 as one and a half.
-            schema = dict.fromkeys(schema, pl.String)
-        for gaps in (self._gaps, list(MISSING)):
+    def _parse(self, block: str, names: Sequence[str], numeric: set[str], row: int) -> pl.DataFrame:
+        """Read the columns in ``numeric`` as numbers, or as text if any cell is no plain number."""
+        if self.decimal == "," and "." in block:  # Polars would read 1.500 as one and a half.
+            numeric = set()
+        columns = [*self.names, *_OVERFLOW]
+        # Polars takes the width from the first row, so an empty one of full width goes first.
+        content = self._separator * (len(columns) - 1) + "\n" + block
+        for numbers in numeric, set():
             scan = pl.scan_csv(
-                block,
+                content.encode(),
                 has_header=False,
-                separator=separator,
-                schema=schema,
-                null_values=gaps or None,
+                separator=self._separator,
+                quote_char=self._quote(block),
+                schema={name: pl.Float64 if name in numbers else pl.String for name in columns},
+                null_values=self._gaps or None,
                 decimal_comma=self.decimal == ",",
+                truncate_ragged_lines=True,
             )
-            # Polars notices a row with too many cells only when it reads every column.
-            scan = scan.select(pl.selectors.by_name(names)) if is_narrow and is_even else scan
-            try:
-                cells = scan.collect()
-            except pl.exceptions.PolarsError:
-                continue
-            return cells if cells.height == height and not _has_empty_row(cells, block) else None
-        return None
+            with suppress(pl.exceptions.ComputeError):
+                if 2 * len(names) < len(columns):
+                    scan = scan.select(pl.selectors.by_name(*{*names}, *_OVERFLOW))
+                return scan.slice(1).collect()
+        odd = next((at for at, line in enumerate(block.split("\n")) if line.count('"') % 2), 0)
+        raise FileError(
+            f"{self.source}, from row {row + odd}: a quote is never closed. A cell that holds a "
+            "quote goes between quotes, with that quote written twice."
+        )
 
-    def _split(self, lines: Iterable[str], first_row: int) -> Iterator[list[str]]:
+    def _quote(self, block: str) -> str | None:
+        """Give the quote character, or None if it opens no cell and so is text, as in 5" pot."""
+        opens = f'"(?<![^\n{re.escape(self._separator)}]")'
+        return '"' if '"' in block and re.search(opens, block) else None
+
+    def _has_blank_row(self, block: str, cells: pl.DataFrame) -> bool:
+        if any(c.dtype == pl.Float64 and not c.has_nulls() for c in cells[:, :10]):
+            return False
+        blank = rf'[\s"{re.escape(self._separator)}]*\n'
+        return bool(re.match(blank, block) or re.search("\n" + blank, block))
+
+    def _unpadded(self, text: str) -> str:
+        """Remove the spaces that align cells, or that stand between a separator and a quote."""
         if self._separator == " ":
-            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-        row = first_row
+            text = re.sub("  +", " ", text.replace("\t", " "))
+            return text.replace("\n ", "\n").replace(" \n", "\n").lstrip(" ")
+        if '"' not in text or (' "' not in text and '" ' not in text):
+            return text
+        inside = f"[^\n{re.escape(self._separator)}]"
+        return re.sub(f' (?<!{inside} ) *(?="(?!"{inside}))| (?<=" ) *+(?!{inside})', "", text)
+
+    def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """Split a few lines into cells, to find the table among them."""
         try:
-            for cells in csv.reader(lines, delimiter=self._separator, skipinitialspace=True):
-                yield cells
-                row += 1
+            yield from csv.reader(map(self._unpadded, lines), delimiter=self._separator)
         except csv.Error:
-            raise FileError(
-                f"{self.source}, row {row}: a cell has a stray line end or is over "
-                f"{csv.field_size_limit():,} characters long. Close its quote, or name the right "
-                "separator with --separator."
+            raise ValueError(
+                f"a cell is over the limit of {csv.field_size_limit():,} characters. Close its "
+                "quote, or name the right separator with --separator."
             ) from None
 
-    def _squared(
-        self, records: list[list[str]], first_row: int
-    ) -> tuple[list[list[str]], list[int]]:
-        """Drop blank rows and give the others one cell a column; return them with their numbers."""
-        width, rows, numbers = len(self.names), [], []
-        allowance = 10**6 + 3 * sum(map(len, records))
-        for number, row in enumerate(records, first_row):
-            if not any(map(clean, row)):
-                continue
-            if "\n" in row[-1] and (len(row) < width or row[-1].count(self._separator) >= width):
-                raise FileError(
-                    f"{self.source}, row {number}, column {len(row)}: a quote is never closed."
-                )
-            if len(row) != width:
-                allowance -= width - len(row)
-                if any(map(clean, row[width:])) or allowance < 0:
-                    raise FileError(
-                        f"{self.source}, row {number}: {len(row):,} cells where the table has "
-                        f"{width:,} columns. Quote any cell that holds {self._separator!r}, or "
-                        "use --separator or --header-row if the file was misjudged."
-                    )
-                row = row[:width] + [""] * (width - len(row))
-            rows.append(row)
-            numbers.append(number)
-        return rows, numbers
 
-
-def _count(block: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
-
-
-def _has_empty_row(cells: pl.DataFrame, block: bytes) -> bool:
-    for index in (-1, 0):
-        ends = cells.to_series(index).alias("ends")
-        is_blank = ends.dtype == pl.String and (ends.str.strip_chars() == "").any()
-        if not ends.null_count() and not is_blank:
-            return False
-    return re.search(rb'\n[ ,;|\t"]*\n', b"\n" + block) is not None
+def _is_filled(cells: pl.DataFrame) -> NDArray[np.bool_]:
+    """Tell which rows of a frame of text hold anything but spaces."""
+    is_filled = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
+    return cells.select(is_filled).to_series().to_numpy()
 
 
 def _plain_columns(names: list[str], rows: list[list[str]], decimal: str) -> set[str]:
@@ -243,7 +198,7 @@ def _first_lines(file: Lines, header_row: int) -> tuple[list[str], bool]:
         lines.append(line)
         size += len(line) if len(lines) > header_row else 0
         longest = max(longest, len(line))
-        if size > _HEAD_BYTES + 7 * longest:
+        if size > _HEAD_SIZE + 7 * longest:
             return lines, False
     return lines, True
 

@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ordsdr.io.tables.cells import clean, counted, is_gap, is_number, listed, quoted, to_number
+from ordsdr.io.tables.cells import (
+    clean,
+    clean_row,
+    counted,
+    is_gap,
+    is_number,
+    listed,
+    quoted,
+    to_number,
+)
 from ordsdr.io.tables.names import loose
 from ordsdr.io.tables.table import ReadOptions
 
@@ -201,7 +210,7 @@ def _aligned(header: Row, body: Sequence[Row]) -> list[str]:
 
 def is_footer(row: Row, head: Sequence[Row]) -> bool:
     """Tell whether the last row is a total or a footnote, given the first rows of data."""
-    cells = [(j, text) for j, cell in enumerate(row) if cell and (text := clean(cell))]
+    cells = [(j, text) for j, text in enumerate(clean_row(row)) if text]
     if not cells:
         return True
     j, text = cells[0]

@@ -11,7 +11,7 @@ from ordsdr.io.atomic import StrPath
 from ordsdr.io.tables.delimited import DelimitedTable
 from ordsdr.io.tables.parquet import ParquetTable
 from ordsdr.io.tables.reshape import TransposedTable
-from ordsdr.io.tables.table import FileError, ReadOptions, Table
+from ordsdr.io.tables.table import ReadOptions, Table, naming
 from ordsdr.io.tables.workbook import read_workbook
 
 
@@ -26,7 +26,7 @@ class TableFile:
         with self.path.open("rb") as file:
             start = file.read(4)
         table: Table
-        try:
+        with naming(self.source):
             if start == b"PAR1":
                 table = ParquetTable(self.path, self.source, options)
             elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
@@ -34,10 +34,6 @@ class TableFile:
             else:
                 table = DelimitedTable(self.path, self.source, options)
             return TransposedTable(table) if options.transpose else table
-        except FileError:
-            raise
-        except ValueError as error:
-            raise FileError(f"Cannot read {self.source}: {error}") from None
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -23,6 +23,17 @@ _Item = TypeVar("_Item")
 
 class FileError(ValueError):
     """A fault in a file, in a message that already names the file."""
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the file's name in front of the errors that reading it raises."""
+    try:
+        yield
+    except FileError:
+        raise
+    except ValueError as error:
+        raise FileError(f"Cannot read {source}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -102,10 +113,6 @@ class Table(ABC):
     def is_large(self) -> bool:
         """Whether the rows are better read in batches than held in memory."""
         return self.n_rows * len(self.names) > LARGE_CELLS
-
-    def preview(self, names: Sequence[str]) -> Iterator[Batch]:
-        """Read a few columns as text, ahead of reading the rest."""
-        return self.batches(names, set(names))
 
     @abstractmethod
     def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
