@@ -6,6 +6,7 @@ differently. ``str(error)`` is the Python spelling; the command reads ``error.pa
     raise InputError("y has 3 classes. Use ", Setting("order", "f"), ".")
 """
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -82,23 +83,33 @@ class SaturatedWarning(FitWarning):
     """There are so many columns that the training rows can be fitted whatever the response."""
 
 
-_silenced = ContextVar("silenced", default=False)
+# warnings.catch_warnings changes the whole process, and two threads in it can leave it changed.
+_held: ContextVar[list[Warning] | None] = ContextVar("held", default=None)
+_changing_filters = threading.RLock()
 
 
 def warn(warning: Warning, stacklevel: int = 1) -> None:
-    """Give a warning as ``warnings.warn`` does, except inside :func:`without_warnings`."""
-    if not _silenced.get():
+    """Give a warning as ``warnings.warn`` does, except inside :func:`held_warnings`."""
+    if (held := _held.get()) is None:
         warnings.warn(warning, stacklevel=stacklevel + 1)
+    else:
+        held.append(warning)
 
 
 @contextmanager
-def without_warnings() -> Iterator[None]:
-    """Silence :func:`warn` in this thread, for refits that would repeat the first fit's warnings.
-
-    ``warnings.catch_warnings`` changes the whole process, and two threads can leave it changed.
-    """
-    token = _silenced.set(True)
+def held_warnings() -> Iterator[list[Warning]]:
+    """Collect in a list, and do not show, what this thread passes to :func:`warn`."""
+    held: list[Warning] = []
+    token = _held.set(held)
     try:
-        yield
+        yield held
     finally:
-        _silenced.reset(token)
+        _held.reset(token)
+
+
+@contextmanager
+def ignoring(category: type[Warning], message: str = "") -> Iterator[None]:
+    """Ignore one of another library's warnings. Threads take turns, so keep the block short."""
+    with _changing_filters, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message, category)
+        yield

@@ -242,7 +242,7 @@ def test_the_reported_penalties_give_the_same_fit(name, rng):
         ({"precision": "glasso"}, 4, "'glasso' is not known"),
         ({"precision": StandardScaler()}, 4, "no covariance_"),
         ({"precision": "ridge", "penalty": 0}, 4, "positive number"),
-        ({"precision": "ridge", "penalty": [1, 2]}, 4, "2 values, but y has 3"),
+        ({"precision": "ridge", "penalty": [1, 2]}, 4, "2 values, but the response has 3"),
         ({"precision": "mry", "penalty": {0: 1, 1: 1}}, 4, "no entry for 2"),
         ({"precision": "mry", "gamma": "one"}, 4, "gamma='one'"),
         ({"precision": "haff"}, 6, "needs 9 rows in 6 dimensions, but class 0 has 8"),

@@ -1,6 +1,5 @@
 """Chain the stages: slices, moments, shrinkage, kernel, eigenproblem, ordering."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -30,6 +29,7 @@ from ordsdr.core.moments.trend import Trend
 from ordsdr.core.ordering.canonical import settle_ties
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
+from ordsdr.errors import Estimator, InputError, Phrase, SaturatedWarning, Setting, warn
 
 # The most square matrices that the stages after the moments hold at one time.
 _WORKING_MATRICES = 12
@@ -104,8 +104,11 @@ def require_room(n_rows: float, n_features: int, n_kept: int = 0) -> None:
     require_memory(
         (_WORKING_MATRICES + n_kept) * side * side + 2 * side * n_features,
         f"A fit to {n_features:,} columns, with its {side:,.0f} x {side:,.0f} matrices,",
-        "Keep fewer columns (for example with SelectKBest), or pass X as a SciPy sparse matrix to "
-        "the fit of SIR, SAVE or DR, which then need no such matrices.",
+        Phrase(
+            "Keep fewer columns (for example with SelectKBest), or pass X as a SciPy sparse matrix "
+            "to the fit of SIR, SAVE or DR, which then need no such matrices.",
+            "Keep fewer with --columns or --drop.",
+        ),
     )
 
 
@@ -119,9 +122,13 @@ def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData
     """Take the moments of rows that are already dealt into slices, unless the data are wide."""
     (n, p), H = sample.X.shape, len(slicing)
     if H > MOST_SLICES:
-        raise ValueError(
-            f"y has {H:,} classes or slices, and the limit is {MOST_SLICES:,}. Merge rare classes, "
-            "or use fewer slices. For a measurement, use response='continuous' or SDRRegressor."
+        raise InputError(
+            f"The response has {H:,} classes or slices, and the limit is {MOST_SLICES:,}. Merge "
+            "rare classes, or use fewer slices. For a measurement, use ",
+            Setting("response", "continuous"),
+            " or ",
+            Estimator("SDRRegressor"),
+            ".",
         )
     data = SlicedData(slicing, sample.weighting, None, sample, codes)
     if data.matrix_free:
@@ -138,8 +145,8 @@ def regularize(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMome
     """Choose the working coordinates and the shrinkage."""
     if data.matrix_free:
         return _regularize_sparse(data, method, asked)
-    plain, shrunk = scaling_for(method.standardize, False), scaling_for(method.standardize, True)
-    problem = partial(
+    plain, scaled = scaling_for(method.standardize, False), scaling_for(method.standardize, True)
+    shrunk = partial(
         ShrunkMoments,
         slicing=data.slicing,
         sample=data.sample,
@@ -151,20 +158,20 @@ def regularize(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMome
         working = data.working(plain)
         if method.inverts != "nothing":
             _warn_if_saturated(working)
-        return problem(working, shrinkage=0.0)
+        return shrunk(working, shrinkage=0.0)
     if asked != "auto":
-        return problem(data.working(shrunk), shrinkage=float(asked))
+        return shrunk(data.working(scaled), shrinkage=float(asked))
 
     # Whether rows are plentiful depends on the columns that vary, which a basis finds out.
     tall = data.moments
     likely = tall is not None and shrinkage.rows_are_plentiful(tall.size, tall.n_features)
-    first = data.working(plain if likely else shrunk)
+    first = data.working(plain if likely else scaled)
     if not shrinkage.rows_are_plentiful(first.moments.size, first.n_varying):
         most = shrinkage.most_for_spreads(first) if method.sees == "spreads" else 1.0
-        return problem(first, shrinkage=min(most, shrinkage.oracle_intensity(first)))
+        return shrunk(first, shrinkage=min(most, shrinkage.oracle_intensity(first)))
     if method.inverts == "slices" and not shrinkage.slices_are_invertible(data.working(plain)):
-        return problem(data.working(shrunk), shrinkage=shrinkage.slice_intensity(first))
-    return problem(data.working(plain), shrinkage=0.0)
+        return shrunk(data.working(scaled), shrinkage=shrinkage.slice_intensity(first))
+    return shrunk(data.working(plain), shrinkage=0.0)
 
 
 def _regularize_sparse(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMoments:
@@ -182,19 +189,23 @@ def _regularize_sparse(data: SlicedData, method: Method, asked: Shrinkage) -> Sh
 def _warn_if_saturated(working: WorkingBasis) -> None:
     size, H = working.moments.size, len(working.moments.counts)
     if working.n_varying >= size - H:
-        warnings.warn(
-            f"With {working.n_varying:,} columns, {size:g} rows and shrinkage=0, some direction "
-            "separates the training rows perfectly whatever y is. Judge this fit on new rows "
-            "only, or use shrinkage='auto'.",
-            stacklevel=2,
+        warn(
+            SaturatedWarning(
+                f"With {working.n_varying:,} columns, {size:g} rows and ",
+                Setting("shrinkage", 0),
+                ", some direction separates the training rows perfectly whatever the response is. "
+                "Judge this fit on new rows only, or use ",
+                Setting("shrinkage", "auto"),
+                ".",
+            )
         )
 
 
 def reduce(data: SlicedData, settings: Settings) -> Reduction:
     """Find one method's directions and rank them."""
-    problem = regularize(data, settings.method, settings.shrinkage)
-    working = problem.working
-    solved = settings.method.solve(problem)
+    shrunk = regularize(data, settings.method, settings.shrinkage)
+    working = shrunk.working
+    solved = settings.method.solve(shrunk)
     spectrum = settle_ties(solved, working)
     directions = working.to_columns(spectrum.vectors)
     projected = projected_moments(
@@ -202,16 +213,16 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
         working.moments.offsets @ spectrum.vectors.T,
         _spreads(data, working, spectrum.vectors, directions),
         spectrum.values,
-        working.n_varying if problem.shrinkage else working.moments.n_features,
+        working.n_varying if shrunk.shrinkage else working.moments.n_features,
     )
-    if a := problem.shrinkage:
+    if a := shrunk.shrinkage:
         targets = working.target * np.vecdot(spectrum.vectors, spectrum.vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)
     ranking = unranked(projected, data.slicing, data.weighting)
     ranking = arranged(directions, working.sd, ranking, settings.order)
     pre_reduced = data.matrix_free and settings.method.sees != "means"
     return Reduction(
-        directions, ranking, working.mean, working.sd, problem.shrinkage, pre_reduced, solved.extras
+        directions, ranking, working.mean, working.sd, shrunk.shrinkage, pre_reduced, solved.extras
     )
 
 

@@ -13,7 +13,7 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_slices, reduce
-from ordsdr.errors import InputError, Part, Phrase, Setting, without_warnings
+from ordsdr.errors import InputError, Part, Phrase, Setting, held_warnings
 from ordsdr.inference.whitened import Whitened, whiten
 
 _INSTEAD = Phrase("ordering_test, or n_components='auto'", "--components auto")
@@ -68,12 +68,12 @@ class InferenceInput:
 
     def quiet_refit(self, sample: Sample) -> Reduction:
         """Refit without repeating the warnings of the first fit."""
-        with without_warnings():
+        with held_warnings():
             return self.refit(sample)
 
     def classical_refit(self, sample: Sample) -> Reduction:
         """Refit unshrunk and in eigenvalue order."""
-        with without_warnings():
+        with held_warnings():
             settings = replace(self.settings, shrinkage=0.0, order="eigenvalue")
             return reduce(self.read(sample), settings)
 

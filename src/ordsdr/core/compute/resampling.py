@@ -7,14 +7,15 @@ from typing import Literal, TypeAlias, TypeVar
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
-from ordsdr.core.compute.threads import blas_pools
+from ordsdr.core.compute.threads import one_blas_thread
+from ordsdr.errors import InputError, Phrase, Setting
 from ordsdr.progress import progress_bar
 
 T = TypeVar("T")
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 Workers: TypeAlias = Literal["processes", "threads"]
 
-# Work that would take fewer seconds than this is over before workers would pay for their start.
+# Work that would take fewer seconds than this is not worth starting workers for.
 _WORTH_SHARING = {"processes": 4.0, "threads": 0.02}
 
 
@@ -25,9 +26,10 @@ def fixed_seed(random_state: Seed) -> int:
     ):
         return int.from_bytes((random_state or np.random.default_rng()).bytes(16))
     if not isinstance(random_state, int | np.integer) or random_state < 0:
-        raise ValueError(
-            f"random_state={random_state!r} is not valid. "
-            "Use an integer from 0, a NumPy generator or None."
+        raise InputError(
+            Setting("random_state", random_state),
+            " is not valid. Use an integer from 0",
+            Phrase(", a NumPy generator or None.", "."),
         )
     return int(random_state)
 
@@ -76,7 +78,7 @@ def seeded_map(
             yield _run(task, seed, index)
 
     results = []
-    with progress_bar(title) as show, blas_pools().limit(limits=1):
+    with progress_bar(title) as show, one_blas_thread():
         for outcome in outcomes():
             results.append(outcome)
             show(len(results) / count)
@@ -84,5 +86,5 @@ def seeded_map(
 
 
 def _run(task: Callable[[int, np.random.Generator], T], seed: int, index: int) -> T:
-    with blas_pools().limit(limits=1):
+    with one_blas_thread():
         return task(index, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[index])))

@@ -2,7 +2,7 @@
 
 Columns are scaled, constant ones are dropped, and directions along which the rows never vary are
 removed by an orthonormal change of basis. Tall data get there from their moments (here) and wide
-data from their Gram matrix (``row_space``); every method then sees the same kind of problem.
+data from their Gram matrix (``row_space``); every method then sees the same kind of moments.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.linalg.eigen import checked_inverse_root, decompose_factor, factor_of
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.errors import InputError
 
 Scaling: TypeAlias = Literal["none", "total", "within"]
 
@@ -33,7 +34,7 @@ class WorkingBasis:
     mean, sd : ndarray of shape (p,)
         Of the columns; ``sd`` is exactly 0 for a constant one.
     n_varying : int
-        Columns that are not constant: the dimension of the problem before it was cut to k.
+        Columns that are not constant: k is smaller if the rows span less than they do.
     origin : ndarray of shape (k,)
         Where the centre lies when seen from the zero of unscaled columns; 0 if they are scaled.
     target : float
@@ -75,8 +76,8 @@ def varying_columns(sd: FloatArray) -> np.ndarray:
     """Return the indices of the columns that vary, of which there must be one."""
     varying = sd.nonzero()[0]
     if len(varying) == 0:
-        raise ValueError(
-            f"All {len(sd)} columns of X are constant, so there is no direction to find. "
+        raise InputError(
+            f"All {len(sd)} columns are constant, so there is no direction to find. "
             "Give columns that vary."
         )
     return varying

@@ -13,6 +13,7 @@ from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import Spectrum, inverse_root
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.moments.trend import Trend
+from ordsdr.errors import InputError, Phrase
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,12 @@ class ShrunkMoments:
     def rows(self, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
         """Return the rows' centred coordinates (a new n x k array), the sample and the codes."""
         if self.sample is None or self.codes is None:
-            raise ValueError(
-                f"{needed_by} needs the rows themselves, not only their moments. "
-                "Call fit with an array or frame that is in memory."
+            raise InputError(
+                f"{needed_by} needs the rows themselves, not only their moments. ",
+                Phrase(
+                    "Call fit with an array or frame that is in memory.",
+                    "Use a file that fits in memory.",
+                ),
             )
         return self.working.coordinates(self.sample.X), self.sample, self.codes
 

@@ -24,6 +24,7 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.linalg.eigen import decompose_factor
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.row_pass import slice_moments
+from ordsdr.errors import InputError, Setting
 
 MOST_DIRECT = 3000
 """Sparse data with more rows than this, and more columns, are fitted matrix-free."""
@@ -120,8 +121,12 @@ def _discriminants(data: SparseCovariance, intensity: float, target: float) -> F
     operator = LinearOperator((gaps.size, gaps.size), multiply, dtype=np.float64)
     solution, failed = cg(operator, gaps.ravel(), rtol=1e-9, maxiter=_MOST_STEPS)
     if failed:
-        raise ValueError(
+        raise InputError(
             f"The columns are so nearly dependent that {_MOST_STEPS:,} steps of the sparse solver "
-            f"did not settle with shrinkage={intensity:g}. Use more, such as shrinkage=0.1."
+            "did not settle with ",
+            Setting("shrinkage", intensity),
+            ". Use more, such as ",
+            Setting("shrinkage", 0.1),
+            ".",
         )
     return solution.reshape(gaps.shape).T

@@ -79,7 +79,7 @@ def inverse_root(covariance: FloatArray) -> FloatArray:
 
 
 def _invert_lower(lower: NDArray[np.floating]) -> FloatArray:
-    """Invert by halves: NumPy lacks a triangular solver, and SciPy's wakes a rival thread pool."""
+    """Invert by halves: NumPy has no triangular solver, and SciPy's BLAS threads slow NumPy's."""
     if len(lower) <= 48:
         scale = lower.diagonal()
         return np.linalg.inv(lower / scale[:, None]) / scale

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.errors import InputError
 
 
 def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
@@ -29,7 +30,7 @@ def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
     """
     a, b = _orthonormal(A, "A"), _orthonormal(B, "B")
     if a.shape[1] != b.shape[1]:
-        raise ValueError(
+        raise InputError(
             f"A has {a.shape[1]} features and B has {b.shape[1]}. "
             "Give directions as rows, over the same features."
         )
@@ -42,9 +43,9 @@ def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
 def _orthonormal(directions: ArrayLike, name: str) -> FloatArray:
     rows = np.atleast_2d(np.asarray(directions, dtype=np.float64))
     if rows.ndim != 2 or not np.isfinite(rows).all() or not rows.any():
-        raise ValueError(f"{name} must hold finite directions as rows, not all of them zero.")
+        raise InputError(f"{name} must hold finite directions as rows, not all of them zero.")
     if len(rows) > rows.shape[1]:
-        raise ValueError(
+        raise InputError(
             f"{name} has {len(rows)} directions in {rows.shape[1]} features. "
             f"Directions are rows: pass {name}.T."
         )

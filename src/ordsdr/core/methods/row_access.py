@@ -1,4 +1,4 @@
-"""The rows of a problem, in the forms that methods which need them ask for."""
+"""The rows of a fit, for the methods that need more than moments."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from ordsdr.core.data.sample import Sample, weights_of
 
 @dataclass(frozen=True)
 class RowSource:
-    """Rows that are left where they lie; their sums are moved to whitened coordinates after.
+    """Rows that are not copied: a method takes sums over them, and then whitens the sums.
 
     Attributes
     ----------
@@ -22,8 +22,8 @@ class RowSource:
         Of those columns.
     basis : ndarray of shape (k, m)
         ``(X - mean) @ basis.T`` are the working coordinates.
-    problem : ShrunkMoments
-        Which they belong to.
+    shrunk : ShrunkMoments
+        The moments of those rows.
     sample : Sample
         The response and the weights.
     """
@@ -31,29 +31,29 @@ class RowSource:
     X: Matrix
     mean: FloatArray
     basis: FloatArray
-    problem: ShrunkMoments
+    shrunk: ShrunkMoments
     sample: Sample
 
     @cached_property
     def whitener(self) -> FloatArray:
         """``(X - mean) @ whitener.T`` are the whitened rows."""
-        return self.problem.whitener @ self.basis
+        return self.shrunk.whitener @ self.basis
 
 
-def row_source(problem: ShrunkMoments, needed_by: str) -> RowSource:
-    """Reach the rows of a problem without a copy of tall data."""
-    sample, k = problem.sample, problem.moments.n_features
+def row_source(shrunk: ShrunkMoments, needed_by: str) -> RowSource:
+    """Reach the rows without a copy of tall data."""
+    sample, k = shrunk.sample, shrunk.moments.n_features
     if sample is not None and sample.X.shape[1] < min(len(sample.y), 2 * k):
-        basis = problem.working.to_columns(np.eye(k))
-        return RowSource(sample.X, problem.working.mean, basis, problem, sample)
-    coordinates, sample, _ = problem.rows(needed_by)
-    return RowSource(coordinates, np.zeros(k), np.eye(k), problem, sample)
+        basis = shrunk.working.to_columns(np.eye(k))
+        return RowSource(sample.X, shrunk.working.mean, basis, shrunk, sample)
+    coordinates, sample, _ = shrunk.rows(needed_by)
+    return RowSource(coordinates, np.zeros(k), np.eye(k), shrunk, sample)
 
 
-def whitened_rows(problem: ShrunkMoments, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
+def whitened_rows(shrunk: ShrunkMoments, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
     """Return the whitened rows as a new array, the sample, and each row's slice."""
-    coordinates, sample, codes = problem.rows(needed_by)
-    return coordinates @ problem.whitener.T, sample, codes
+    coordinates, sample, codes = shrunk.rows(needed_by)
+    return coordinates @ shrunk.whitener.T, sample, codes
 
 
 def shares_of(sample: Sample) -> FloatArray:
@@ -64,13 +64,13 @@ def shares_of(sample: Sample) -> FloatArray:
 def representatives(
     points: FloatArray, weights: FloatArray, most: int
 ) -> tuple[IntArray, FloatArray]:
-    """Pick at most about ``most`` distinct rows of centred points, and say what each stands for.
+    """Pick at most about ``most`` distinct rows of centred points, with weights that total all.
 
     They are evenly spaced in distance from the centre, so neither the order of the rows nor a
     rotation matters, and whole-number weights act as repeated rows.
     """
     keys = np.vecdot(points, points)
-    nudge = np.random.default_rng(0).normal(size=points.shape[1])  # parts equally distant rows
+    nudge = np.random.default_rng(0).normal(size=points.shape[1])  # breaks ties in distance
     keys += 1e-7 * np.sqrt(keys.mean()) * (points @ nudge)
     order = keys.argsort()
     starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf) > 1e-13 * keys.mean())

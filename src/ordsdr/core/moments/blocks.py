@@ -58,9 +58,10 @@ def _reader(X: Matrix, n_slices: int, n_rows: int) -> tuple[int, _Reader]:
         return _SPAN_ROWS, lambda span, order: lambda run: X[order[run] + span.start][:]
     if isinstance(X, np.ndarray) and abs(X.strides[1]) <= abs(X.strides[0]):
         return _SPAN_ROWS, _by_rows(X, min(block_rows(X), n_rows))
-    # A span is sorted as a whole: long for many slices, but within 2% of X.
+    # A span is sorted as a whole: long for many slices, but within 2% of X. Its length is never
+    # a power of two, which would put all its columns in the same few cache lines.
     wanted = min(_SPAN_ROWS, max(8192, 512 * n_slices), n // 64)
-    span_rows = min(max(_STAGE_NUMBERS // p, wanted, 256) | 8, n_rows)  # 2**k thrashes caches
+    span_rows = min(max(_STAGE_NUMBERS // p, wanted, 256) | 8, n_rows)
     return span_rows, _by_columns(X, span_rows)
 
 

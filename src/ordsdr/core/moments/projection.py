@@ -158,6 +158,19 @@ def column_moments(
     return counts, offsets, squares / counts[:, None] - shifts**2
 
 
+def score_moments(
+    scores: FloatArray,
+    codes: IntArray,
+    n_slices: int,
+    weights: FloatArray | None,
+    eigenvalues: FloatArray | None,
+    n_features: int,
+) -> ProjectedMoments:
+    """Build the record from each row's scores, of shape (n, r), and its slice."""
+    moments = column_moments(scores, codes, n_slices, weights)
+    return projected_moments(*moments, eigenvalues, n_features)
+
+
 def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> FloatArray:
     """Compute ``(X - mean) @ directions.T`` in float64, a block at a time."""
     n, p = X.shape

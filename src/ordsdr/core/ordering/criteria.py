@@ -5,6 +5,7 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering.bayes_error import normal_bayes_error
+from ordsdr.errors import InputError, Setting
 
 
 def _ratio(signal: FloatArray, noise: FloatArray) -> FloatArray:
@@ -30,9 +31,12 @@ def shrunk_f_statistic(projected: ProjectedMoments) -> FloatArray:
 def t_statistic(projected: ProjectedMoments) -> FloatArray:
     """Return the gap between two slice means, in pooled standard deviations."""
     if len(projected.counts) != 2:
-        raise ValueError(
-            f"order='t' compares two slices, but y has {len(projected.counts)} classes or slices. "
-            "Use order='f', which is the same ranking for any number."
+        raise InputError(
+            Setting("order", "t"),
+            f" compares two slices, but the response has {len(projected.counts)} "
+            "classes or slices. Use ",
+            Setting("order", "f"),
+            ", which is the same ranking for any number.",
         )
     return _ratio(np.abs(projected.means[1] - projected.means[0]), np.sqrt(projected.within))
 

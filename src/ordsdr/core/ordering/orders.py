@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering import criteria
+from ordsdr.errors import InputError, Phrase, Setting
 
 Criterion: TypeAlias = Callable[[ProjectedMoments], FloatArray]
 Order: TypeAlias = str | Criterion
@@ -30,7 +31,11 @@ def criterion_for(order: Order) -> Criterion:
         return order
     if not isinstance(order, str) or order not in CRITERIA:
         names = ", ".join(map(repr, CRITERIA))
-        raise ValueError(f"order={order!r} is not known. Use one of {names}, or a callable.")
+        raise InputError(
+            Setting("order", order),
+            f" is not known. Use one of {names}",
+            Phrase(", or a callable.", "."),
+        )
     return CRITERIA[order]
 
 
@@ -38,7 +43,7 @@ def score(projected: ProjectedMoments, order: Order) -> FloatArray:
     """Score each direction. Larger is better, except for ``"bayes_error"``."""
     scores = np.asarray(criterion_for(order)(projected), dtype=np.float64)
     if callable(order) and (scores.shape != projected.eigenvalues.shape or np.isnan(scores).any()):
-        raise ValueError(
+        raise InputError(
             f"A callable order must return one number, not NaN, for each of the "
             f"{len(projected.eigenvalues)} directions; it returned shape {scores.shape} "
             f"with {np.isnan(scores).sum()} NaN."

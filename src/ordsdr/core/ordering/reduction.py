@@ -79,6 +79,15 @@ class Reduction:
     pre_reduced: bool = False
     extras: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def shrunk_projection(self) -> ProjectedMoments:
+        """The moments along the directions, with every slice's variance shrunk as in the fit."""
+        projected = self.ranking.projected
+        if projected.shrunk_within is None:
+            return projected
+        gaps = (1 - self.shrinkage) * (projected.variances - projected.within)
+        return replace(projected, variances=projected.shrunk_within + gaps, shrunk_within=None)
+
     def reordered(self, order: Order) -> "Reduction":
         """Return the same directions in another order."""
         ranking, best_first = self.ranking.reordered(order)

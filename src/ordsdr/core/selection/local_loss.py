@@ -4,12 +4,8 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.methods.forward.local import (
-    BORROWED,
-    Neighbourhoods,
-    local_weights,
-    reference_bandwidth,
-)
+from ordsdr.core.linalg.local_linear import local_linear, reference_bandwidth
+from ordsdr.core.methods.forward.local import local_weights
 from ordsdr.core.selection.holdout import Trial
 
 _WIDTHS = (0.5, 1.0, 2.0)
@@ -35,19 +31,6 @@ def local_loss(sample: Sample, trials: list[Trial], scores: list[FloatArray]) ->
 
 def _predict(scores: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
     """Predict the rows after the first ``len(y)`` from those, once for each bandwidth."""
-    (n, d), shares = (len(y), scores.shape[1]), weights / weights.sum()
-    points = scores - shares @ scores[:n]
-    points /= np.maximum(np.sqrt(shares @ points[:n] ** 2), 1e-300)
-    design = np.column_stack([np.ones(len(points)), points])
-    products = np.einsum("ij,ik->ijk", design[:n], np.c_[design[:n], y]).reshape(n, -1)
-
-    predictions = []
-    for width in _WIDTHS if d else _WIDTHS[:1]:
-        scaled = points / (width * reference_bandwidth(d, weights.sum()))
-        sums = BORROWED * shares @ products
-        for rows, near in Neighbourhoods.of(scaled[:n], scaled[n:], weights):
-            sums = sums + near @ products[rows]
-        sums = sums.reshape(-1, d + 1, d + 2)
-        lines = np.linalg.solve(sums[:, :, :-1] + 1e-9 * np.eye(d + 1), sums[:, :, -1:])
-        predictions.append(np.vecdot(design[n:], lines[:, :, 0]))
-    return np.array(predictions)
+    n, d = len(y), scores.shape[1]
+    bandwidths = reference_bandwidth(d, weights.sum()) * np.array(_WIDTHS if d else _WIDTHS[:1])
+    return np.array([local_linear(scores[:n], y, weights, scores[n:], h)[0] for h in bandwidths])

@@ -5,8 +5,8 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.methods.inverse.solvers import solve_pca
 from ordsdr.core.methods.method import Method
+from ordsdr.core.methods.principal_components import solve_pca
 from ordsdr.core.ordering.orders import Order
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.methods.quadratic.precision import spectral
-from ordsdr.core.methods.quadratic.precision.choice import ESTIMATORS, PerSlice, Recipe
+from ordsdr.core.methods.quadratic.precision.choice import ESTIMATORS, PerSlice, PrecisionEstimator
 from ordsdr.core.methods.quadratic.precision.penalised import FORMS
 from ordsdr.core.methods.quadratic.precision.scatter import Scatter
 from ordsdr.core.moments.row_pass import slice_moments
@@ -20,16 +20,16 @@ from ordsdr.estimators.validation.parameters import check_choice
 
 def check_precision(
     precision: Any, penalty: PerSlice | None, form: str, gamma: PerSlice
-) -> Recipe | None:
+) -> PrecisionEstimator | None:
     """Return the recipe that the parameters describe; None stands for the plain inverse."""
     check_choice("penalty_form", form, FORMS)
     _check_positive("gamma", gamma)
     if penalty is not None:
         _check_positive("penalty", penalty)
     if hasattr(precision, "fit") and not isinstance(precision, type):
-        return Recipe(partial(_covariance_of, precision))
+        return PrecisionEstimator(partial(_covariance_of, precision))
     check_choice("precision", precision, ("auto", "sample", *ESTIMATORS))
-    return Recipe(precision, penalty, form, gamma) if precision in ESTIMATORS else None
+    return PrecisionEstimator(precision, penalty, form, gamma) if precision in ESTIMATORS else None
 
 
 def _check_positive(name: str, given: Any) -> None:

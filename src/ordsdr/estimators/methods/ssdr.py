@@ -10,7 +10,7 @@ from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.method import Method
-from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PerSlice, Recipe
+from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PerSlice, PrecisionEstimator
 from ordsdr.core.methods.quadratic.ssdr import slice_means, solve_ssdr
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.pipeline import Settings, SlicedData, regularize
@@ -99,7 +99,7 @@ class SSDR(MomentReduction):
         self.penalty_form = penalty_form
         self.gamma = gamma
 
-    def _recipe(self) -> Recipe | None:
+    def _recipe(self) -> PrecisionEstimator | None:
         return check_precision(self.precision, self.penalty, self.penalty_form, self.gamma)
 
     def _method(self) -> Method:
@@ -107,7 +107,7 @@ class SSDR(MomentReduction):
         check_choice("standardize", self.standardize, (True, False))
         return self._method_with(self._recipe())
 
-    def _method_with(self, recipe: Recipe | None) -> Method:
+    def _method_with(self, recipe: PrecisionEstimator | None) -> Method:
         plain = self.precision == "auto"
         solve = partial(
             solve_ssdr,

@@ -4,7 +4,6 @@ Every row takes part in every fit, but there are at most ``N_ANCHORS`` fits, so 
 in the rows.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,51 +11,21 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ordsdr.core.compute.memory import require_memory
-from ordsdr.core.compute.spans import spans
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import MOST_COPIES, Sample, weights_of
 from ordsdr.core.linalg.eigen import inverse_root
+from ordsdr.core.linalg.local_linear import BORROWED, Neighbourhoods, reference_bandwidth
 from ordsdr.core.methods.row_access import representatives
 
 N_ANCHORS = 256
 
-# Each fit borrows this many rows' worth of the global one, which tames anchors with few neighbours.
-BORROWED = 0.25
 _ROWS_A_SLOPE = 5
-
-
-def reference_bandwidth(dimension: int, size: float) -> float:
-    """Return the normal reference rule for ``size`` rows of unit variance."""
-    return (4 / ((dimension + 2) * size)) ** (1 / (dimension + 4))
 
 
 def local_weights(sample: Sample) -> FloatArray:
     """Return the weights, scaled down if their sum would narrow each fit to a single row."""
     return weights_of(sample) * min(1.0, MOST_COPIES * len(sample.y) / sample.size)
-
-
-@dataclass(frozen=True)
-class Neighbourhoods:
-    """Gaussian weights around each anchor, in coordinates that are divided by the bandwidth."""
-
-    rows: FloatArray
-    anchors: FloatArray
-
-    @classmethod
-    def of(cls, points: FloatArray, anchors: FloatArray, weights: FloatArray) -> "Neighbourhoods":
-        """Append the terms that let one matrix product give every log-weight."""
-        own = np.log(weights) - np.vecdot(points, points) / 2
-        return cls(
-            np.column_stack([points, own, np.ones(len(points))]),
-            np.column_stack([anchors, np.ones(len(anchors)), -np.vecdot(anchors, anchors) / 2]),
-        )
-
-    def __iter__(self) -> Iterator[tuple[slice, FloatArray]]:
-        """Yield runs of rows with their weights, of shape (anchors, rows)."""
-        for rows in spans(0, len(self.rows), 256, 2**16):
-            logs = self.anchors @ self.rows[rows].T
-            yield rows, np.exp(np.maximum(logs, -100, out=logs), out=logs)  # underflow is slow
 
 
 @dataclass(frozen=True)
@@ -79,7 +48,7 @@ class LocalFits:
         Along the directions.
     gradients : ndarray of shape (m, k, q)
         The slopes, completed across the directions by the covariance with the residuals.
-    trust : ndarray of shape (m,)
+    fit_weights : ndarray of shape (m,)
         The weight of each fit; they sum to 1.
     """
 
@@ -90,41 +59,41 @@ class LocalFits:
     cross: FloatArray
     slopes: FloatArray
     gradients: FloatArray
-    trust: FloatArray
+    fit_weights: FloatArray
 
     @property
     def gradient_factor(self) -> FloatArray:
         """F such that ``F.T @ F`` is the mean outer product of the gradients."""
-        scaled = self.gradients * np.sqrt(self.trust)[:, None, None]
+        scaled = self.gradients * np.sqrt(self.fit_weights)[:, None, None]
         return scaled.transpose(0, 2, 1).reshape(-1, scaled.shape[1])
 
 
 class Smoother:
-    """The whitened rows of a problem, ready for local fits.
+    """The whitened rows, ready for local fits.
 
     A continuous response is standardised, and classes become indicators. Under shrinkage the rows
     have covariance ``I - ridge``, and ``ridge`` is added to every local covariance.
     """
 
-    def __init__(self, problem: ShrunkMoments, needed_by: str) -> None:
-        coordinates, sample, codes = problem.rows(needed_by)
-        k, a = coordinates.shape[1], problem.shrinkage
+    def __init__(self, shrunk: ShrunkMoments, needed_by: str) -> None:
+        coordinates, sample, codes = shrunk.rows(needed_by)
+        k, a = coordinates.shape[1], shrunk.shrinkage
         self.weights = local_weights(sample)
         self.size = float(self.weights.sum())
-        self.whitener, self.ridge = problem.whitener, np.zeros((k, k))
+        self.whitener, self.ridge = shrunk.whitener, np.zeros((k, k))
         if a:
-            penalty = a / max(1 - a, 1e-3) * problem.working.target
-            self.whitener = inverse_root(problem.working.moments.total + penalty * np.eye(k))
+            penalty = a / max(1 - a, 1e-3) * shrunk.working.target
+            self.whitener = inverse_root(shrunk.working.moments.total + penalty * np.eye(k))
             self.ridge = penalty * self.whitener @ self.whitener.T
         self.z = coordinates @ self.whitener.T
         shares = self.weights / self.size
-        H = len(problem.slicing)
+        H = len(shrunk.slicing)
         y = sample.y[:, None] if sample.labels is None else np.eye(H)[codes, int(H == 2) :]
         y = y - shares @ y
         y /= np.abs(y).max()
         self.y = y / np.sqrt(shares @ np.vecdot(y, y))
         self.linear = self.z.T @ (self.y * shares[:, None])
-        self.anchors, self.stands_for = representatives(self.z, self.weights, N_ANCHORS)
+        self.anchors, self.anchor_weights = representatives(self.z, self.weights, N_ANCHORS)
 
     def bandwidth(self, dimension: int, multiple: float, n_slopes: int) -> float:
         """Return a multiple of the normal reference rule, widened to leave rows for the slopes."""
@@ -144,7 +113,7 @@ class Smoother:
         spread = np.sqrt(np.average(points**2, weights=self.weights, axis=0).mean())
         points /= spread * bandwidth
         near = Neighbourhoods.of(points, points[self.anchors], self.weights)
-        (k, r), m = along.shape, len(self.anchors)
+        k, r = along.shape
         require_memory(
             6 * N_ANCHORS * (k + 1) * (r + self.y.shape[1]),
             f"Local fits of {r:,} directions in {k:,} columns",
@@ -153,12 +122,9 @@ class Smoother:
 
         left = np.column_stack([np.ones(len(self.z)), self.z])
         right = np.column_stack([left[:, 0], self.z @ along, self.y])
-        sums = np.zeros((m, left.shape[1] * right.shape[1]))
-        for rows, weights in near:
-            products = np.einsum("ij,ik->ijk", left[rows], right[rows])
-            sums += weights @ products.reshape(len(products), -1)
-        masses = sums[:, 0]
-        moments = sums.reshape(m, k + 1, -1) / masses[:, None, None]
+        sums = near.sums(left, right)
+        masses = sums[:, 0, 0]
+        moments = sums / masses[:, None, None]
         local = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
 
         kept = masses / (masses + BORROWED)
@@ -167,7 +133,14 @@ class Smoother:
         spreads, cross = local[:, :, :r] + self.ridge @ along, local[:, :, r:]
         slopes: Any = np.linalg.solve(along.T @ spreads + 1e-10 * np.eye(r), along.T @ cross)
         gradients = along @ slopes + cross - spreads @ slopes
-        trust = self.stands_for * masses / (masses + 2 * (r + 1))
+        fit_weights = self.anchor_weights * masses / (masses + 2 * (r + 1))
         return LocalFits(
-            near, masses, moments[:, 1:, 0], kept, cross, slopes, gradients, trust / trust.sum()
+            near,
+            masses,
+            moments[:, 1:, 0],
+            kept,
+            cross,
+            slopes,
+            gradients,
+            fit_weights / fit_weights.sum(),
         )

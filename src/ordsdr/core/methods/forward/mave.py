@@ -13,12 +13,12 @@ from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
 _MOST_ROUNDS = 25
 
 
-def solve_mave(problem: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
+def solve_mave(shrunk: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
     """Alternate local linear fits inside a span with least squares for the span.
 
     A ``rough`` fit stops early, and is enough to compare dimensions.
     """
-    smoother = Smoother(problem, "MAVE")
+    smoother = Smoother(shrunk, "MAVE")
     basis = gradient_axes(smoother).head(dimension).vectors.T
     k, d = basis.shape
     require_memory(
@@ -26,7 +26,7 @@ def solve_mave(problem: ShrunkMoments, dimension: int, rough: bool = False) -> S
         f"MAVE with {d:,} directions of {k:,} columns",
         "Ask for fewer directions.",
     )
-    bandwidth = smoother.bandwidth(d, 1.0, k if problem.shrinkage else d + 1)
+    bandwidth = smoother.bandwidth(d, 1.0, k if shrunk.shrinkage else d + 1)
     for _ in range(_MOST_ROUNDS // 4 if rough else _MOST_ROUNDS):
         fits = smoother.fit(basis, bandwidth, basis)
         inside = basis @ fits.slopes
@@ -35,7 +35,7 @@ def solve_mave(problem: ShrunkMoments, dimension: int, rough: bool = False) -> S
         previous, basis = basis, _best_span(smoother, fits, basis)
         if span_gap(previous, basis) < (0.01 if rough else 1e-4):
             break
-    kernel = np.tensordot(inside * fits.trust[:, None, None], inside, axes=([0, 2], [0, 2]))
+    kernel = np.tensordot(inside * fits.fit_weights[:, None, None], inside, axes=([0, 2], [0, 2]))
     return axes_within(basis, kernel).mapped(smoother.whitener)
 
 
@@ -47,7 +47,7 @@ def _best_span(smoother: Smoother, fits: LocalFits, basis: FloatArray) -> FloatA
     """
     (k, d), z = basis.shape, smoother.z
     first, second = np.triu_indices(d)
-    pairs = np.vecdot(fits.slopes[:, first], fits.slopes[:, second]) * fits.trust[:, None]
+    pairs = np.vecdot(fits.slopes[:, first], fits.slopes[:, second]) * fits.fit_weights[:, None]
     local = pairs * fits.kept[:, None]
     scaled = (local / fits.masses[:, None]).T
     row_weights = np.hstack([scaled @ weights for _, weights in fits.near])
@@ -58,7 +58,9 @@ def _best_span(smoother: Smoother, fits: LocalFits, basis: FloatArray) -> FloatA
     ):
         block = (z.T * rows) @ z - (fits.means.T * own) @ fits.means + own.sum() * smoother.ridge
         normal[a, :, b] = normal[b, :, a] = block + (whole - own.sum()) * np.eye(k)
-    right = np.tensordot(fits.slopes * fits.trust[:, None, None], fits.cross, axes=([0, 2], [0, 2]))
+    right = np.tensordot(
+        fits.slopes * fits.fit_weights[:, None, None], fits.cross, axes=([0, 2], [0, 2])
+    )
     # A direction along which y has no slope is left where it is.
     matrix = normal.reshape(d * k, d * k)
     damping = 1e-10 * matrix.diagonal().max() + 1e-300

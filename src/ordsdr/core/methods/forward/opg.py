@@ -28,12 +28,12 @@ def gradient_axes(smoother: Smoother, basis: FloatArray | None = None) -> Spectr
     return decompose(factor.T @ factor)
 
 
-def solve_opg(problem: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
+def solve_opg(shrunk: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
     """Find the leading axes of the gradients, narrowing the neighbourhoods to them by rounds.
 
     A ``rough`` fit stops early, and is enough to compare dimensions.
     """
-    smoother = Smoother(problem, "OPG")
+    smoother = Smoother(shrunk, "OPG")
     spectrum = gradient_axes(smoother).head(dimension)
     for _ in range(_MOST_ROUNDS // 2 if rough else _MOST_ROUNDS):
         basis = spectrum.vectors.T

@@ -12,16 +12,16 @@ from ordsdr.core.methods.row_access import RowSource, row_source, shares_of
 from ordsdr.core.methods.spectra import decompose_by_size
 
 
-def solve_phd(problem: ShrunkMoments, residuals: bool = True) -> Spectrum:
+def solve_phd(shrunk: ShrunkMoments, residuals: bool = True) -> Spectrum:
     """Decompose the mean of ``r z z'``, where r is the centred y or its least-squares residual."""
-    source = row_source(problem, "PHD")
+    source = row_source(shrunk, "PHD")
     shares, y = shares_of(source.sample), numeric_response(source.sample)
     y = y - shares @ y
     slope = None
     if residuals:
         slope = source.whitener.T @ (source.whitener @ _weighted_sum(source, shares * y))
     kernel = source.whitener @ _weighted_scatter(source, shares, y, slope) @ source.whitener.T
-    return decompose_by_size(kernel, unit=float(np.abs(y).max())).mapped(problem.whitener)
+    return decompose_by_size(kernel, unit=float(np.abs(y).max())).mapped(shrunk.whitener)
 
 
 def _weighted_sum(source: RowSource, weights: FloatArray) -> FloatArray:

@@ -10,19 +10,19 @@ from ordsdr.core.linalg.eigen import Spectrum, decompose_factor
 from ordsdr.core.methods.row_access import shares_of, whitened_rows
 from ordsdr.core.methods.spectra import without_noise
 
-# The hinge's corner is rounded this far to each side. That makes the problem smooth, so that its
+# The hinge's corner is rounded this far to each side. That makes the loss smooth, so that its
 # cost is linear in the rows and its answer does not depend on their order.
 _ROUNDING = 0.01
 
 
-def solve_principal_svm(problem: ShrunkMoments, cost: float) -> Spectrum:
+def solve_principal_svm(shrunk: ShrunkMoments, cost: float) -> Spectrum:
     """Decompose the sum of ``w w'`` over linear machines: one for each cut of y, or each class."""
-    z, sample, codes = whitened_rows(problem, "PrincipalSVM")
-    H = len(problem.slicing)
-    ordered = problem.slicing.labels is None or H == 2
+    z, sample, codes = whitened_rows(shrunk, "PrincipalSVM")
+    H = len(shrunk.slicing)
+    ordered = shrunk.slicing.labels is None or H == 2
     sides = 2.0 * (np.tri(H, H - 1, -1) if ordered else np.eye(H)) - 1
     weights, k = cost * shares_of(sample), z.shape[1]
-    start = np.vstack([np.zeros((k, sides.shape[1])), -np.sign(problem.moments.shares @ sides)])
+    start = np.vstack([np.zeros((k, sides.shape[1])), -np.sign(shrunk.moments.shares @ sides)])
 
     def objective(flat: FloatArray) -> tuple[float, FloatArray]:
         machines = flat.reshape(start.shape)
@@ -40,4 +40,4 @@ def solve_principal_svm(problem: ShrunkMoments, cost: float) -> Spectrum:
         return float(value), gradient.ravel()
 
     spectrum = decompose_factor(settle(objective, start.ravel()).reshape(start.shape)[:k].T)
-    return without_noise(spectrum).mapped(problem.whitener)
+    return without_noise(spectrum).mapped(shrunk.whitener)

@@ -9,9 +9,9 @@ from ordsdr.core.methods.row_access import row_source, shares_of
 from ordsdr.core.methods.spectra import without_noise
 
 
-def solve_cume(problem: ShrunkMoments) -> Spectrum:
+def solve_cume(shrunk: ShrunkMoments) -> Spectrum:
     """Decompose the mean over rows j of ``c c'``, where c sums z over the rows with y <= y_j."""
-    source = row_source(problem, "CUME")
+    source = row_source(shrunk, "CUME")
     order = source.sample.y.argsort()
     ranked, shares = source.sample.y[order], shares_of(source.sample)[order]
 
@@ -30,4 +30,4 @@ def solve_cume(problem: ShrunkMoments) -> Spectrum:
         sums *= roots[rows, None]
         kernel += sums.T @ sums
     spectrum = decompose(source.whitener @ kernel @ source.whitener.T)
-    return without_noise(spectrum, len(ends)).mapped(problem.whitener)
+    return without_noise(spectrum, len(ends)).mapped(shrunk.whitener)

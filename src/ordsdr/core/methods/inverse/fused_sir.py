@@ -14,21 +14,21 @@ from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.moments.row_pass import slice_moments
 
 
-def solve_fused_sir(problem: ShrunkMoments, plan: SlicePlan, fewest: int) -> Spectrum:
+def solve_fused_sir(shrunk: ShrunkMoments, plan: SlicePlan, fewest: int) -> Spectrum:
     """Fuse the slicings into ``fewest`` slices, one more, and so on up to the plan's count.
 
     Without rows, the slices are made from a stream's finer cells.
     """
-    if problem.slicing.labels is not None:
-        return solve_sir(problem)
-    most = plan.count_for(problem.moments.size) if plan.edges is None else len(problem.slicing)
+    if shrunk.slicing.labels is not None:
+        return solve_sir(shrunk)
+    most = plan.count_for(shrunk.moments.size) if plan.edges is None else len(shrunk.slicing)
     wanted = range(min(fewest, most), most + 1)
     if plan.edges is not None:
-        cells, whitener = problem.moments, problem.whitener
-    elif problem.sample is None and problem.cells is not None:
-        cells, whitener = problem.cells, problem.working.to_columns(problem.whitener)
+        cells, whitener = shrunk.moments, shrunk.whitener
+    elif shrunk.sample is None and shrunk.cells is not None:
+        cells, whitener = shrunk.cells, shrunk.working.to_columns(shrunk.whitener)
     else:
-        source = row_source(problem, "FusedSIR")
+        source = row_source(shrunk, "FusedSIR")
         y, weights, whitener = source.sample.y, source.sample.weights, source.whitener
         ranked = np.sort(y) if weights is None else y
         edges = np.unique(np.concatenate([quantile_edges(ranked, H, weights) for H in wanted]))
@@ -37,7 +37,7 @@ def solve_fused_sir(problem: ShrunkMoments, plan: SlicePlan, fewest: int) -> Spe
     places = np.arange(len(cells.counts), dtype=np.float64)
     slicings = (slice_codes(places, quantile_edges(places, H, cells.counts)) for H in wanted)
     factor = fused_factor(cells.shares, cells.offsets @ whitener.T, slicings)
-    return without_noise(decompose_factor(factor), len(places) - 1).mapped(problem.whitener)
+    return without_noise(decompose_factor(factor), len(places) - 1).mapped(shrunk.whitener)
 
 
 def fused_factor(

@@ -15,11 +15,12 @@ from ordsdr.core.linalg.eigen import Spectrum, checked_inverse_root, decompose_f
 from ordsdr.core.methods.inverse.solvers import solve_sir
 from ordsdr.core.methods.row_access import whitened_rows
 from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
+from ordsdr.errors import Estimator, InputError, Setting
 
 _MOST_ROUNDS = 500
 
 
-class SingularCovarianceError(ValueError):
+class SingularCovarianceError(InputError):
     """The covariance of the slice means cannot be inverted."""
 
 
@@ -75,7 +76,9 @@ class Discrepancy:
         require_memory(
             5 * side * side,
             f"IRE's covariance of {side:,} slice means",
-            "Use SIR, which estimates the same subspace, or fewer columns or slices.",
+            "Use ",
+            Estimator("SIR"),
+            ", which estimates the same subspace, or fewer columns or slices.",
         )
         indicators = self._contrasts.T - self._contrasts @ self._shares
         slopes = basis @ (basis.T @ self.zeta.T)
@@ -103,7 +106,11 @@ class Discrepancy:
             raise SingularCovarianceError(
                 f"IRE cannot invert the covariance of its {self.zeta.size:,} slice means: the "
                 f"smallest slice has {counts.min():g} rows for {self.z.shape[1]} columns, or the "
-                "columns fit the slices exactly. Use shrinkage='auto', or SIR."
+                "columns fit the slices exactly. Use ",
+                Setting("shrinkage", "auto"),
+                ", or ",
+                Estimator("SIR"),
+                ".",
             )
         return root.T @ root
 
@@ -139,18 +146,18 @@ class Discrepancy:
 
 
 def solve_ire(
-    problem: ShrunkMoments, dimension: int, guarded: bool = True, rough: bool = False
+    shrunk: ShrunkMoments, dimension: int, guarded: bool = True, rough: bool = False
 ) -> Spectrum:
     """Find the span that fits the slice means best; ``guarded`` leans to SIR in small slices."""
-    sir = solve_sir(problem)
-    d, moments = min(dimension, len(sir.values)), problem.moments
-    blend = problem.shrinkage
+    sir = solve_sir(shrunk)
+    d, moments = min(dimension, len(sir.values)), shrunk.moments
+    blend = shrunk.shrinkage
     if guarded:
         rows_a_column = moments.counts.min() / moments.n_features
         blend = max(blend, float(np.interp(rows_a_column, [1.5, 6], [1, 0])))
     if blend == 1 or (d == len(sir.values) and (guarded or d == 0)):
         return sir.head(d)
-    z, sample, codes = whitened_rows(problem, "IRE")
+    z, sample, codes = whitened_rows(shrunk, "IRE")
     try:
         basis = Discrepancy(z, codes, weights_of(sample), blend, 1e-3 if rough else 1e-10).minimum(
             d
@@ -159,4 +166,4 @@ def solve_ire(
         if not guarded:
             raise
         return sir.head(d)
-    return axes_within(basis, problem.whitened.between).mapped(problem.whitener)
+    return axes_within(basis, shrunk.whitened.between).mapped(shrunk.whitener)

@@ -23,6 +23,7 @@ from ordsdr.core.linalg.eigen import (
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.pipeline import SlicedData, read_slices
+from ordsdr.errors import InputError, Setting
 
 
 def read_groups(sample: Sample, columns: Sequence[int], plan: SlicePlan) -> SlicedData:
@@ -36,15 +37,15 @@ def read_groups(sample: Sample, columns: Sequence[int], plan: SlicePlan) -> Slic
         levels = np.unique(X[:, column], return_inverse=True)[1]
         groups = np.unique(groups * len(X) + levels, return_inverse=True)[1]
     if groups.max() >= sample.size / 2:
-        raise ValueError(
+        raise InputError(
             f"The {len(X):,} rows fall into {groups.max() + 1:,} groups, too many to fit inside. "
             "Group by a column with a few levels."
         )
     cell_groups, cell_slices, codes = slice_within(sample, groups, plan)
     if len(cell_groups) == cell_groups[-1] + 1:
-        raise ValueError(
-            f"y is constant inside each of the {len(cell_groups):,} groups, so nothing is left to "
-            "explain. Group by a column with a few levels, in each of which y varies."
+        raise InputError(
+            f"The response is constant inside each of the {len(cell_groups):,} groups, so nothing "
+            "is left to explain. Group by a column with a few levels, in each of which it varies."
         )
     mean = X[0] + weights @ (X - X[0]) / weights.sum()
     for rows in members(groups):
@@ -70,19 +71,21 @@ def group_roots(moments: SliceMoments, groups: IntArray) -> list[FloatArray]:
         for share, h in zip(shares, cells, strict=True):
             covariance += share * moments.covariances[h]
         if checked_inverse_root(covariance, moments.total.diagonal(), most=1e12) is None:
-            raise ValueError(
+            raise InputError(
                 f"The covariance of group {g + 1} ({moments.counts[cells].sum():g} rows) has no "
-                "inverse. Use pooled=True, or a number for shrinkage."
+                "inverse. Use ",
+                Setting("pooled", True),
+                ", or a number for ",
+                Setting("shrinkage"),
+                ".",
             )
         roots.append(symmetric_inverse_root(covariance))
     return roots
 
 
-def solve_unpooled(
-    kernel: Callable[[SliceMoments], FloatArray], problem: ShrunkMoments
-) -> Spectrum:
+def solve_unpooled(kernel: Callable[[SliceMoments], FloatArray], shrunk: ShrunkMoments) -> Spectrum:
     """Decompose a kernel of cells that are each whitened by their own group's covariance."""
-    moments, groups = problem.moments, problem.slicing.groups
+    moments, groups = shrunk.moments, shrunk.slicing.groups
     assert groups is not None
     roots = np.array(group_roots(moments, groups))[groups]
     covariances = roots @ np.asarray(moments.covariances) @ roots

@@ -8,9 +8,9 @@ from ordsdr.core.coordinates.shrunk import ShrunkMoments, Solver
 from ordsdr.core.linalg.eigen import Spectrum
 
 
-def solve_with_ridge(solve: Solver, ridge: float, problem: ShrunkMoments) -> Spectrum:
+def solve_with_ridge(solve: Solver, ridge: float, shrunk: ShrunkMoments) -> Spectrum:
     """Solve as if each covariance had ``ridge`` more on its diagonal."""
-    added = ridge * np.eye(problem.moments.n_features)
-    moments = problem.moments.map_covariances(lambda matrix: matrix + added)
-    working = replace(problem.working, moments=moments, whitener=None)
-    return solve(replace(problem, working=working, shrinkage=0.0))
+    added = ridge * np.eye(shrunk.moments.n_features)
+    moments = shrunk.moments.map_covariances(lambda matrix: matrix + added)
+    working = replace(shrunk.working, moments=moments, whitener=None)
+    return solve(replace(shrunk, working=working, shrinkage=0.0))

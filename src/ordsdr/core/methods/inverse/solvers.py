@@ -1,4 +1,4 @@
-"""From a problem to its eigenvectors, for the methods that need one eigenproblem."""
+"""From shrunk moments to eigenvectors, for the methods that need one eigenproblem."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,6 @@ from ordsdr.core.linalg.eigen import (
     Spectrum,
     decompose,
     decompose_factor,
-    factor_of,
     symmetric_inverse_root,
 )
 from ordsdr.core.methods.inverse.kernels import save_kernel, sir_factor
@@ -20,26 +19,16 @@ from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
 NO_SIGNAL = 1e-14
 
 
-def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], problem: ShrunkMoments) -> Spectrum:
+def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], shrunk: ShrunkMoments) -> Spectrum:
     """Decompose a kernel of the whitened moments."""
-    return decompose(kernel(problem.whitened), unit=1.0).mapped(problem.whitener)
+    return decompose(kernel(shrunk.whitened), unit=1.0).mapped(shrunk.whitener)
 
 
-def solve_sir(problem: ShrunkMoments) -> Spectrum:
+def solve_sir(shrunk: ShrunkMoments) -> Spectrum:
     """Find the at most H - 1 directions along which the slice means differ."""
-    spectrum = decompose_factor(sir_factor(problem.moments) @ problem.whitener.T)
-    rank = min(len(problem.slicing) - 1, int(np.sum(spectrum.values > NO_SIGNAL)))
-    return spectrum.head(rank).mapped(problem.whitener)
-
-
-def solve_pca(problem: ShrunkMoments, within: bool = False) -> Spectrum:
-    """Find the principal axes of the total covariance, or of that within slices."""
-    covariance = problem.moments.within if within else problem.moments.total
-    variances = covariance.diagonal()
-    if variances.max() < 1e6 * variances.min():
-        return decompose(covariance)
-    factor = factor_of(covariance)
-    return decompose_factor(np.pad(factor, ((0, len(covariance) - len(factor)), (0, 0))))
+    spectrum = decompose_factor(sir_factor(shrunk.moments) @ shrunk.whitener.T)
+    rank = min(len(shrunk.slicing) - 1, int(np.sum(spectrum.values > NO_SIGNAL)))
+    return spectrum.head(rank).mapped(shrunk.whitener)
 
 
 def unbiased(moments: SliceMoments) -> SliceMoments:
@@ -50,13 +39,13 @@ def unbiased(moments: SliceMoments) -> SliceMoments:
     return SliceMoments(counts, moments.means, moments.within, lazy)
 
 
-def solve_paper_sir2(problem: ShrunkMoments) -> Spectrum:
+def solve_paper_sir2(shrunk: ShrunkMoments) -> Spectrum:
     """Solve SIR-II as Boonstra, Kim and Young's code does.
 
     It builds the kernel on the whitened scale and then uses it on the scale of the columns.
     """
-    size = problem.moments.size
-    root = symmetric_inverse_root(problem.moments.total * (size / (size - 1)))
-    whitened = unbiased(problem.moments).transformed(root)
+    size = shrunk.moments.size
+    root = symmetric_inverse_root(shrunk.moments.total * (size / (size - 1)))
+    whitened = unbiased(shrunk.moments).transformed(root)
     kernel = save_kernel(whitened) - whitened.between @ whitened.between
     return decompose(root @ kernel @ root).mapped(root)

@@ -24,14 +24,14 @@ def bic_table(
 
 
 def free_covariance_table(
-    problem: ShrunkMoments, dimensions: NDArray[Any], changes: FloatArray, extra: NDArray[Any]
+    shrunk: ShrunkMoments, dimensions: NDArray[Any], changes: FloatArray, extra: NDArray[Any]
 ) -> Table:
     """Tabulate models that add a subspace to one normal law with a free mean and covariance.
 
     Each changes the mean log-determinant by ``changes``, with ``extra`` parameters inside it.
     """
-    size, k = problem.moments.size, problem.moments.n_features
-    lengths = np.diag(np.linalg.qr(problem.working.to_columns(problem.whitener).T, mode="r"))
+    size, k = shrunk.moments.size, shrunk.moments.n_features
+    lengths = np.diag(np.linalg.qr(shrunk.working.to_columns(shrunk.whitener).T, mode="r"))
     log_det = -2 * np.log(np.abs(lengths)).sum()  # of the covariance, in the columns' own units
     log_likelihoods = -size / 2 * (k * (1 + np.log(2 * np.pi)) + log_det + changes)
     parameters = k + k * (k + 1) // 2 + dimensions * (k - dimensions) + extra

@@ -15,8 +15,9 @@ from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel
 from ordsdr.core.methods.likelihood.bic import Table, best_dimension, free_covariance_table
 from ordsdr.core.methods.spectra import axes_within, orthonormal
 from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.errors import Estimator, InputError, Setting
 
-# BIC stops after this many dimensions that bring nothing.
+# The search stops this many dimensions past the best BIC.
 _PATIENCE = 2
 _SLICE_STARTS = 3
 
@@ -32,19 +33,25 @@ class Objective:
     moments: SliceMoments
 
     @classmethod
-    def of(cls, problem: ShrunkMoments) -> "Objective":
+    def of(cls, shrunk: ShrunkMoments) -> "Objective":
         """Whiten the slices, and make sure that the objective has a lower bound."""
-        H, k = problem.moments.means.shape
+        H, k = shrunk.moments.means.shape
         require_memory(
-            3 * H * k * k, f"LAD with {H:,} slices of {k:,} columns", "Use DR, or fewer columns."
+            3 * H * k * k,
+            f"LAD with {H:,} slices of {k:,} columns",
+            "Use ",
+            Estimator("DR"),
+            ", or fewer columns.",
         )
-        moments = problem.whitened.dense()
+        moments = shrunk.whitened.dense()
         for h, covariance in enumerate(moments.covariances):
             if checked_inverse_root(covariance, np.ones(k), most=1e13) is None:
-                raise ValueError(
-                    f"The covariance of {problem.slicing.name(h)} has no inverse "
+                raise InputError(
+                    f"The covariance of {shrunk.slicing.name(h)} has no inverse "
                     f"({moments.counts[h]:g} rows, {k} columns), so LAD's likelihood has no "
-                    "maximum. Use shrinkage='auto'."
+                    "maximum. Use ",
+                    Setting("shrinkage", "auto"),
+                    ".",
                 )
         return cls(moments)
 
@@ -71,7 +78,7 @@ class Objective:
 
     @cached_property
     def _axes(self) -> list[FloatArray]:
-        """Rival sets of orthonormal axes, as rows: from kernels, and from the oddest slices."""
+        """Orthonormal axes to start from: of four kernels, and of the least spherical slices."""
         moments = self.moments
         values, vectors = np.linalg.eigh(np.asarray(moments.covariances))
         logs = np.log(values)
@@ -128,23 +135,23 @@ class Objective:
         return orthonormal(descend(self, start.ravel(), 1e-4).reshape(-1, d))
 
 
-def fit_lad(problem: ShrunkMoments, dimension: int | None) -> tuple[Spectrum, Table]:
+def fit_lad(shrunk: ShrunkMoments, dimension: int | None) -> tuple[Spectrum, Table]:
     """Fit one dimension, or with None the one that BIC prefers; tabulate those that were tried."""
-    objective = Objective.of(problem)
+    objective = Objective.of(shrunk)
     H, k = objective.moments.means.shape
     fits = {0: (0.0, np.empty((k, 0)))}
     for d in range(1, k + 1) if dimension is None else [min(dimension, k)]:
         fits[d] = objective.minimum(d, fits[d - 1][1] if d - 1 in fits else None)
         tried, values = np.array(list(fits)), np.array([value for value, _ in fits.values()])
-        table = free_covariance_table(problem, tried, values, (H - 1) * tried * (tried + 3) // 2)
+        table = free_covariance_table(shrunk, tried, values, (H - 1) * tried * (tried + 3) // 2)
         if d >= best_dimension(table) + _PATIENCE:
             break
     basis = fits[max(best_dimension(table), 1) if dimension is None else d][1]
-    return axes_within(basis, objective.kernel).mapped(problem.whitener), table
+    return axes_within(basis, objective.kernel).mapped(shrunk.whitener), table
 
 
-def solve_lad(problem: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
+def solve_lad(shrunk: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
     """Find the span of this dimension with the highest likelihood, or a ``rough`` guess at it."""
-    objective, d = Objective.of(problem), min(dimension, problem.moments.n_features)
+    objective, d = Objective.of(shrunk), min(dimension, shrunk.moments.n_features)
     basis = objective.rough_minimum(d) if rough else objective.minimum(d)[1]
-    return axes_within(basis, objective.kernel).mapped(problem.whitener)
+    return axes_within(basis, objective.kernel).mapped(shrunk.whitener)

@@ -12,30 +12,30 @@ from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.moments.trend import trend_of
 
 
-def solve_pfc(problem: ShrunkMoments, degree: int, isotropic: bool) -> Spectrum:
+def solve_pfc(shrunk: ShrunkMoments, degree: int, isotropic: bool) -> Spectrum:
     """Decompose the covariance of the columns as fitted from y.
 
     The fit is a polynomial of this ``degree``; for classes or ``degree=0`` it is the slice means.
     """
-    factor, rank = _fitted_factor(problem, degree)
+    factor, rank = _fitted_factor(shrunk, degree)
     if not isotropic:
-        spectrum = decompose_factor(factor @ problem.whitener.T)
-        return without_noise(spectrum, rank).mapped(problem.whitener)
+        spectrum = decompose_factor(factor @ shrunk.whitener.T)
+        return without_noise(spectrum, rank).mapped(shrunk.whitener)
     spectrum = decompose_factor(factor)
-    variances = np.vecdot(spectrum.vectors @ problem.moments.total, spectrum.vectors)
+    variances = np.vecdot(spectrum.vectors @ shrunk.moments.total, spectrum.vectors)
     fitted = np.cumprod(spectrum.values > np.maximum(1e-14 * variances, 1e-28 * spectrum.values[0]))
     return spectrum.head(min(rank, int(fitted.sum())))
 
 
-def _fitted_factor(problem: ShrunkMoments, degree: int) -> tuple[FloatArray, int]:
+def _fitted_factor(shrunk: ShrunkMoments, degree: int) -> tuple[FloatArray, int]:
     """Return F, where ``F.T @ F`` is the covariance of the fitted rows, and the basis' size."""
-    if not degree or problem.slicing.labels is not None:
-        return sir_factor(problem.moments), len(problem.slicing) - 1
-    trend = problem.trend
+    if not degree or shrunk.slicing.labels is not None:
+        return sir_factor(shrunk.moments), len(shrunk.slicing) - 1
+    trend = shrunk.trend
     if trend is not None and len(trend.products) == degree + 1:
-        basis = problem.working.to_columns(np.eye(problem.moments.n_features))
+        basis = shrunk.working.to_columns(np.eye(shrunk.moments.n_features))
     else:
-        source = row_source(problem, f"PFC with a polynomial of degree {degree}")
+        source = row_source(shrunk, f"PFC with a polynomial of degree {degree}")
         y = source.sample.y / np.abs(source.sample.y).max()  # so that no power overflows
         trend = trend_of(source.X, y, source.sample.weights, degree)
         basis = source.basis
@@ -50,14 +50,14 @@ def _fitted_factor(problem: ShrunkMoments, degree: int) -> tuple[FloatArray, int
     return factor, len(factor)
 
 
-def pfc_table(problem: ShrunkMoments, values: FloatArray, n_terms: int, isotropic: bool) -> Table:
+def pfc_table(shrunk: ShrunkMoments, values: FloatArray, n_terms: int, isotropic: bool) -> Table:
     """Tabulate the likelihood of each dimension, from the eigenvalues and the basis' size."""
     dimensions = np.arange(len(values) + 1)
     if not isotropic:
         changes = np.cumsum(np.log(np.maximum(1 - np.r_[0, values], 1e-16)))
-        return free_covariance_table(problem, dimensions, changes, dimensions * n_terms)
-    size, p = problem.moments.size, problem.working.n_varying
-    total = problem.moments.total.trace()
+        return free_covariance_table(shrunk, dimensions, changes, dimensions * n_terms)
+    size, p = shrunk.moments.size, shrunk.working.n_varying
+    total = shrunk.moments.total.trace()
     noise = np.maximum(total - np.cumsum(np.r_[0, values]), 1e-16 * total) / p
     log_likelihoods = -size * p / 2 * (1 + np.log(2 * np.pi * noise))
     parameters = p + 1 + dimensions * (p - dimensions + n_terms)

@@ -20,6 +20,7 @@ from ordsdr.core.moments.projection import column_moments, projected_moments
 from ordsdr.core.ordering.canonical import orientation
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, unranked
+from ordsdr.errors import Setting
 
 KERNELS = ("rbf", "laplacian", "poly", "linear")
 
@@ -114,7 +115,9 @@ def kernel_map(
     """Choose the landmarks; without ``gamma``, scale the kernel by their median distance."""
     X, weights = sample.X, weights_of(sample)
     m = min(n_landmarks, len(X))
-    require_memory(8 * m * m + X.size, f"KernelSIR with {m:,} landmarks", "Lower n_landmarks.")
+    require_memory(
+        8 * m * m + X.size, f"KernelSIR with {m:,} landmarks", "Lower ", Setting("n_landmarks"), "."
+    )
     variances = column_moments(X, np.zeros(len(X), np.uint8), 1, sample.weights)[2][0]
     scaled = X - X[0].astype(np.float64)
     shift = weights @ scaled / sample.size

@@ -16,6 +16,7 @@ from ordsdr.core.linalg.eigen import Spectrum, decompose_factor, factor_of
 from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
 from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
 from ordsdr.core.selection.folds import make_folds
+from ordsdr.errors import Estimator
 
 LassoPath: TypeAlias = Callable[[FloatArray, FloatArray, FloatArray, FloatArray, bool], FloatArray]
 """``path(X, y, penalties, start, exact)``: the lasso's coefficients, a column for each penalty."""
@@ -39,7 +40,13 @@ def lasso_sir(
     chosen on held-out folds; one that they would empty is given its strongest columns.
     """
     X, weights, H = sample.X, weights_of(sample), len(slicing)
-    require_memory(4 * X.size, "LassoSIR, which copies X,", "Use fewer rows or columns, or SIR.")
+    require_memory(
+        4 * X.size,
+        "LassoSIR, which copies the data,",
+        "Use fewer rows or columns, or ",
+        Estimator("SIR"),
+        ".",
+    )
     counts, offsets, spreads = column_moments(X, codes, H, sample.weights)
     shares, origin = counts / counts.sum(), X[0].astype(np.float64)
     mean = origin + weights @ (X - origin) / sample.size

@@ -18,6 +18,7 @@ from ordsdr.core.linalg.eigen import (
 from ordsdr.core.methods.inverse.kernels import mean_square_gap
 from ordsdr.core.methods.inverse.solvers import unbiased
 from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.errors import InputError, Setting
 
 # A kernel whose eigenvalues span less than this ratio gives its last direction to five digits.
 _SOUND = 1e-11
@@ -26,28 +27,32 @@ Precisions: TypeAlias = Callable[[ShrunkMoments, FloatArray], Iterator[FloatArra
 """Yields an estimate of each slice's inverse covariance, given the means that it will multiply."""
 
 
-def slice_means(problem: ShrunkMoments, paper: bool) -> FloatArray:
+def slice_means(shrunk: ShrunkMoments, paper: bool) -> FloatArray:
     """Return the vectors that the precisions multiply: centred, but for the ``paper`` form."""
-    offsets = problem.moments.offsets
-    return offsets + problem.working.origin if paper else offsets
+    offsets = shrunk.moments.offsets
+    return offsets + shrunk.working.origin if paper else offsets
 
 
-def _inverses(problem: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArray]:
+def _inverses(shrunk: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArray]:
     """Invert each slice covariance as it is."""
     variances = moments.total.diagonal()
     for h, covariance in enumerate(moments.covariances):
         root = checked_inverse_root(covariance, variances)
         if root is None:
-            raise ValueError(
-                f"The covariance of {problem.slicing.name(h)} has no inverse: its "
-                f"{moments.counts[h]:g} rows do not vary in all {moments.n_features} dimensions. "
-                "Use shrinkage='auto' with precision='auto', or a shrinkage above 0."
+            raise InputError(
+                f"The covariance of {shrunk.slicing.name(h)} has no inverse: its "
+                f"{moments.counts[h]:g} rows do not vary in all {moments.n_features} dimensions. ",
+                "Use ",
+                Setting("shrinkage", "auto"),
+                " with ",
+                Setting("precision", "auto"),
+                ", or a shrinkage above 0.",
             )
         yield root.T @ root
 
 
 def solve_ssdr(
-    problem: ShrunkMoments,
+    shrunk: ShrunkMoments,
     paper: bool = False,
     precisions: Precisions | None = None,
     invertible: bool = False,
@@ -58,15 +63,15 @@ def solve_ssdr(
     the first row, leaves the means uncentred and does not weight the slices. ``invertible``
     says that shrinkage has already made sure of every slice covariance.
     """
-    moments = unbiased(problem.moments) if paper else problem.moments
-    means = slice_means(problem, paper)
+    moments = unbiased(shrunk.moments) if paper else shrunk.moments
+    means = slice_means(shrunk, paper)
     if invertible:
         slopes = np.array(list(map(np.linalg.solve, moments.covariances, means)))
     else:
-        matrices = _inverses(problem, moments) if precisions is None else precisions(problem, means)
+        matrices = _inverses(shrunk, moments) if precisions is None else precisions(shrunk, means)
         slopes = np.array(list(map(np.matmul, matrices, means)))
     if paper:
-        first = problem.slicing.first
+        first = shrunk.slicing.first
         slope, centre, shares = slopes[first], moments.covariances[first], np.ones(len(means))
     else:
         slope, centre, shares = moments.shares @ slopes, moments.within, moments.shares
@@ -83,7 +88,8 @@ def solve_ssdr(
         gap = np.sqrt(share) * (covariance - centre)
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gap]), mode="r"))
     spectrum = decompose_factor(np.vstack([linear, triangle]))
-    # Large rows that come first spare the small ones, so a huge slope does not make the rest tie.
+    # With its largest rows first, the SVD keeps small values accurate, so a huge slope hardly
+    # adds to the rounding error within which two values count as tied.
     roots = np.sqrt(spectrum.values)
     noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + np.linalg.norm(centre) + 1e-3 * roots[0])
     return replace(spectrum, tied=roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise)

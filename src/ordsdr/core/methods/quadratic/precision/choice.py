@@ -15,6 +15,7 @@ from ordsdr.core.linalg.eigen import checked_inverse_root
 from ordsdr.core.methods.quadratic.precision import spectral
 from ordsdr.core.methods.quadratic.precision.penalised import mry, mry_penalty
 from ordsdr.core.methods.quadratic.precision.scatter import Scatter, column_basis, scatters
+from ordsdr.errors import InputError, Setting
 
 PerSlice: TypeAlias = float | Sequence[float] | FloatArray | Mapping[Any, float]
 CovarianceOfRows: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -34,7 +35,7 @@ MOST_MRY_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PrecisionEstimator:
     """How to estimate the slices' precision matrices.
 
     Attributes
@@ -52,16 +53,16 @@ class Recipe:
     form: str = "simple"
     gamma: PerSlice = 1.0
 
-    def __call__(self, problem: ShrunkMoments, means: FloatArray) -> Iterator[FloatArray]:
-        """Yield each slice's precision in the problem's coordinates."""
-        basis = self._basis(problem)
-        for scatter, penalty, gamma in self._slices(problem, means, basis):
+    def __call__(self, shrunk: ShrunkMoments, means: FloatArray) -> Iterator[FloatArray]:
+        """Yield each slice's precision in the working coordinates."""
+        basis = self._basis(shrunk)
+        for scatter, penalty, gamma in self._slices(shrunk, means, basis):
             precision = self.estimate(scatter, penalty, gamma)
             yield precision if basis is None else basis @ precision @ basis.T
 
-    def penalties(self, problem: ShrunkMoments, means: FloatArray) -> FloatArray:
+    def penalties(self, shrunk: ShrunkMoments, means: FloatArray) -> FloatArray:
         """Return each slice's penalty, as given or as chosen from its rows."""
-        slices = self._slices(problem, means, self._basis(problem))
+        slices = self._slices(shrunk, means, self._basis(shrunk))
         return np.array([penalty or self._choose(one, gamma) for one, penalty, gamma in slices])
 
     def estimate(self, scatter: Scatter, penalty: float | None, gamma: float) -> FloatArray:
@@ -89,26 +90,28 @@ class Recipe:
 
     def require_fit(self, p: int) -> None:
         """Refuse more columns than the estimator can take."""
-        remedy = "Keep fewer, or use precision='oas', 'wang' or 'ridge', which take any number."
         if self.estimator == "mry" and p > MOST_MRY_COLUMNS:
-            raise ValueError(
-                f"precision='mry' takes at most {MOST_MRY_COLUMNS:,} columns, and X has {p:,}. "
-                + remedy
+            raise InputError(
+                Setting("precision", "mry"),
+                f" takes at most {MOST_MRY_COLUMNS:,} columns, and there are {p:,}. ",
+                *spectral.ANY_SIZE,
             )
         if self._needs_axes:
             matrices = 80 if self.estimator == "mry" else 8
-            require_memory(matrices * p * p, f"A precision matrix of {p:,} columns", remedy)
+            require_memory(
+                matrices * p * p, f"A precision matrix of {p:,} columns", *spectral.ANY_SIZE
+            )
 
-    def _basis(self, problem: ShrunkMoments) -> FloatArray | None:
-        self.require_fit(problem.working.n_varying)
-        return column_basis(problem.working) if self._needs_axes else None
+    def _basis(self, shrunk: ShrunkMoments) -> FloatArray | None:
+        self.require_fit(shrunk.working.n_varying)
+        return column_basis(shrunk.working) if self._needs_axes else None
 
     def _slices(
-        self, problem: ShrunkMoments, means: FloatArray, basis: FloatArray | None
+        self, shrunk: ShrunkMoments, means: FloatArray, basis: FloatArray | None
     ) -> Iterator[tuple[Scatter, float | None, float]]:
-        penalties = _per_slice("penalty", self.penalty, problem.slicing)
-        gammas = _per_slice("gamma", self.gamma, problem.slicing)
-        for one, penalty, gamma in zip(scatters(problem, means), penalties, gammas, strict=True):
+        penalties = _per_slice("penalty", self.penalty, shrunk.slicing)
+        gammas = _per_slice("gamma", self.gamma, shrunk.slicing)
+        for one, penalty, gamma in zip(scatters(shrunk, means), penalties, gammas, strict=True):
             yield (one if basis is None else one.on_axes(basis)), penalty, gamma
 
 
@@ -119,15 +122,16 @@ def _per_slice(name: str, given: PerSlice | None, slicing: Slicing) -> list[Any]
     if isinstance(given, Mapping):
         keys = list(range(H)) if slicing.labels is None else slicing.labels.tolist()
         if missing := [key for key in keys if key not in given]:
-            raise ValueError(
-                f"{name} has no entry for {missing[0]!r}. Give one for each of {keys}."
+            raise InputError(
+                Setting(name), f" has no entry for {missing[0]!r}. Give one for each of {keys}."
             )
         return [float(given[key]) for key in keys]
     values = np.asarray(given, dtype=np.float64)
     if values.shape not in ((), (H,)):
-        raise ValueError(
-            f"{name} has {values.size} values, but y has {H} classes or slices. Give one number, "
-            "one for each in sorted order, or a dict by class."
+        raise InputError(
+            Setting(name),
+            f" has {values.size} values, but the response has {H} classes or slices. Give one "
+            "number, one for each in sorted order, or a dict by class.",
         )
     return np.broadcast_to(values, H).tolist()
 
@@ -135,7 +139,7 @@ def _per_slice(name: str, given: PerSlice | None, slicing: Slicing) -> list[Any]
 def _from_rows(covariance_of: CovarianceOfRows, scatter: Scatter) -> FloatArray:
     residuals, weights = scatter.rows("A covariance estimator as precision")
     if not is_whole(weights):
-        raise ValueError(
+        raise InputError(
             "A covariance estimator as precision takes no fractional sample_weight. "
             "Use whole numbers, or precision='oas' or 'ledoit_wolf'."
         )
@@ -147,7 +151,7 @@ def _from_rows(covariance_of: CovarianceOfRows, scatter: Scatter) -> FloatArray:
     covariance = scatter.shrunk(covariance_of(np.repeat(residuals, weights.astype(np.intp), 0)))
     root = checked_inverse_root(covariance, covariance.diagonal())
     if root is None:
-        raise ValueError(
-            f"The estimated covariance of {scatter.name} has no inverse. {spectral.ANY_SIZE}"
+        raise InputError(
+            f"The estimated covariance of {scatter.name} has no inverse. ", *spectral.ANY_SIZE
         )
     return root.T @ root

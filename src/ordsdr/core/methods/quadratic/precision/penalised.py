@@ -1,7 +1,5 @@
 """The MRY estimator of one slice, and the choice of its penalty on held-out rows."""
 
-import warnings
-
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
@@ -9,6 +7,7 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.quadratic.precision.mry import GAP_A_FEATURE, MOST_ROUNDS, solve_mry
 from ordsdr.core.methods.quadratic.precision.scatter import Scatter
 from ordsdr.core.selection.folds import make_folds
+from ordsdr.errors import FitWarning, Setting, warn
 
 FORMS = ("simple", "qda", "qda_standardized")
 
@@ -21,11 +20,9 @@ def mry(scatter: Scatter, penalty: float, form: str = "simple", gamma: float = 1
     """Solve for the precision matrix, and warn if the solver runs out of rounds."""
     solution = solve_mry(scatter.covariance, penalty, _mean_in(form, scatter), gamma)
     if solution.gap > GAP_A_FEATURE * scatter.n_features:
-        warnings.warn(
-            f"The MRY precision of {scatter.name} has a duality gap of {solution.gap:.2g} after "
-            f"{MOST_ROUNDS:,} rounds. Use standardize=True, or a larger penalty.",
-            stacklevel=2,
-        )
+        gap = f"a duality gap of {solution.gap:.2g} after {MOST_ROUNDS:,} rounds"
+        remedy = ("Use ", Setting("standardize", True), ", or a larger penalty.")
+        warn(FitWarning(f"The MRY precision of {scatter.name} has {gap}. ", *remedy))
     return solution.precision
 
 

@@ -89,9 +89,9 @@ class Scatter:
         return replace(self, mean=self.mean @ basis, covariance=covariance, rows=rows)
 
 
-def scatters(problem: ShrunkMoments, means: FloatArray) -> Iterator[Scatter]:
-    """Describe each slice of a problem; the rows are projected only if an estimator asks."""
-    working, moments, all_rows = problem.working, problem.moments, cache(problem.rows)
+def scatters(shrunk: ShrunkMoments, means: FloatArray) -> Iterator[Scatter]:
+    """Describe each slice; the rows are projected only if an estimator asks."""
+    working, moments, all_rows = shrunk.working, shrunk.moments, cache(shrunk.rows)
 
     def rows(h: int, needed_by: str) -> tuple[FloatArray, FloatArray]:
         coordinates, sample, codes = all_rows(needed_by)
@@ -99,14 +99,14 @@ def scatters(problem: ShrunkMoments, means: FloatArray) -> Iterator[Scatter]:
 
     for h, covariance in enumerate(moments.covariances):
         yield Scatter(
-            problem.slicing.name(h),
+            shrunk.slicing.name(h),
             float(moments.counts[h]),
             means[h],
             covariance,
             working.n_varying,
             partial(rows, h),
             working.target,
-            problem.shrinkage,
+            shrunk.shrinkage,
         )
 
 

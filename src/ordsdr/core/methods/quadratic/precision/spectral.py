@@ -7,8 +7,9 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import checked_inverse_root
 from ordsdr.core.methods.quadratic.precision.scatter import Scatter
+from ordsdr.errors import InputError, Setting
 
-ANY_SIZE = "Use precision='oas', 'wang' or 'ridge', which take any number of rows."
+ANY_SIZE = ("Use ", Setting("precision", "oas"), ", 'wang' or 'ridge', which take any shape.")
 
 
 def ridge(scatter: Scatter, penalty: float) -> FloatArray:
@@ -41,9 +42,10 @@ def haff(scatter: Scatter) -> FloatArray:
     """Blend the unbiased inverse with a multiple of I, the more the rounder the slice (Haff)."""
     n, p = scatter.count, len(scatter.mean)
     if n < p + 3:
-        raise ValueError(
-            f"precision='haff' needs {p + 3} rows in {p} dimensions, but {scatter.name} has "
-            f"{n:g}. {ANY_SIZE}"
+        raise InputError(
+            Setting("precision", "haff"),
+            f" needs {p + 3} rows in {p} dimensions, but {scatter.name} has {n:g}. ",
+            *ANY_SIZE,
         )
     plain, covariance = inverse(scatter, "haff"), scatter.unbias * scatter.covariance
     trace = covariance.trace()
@@ -103,7 +105,7 @@ def _towards_sphere(scatter: Scatter, noise: float) -> FloatArray:
     """Shrink by the share of the covariance's squared distance from a sphere that is noise."""
     values = scatter.variances
     gaps = values.mean() - values
-    # Two rows show no noise at all, yet their covariance is singular.
+    # With two rows the estimated noise is 0, yet the covariance is singular: shrink it fully.
     share = noise / (gaps @ gaps) if 1e-12 * (gaps @ gaps) < noise < gaps @ gaps else 1.0
     return scatter.with_eigenvalues(1 / (values + share * gaps))
 
@@ -114,9 +116,11 @@ def inverse(scatter: Scatter, estimator: str) -> FloatArray:
     scales = np.maximum(scatter.covariance.diagonal(), 1e-12 * scatter.unit)
     root = checked_inverse_root(scatter.covariance, scales)
     if root is None:
-        raise ValueError(
-            f"precision={estimator!r} inverts the covariance of {scatter.name}, but its "
-            f"{scatter.count:g} rows do not vary in all {p} dimensions. {ANY_SIZE}"
+        raise InputError(
+            Setting("precision", estimator),
+            f" inverts the covariance of {scatter.name}, but its "
+            f"{scatter.count:g} rows do not vary in all {p} dimensions. ",
+            *ANY_SIZE,
         )
     return root.T @ root / scatter.unbias
 
