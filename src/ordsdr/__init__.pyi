@@ -31,5 +31,6 @@ from .evaluation.comparison import Comparison as Comparison
 from .evaluation.comparison import compare as compare
 from .io.model_file import load as load
 from .io.model_file import save as save
+from .preparation.preparer import Preparer as Preparer
 
 __version__: str

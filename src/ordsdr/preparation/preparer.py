@@ -1,0 +1,112 @@
+"""The scikit-learn transformer that takes a table as it is."""
+
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ordsdr.core.data.arrays import IntArray, Matrix
+from ordsdr.errors import InputError
+from ordsdr.preparation import notices
+from ordsdr.preparation.learning import learn_preparation
+from ordsdr.preparation.options import Options
+from ordsdr.preparation.reading.columns import Columns
+from ordsdr.preparation.reading.tables import read_columns
+from ordsdr.preparation.record import Preparation
+
+
+class Preparer(TransformerMixin, BaseEstimator):
+    """Turn a table with text, dates, gaps and gross cells into numbers."""
+
+    def __init__(
+        self,
+        *,
+        skew: str = "keep",
+        counts: str | None = None,
+        adjust: Any = None,
+        keep: Any = None,
+        weighting: str = "relative",
+    ) -> None:
+        self.skew = skew
+        self.counts = counts
+        self.adjust = adjust
+        self.keep = keep
+        self.weighting = weighting
+
+    @classmethod
+    def fitted(cls, preparation: Preparation, columns: Columns | None = None) -> Self:
+        """Wrap a learnt preparation, and warn of the gross cells among its training ``columns``."""
+        return cls(**asdict(preparation.options))._adopt(preparation, columns)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the rows of X. The response is not used."""
+        self._learn(X, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Matrix:
+        """Learn from the rows of X, and return them prepared."""
+        return self._learn(X, sample_weight)
+
+    def transform(self, X: Any) -> Matrix:
+        """Return new rows prepared. Columns are matched by name, and extra ones are ignored."""
+        check_is_fitted(self)
+        columns = self.preparation_.read(X)
+        notices.warn_of_gross_cells(self.preparation_, columns)
+        notices.warn_of_new_batches(self.preparation_, columns)
+        return self.preparation_.apply(columns)
+
+    @property
+    def sources_(self) -> IntArray:
+        """The position in X of the column behind each prepared column."""
+        return self.preparation_.sources
+
+    @property
+    def notes_(self) -> list[str]:
+        """What is done to the columns, in a few sentences."""
+        return notices.describe(self.preparation_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return the names of the prepared columns, such as ``age`` and ``region=north``."""
+        check_is_fitted(self)
+        if input_features is None:
+            return self.preparation_.names.copy()
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return self.preparation_.named(names)
+
+    def _learn(self, X: Any, sample_weight: Any) -> Matrix:
+        options, columns = Options(**self.get_params()), read_columns(X)
+        weights = _read_weights(sample_weight, columns.shape[0])
+        preparation, prepared = learn_preparation(columns, options, weights)
+        self._adopt(preparation, columns)
+        return prepared
+
+    def _adopt(self, preparation: Preparation, columns: Columns | None) -> Self:
+        self.preparation_ = preparation
+        self.n_features_in_ = len(preparation.layout.kinds)
+        self.__dict__.pop("feature_names_in_", None)
+        if preparation.layout.names is not None:
+            self.feature_names_in_ = preparation.layout.names
+        if columns is not None:
+            self.gross_cells_ = notices.gross_cells(preparation, columns)
+            notices.warn_of_gross_cells(preparation, columns)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+def _read_weights(sample_weight: Any, n_rows: int) -> Any:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (n_rows,) or not np.isfinite(weights).all() or (weights < 0).any():
+        raise InputError(f"The weights must be {n_rows} numbers, none of them negative.")
+    if not weights.any():
+        raise InputError("The weights are all zero.")
+    return weights

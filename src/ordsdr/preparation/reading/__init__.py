@@ -1,0 +1,1 @@
+"""From any kind of table to typed columns in memory."""

@@ -1,0 +1,155 @@
+"""One way to ask a pandas frame, a Polars frame or an array for its columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from array_api_compat import is_array_api_obj
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.matrices import to_host
+from ordsdr.errors import InputError
+from ordsdr.preparation.reading.text import Text, factorize, label, make_text, to_days
+
+_DAY = np.timedelta64(1, "D")
+
+
+@dataclass
+class Frame:
+    """A matrix of numbers, dense or sparse, and the base of the frames that hold more."""
+
+    data: Any
+    names: NDArray[np.object_] | None
+    index: pd.Index
+
+    def is_numeric(self) -> NDArray[np.bool_]:
+        """Flag the columns whose type is a number or a boolean."""
+        return np.ones(self.data.shape[1], dtype=bool)
+
+    def numbers(self, positions: IntArray) -> Matrix:
+        """Return numeric columns in float64, without a copy if they are all there is."""
+        is_all = np.array_equal(positions, np.arange(self.data.shape[1]))
+        return self._floats(self.data if is_all else self._select(positions))
+
+    def column(self, position: int) -> Text | NDArray[Any]:
+        """Return a column that is not numeric: text, ``datetime64`` or ``timedelta64``."""
+        raise NotImplementedError
+
+    def _select(self, positions: IntArray) -> Any:
+        return self.data[:, positions]
+
+    def _floats(self, data: Any) -> Matrix:
+        return data.astype(np.float64, copy=False)
+
+
+class _Pandas(Frame):
+    def is_numeric(self) -> NDArray[np.bool_]:
+        return np.array([dtype.kind in "biuf" for dtype in self.data.dtypes], dtype=bool)
+
+    def column(self, position: int) -> Text | NDArray[Any]:
+        column = self.data.iloc[:, position]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            values = column.array
+            return make_text(values.codes, values.categories, True, bool(values.ordered))
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.start_time
+        if column.dtype.kind == "M":
+            return pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None).to_numpy()
+        if column.dtype.kind == "m":
+            return column.to_numpy()
+        if column.dtype.kind == "c":
+            raise InputError(f"Complex data not supported: column {column.name!r} holds some.")
+        try:
+            return factorize(column)
+        except TypeError:  # lists and dictionaries have no hash
+            return factorize(column.map(str, na_action="ignore"))
+
+    def _select(self, positions: IntArray) -> Any:
+        return self.data.iloc[:, positions]
+
+    def _floats(self, data: Any) -> Matrix:
+        return data.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+class _Polars(Frame):
+    def is_numeric(self) -> NDArray[np.bool_]:
+        import polars as pl
+
+        return np.array([t.is_numeric() or t == pl.Boolean for t in self.data.dtypes], dtype=bool)
+
+    def column(self, position: int) -> Text | NDArray[Any]:
+        import polars as pl
+
+        column = self.data.to_series(position)
+        kind = column.dtype
+        if kind == pl.Time:
+            column = column.cast(pl.Duration)
+        if kind.is_temporal():
+            return column.to_numpy()
+        if kind.is_nested() or kind in (pl.Object, pl.Binary):
+            return factorize(np.array(list(map(str, column.to_list())), dtype=object))
+        if kind != pl.Enum:
+            column = column.cast(pl.String)
+            column = column.cast(pl.Enum(column.drop_nulls().unique()))
+        codes = column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        levels = column.dtype.categories.to_numpy()
+        return make_text(codes, levels, kind in (pl.Enum, pl.Categorical), kind == pl.Enum)
+
+    def _floats(self, data: Any) -> Matrix:
+        if not data.width:
+            return np.empty((len(self.index), 0))
+        if any(dtype.is_decimal() for dtype in set(data.dtypes)):
+            data = data.cast(float)
+        return data.to_numpy().astype(np.float64, copy=False)
+
+
+def as_frame(X: Any) -> Frame:
+    """Wrap a table of any kind that is in memory."""
+    if hasattr(X, "__dask_graph__") or hasattr(X, "collect"):
+        raise InputError("X is lazy, and its rows are needed in memory. Compute or collect it.")
+    if isinstance(X, pd.DataFrame):
+        names = _names(X.columns.tolist())
+        if X.size and all(getattr(dtype, "fill_value", None) == 0 for dtype in set(X.dtypes)):
+            return Frame(_checked(X.sparse.to_coo()), names, X.index)
+        return _Pandas(X, names, X.index)
+    if hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
+        import polars as pl
+
+        X = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
+        return _Polars(X, _names(X.columns), pd.RangeIndex(X.height))
+    X = _checked(X)
+    index = pd.RangeIndex(X.shape[0])
+    if X.dtype.kind in "biuf":
+        return Frame(X, None, index)
+    return _Pandas(pd.DataFrame(X).infer_objects(), None, index)
+
+
+def elapsed_days(values: NDArray[Any]) -> FloatArray:
+    """Turn ``datetime64`` into days since 1970, and ``timedelta64`` into days."""
+    return values / _DAY if values.dtype.kind == "m" else to_days(values)
+
+
+def _names(names: list[Any]) -> NDArray[np.object_]:
+    return np.array([name if type(name) is str else label(name) for name in names], dtype=object)
+
+
+def _checked(X: Any) -> Any:
+    if sparse.issparse(X):
+        X = sparse.csr_array(check_array(X, "csr", dtype=np.float64, ensure_all_finite=False))
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
+        X = np.array(X, dtype=object)
+    elif is_array_api_obj(X) and not isinstance(X, np.ndarray):
+        X = to_host(X)
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
+        return X
+    return np.asarray(check_array(X, dtype=None, ensure_all_finite=False))

@@ -1,0 +1,144 @@
+"""Read a table into typed columns: by what it holds, or to match the training table."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.errors import InputError, Phrase
+from ordsdr.preparation.reading import text as texts
+from ordsdr.preparation.reading.columns import Columns, Kind, Layout
+from ordsdr.preparation.reading.frames import Frame, as_frame, elapsed_days
+from ordsdr.preparation.reading.identifiers import find_identifiers
+from ordsdr.preparation.reading.text import Text
+from ordsdr.preparation.wording import cell, listed
+
+_ABSENT = -1
+
+
+def read_columns(X: Any) -> Columns:
+    """Read a training table. An array of float64 is not copied."""
+    frame = as_frame(X)
+    n_rows, n_columns = frame.data.shape
+    if not (n_rows and n_columns):
+        raise InputError(f"The table has {n_rows} rows and {n_columns} columns: it is empty.")
+    raw = {j: frame.column(j) for j in np.flatnonzero(~frame.is_numeric()).tolist()}
+    kinds = np.full(n_columns, Kind.NUMBER, dtype=np.int8)
+    kinds[list(raw)] = [_kind_of(column) for column in raw.values()]
+    layout = Layout(frame.names, kinds, np.zeros(n_columns, bool), sparse.issparse(frame.data))
+    columns = _convert(frame, layout, np.arange(n_columns), raw)
+    layout.is_identifier[:] = find_identifiers(columns)
+    return columns
+
+
+def read_like(X: Any, layout: Layout, needed: NDArray[np.bool_], reader: str) -> Columns:
+    """Read new rows as the training table was read. Only the ``needed`` columns must be there."""
+    frame = as_frame(X)
+    places = _match(frame, layout, needed, reader)
+    if sparse.issparse(frame.data) and len(layout.numeric) < len(places):
+        frame = replace(frame, data=frame.data.toarray())
+    elif layout.names is not None and not sparse.issparse(frame.data):
+        places = np.where(needed, places, _ABSENT)
+    unread = (places != _ABSENT) & ~frame.is_numeric()[places]
+    raw = {j: frame.column(int(places[j])) for j in np.flatnonzero(unread).tolist()}
+    return _convert(frame, layout, places, raw)
+
+
+def _kind_of(column: Text | NDArray[Any]) -> Kind:
+    if not isinstance(column, Text):
+        return Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
+    if not column.declared and texts.spells_numbers(column):
+        return Kind.NUMBER
+    if not column.ordered and texts.spells_dates(column):
+        return Kind.DAY_FIRST_DATE if texts.has_day_first(column) else Kind.DATE
+    return Kind.LEVELS
+
+
+def _match(frame: Frame, layout: Layout, needed: NDArray[np.bool_], reader: str) -> IntArray:
+    """Find each training column in a new table: by name, or by position if either has none."""
+    found, wanted = frame.data.shape[1], len(layout.kinds)
+    if frame.names is None or layout.names is None or np.array_equal(frame.names, layout.names):
+        if found != wanted:
+            raise InputError(
+                f"X has {found} features, but {reader} is expecting {wanted} features as input."
+            )
+        return np.arange(wanted)
+    place = {name: j for j, name in enumerate(frame.names)}
+    places = np.array([place.get(name, _ABSENT) for name in layout.names])
+    if len(lacking := layout.names[needed & (places == _ABSENT)]):
+        raise InputError(f"The table lacks columns that the model needs: {listed(lacking)}.")
+    for names in (frame.names, layout.names):
+        if len(set(names)) < len(names):
+            distinct, counts = np.unique(names, return_counts=True)
+            if repeated := sorted(set(distinct[counts > 1]) & set(layout.names[needed])):
+                raise InputError(
+                    f"More than one column is named {listed(repeated)}, so the columns cannot be "
+                    "matched by name. Give those of the fit, in the same order."
+                )
+    return places
+
+
+def _convert(frame: Frame, layout: Layout, places: IntArray, raw: dict[int, Any]) -> Columns:
+    """Give each column its kind. ``raw`` has those that the frame does not hold as numbers."""
+    is_typed = places != _ABSENT
+    is_typed[list(raw)] = False
+
+    def read(j: int) -> Any:
+        if is_typed[j]:
+            return _as_kind(frame.numbers(places[[j]])[:, 0], j, layout, frame)
+        return _as_kind(raw.get(j, np.full(len(frame.index), np.nan)), j, layout, frame)
+
+    typed = is_typed[layout.numeric]
+    numbers = frame.numbers(places[layout.numeric[typed]])
+    if not typed.all():
+        block, numbers = numbers, np.empty((len(frame.index), len(typed)), order="F")
+        numbers[:, typed] = block
+        for k in np.flatnonzero(~typed):
+            numbers[:, k] = read(int(layout.numeric[k]))
+    others = {j: read(j) for j in np.flatnonzero(layout.kinds != Kind.NUMBER).tolist()}
+    columns = Columns(layout, numbers, others, frame.index)
+    _refuse_infinity(columns, typed)
+    return columns
+
+
+def _as_kind(column: Any, j: int, layout: Layout, frame: Frame) -> Text | FloatArray:
+    kind = layout.kinds[j]
+    if not isinstance(column, Text):
+        if kind != Kind.LEVELS and (column.dtype.kind != "f" or np.isnan(column).all()):
+            return column if column.dtype.kind == "f" else elapsed_days(column)
+        column = texts.factorize(column)
+    if kind == Kind.LEVELS:
+        return column
+    if kind != Kind.NUMBER:
+        return column.spread(texts.parse_dates(column, kind == Kind.DAY_FIRST_DATE))
+    numbers, wrong = texts.parse_numbers(column)
+    if len(rows := np.flatnonzero(column.spread(wrong, False))):
+        more = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
+        raise InputError(
+            f"In {cell(frame.index[rows[0]], layout.labels[j])}, "
+            f"{listed([column.levels[column.codes[rows[0]]]])} is not a number{more}. "
+            "Correct or empty the cell. If the column is not meant as numbers, ",
+            Phrase("make it a categorical", "name it with --categorical"),
+            " when fitting.",
+        )
+    return column.spread(numbers)
+
+
+def _refuse_infinity(columns: Columns, typed: NDArray[np.bool_]) -> None:
+    X = columns.numbers
+    if sparse.issparse(X):
+        if not np.isinf(X.data).any():
+            return
+        rows, places = (abs(X) == np.inf).nonzero()
+        row, k = rows[0], places[0]
+    else:
+        is_infinite = typed & (np.isinf(columns.extent.low) | np.isinf(columns.extent.high))
+        if not is_infinite.any():
+            return
+        k = is_infinite.argmax()
+        row = np.isinf(X[:, k]).argmax()
+    place = cell(columns.index[row], columns.names[columns.layout.numeric[k]])
+    raise InputError(f"There is infinity in {place}. Replace it with a number, or with a gap.")

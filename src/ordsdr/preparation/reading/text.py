@@ -1,0 +1,142 @@
+"""A column of text as codes and levels, and the numbers or dates that the levels may spell."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+
+_NUMBER = re.compile(r"([<>≤≥]=?)?\s*([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?)")
+_BELOW_LIMIT = re.compile(r"(<\s*|below )(l?lo[dq]|m?dl|rl)|bdl|bql|blq|n\.?d\.?|not detected")
+_GAP = re.compile(r"#?n/?a|<na>|na[nt]|null|none|missing|[?.*]|-+")
+_FLAGS = {"false": 0.0, "true": 1.0}
+_LEADING_ZERO = re.compile(r"0[0-9]+")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR_FIRST = re.compile(r"[12][0-9]{3}[-/.][0-9]{1,2}([-/.][0-9]{1,2}([T ].*)?)?")
+_YEAR_LAST = re.compile(
+    rf"(?:([0-9]{{1,2}})([-/.])[0-9]{{1,2}}\2|[0-9]{{1,2}}[- ]?{_MONTH}[- ]?|"
+    rf"{_MONTH} [0-9]{{1,2}},? )(?:[0-9]{{2}}){{1,2}}(?: .*)?",
+    re.IGNORECASE,
+)
+# A column holds numbers or dates if this share of its filled cells do; the rest are typing errors.
+_MOST = 0.9
+_FEW_LEVELS = 10
+_GLANCE = 200
+
+
+@dataclass(frozen=True)
+class Text:
+    """Each row's place among ``levels``, or -1 for a gap.
+
+    A categorical is ``declared``: it is levels whatever they spell.
+    """
+
+    codes: IntArray
+    levels: NDArray[np.object_]
+    declared: bool = False
+    ordered: bool = False
+
+    def __getitem__(self, rows: Any) -> "Text":
+        return replace(self, codes=self.codes[rows])
+
+    def counts(self, weights: FloatArray | None = None) -> FloatArray:
+        """Count the rows of each level, and last those with a gap."""
+        return np.roll(np.bincount(self.codes + 1, weights, len(self.levels) + 1), -1).astype(float)
+
+    def spread(self, values: Any, gap: Any = np.nan) -> NDArray[Any]:
+        """Give each row the value of its level."""
+        return np.append(values, gap)[self.codes]
+
+
+def label(value: Any) -> str:
+    """Spell a level or a column's name, the same for 3, 3.0 and "3"."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        value = int(value)
+    return str(value).strip()
+
+
+def make_text(codes: IntArray, values: Any, declared: bool = False, ordered: bool = False) -> Text:
+    """Merge the values that are spelled alike, and take empty ones as gaps."""
+    labels = np.array([label(value) or None for value in values.tolist()], dtype=object)
+    merged, levels = pd.factorize(labels)
+    return Text(np.append(merged, -1)[codes], levels, declared, ordered)
+
+
+def factorize(values: Any) -> Text:
+    """Read a NumPy or pandas column of any objects as text."""
+    return make_text(*pd.factorize(values))
+
+
+def _number(text: str) -> float | None:
+    text = text.lower()
+    if match := _NUMBER.fullmatch(text):
+        value = float(match[2])
+        is_below = (match[1] or "").startswith(("<", "≤"))
+        return None if np.isinf(value) else value - is_below * abs(value) / 2
+    if _BELOW_LIMIT.fullmatch(text):
+        return -np.inf
+    return np.nan if _GAP.fullmatch(text) else _FLAGS.get(text)
+
+
+def parse_numbers(text: Text) -> tuple[FloatArray, NDArray[np.bool_]]:
+    """Return the number that each level spells, and which levels spell none.
+
+    ``<0.4`` is half its limit, ``>9`` is 9, and ``<LOD`` or ``ND`` is minus infinity.
+    """
+    numbers = [_number(level) for level in text.levels]
+    return np.array(numbers, dtype=float), np.array([n is None for n in numbers], dtype=bool)
+
+
+def spells_numbers(text: Text) -> bool:
+    """Say whether text is meant as numbers. Codes such as 02139, or 1, 2 and "more", are not."""
+    glance = text.levels[:_GLANCE]
+    if not any(_NUMBER.fullmatch(level) for level in glance):
+        return all(_number(level) is not None for level in glance)
+    if any(map(_LEADING_ZERO.fullmatch, text.levels)):
+        return False
+    numbers, wrong = parse_numbers(text)
+    is_varied = np.isfinite(numbers).sum() > _FEW_LEVELS
+    return not wrong.any() or (is_varied and _mostly(text, ~wrong))
+
+
+def spells_dates(text: Text) -> bool:
+    """Say whether text is meant as dates."""
+    if not any(map(_is_date, text.levels[:_GLANCE])):
+        return False
+    return _mostly(
+        text, [_is_date(level) or bool(_GAP.match(level.lower())) for level in text.levels]
+    )
+
+
+def has_day_first(text: Text) -> bool:
+    """Say whether 03/04/2024 is in April here: some date starts past 12, or is dotted."""
+    matches = filter(None, map(_YEAR_LAST.fullmatch, text.levels))
+    return any(match[1] and (int(match[1]) > 12 or match[2] == ".") for match in matches)
+
+
+def parse_dates(text: Text, day_first: bool) -> FloatArray:
+    """Return the day that each level spells, or NaN."""
+    days = np.full(len(text.levels), np.nan)
+    for pattern, flag in ((_YEAR_FIRST, False), (_YEAR_LAST, day_first)):
+        found = np.array([bool(pattern.fullmatch(level)) for level in text.levels], dtype=bool)
+        days[found] = to_days(text.levels[found], format="mixed", dayfirst=flag)
+    return days
+
+
+def to_days(dates: Any, **how: Any) -> FloatArray:
+    """Count the days since 1970 began in UTC."""
+    moments = pd.DatetimeIndex(pd.to_datetime(dates, errors="coerce", utc=True, **how))
+    return (moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+
+
+def _is_date(level: str) -> bool:
+    return bool(_YEAR_FIRST.fullmatch(level) or _YEAR_LAST.fullmatch(level))
+
+
+def _mostly(text: Text, chosen: Any) -> bool:
+    counts = text.counts()[:-1]
+    return counts[chosen].sum() >= _MOST * counts.sum()

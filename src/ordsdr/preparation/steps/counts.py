@@ -1,0 +1,76 @@
+"""Counts to logs on a common library size, or to centred log-ratios."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ordsdr.core.data.arrays import IntArray, Matrix
+from ordsdr.errors import InputError
+
+
+@dataclass(frozen=True)
+class LogCounts:
+    """``log(1 + size * x / row total)`` for some ``columns``.
+
+    Attributes
+    ----------
+    columns : ndarray
+        The counts, all of which add to a row's total.
+    rare : ndarray
+        Those among them that too few rows have, and that are left out of the result.
+    size : float
+        The median total of the training rows.
+    centred : bool
+        Whether each row's mean is taken off, which gives centred log-ratios.
+    """
+
+    columns: IntArray
+    rare: IntArray
+    size: float
+    centred: bool
+
+    def apply(self, X: Matrix) -> Matrix:
+        """Return the logs: in place if X is dense, and with the same zeros if it is sparse."""
+        if sparse.issparse(X):
+            _require_counts(X.data.min(initial=0.0))
+            data = np.repeat(self._factors(X.sum(axis=1)), np.diff(X.indptr))
+            data *= X.data
+            return sparse.csr_array((np.log1p(data, out=data), X.indices, X.indptr), X.shape)
+        logs = _part(X, self.columns)
+        logs *= self._factors(np.nansum(logs, axis=1))[:, None]
+        np.log1p(logs, out=logs)
+        if self.centred:
+            counted = np.isin(self.columns, self.rare, invert=True) & ~np.isnan(logs)
+            n_counted = np.maximum(counted.sum(axis=1, keepdims=True), 1)
+            logs -= logs.sum(axis=1, where=counted, keepdims=True) / n_counted
+        if logs is not X:
+            X[:, self.columns] = logs
+        return X
+
+    def _factors(self, totals: Matrix) -> Matrix:
+        return self.size / np.where(totals > 0, totals, 1.0)
+
+
+def learn_log_counts(X: Matrix, columns: IntArray, centred: bool, fewest_rows: int) -> LogCounts:
+    """Learn the scaling for ``columns``, which hold no negative value."""
+    _require_counts(0.0 if len(columns) else -1.0)
+    if sparse.issparse(X):
+        values, totals = X.data, X.sum(axis=1)
+        n_seen = np.bincount(X.indices[values > 0], minlength=X.shape[1])
+    else:
+        values = _part(X, columns)
+        totals, n_seen = np.nansum(values, axis=1), (values > 0).sum(axis=0)
+    # In a table of proportions, the least one stands for a count of 1.
+    unit = values.min(where=values > 0, initial=1.0)
+    size = float(np.median(totals[totals > 0]) / unit) if totals.any() else 1.0
+    return LogCounts(columns, columns[n_seen < fewest_rows], size, centred)
+
+
+def _part(X: Matrix, columns: IntArray) -> Matrix:
+    return X if len(columns) == X.shape[1] else X[:, columns]
+
+
+def _require_counts(least: float) -> None:
+    if least < 0:
+        raise InputError("The table was to be read as counts, but it has negative values.")

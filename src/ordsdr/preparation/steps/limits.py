@@ -1,0 +1,177 @@
+"""The limits past which a cell is gross, and the values that stand in for gaps.
+
+A cell is gross if it is many times as far from its column's centre as any sound cell. How many
+times depends on the column's own tail, so a lognormal or a rare 0/1 column keeps its extremes.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+
+# Under a Pareto tail, one extreme in exp(4) = 55 jumps this far; lighter tails almost never do.
+_TAIL_JUMPS = 4.0
+# For a normal column the least factor comes to about ten standard deviations, at any size.
+_LEAST_FACTOR, _MOST_FACTOR = 3.0, 100.0
+_FEW_CELLS = 30
+_SKEWED = 1.0
+_TILE_WIDTH = 512
+
+
+class Extent(NamedTuple):
+    """Each column's least and greatest value, and whether it has a gap."""
+
+    low: FloatArray
+    high: FloatArray
+    has_gaps: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For each numeric column, the sound range and the values for a gap and for ``<LOD``."""
+
+    lower: FloatArray
+    upper: FloatArray
+    fill: FloatArray
+    floor: FloatArray
+
+    def affect(self, extent: Extent) -> NDArray[np.bool_]:
+        """Flag the columns that have a gap, a gross cell or a value below detection."""
+        is_outside = (extent.low < self.lower) | (extent.high > self.upper)
+        return extent.has_gaps | is_outside | np.isinf(extent.low)
+
+    def is_gross(self, X: FloatArray) -> NDArray[np.bool_]:
+        """Flag the cells outside the limits."""
+        return (np.less(X, self.lower) & np.isfinite(X)) | np.greater(X, self.upper)
+
+    def blank(self, X: FloatArray) -> FloatArray:
+        """Return a copy with gaps for the gross cells, and low values for those below detection."""
+        X = X.copy(order="K")
+        np.copyto(X, self.floor, where=np.isinf(X))
+        np.copyto(X, np.nan, where=self.is_gross(X))
+        return X
+
+    def widened(self, factor: float) -> "Limits":
+        """Return limits that are so many times as far apart."""
+        margin = (factor - 1) / 2 * np.nan_to_num(self.upper - self.lower, posinf=0.0)
+        return replace(self, lower=self.lower - margin, upper=self.upper + margin)
+
+    def updated(self, columns: IntArray, other: "Limits") -> "Limits":
+        """Return a copy that has the other's limits for some columns."""
+        parts = {field.name: getattr(self, field.name).copy() for field in fields(self)}
+        for name, part in parts.items():
+            part[columns] = getattr(other, name)
+        return Limits(**parts)
+
+
+class Survey(NamedTuple):
+    """What a scan of the numeric columns found. A column of two values is never skewed."""
+
+    limits: Limits
+    is_skewed: NDArray[np.bool_]
+
+
+def unlimited(fill: FloatArray) -> Limits:
+    """Return limits under which no cell is gross."""
+    return Limits(np.full(len(fill), -np.inf), np.full(len(fill), np.inf), fill, fill.copy())
+
+
+def extent_of(X: Matrix) -> Extent:
+    """Find the range of each column. A sparse matrix gets one range for all."""
+    if sparse.issparse(X):
+        whole = extent_of(np.append(X.data, 0.0)[:, None])
+        return Extent(*(np.repeat(part, X.shape[1]) for part in whole))  # type: ignore[arg-type]
+    low, high = (f.reduce(X, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))
+    return Extent(low, high, np.isnan(X.max(axis=0, initial=0.0)))
+
+
+def survey(X: Matrix, extent: Extent, weights: FloatArray | None = None) -> Survey:
+    """Learn the limits from the moments, and sort only the columns with a far value."""
+    if sparse.issparse(X):
+        return Survey(unlimited(np.zeros(X.shape[1])), np.zeros(X.shape[1], dtype=bool))
+    if np.isinf(extent.low).any():
+        X = np.where(np.isinf(X), np.nan, X)
+        extent = extent_of(X)
+    low = extent.low.copy()
+    n_rows, mean, sd, is_skewed = _moments(X, extent, weights)
+    reach = np.fmax(extent.high - mean, mean - low)
+    centre, radius = mean.copy(), np.where(sd > 0, reach * _least_factor(n_rows), np.inf)
+    # The farthest of n normal values lies about sqrt(2 log n) standard deviations out.
+    far = np.flatnonzero((sd > 0) & (reach > sd * (0.5 + np.sqrt(2 * np.log(n_rows.clip(1))))))
+    for part in runs(0, len(far), 16 * CACHE_NUMBERS // len(X)):
+        centre[far[part]], radius[far[part]] = _sound_range(X.T[far[part]])
+    lower, upper = centre - radius, centre + radius
+    if len(gross := np.flatnonzero((low < lower) | (extent.high > upper))):
+        sound = X[:, gross]
+        sound[(sound < lower[gross]) | (sound > upper[gross])] = np.nan
+        inner = extent_of(sound)
+        _, mean[gross], _, is_skewed[gross] = _moments(sound, inner, weights)
+        low[gross] = inner.low
+    # Half the least value is the usual stand-in for a concentration too low to measure.
+    floor = np.nan_to_num(np.where(low > 0, low / 2, low))
+    return Survey(Limits(lower, upper, mean, floor.clip(lower)), is_skewed)
+
+
+def _least_factor(n_cells: NDArray[np.number]) -> FloatArray:
+    """Widen the limits where few cells show what the column can hold."""
+    return _LEAST_FACTOR * (1 + _FEW_CELLS / np.maximum(n_cells, 1))
+
+
+def _moments(
+    X: FloatArray, extent: Extent, weights: FloatArray | None
+) -> tuple[IntArray, FloatArray, FloatArray, NDArray[np.bool_]]:
+    """Return each column's filled cells, mean and standard deviation, and whether it is skewed."""
+    weights = np.ones(len(X)) if weights is None else weights
+    half = np.nan_to_num(extent.high / 2 - extent.low / 2)
+    middle, scale = np.nan_to_num(extent.low) + half, np.where(half > 0, half, 1.0)
+    n_rows, sums = np.full(X.shape[1], len(X)), np.zeros((4, X.shape[1]))
+    for part in runs(0, X.shape[1], _TILE_WIDTH):
+        has_gaps = extent.has_gaps[part].any()
+        for rows in runs(0, len(X), CACHE_NUMBERS // (part.stop - part.start)):
+            u, w = X[rows, part] - middle[part], weights[rows]
+            u /= scale[part]  # from -1 to 1, so that the powers lose no digits
+            if has_gaps:
+                gaps = np.isnan(u)
+                np.copyto(u, 0.0, where=gaps)
+                n_rows[part] -= gaps.sum(axis=0)
+                sums[0, part] -= w @ gaps
+            sums[0, part] += w.sum()
+            sums[1, part] += w @ u
+            sums[2, part] += w @ (power := u * u)
+            sums[3, part] += w @ np.multiply(power, u, out=power)
+    mean, square, cube = sums[1:] / np.where(n_rows, sums[0], 1.0)
+    sd = np.sqrt((square - mean**2).clip(0))
+    is_lopsided = np.abs(cube - 3 * mean * square + 2 * mean**3) > _SKEWED * sd**3
+    has_two_values = square > 1 - 1e-12
+    return n_rows, middle + mean * half, sd * half, is_lopsided & ~has_two_values
+
+
+def _sound_range(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the median of each row of ``columns``, and how far from it a sound value can lie."""
+    values = np.sort(np.ascontiguousarray(columns))
+    each, n_filled = np.arange(len(values)), (~np.isnan(values)).sum(axis=1)
+    median = values[each, (n_filled - 1) // 2] / 2 + values[each, n_filled // 2] / 2
+    distances = np.fmax(np.abs(values - median[:, None]), 0.0)
+    n_off = np.count_nonzero(distances, axis=1)
+
+    # Only the farthest few may be gross. The tenth that follows them shows the honest tail.
+    n_suspect = np.minimum(3 + n_filled // 50, n_off // 8)
+    last = np.minimum(n_suspect + np.maximum(n_off // 10, 10), n_off - 1)
+    cut = distances.shape[1] - last.max() - 1
+    farthest = np.sort(np.partition(distances, cut)[:, cut:])[:, ::-1]
+    logs = np.log(np.where(farthest > 0, farthest, 1.0))
+    rank = np.arange(logs.shape[1])
+    in_tail = (rank >= n_suspect[:, None]) & (rank < last[:, None])
+    excess = ((logs - logs[each, last, None]) * in_tail).sum(axis=1)
+    tail_index = excess / np.maximum(last - n_suspect, 1)  # Hill's estimator
+    factor = np.exp(np.minimum(_TAIL_JUMPS * tail_index, np.log(_MOST_FACTOR)))
+    factor = np.maximum(factor, _least_factor(n_off))
+
+    is_jump = farthest[:, :-1] / factor[:, None] > farthest[:, 1:]
+    n_gross = ((is_jump & (rank[1:] <= n_suspect[:, None])) * rank[1:]).max(axis=1, initial=0)
+    return median, factor * farthest[each, n_gross]
