@@ -1,48 +1,58 @@
 """Save a fitted estimator to a file of plain numbers and text, and load it again."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import ordsdr
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.errors import InputError, Setting, ignoring
+from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.ranked import RankedTransformer
 from ordsdr.estimators.methods.custom import CustomReduction
-from ordsdr.estimators.predictors.tuned import TunedPredictor
-from ordsdr.evaluation.held_out import ranking_of
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.model.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
 from ordsdr.io.model.codec import Decoder, Encoder, ForeignObjectError
+from ordsdr.io.model.format_1 import preparer_from_encoding
 from ordsdr.io.model.records import ESTIMATORS
-from ordsdr.io.model.withholding import disclosures, withhold
+from ordsdr.io.model.withholding import disclosures, rows_given_back, withhold
+from ordsdr.preparation.preparer import Preparer, split_pipeline
 
-__all__ = ["disclosures", "load", "load_with_encoding", "save"]
+__all__ = ["disclosures", "load", "load_with_encoding", "rows_given_back", "save"]
 
-_COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+_STORED_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "prepare_")
 _PICKLE = "store the model with joblib.dump, whose files run code when they are loaded"
 # These steer the fit and play no part after it.
 _STAND_INS = {"cv": "cv=5", "random_state": "random_state=0"}
 
 
-def save(model: Any, path: StrPath, *, encoding: dict[str, Any] | None = None) -> None:
+def save(
+    model: Any, path: StrPath, allow_rows: bool = False, *, encoding: dict[str, Any] | None = None
+) -> None:
     """Write a fitted estimator to a file that holds neither code nor the training rows.
 
     Parameters
     ----------
     model : estimator
-        A fitted estimator of this package, or of a method of your own that is built on it.
+        A fitted estimator of this package, or of a method of your own that is built on it; or a
+        ``Pipeline`` of a :class:`Preparer` and such an estimator.
     path : str or path
         The file, under exactly this name. It is replaced only once the new one is complete.
+    allow_rows : bool, default=False
+        Save even a model that would give training rows back: one that stores rows or their
+        scores, or a fit to wide data that keeps more directions than half its rows.
     encoding : dict, optional
-        How ``ordsdr fit`` read the table's columns, in plain JSON types.
+        How ``ordsdr fit`` read the table, in plain JSON types.
 
     Raises
     ------
     ValueError
-        If the model holds an object that is not plain data, such as a callable ``order``.
+        If the model holds an object that is not plain data, such as a callable ``order``, or
+        would give rows back.
 
     Examples
     --------
@@ -55,18 +65,36 @@ def save(model: Any, path: StrPath, *, encoding: dict[str, Any] | None = None) -
     ...     load(f"{folder}/wine.npz")
     DR(n_components=2)
     """
-    name = type(model).__name__
-    if not isinstance(model, RankedTransformer | TunedPredictor):
+    preparer, estimator = split_pipeline(model)
+    if not isinstance(estimator, Reducer):
         raise ValueError(
-            f"save takes one of ordsdr's estimators and then a path, but was given a {name}. "
-            f"For a pipeline or a search, save the step itself, or {_PICKLE}."
+            "save takes one of ordsdr's estimators, or a Pipeline of a Preparer and one, and then "
+            f"a path, but was given a {type(estimator).__name__}. For a longer pipeline or a "
+            f"search, save the step itself, or {_PICKLE}."
         )
-    check_is_fitted(model)
+    check_is_fitted(estimator)
     encode = Encoder()
-    parameters = _encode_parameters(model, encode)
+    header = {"written_by": ordsdr.__version__, **_encode_estimator(estimator, encode)}
+    if preparer is not None:
+        check_is_fitted(preparer)
+        header["pipeline"] = {
+            "steps": [name for name, _ in model.steps],
+            "preparation": encode(preparer.preparation_, "pipeline.preparation"),
+            "output": _output_of(preparer),
+        }
+    if not allow_rows and (reason := rows_given_back(model)):
+        remedy = " to save it as it is, and guard the file as you would the data."
+        raise InputError(
+            f"The model was not saved. {reason} Or use ", Setting("allow_rows", True), remedy
+        )
+    write_archive(path, header | {"encoding": encoding}, encode.arrays)
+
+
+def _encode_estimator(model: Any, encode: Encoder) -> dict[str, Any]:
+    name, parameters = type(model).__name__, _encode_parameters(model, encode)
     try:
         for key in vars(model):
-            if key.endswith("_") and not key.startswith("_") and key not in _COLUMN_ATTRIBUTES:
+            if key.endswith("_") and not key.startswith("_") and key not in _STORED_ATTRIBUTES:
                 raise ForeignObjectError(key)
         state = encode(withhold(model._fitted()), "state")
     except ForeignObjectError as error:
@@ -74,18 +102,21 @@ def save(model: Any, path: StrPath, *, encoding: dict[str, Any] | None = None) -
             f"This {name} holds an object ({error}) that a model file cannot. Fit it again with "
             f"a named order and with text or numbers as classes, or {_PICKLE}."
         ) from None
-    header = {
-        "written_by": ordsdr.__version__,
+    preparer = getattr(model, "prepare_", None)
+    return {
         "estimator": name,
         "built_in": name in ESTIMATORS and type(model) is getattr(ordsdr, name),
         "parameters": parameters,
         "n_features": int(model.n_features_in_),
         "feature_names": encode(getattr(model, "feature_names_in_", None), "feature_names"),
-        "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
-        "encoding": encoding,
+        "output": _output_of(model),
+        "preparation": preparer and encode(preparer.preparation_, "preparation"),
         "state": state,
     }
-    write_archive(path, header, encode.arrays)
+
+
+def _output_of(model: Any) -> str | None:
+    return getattr(model, "_sklearn_output_config", {}).get("transform")
 
 
 def _encode_parameters(model: Any, encode: Encoder) -> dict[str, Any]:
@@ -120,13 +151,13 @@ def load(path: StrPath, *, classes: Iterable[type] = ()) -> Any:
 
     Returns
     -------
-    estimator
+    estimator or Pipeline
         It gives the same output as the one that was saved. It cannot take further rows.
 
     Raises
     ------
     ValueError
-        If the file is damaged, of another kind, or from a newer format.
+        If the file is damaged, altered, of another kind, or from a newer format.
 
     Examples
     --------
@@ -139,26 +170,50 @@ def load(path: StrPath, *, classes: Iterable[type] = ()) -> Any:
     ...     load(f"{folder}/iris.npz").predict(X[[0, 50, 100]])
     array([0, 1, 2])
     """
-    return load_with_encoding(path, classes=classes)[0]
+    return _load(path, classes)[0]
 
 
 def load_with_encoding(
     path: StrPath, *, classes: Iterable[type] = ()
 ) -> tuple[Any, dict[str, Any] | None]:
-    """Return what :func:`load` does, and the ``encoding`` that was saved with it."""
+    """Return a model that takes the table's own columns, and the ``encoding`` saved with it.
+
+    A file from the command of format 1 comes back as a ``Pipeline`` that encodes as it did.
+    """
+    model, header = _load(path, classes)
+    encoding = header["encoding"]
+    if header["version"] == 1 and encoding is not None:
+        try:
+            preparer = preparer_from_encoding(encoding, _mean_of(model))
+            model = Pipeline([("preparer", preparer), ("model", model)])
+            _try_out(model)
+        except Exception as error:
+            raise damaged(path) from error
+    return model, encoding
+
+
+def _load(path: StrPath, classes: Iterable[type]) -> tuple[Any, dict[str, Any]]:
     header, arrays = read_archive(path)
     cls = _class_of(header, classes, path)
     try:
         model = _restore(cls, header, arrays)
+        if (pipeline := header.get("pipeline")) is not None:
+            preparer = Preparer.fitted(Decoder(arrays)(pipeline["preparation"]))
+            steps = [_with_output(preparer, pipeline["output"]), model]
+            model = Pipeline(list(zip(pipeline["steps"], steps, strict=True)))
         _try_out(model)
-        model.set_output(transform=header["output"])
-        if header["output"] not in (None, "default", "pandas", "polars") or not isinstance(
-            header["encoding"], dict | None
-        ):
-            raise ValueError("a setting of no known kind")
+        _with_output(split_pipeline(model)[1], header["output"])
+        if not isinstance(header["encoding"], dict | None):
+            raise ValueError("an encoding of no known kind")
     except Exception as error:  # A file that is not as it was written can fail in any way.
         raise damaged(path) from error
-    return model, header["encoding"]
+    return model, header
+
+
+def _with_output(model: Any, output: str | None) -> Any:
+    if output not in (None, "default", "pandas", "polars"):
+        raise ValueError("an output of no known kind")
+    return model.set_output(transform=output)
 
 
 def _class_of(header: dict[str, Any], classes: Iterable[type], path: StrPath) -> type:
@@ -182,11 +237,13 @@ def _class_of(header: dict[str, Any], classes: Iterable[type], path: StrPath) ->
 
 
 def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
-    n_features = header["n_features"]
-    decode = Decoder(arrays, {"p": n_features})
+    decode, n_features = Decoder(arrays), header["n_features"]
     model = cls(**{key: decode(value) for key, value in header["parameters"].items()})
-    model._fit = decode(header["state"])
-    model.n_features_in_ = n_features
+    model._fit, model.n_features_in_ = decode(header["state"]), n_features
+    if (preparation := decode(header.get("preparation"))) is not None:
+        model.prepare_ = Preparer.fitted(preparation)
+    if n_features != decode.lengths.get("u", decode.lengths["p"]):
+        raise ValueError("the number of columns does not match the arrays")
     if (names := decode(header["feature_names"])) is not None:
         if names.dtype != object or names.shape != (n_features,):
             raise ValueError("the names do not match the columns")
@@ -194,20 +251,28 @@ def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
     return model
 
 
+def _mean_of(model: Any) -> FloatArray:
+    return model.mean_ if hasattr(model, "mean_") else model._fit.result.map.mean
+
+
 def _try_out(model: Any) -> None:
     """Use the model once, so that parts that do not belong together fail here and not later."""
-    ranking = ranking_of(model)
-    row = (model.mean_ if hasattr(model, "mean_") else model._fit.result.map.mean)[None]
-    with warnings.catch_warnings(action="ignore"):  # the row has no column names
-        model.summary()
-        if isinstance(model, RankedTransformer):
-            model.reorder("eigenvalue")
+    preparer, estimator = split_pipeline(model)
+    if preparer := preparer or getattr(estimator, "prepare_", None):
+        row = np.full((1, preparer.n_features_in_), np.nan)
+    else:
+        row = _mean_of(estimator)[None]
+    ranking = getattr(estimator._fit, "result", estimator._fit).ranking
+    with ignoring(UserWarning):  # the row has no column names
+        estimator.summary()
+        if isinstance(estimator, RankedTransformer):
+            estimator.reorder("eigenvalue")
         scores = np.asarray(model.transform(row))
         output = getattr(model, "predict_proba" if is_classifier(model) else "predict", None)
         finite = np.isfinite(scores).all() and (output is None or np.isfinite(output(row)).all())
     if not (
         finite
-        and scores.shape == (1, model.n_components_)
+        and scores.shape == (1, estimator.n_components_)
         and len(ranking.slicing) == len(ranking.projected.counts)
     ):
         raise ValueError("the parts of the model do not agree")

@@ -55,11 +55,13 @@ def learn_preparation(
     codings, left_out, is_identifier = [], {}, options.identifiers(columns.layout)
     for j in sorted({*columns.others, *covariates.tolist()}):
         coding: levels.LevelCoding | DateCoding | None = None
-        if columns.layout.kinds[j] in (Kind.DATE, Kind.DAY_FIRST_DATE):
+        if is_identifier[j] and j not in covariates:
+            continue
+        if columns.layout.kinds[j] >= Kind.DATE:
             coding = learn_dates(j, columns.values(j), fewest)
         elif j in covariates:
             coding = _learn_batches(columns, j, repeats, fewest)
-        elif not is_identifier[j]:
+        else:
             text = columns.text(j)
             counts = text.counts(repeats)
             frequent = levels.frequent_levels(text, counts, fewest)

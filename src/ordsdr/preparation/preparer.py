@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -99,6 +100,13 @@ class Preparer(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def split_pipeline(model: Any) -> tuple[Preparer | None, Any]:
+    """Take a pipeline of a preparer and one more step apart; give any other model after None."""
+    if isinstance(model, Pipeline) and len(model) == 2 and type(model[0]) is Preparer:
+        return model[0], model[1]
+    return None, model
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Any:

@@ -18,6 +18,7 @@ from sklearn.model_selection import KFold
 
 import ordsdr
 from ordsdr import DR, SAVE, SIR, OrderedPCA, Reordered, SDRClassifier, SDRRegressor
+from ordsdr.io.model.archive import write_archive
 from ordsdr.io.model.records import RECORDS
 from ordsdr.io.model.schema import Record
 from ordsdr.io.model_file import disclosures, load, load_with_encoding, save
@@ -69,11 +70,11 @@ def test_every_field_of_every_record_is_in_the_format():
     missing = {
         (name, field.name)
         for name, record in RECORDS.items()
+        if dataclasses.is_dataclass(record.cls) and not record.upgrade
         for field in dataclasses.fields(record.cls)
-        if not record.upgrade
-        and field.name not in {record.attributes.get(key, key) for key in record.fields}
+        if field.name not in {record.attributes.get(key, key) for key in record.fields}
     }
-    assert missing == {("slicing", "first")}  # the first row's class, which only a fit needs
+    assert missing == {("slicing", "first"), ("reduction", "extras")}  # only a fit needs these
 
 
 def test_a_renamed_attribute_keeps_its_stored_key():
@@ -94,11 +95,6 @@ def test_partial_custom_and_joint_models_come_back_exactly(rng, path):
         loaded = round_trip(model.fit(rows, response), path)
         assert_array_equal(loaded.transform(rows), model.transform(rows))
         assert loaded.summary().attrs == model.summary().attrs
-
-
-def test_landmarks_are_disclosed(rng):
-    model = ordsdr.KernelSIR(n_landmarks=20).fit(*table(rng)[:2])
-    assert disclosures(model) == ["The model file holds 20 training rows, as landmarks."]
 
 
 def test_a_new_process_gives_the_same_bits(rng, tmp_path):
@@ -255,7 +251,35 @@ def test_a_wide_file_does_not_span_the_rows_yet_reorders_exactly(rng, path):
     again = round_trip(pickle.loads(pickle.dumps(copy.deepcopy(loaded.reorder("welch")))), path)
     assert_allclose(again.transform(X), model.reorder("welch").transform(X), atol=1e-12)
     assert disclosures(model) == []
-    assert "39 directions" in disclosures(clone(model).set_params(n_components=None).fit(X, y))[0]
+
+
+@pytest.mark.parametrize("weights", [None, np.full(40, 30)])
+def test_a_wide_fit_with_more_directions_than_half_its_rows_needs_leave(weights, rng, path):
+    X, y = rng.normal(size=(40, 300)), np.arange(40) % 2
+    model = OrderedPCA(21, weighting="counts").fit(X, y, weights)
+    with pytest.raises(ValueError, match=r"21 directions.*at most 20.*allow_rows=True"):
+        save(model, path)
+    assert not path.exists()
+    save(model, path, allow_rows=True)
+    assert_array_equal(load(path).transform(X), model.transform(X))
+    assert "21 directions" in disclosures(model)[0]
+    save(clone(model).set_params(n_components=20).fit(X, y, weights), path)
+    save(OrderedPCA().fit(X[:, :30], y), path)
+
+
+def test_the_covariance_is_left_out_where_a_flag_marks_one_row(rng, path):
+    X, y = np.c_[rng.normal(size=(200, 19)), np.arange(200) == 7], np.arange(200) % 2
+
+    def rebuilt_row(model):
+        covariance = np.linalg.pinv(model.directions_.T @ model.directions_)
+        return model.mean_ + 200 * covariance[-1]
+
+    model = DR(2, shrinkage=0).fit(X, y)
+    assert_allclose(rebuilt_row(model)[:-1], X[7, :-1], atol=0.02)
+    loaded = round_trip(model, path)
+    assert np.abs(rebuilt_row(loaded) - X[7])[:-1].mean() > 0.5
+    assert_array_equal(loaded.transform(X), model.transform(X))
+    assert "covariance" in disclosures(DR().fit(X, y))[0]
 
 
 def test_the_file_does_not_grow_with_the_rows(rng, path):
@@ -276,6 +300,11 @@ def parts(rng, path):
     return json.loads(arrays.pop("header").item()), arrays
 
 
+def resave(path, header, arrays):
+    """Write a file whose digest is right, so that what it holds must be found wanting."""
+    write_archive(path, {key: header[key] for key in header if key != "digest"}, arrays)
+
+
 def rewrite(path, header, arrays, write=np.savez):
     with path.open("wb") as file:
         write(file, header=json.dumps(header), **arrays)
@@ -284,12 +313,12 @@ def rewrite(path, header, arrays, write=np.savez):
 def test_newer_and_foreign_files_are_named_as_such(parts, path):
     header, arrays = parts
     for change, message in [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 3}, "version 3.*upgrade"),
         ({"estimator": "Future"}, "newer ordsdr"),
         ({"estimator": "os.system"}, "damaged"),
         ({"format": "other"}, "not an ordsdr model"),
     ]:
-        rewrite(path, header | change, arrays)
+        resave(path, header | change, arrays)
         with pytest.raises(ValueError, match=message):
             load(path)
     for content in (b"", b"a,b\n1,2\n", pickle.dumps(DR())):
@@ -298,6 +327,24 @@ def test_newer_and_foreign_files_are_named_as_such(parts, path):
             load(path)
     with pytest.raises(ValueError, match="not a file"):
         load(path.parent)
+
+
+def test_an_altered_file_is_refused_but_a_repacked_one_is_not(parts, path):
+    header, arrays = parts
+    unsigned = {key: header[key] for key in header if key != "digest"}
+    floats = [name for name, array in arrays.items() if array.dtype == float and array.size]
+    renamed = header | {"feature_names": {"texts": list("abcd")}}
+    for changed in [
+        (renamed, arrays),
+        (unsigned, arrays),
+        (header | {"version": 1}, arrays),
+        *((header, arrays | {name: np.nextafter(arrays[name], 1e9)}) for name in floats),
+    ]:
+        rewrite(path, *changed)
+        with pytest.raises(ValueError, match="altered"):
+            load(path)
+    rewrite(path, dict(reversed(header.items())), dict(reversed(arrays.items())))
+    assert load(path).n_features_in_ == 4
 
 
 def test_a_pickle_inside_the_file_is_never_run(parts, path):
@@ -349,6 +396,6 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed(parts, path, rng):
 def test_an_array_of_the_wrong_shape_is_refused(parts, path):
     header, arrays = parts
     for name, array in arrays.items():
-        rewrite(path, header, arrays | {name: np.concatenate([array] * 7)})
+        resave(path, header, arrays | {name: np.concatenate([array] * 7)})
         with pytest.raises(ValueError, match="damaged"):
             load(path)

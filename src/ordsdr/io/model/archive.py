@@ -1,5 +1,6 @@
 """An ``.npz`` file of plain arrays and a JSON header, read in memory bounded by its size."""
 
+import hashlib
 import io
 import json
 import math
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.io.atomic import StrPath, atomic_write
 
-FORMAT, VERSION = "ordsdr-model", 1
+FORMAT, VERSION = "ordsdr-model", 2
 MOST_HEADER_BYTES = 2**27
 _HEADER = "header.npy"
 _SMALL = 2**20
@@ -30,7 +31,9 @@ class ModelFileError(ValueError):
 
 def write_archive(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """Write the file whole or not at all."""
-    text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False)
+    header = {"format": FORMAT, "version": VERSION, **header}
+    header = json.loads(json.dumps(header, allow_nan=False))  # as it will be read
+    text = json.dumps(header | {"digest": _digest(header, arrays)})
     if len(text) > MOST_HEADER_BYTES - _SMALL:
         raise ValueError(
             f"The names of the columns and classes take {len(text) / 1e6:,.0f} MB, and a model "
@@ -41,7 +44,7 @@ def write_archive(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str,
 
 
 def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
-    """Return the header and the arrays, having checked the format, version and sizes."""
+    """Return the header and the arrays, having checked the format, sizes and digest."""
     if Path(path).exists() and not Path(path).is_file():
         raise ModelFileError(f"{path} is not a file. Give the name of a saved model.")
     with Path(path).open("rb") as file:
@@ -56,7 +59,12 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
                 if total > size:
                     raise _oversized(path, total, size)
                 require_memory(total / 4, f"Loading {path}", _FREE_MEMORY)
-                return header, {m.filename[:-4]: _read_array(archive, m) for m in members}
+                arrays = {m.filename[:-4]: _read_array(archive, m) for m in members}
+                digest = header.pop("digest", None)
+                is_checked = digest is not None or header["version"] > 1  # format 1 had none
+                if is_checked and digest != _digest(header, arrays):
+                    raise damaged(path)
+                return header, arrays
         except (ModelFileError, MemoryError):
             raise
         except Exception as error:  # zipfile, zlib, NumPy and json have some ten kinds among them
@@ -65,7 +73,19 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
 
 def damaged(path: StrPath) -> ModelFileError:
     """Return the error for a file that is not as it was written."""
-    return ModelFileError(f"{path} is cut short or damaged. Copy it again, or save the model anew.")
+    return ModelFileError(
+        f"{path} is cut short, damaged or altered. Copy it again, or save the model anew."
+    )
+
+
+def _digest(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> str:
+    """Return the SHA-256 of the header, and of each array's name, type, shape and values."""
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(arrays):
+        array = np.ascontiguousarray(arrays[name], arrays[name].dtype.newbyteorder("<"))
+        digest.update(json.dumps([name, array.dtype.str, array.shape]).encode())
+        digest.update(array.data)
+    return digest.hexdigest()
 
 
 def _foreign(path: StrPath) -> ModelFileError:

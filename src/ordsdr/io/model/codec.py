@@ -14,7 +14,7 @@ from ordsdr.io.model.records import RECORDS
 
 _NAMES = {record.cls: name for name, record in RECORDS.items() if not record.upgrade}
 _SCALARS = {"none": (type(None),), "bool": (bool,), "int": (int,), "float": (float, int)}
-_KINDS = {"float": "f", "int": "iu", "label": "biufSUO"}
+_KINDS = {"float": "f", "bool": "b", "int": "iu", "label": "biufSUO"}
 
 
 class ForeignObjectError(TypeError):
@@ -66,7 +66,7 @@ class Decoder:
     """Rebuilds values, checking each record's types and shapes. Raises on anything else."""
 
     arrays: Arrays
-    lengths: dict[str, int]
+    lengths: dict[str, int] = field(default_factory=dict)
 
     def __call__(self, stored: Any) -> Any:
         """Decode one value. An array is handed out only once, which bounds the memory."""
@@ -93,11 +93,15 @@ class Decoder:
         types = RECORDS[name].fields
         values = {key: self(part) for key, part in parts.items()}
         for key, value in values.items():
-            if not any(self._is(value, kind) for kind in types[key].split("|")):
+            kinds = types[key].removeprefix("tuple of ")
+            items = [value] if kinds == types[key] else value
+            if not all(any(self._is(item, kind) for kind in kinds.split("|")) for item in items):
                 raise ValueError(f"{name}.{key} is not {types[key]}")
         return RECORDS[name].build(values)
 
     def _is(self, value: Any, kind: str) -> bool:
+        if kind == "any":
+            return True
         if kind in RECORDS:
             return type(value) is RECORDS[kind].cls
         if kind in _SCALARS:

@@ -6,6 +6,7 @@ from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.selection.dimension import DimensionChoice
 from ordsdr.estimators.base.ranked import Fit
+from ordsdr.io.model.preparation_records import PREPARATION_RECORDS
 from ordsdr.io.model.schema import Record
 from ordsdr.io.model.tuned_records import TUNED_RECORDS
 from ordsdr.io.model.withholding import Abridged
@@ -87,4 +88,5 @@ RECORDS = {
         },
     ),
     **TUNED_RECORDS,
+    **PREPARATION_RECORDS,
 }

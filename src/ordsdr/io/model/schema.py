@@ -1,9 +1,9 @@
 """How a model file describes a record. Stored names never change; classes and attributes may.
 
 A field's type is ``int``, ``float``, ``bool``, ``str``, ``order``, ``none``, ``table`` (named
-columns), ``details`` (named values), the name of a record, or an array such as ``float[r,p]``;
-``|`` separates alternatives. A letter stands for one length throughout an estimator, such as p
-columns, r candidates and H slices; ``_`` is any length.
+columns), ``details`` (named values), ``any``, the name of a record, or an array such as
+``float[r,p]``; ``|`` separates alternatives, and ``tuple of`` may precede them. A letter stands for
+one length throughout an estimator, such as p columns, r candidates and H slices; ``_`` is any.
 
 To keep old files opening, give a new field a default in its class, list a renamed attribute under
 ``attributes``, and give a record that no class matches any more an ``upgrade``.

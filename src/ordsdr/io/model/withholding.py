@@ -10,9 +10,9 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.methods.penalized.kernel_sir import KernelScores
 from ordsdr.core.ordering.orders import CRITERIA, Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
-from ordsdr.core.rules.spline import Spline
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.estimators.base.ranked import Fit
+from ordsdr.preparation.preparer import split_pipeline
 
 _FEWEST_ROWS = 3
 # These see the slice means only through their variance.
@@ -77,7 +77,7 @@ def withhold(state: Fit | Tuned) -> Fit | Tuned:
         return state
     ranking = _masked(result.ranking)
     has_means = ranking is result.ranking
-    if has_means and not _is_wide(result):
+    if has_means and not (_is_wide(result) or _singles_out(result)):
         return state
     orders = CRITERIA if has_means else _ORDERS_WITHOUT_MEANS
     rows = _leading_rows(result.ranking, state.n_components, list(orders))
@@ -127,28 +127,64 @@ def _is_wide(result: Any) -> bool:
     return bool(ranking.projected.counts.sum() <= n_varying or len(ranking.scores) < rank_bound)
 
 
+def _singles_out(result: Any) -> bool:
+    """Say whether a 0/1 column marks one or two rows, which the covariance would give back."""
+    share = np.minimum(result.mean, 1 - result.mean)
+    is_flag = (share > 0) & np.isclose(result.sd**2, share * (1 - share), rtol=0.1, atol=0)
+    return bool(
+        (is_flag & (share * result.ranking.projected.counts.sum() < _FEWEST_ROWS - 0.5)).any()
+    )
+
+
+def _result_of(model: Any) -> tuple[Any, int]:
+    """Return the record that has a model's directions, and how many of them it keeps."""
+    estimator = split_pipeline(model)[1]
+    state = estimator._fitted()
+    return getattr(state, "result", state), estimator.n_components_
+
+
+def rows_given_back(model: Any) -> str | None:
+    """Say why a model's file would give training rows back, and how to avoid that; or None."""
+    result, n_kept = _result_of(model)
+    if isinstance(result, KernelScores):
+        holds_rows = getattr(result.map, "holds_rows", False)
+    else:
+        holds_rows = getattr(result, "holds_rows", False)
+    if holds_rows:
+        return "It stores training rows or their scores. Fit it again with this release."
+    if isinstance(result, KernelScores):
+        return None
+    ranking, n_varying = result.ranking, np.count_nonzero(result.sd)
+    n_rows, n_found = round(ranking.projected.counts.sum()), len(ranking.scores)
+    if ranking.weighting == "counts" and max(len(ranking.slicing), 10) <= n_found < n_varying / 2:
+        n_rows = min(n_rows, n_found + 1)  # repeats overstate the rows, but the rank shows them
+    if n_rows <= n_varying and n_kept > n_rows / 2:
+        return (
+            f"It keeps {n_kept:,} directions of wide data with {n_rows:,} rows, from which a row "
+            f"can be completed. Keep at most {n_rows // 2:,} directions."
+        )
+    return None
+
+
 def disclosures(model: Any) -> list[str]:
     """Say what a fitted model's file will still tell about single rows; usually nothing."""
-    state = withhold(model._fitted())
-    result = state if isinstance(state, Tuned) else state.result
-    if isinstance(result, KernelScores):
-        return [f"The model file holds {len(result.map.landmarks)} training rows, as landmarks."]
+    result, n_kept = _result_of(model)
     ranking, notes = result.ranking, []
+    if reason := rows_given_back(model):
+        notes.append(f"The model file gives training rows back. {reason}")
     if len(small := _small_slices(ranking)):
         notes.append(
             f"The model was fitted to a slice with hardly any distinct rows "
             f"({ranking.slicing.name(small[0])}). The file leaves its mean out of the ranking, "
             "but the directions, and a classifier's rule, still reflect those rows."
         )
-    if isinstance(state, Tuned):
-        if isinstance(state.rule, Spline) and len(state.rule.basis.centres):
-            notes.append(
-                f"The model file holds the {len(state.rule.basis.centres)} centres of a spline, "
-                "which can be the scores of single training rows."
-            )
-    elif _is_wide(result) and state.n_components >= max(len(ranking.slicing), 10):
+    if (
+        isinstance(result, Reduction)
+        and n_kept == len(ranking.scores) >= len(ranking.slicing)
+        and _singles_out(result)
+    ):
         notes.append(
-            f"The model file holds {state.n_components} directions of wide data, which together "
-            "come close to spanning the training rows. Keep fewer components before sharing it."
+            "The model keeps every direction, which gives the covariance matrix, and so the one or "
+            "two rows that a rare 0/1 column marks. Keep fewer directions before sharing the file."
         )
     return notes

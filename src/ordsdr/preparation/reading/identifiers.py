@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.preparation.reading.columns import Columns, Kind
 
-_SUBJECT_NAME = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*|subject|patient)|.*[a-z](ID|Id)")
-_ROW_NAME = re.compile(
-    r"(?i:index|row(names)?|sample|case|(.*[ _.-])?(no|nr|number|code)\.?)"
-    r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|"
+SUBJECT_NAME = re.compile(
+    r"(?i:(.*[ _.-])?id|id[ _.-].*|subject|patient|donor|participant)|.*[a-z](ID|Id)"
 )
+INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames")
+_ROW_NAME = re.compile(r"(?i:index|row|sample|case|(.*[ _.-])?(no|nr|number|code)\.?)|")
 _TIME_NAME = re.compile(r"(?i:t|x\d*|.*(time|day|week|month|year|period|age|trend|step|rank).*)")
 _NO_NAME = re.compile(r"0|column_1")
 _SERIAL_NUMBER = 10**5
@@ -32,7 +32,9 @@ def find_identifiers(columns: Columns) -> NDArray[np.bool_]:
     if layout.names is None or layout.is_sparse or len(found) == 1:
         return found
     for j, name in enumerate(layout.names):
-        if layout.kinds[j] == Kind.LEVELS and _SUBJECT_NAME.fullmatch(name):
+        if INDEX_NAME.fullmatch(name):
+            found[j] = True
+        elif layout.kinds[j] == Kind.LEVELS and SUBJECT_NAME.fullmatch(name):
             text = columns.text(j)
             found[j] = not text.declared and len(text.levels) > 2 and _have_digits(text.levels)
     low, high, _ = columns.extent
@@ -41,14 +43,14 @@ def find_identifiers(columns: Columns) -> NDArray[np.bool_]:
     is_only_large = is_large & (is_large.sum() == 1)
     for k, j in enumerate(layout.numeric.tolist()):
         name = layout.names[j]
-        if _SUBJECT_NAME.fullmatch(name):
-            found[j] = _distinct_whole_numbers(columns.values(j)) > 2
+        if SUBJECT_NAME.fullmatch(name):
+            found[j] |= _distinct_whole_numbers(columns.values(j)) > 2
         elif (
             _ROW_NAME.fullmatch(name)
             or (may_count[k] and n_rows >= _FEWEST_ROWS and not _TIME_NAME.fullmatch(name))
             or (is_only_large[k] and low[k] >= high[k] / 1000 and _NO_NAME.fullmatch(name))
         ):
-            found[j] = _distinct_whole_numbers(columns.values(j)) >= _NEARLY_ALL * n_rows
+            found[j] |= _distinct_whole_numbers(columns.values(j)) >= _NEARLY_ALL * n_rows
     return found
 
 

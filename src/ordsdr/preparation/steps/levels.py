@@ -40,13 +40,13 @@ class LevelCoding:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        folded = {level.casefold(): k for k, level in enumerate(self.levels)}
+        folded = {_retyped(level): k for k, level in enumerate(self.levels)}
         return folded | {level: k for k, level in enumerate(self.levels)}
 
     def places(self, text: Text) -> IntArray:
-        """Find each row's line in the table, in another letter case if need be."""
+        """Find each row's line in the table, in another spelling if need be."""
         get = self._places.get
-        found = [get(level, get(level.casefold(), OTHER)) for level in text.levels]
+        found = [get(level, get(_retyped(level), OTHER)) for level in text.levels]
         return text.spread(np.array(found, dtype=np.intp), GAP)
 
     def write(self, columns: Columns, out: FloatArray) -> None:
@@ -130,6 +130,11 @@ def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
             for level in counts.index[int(len(counts) == 2) : _MOST_CLASSES]:
                 parts[f" (mean response {len(parts) + 1})"] = column == level
     return pd.DataFrame(parts).to_numpy(dtype=float), _texts(list(parts))
+
+
+def _retyped(level: str) -> str:
+    """Reduce a level to what stays the same when it is typed or exported again."""
+    return level.casefold().removesuffix(".0").rstrip(".")
 
 
 def _texts(texts: list[str]) -> NDArray[np.object_]:
