@@ -151,7 +151,7 @@ def test_another_encoding_can_be_named(read):
         (b'x,y,kind\n1,2,a\n2,"3,b\n3,4,a\n', "row 3: a quote is never closed"),
         (gzip.compress(b"x,kind\n" + b"1,a\n" * 99)[:-9], "cut short"),
         (b"PAR1 and no more", "cut short"),
-        (b"PK\x03\x04 and no more", "not a workbook"),
+        (b"PK\x03\x04 and no more", "cut short"),
         (bytes(range(256)) * 9 + b"\x81", "--encoding"),
     ],
     ids=range(8),

@@ -14,11 +14,11 @@ from ordsdr.cli.results import direction_names
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.applying import RowReader, read_for
 from ordsdr.io.datasets.encoding import Column, ColumnEncoding
-from ordsdr.io.datasets.training import open_labels, sample_column
+from ordsdr.io.datasets.training import open_labels
 from ordsdr.io.model_file import load_with_encoding
+from ordsdr.io.tables.joined import JoinedTable, sample_column
 from ordsdr.io.tables.names import by_position, distinct
 from ordsdr.io.tables.reader import TableFile, open_file
-from ordsdr.io.tables.reshape import JoinedTable
 from ordsdr.io.tables.table import ReadOptions, Table
 from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar

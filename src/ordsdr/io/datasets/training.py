@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.datasets.plan import Plan, Roles, make_plan
 from ordsdr.io.tables.cells import is_number, quoted
-from ordsdr.io.tables.names import loose
-from ordsdr.io.tables.reader import TableFile, open_file
-from ordsdr.io.tables.reshape import JoinedTable
+from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
+from ordsdr.io.tables.reader import open_file
 from ordsdr.io.tables.table import ReadOptions, Table
 
 
@@ -36,7 +35,7 @@ def open_training(source: Source) -> Iterator[Plan]:
             yield make_plan(table, roles)
             return
         second = stack.enter_context(open_labels(labels, path, options, expected))
-        table, key = _with_samples_in_rows(file, options, second, roles.id)
+        table, key = samples_in_rows(file, options, second, roles.id)
         targets = second.lookup.find_all(roles.targets, "--target")
         given = [("--weights", roles.weights), ("--groups", roles.groups)]
         others = [
@@ -77,37 +76,3 @@ def _refuse_values(table: Table, targets: tuple[str, ...], options: ReadOptions)
             f"{quoted(name)} is no column of {table.source}, but a value in the column "
             f"{quoted(column)}. {remedy}"
         )
-
-
-def _with_samples_in_rows(
-    file: TableFile, options: ReadOptions, labels: Table, given: str | None
-) -> tuple[Table, str]:
-    """Turn the table if its header holds the sample names; also find the column that has them."""
-    table = file.read(options)
-    key, known = sample_column(table, labels, given), _cells_of(labels)
-    is_given = given is not None and table.lookup.get(given)
-    if not is_given and not options.transpose and _share_known(table, key, known) < 0.5:
-        first_row = [cells[0] for cells in table.head.values()]
-        header = table.names if table.has_header else first_row
-        samples = min(len(header) - 1, labels.n_rows, 1000)
-        if len(known.intersection(map(loose, header))) > max(1, samples / 2):
-            table = file.read(replace(options, transpose=True))
-            key = table.names[0]
-    return table, key
-
-
-def sample_column(table: Table, labels: Table, given: str | None) -> str:
-    """Find the column of ``table`` whose cells the second file knows best."""
-    if given is not None and (name := table.lookup.get(given)):
-        return name
-    known = _cells_of(labels)
-    worded = [name for name in table.names if not is_number(table.head[name][0])]
-    return max([table.names[0], *worded], key=lambda name: _share_known(table, name, known))
-
-
-def _cells_of(table: Table) -> set[str]:
-    return {loose(cell) for cells in table.head.values() for cell in cells}
-
-
-def _share_known(table: Table, name: str, known: set[str]) -> float:
-    return len(known.intersection(map(loose, table.head[name]))) / len(table.head[name])

@@ -14,13 +14,14 @@ MISSING = frozenset({
 })
 # Among labels these can be real values: a minus for "negative", "None" for no treatment.
 _MISSING_NUMBER = {text.casefold() for text in MISSING} | {
-    "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a.", "-nan", "missing",
+    "-", "--", "---", "----", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a.", "-nan", "missing",
 }
 # fmt: on
 FLAGS = {"true": 1.0, "false": 0.0}
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_BELOW_LIMIT = re.compile(r"(?i)[<≤]=? ?([0-9.,]+(e-?[0-9]+)?|l?lo[dq]|m?dl|rl)|b(dl|l[dq]|lo[dq])")
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")
 _NEEDS_CLEANING = r"[^ -~]|^[ ']| $|  "
 
@@ -88,6 +89,11 @@ def is_gap(text: str) -> bool:
     return text.casefold() in _MISSING_NUMBER
 
 
+def is_below_limit(text: str) -> bool:
+    """Tell whether cleaned text is a value below a detection limit: ``<LOD`` or ``<0.5``."""
+    return bool(_BELOW_LIMIT.fullmatch(text))
+
+
 def is_number(text: str) -> bool:
     """Tell whether cleaned text is a number under either decimal mark."""
     if _NUMBER["."].fullmatch(text):
@@ -106,12 +112,15 @@ def unit_of(text: str) -> str | None:
     return currency or symbol or word
 
 
-def decimal_mark(rows: Iterable[Sequence[str]], separator: str | None = None) -> str:
-    """Choose the decimal mark that most of the cells require.
+def decimal_mark(
+    rows: Iterable[Sequence[str]], separator: str | None, fitted: str | None
+) -> str | None:
+    """Choose the decimal mark that most of the cells require, or None if no cell has one.
 
     ``1,234`` and ``1.234`` can be read either way. Where there are only such cells, a
-    comma-separated file has decimal points. So has a file that puts tabs, bars or spaces between
-    cells like ``1.234``, unless they share a column with whole numbers. The rest is refused.
+    comma-separated file has decimal points, and any other has the mark that the model was
+    ``fitted`` with. Without a model, tabs, bars or spaces between cells like ``1.234`` mean
+    points, unless those share a column with whole numbers. The rest is refused.
     """
     votes, doubtful, whole = {".": 0, ",": 0}, {}, set()
     for column, text in (item for row in rows for item in enumerate(map(str.strip, row))):
@@ -127,10 +136,14 @@ def decimal_mark(rows: Iterable[Sequence[str]], separator: str | None = None) ->
                 break
         elif marks and ("." in text or "," in text):
             doubtful[column] = text
-    if any(votes.values()) or separator == ",":
+    if any(votes.values()):
         return max(votes, key=votes.__getitem__)
+    if not doubtful or (fitted and separator != ","):
+        return fitted
+    if separator == "," and fitted != ",":
+        return "."
     for column, text in doubtful.items():
-        if "," in text or column in whole or separator in (";", None):
+        if "," in text or column in whole or separator in (",", ";", None):
             raise ValueError(
                 f"the value {text!r} could be a decimal or a number of thousands, and no other "
                 "cell settles it. Name the decimal mark with --decimal point or --decimal comma."

@@ -1,6 +1,5 @@
-"""Find the table among the rows of a sheet: titles, the header, units, data and totals."""
+"""Find where a table starts among the rows of a sheet: titles, the header, units and data."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,24 +7,21 @@ from itertools import pairwise
 
 from ordsdr.io.tables.cells import (
     clean,
-    clean_row,
     counted,
+    is_below_limit,
     is_gap,
     is_number,
     listed,
     quoted,
     to_number,
 )
-from ordsdr.io.tables.names import loose
+from ordsdr.io.tables.names import by_position, loose
 from ordsdr.io.tables.table import ReadOptions
 
 Row = Sequence[str]
 
 _SEARCHED_ROWS = 200
 _SEARCHED_COLUMNS = 300
-_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
-# These can also name a state or a variable, so they count only in a row that has empty cells.
-_STATISTICS = re.compile(r"(median|sd|std|stdev|count):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class Layout:
 
 def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     """Find the header and the first row of data among the leading rows of a file."""
-    top = _Top(rows)
+    top = _FirstRows(rows, options.missing)
     if options.header_row is None:
         at = _header_index(top, options)
     elif options.header_row > len(rows):
@@ -64,11 +60,11 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     return Layout(header, start, at is not None, notes)
 
 
-class _Top:
+class _FirstRows:
     """The rows that are not blank, with only the outer columns of a very wide table."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.rows = rows
+    def __init__(self, rows: Sequence[Row], missing: Sequence[str]) -> None:
+        self.rows, self._missing = rows, missing
         sizes = {i: _size(row) for i, row in enumerate(rows)}
         shown = {i: [clean(c) for c in rows[i][:_SEARCHED_COLUMNS]] for i in sizes if sizes[i]}
         self.cells = {i: cells for i, cells in shown.items() if any(cells)}
@@ -81,12 +77,15 @@ class _Top:
         votes: Counter[int] = Counter()
         for row in body:
             for j, cell in enumerate(row):
-                votes[j] += 0 if is_gap(cell) else 1 if is_number(cell) else -1
+                votes[j] += 0 if self._is_unknown(cell) else 1 if is_number(cell) else -1
         self.numeric = [j for j, vote in votes.items() if vote > 0]
+
+    def _is_unknown(self, cell: str) -> bool:
+        return is_gap(cell) or is_below_limit(cell) or cell in self._missing
 
     def in_numeric(self, index: int) -> list[str]:
         row = self.cells.get(index, [])
-        return [row[j] for j in self.numeric if j < len(row) and not is_gap(row[j])]
+        return [row[j] for j in self.numeric if j < len(row) and not self._is_unknown(row[j])]
 
     def count(self, index: int) -> tuple[int, int]:
         """Count a row's numbers and words in the columns that hold numbers further down."""
@@ -110,7 +109,7 @@ def _size(row: Row) -> int:
     return filled + (0 < filled == len(row) - 1 and not row[0].strip())
 
 
-def _header_index(top: _Top, options: ReadOptions) -> int | None:
+def _header_index(top: _FirstRows, options: ReadOptions) -> int | None:
     candidates = list(top.full)[:_SEARCHED_ROWS]
     if options.expected and not options.transpose:
         named = _row_with_names(top, candidates, options.expected)
@@ -136,7 +135,7 @@ def _header_index(top: _Top, options: ReadOptions) -> int | None:
     return first if _reads_as_names(top, candidates) else None
 
 
-def _row_with_names(top: _Top, candidates: list[int], expected: Sequence[str]) -> int | None:
+def _row_with_names(top: _FirstRows, candidates: list[int], expected: Sequence[str]) -> int | None:
     """Find the row that holds most of the expected names, unless it may be a row of data."""
     exact = set(expected)
     words = {loose(name) for name in expected[:50] if not is_number(name)}
@@ -158,7 +157,7 @@ def _row_with_names(top: _Top, candidates: list[int], expected: Sequence[str]) -
     return best
 
 
-def _is_data(top: _Top, index: int, words: set[str]) -> bool:
+def _is_data(top: _FirstRows, index: int, words: set[str]) -> bool:
     """Tell whether a row matches only because a value, such as a class, was given as a name."""
     numbers, texts = top.count(index)
     if numbers < texts:
@@ -170,7 +169,7 @@ def _is_data(top: _Top, index: int, words: set[str]) -> bool:
     return (bool(matched) and all(recurs)) or index == max(top.cells) > min(top.full)
 
 
-def _reads_as_names(top: _Top, candidates: list[int]) -> bool:
+def _reads_as_names(top: _FirstRows, candidates: list[int]) -> bool:
     """Judge a first row that holds no more words than numbers where the data hold numbers."""
     first, *below = candidates
     row = top.cells[first]
@@ -190,7 +189,7 @@ def _reads_as_names(top: _Top, candidates: list[int]) -> bool:
     return labelled or words > 1 or is_axis
 
 
-def _is_axis(top: _Top, index: int, fewest: int) -> bool:
+def _is_axis(top: _FirstRows, index: int, fewest: int) -> bool:
     """Tell whether a row goes in even steps, as default names, years and wavelengths do."""
     values = [v for cell in top.in_numeric(index) if (v := to_number(cell, ".")) is not None]
     steps = [b - a for a, b in pairwise(values)]
@@ -200,34 +199,11 @@ def _is_axis(top: _Top, index: int, fewest: int) -> bool:
 
 
 def _aligned(header: Row, body: Sequence[Row]) -> list[str]:
-    """Add the name that R's write.table leaves out, above its row names."""
+    """Add the name of the first column, where it is left out above row names or labels."""
     names = list(header)
     one_longer = all(len(row) == len(names) + 1 and row[-1].strip() for row in body[:-1] or body)
     if body and one_longer and len({row[0] for row in body}) == len(body):
         return ["", *names]
+    if body and one_longer and not any(is_number(row[0].strip()) for row in body):
+        return [by_position(0), *names]
     return names
-
-
-def is_footer(row: Row, head: Sequence[Row]) -> bool:
-    """Tell whether the last row is a total or a footnote, given the first rows of data."""
-    cells = [(j, text) for j, text in enumerate(clean_row(row)) if text]
-    if not cells:
-        return True
-    j, text = cells[0]
-    above = [clean(other[j]) for other in head if j < len(other) and other != row]
-    if is_number(text) or is_gap(text) or text in above or not above:
-        return False
-    if _TOTALS.fullmatch(text) or (_STATISTICS.fullmatch(text) and len(cells) < len(head[0])):
-        return all(is_number(cell) or is_gap(cell) for _, cell in cells[1:])
-    if len(cells) > 1 or len(head[0]) < 2:
-        return False
-    wordier = text.count(" ") > max(cell.count(" ") for cell in above)
-    return len(row) == 1 or wordier
-
-
-def footer_note(rows: Sequence[Row]) -> list[str]:
-    """Say which rows below the data were skipped, given them last first."""
-    texts = [text for row in reversed(rows) if (text := clean(" ".join(row[:20])))]
-    if not texts:
-        return []
-    return [f"Skipped {counted(len(texts), 'row')} below the data, from {quoted(texts[0])}."]

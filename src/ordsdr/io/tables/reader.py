@@ -1,53 +1,95 @@
 """Open a file as a table, telling its format from its first bytes."""
 
+import re
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ordsdr.io.atomic import StrPath
-from ordsdr.io.tables.delimited import DelimitedTable
-from ordsdr.io.tables.parquet import ParquetTable
-from ordsdr.io.tables.reshape import TransposedTable
+from ordsdr.io.tables.formats import expression, single_cell, statistical
+from ordsdr.io.tables.formats.delimited import DelimitedTable
+from ordsdr.io.tables.formats.parquet import read_parquet
+from ordsdr.io.tables.formats.workbook import read_workbook
+from ordsdr.io.tables.matrix import MatrixTable
+from ordsdr.io.tables.stored import StoredFile, temporary_path
 from ordsdr.io.tables.table import ReadOptions, Table, naming
-from ordsdr.io.tables.workbook import read_workbook
+from ordsdr.io.tables.transposed import TransposedTable
+
+Reader = Callable[[StoredFile, ReadOptions], Table]
+
+# How each format starts, once unpacked. Any other file is taken for delimited text.
+_READERS: dict[bytes, Reader] = {
+    rb"PAR1": read_parquet,
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": statistical.read_stata,
+    rb"\$FL[23]": statistical.read_spss,
+    rb"\x00{12}\xc2\xea\x81\x60": statistical.read_sas,
+    rb"HEADER RECORD\*{7}LIB": statistical.read_sas_transport,
+    rb"(?i)(\s++|%.*+)*+@relation\s": statistical.read_arff,
+    rb"!(Series|Sample)_": expression.read_series_matrix,
+    rb"#1\.[23]\s+\d+\s+\d": expression.read_gct,
+    rb"\d+[ \t]+\d+[ \t]+1\s+#|#numeric\s": expression.read_cls,
+    rb"%%MatrixMarket": single_cell.read_matrix_market,
+    rb"\x89HDF": single_cell.read_hdf5,
+}
+_NOT_READ = {
+    rb"RD[XA][23]\n|X\n\x00\x00\x00": "an R data file",
+    rb"MATLAB \d": "a MATLAB file",
+    rb"\x93NUMPY": "a NumPy file",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"ARROW1|FEA1": "an Arrow or Feather file",
+    rb"SQLite format": "an SQLite database",
+    rb"(?s).{40}ASCII SPSS PORT": "an SPSS portable file",
+    rb"\^(DATABASE|SERIES|PLATFORM|SAMPLE) =": "a GEO SOFT file, not a series matrix",
+    rb"##fileformat=VCF": "a VCF file",
+    rb'\s*(\{\s*"|\[\s*[\[{])': "a JSON file",
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": "an XML or HTML file",
+    rb"%PDF": "a PDF file",
+    rb"(?s).{257}ustar": "a tar archive",
+    rb"7z\xbc\xaf|Rar!": "a 7z or RAR archive",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+}
 
 
-class TableFile:
+class TableFile(StoredFile):
     """A file on disk that can be read as a table, one way up or the other."""
-
-    def __init__(self, path: Path, source: str) -> None:
-        self.path, self.source = path, source
 
     def read(self, options: ReadOptions) -> Table:
         """Find the table in the file; the rows of a text or Parquet file are not read yet."""
-        with self.path.open("rb") as file:
-            start = file.read(4)
-        table: Table
+        options = replace(options, missing=options.missing or options.fitted.missing)
         with naming(self.source):
-            if start == b"PAR1":
-                table = ParquetTable(self.path, self.source, options)
-            elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-                table = read_workbook(self.path, self.source, options)
-            else:
-                table = DelimitedTable(self.path, self.source, options)
-            return TransposedTable(table) if options.transpose else table
+            table = _reader_for(self.start.removeprefix(b"\xef\xbb\xbf"))(self, options)
+            if options.transpose and not isinstance(table, MatrixTable):
+                table = TransposedTable(table)
+        table.declare_missing(options.missing)
+        return table
+
+
+def _reader_for(start: bytes) -> Reader:
+    for signature, name in _NOT_READ.items():
+        if re.match(signature, start):
+            raise ValueError(
+                f"it is {name}, which ordsdr does not read. Save the table in it as CSV or Parquet."
+            )
+    return next(
+        (read for magic, read in _READERS.items() if re.match(magic, start)), DelimitedTable
+    )
 
 
 @contextmanager
 def open_file(path: StrPath) -> Iterator[TableFile]:
-    """Open a path, or ``-`` for standard input. A pipe is copied, to be read more than once."""
+    """Open a file, a 10x folder, or ``-`` for standard input."""
     location = Path(path)
-    if path != "-" and not location.is_fifo() and not location.is_char_device():
-        if location.is_dir():
-            raise ValueError(f"{location} is a folder. Give the name of a file in it.")
-        yield TableFile(location, location.name)
-        return
-    with ExitStack() as stack:
-        pipe = sys.stdin.buffer if path == "-" else stack.enter_context(location.open("rb"))
-        copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ordsdr-"))) / "table"
-        with copy.open("wb") as file:
-            shutil.copyfileobj(pipe, file)
-        yield TableFile(copy, "standard input" if path == "-" else location.name)
+    source = "standard input" if path == "-" else location.name
+    with ExitStack() as cleanup:
+        if path == "-" or location.is_fifo() or location.is_char_device():
+            pipe = sys.stdin.buffer if path == "-" else cleanup.enter_context(location.open("rb"))
+            location = temporary_path(cleanup)  # A pipe cannot be read twice.
+            with location.open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        elif location.is_dir():
+            location = single_cell.matrix_in(location)
+        yield TableFile(location, source or location.name, cleanup)

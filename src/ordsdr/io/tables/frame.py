@@ -1,8 +1,7 @@
-"""Parquet files, read a range of rows at a time."""
+"""Tables whose columns have types, such as those in a Parquet or Stata file."""
 
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -21,36 +20,42 @@ from ordsdr.io.tables.table import (
 _READ_CELLS = 2**24
 
 
-class ParquetTable(Table):
-    """The columns of a Parquet file that hold one number or label in each cell."""
+class FrameTable(Table):
+    """The columns of a Polars frame that hold one number or label in each cell."""
 
-    def __init__(self, path: Path, source: str, options: ReadOptions) -> None:
-        self.source, self._batch_rows = source, options.batch_rows
-        with self._reading():
-            self._scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-            schema = self._scan.collect_schema()
+    gaps = frozenset({""})  # These files mark their own gaps, so the text NA is a label.
+
+    def __init__(self, source: str, scan: pl.LazyFrame, options: ReadOptions) -> None:
+        self._scan, self._batch_rows = scan, options.batch_rows
+        with reading_frame(source):
+            schema = scan.collect_schema()
             usable = {name: dtype for name, dtype in schema.items() if _is_scalar(dtype)}
             super().__init__(source, list(usable))
             if len(usable) < len(schema):
                 others = listed(quoted(name) for name in schema if name not in usable)
                 self.notes.append(f"Set aside, as neither numbers nor labels: {others}.")
-            self._stored = dict(zip(self.names, usable.items(), strict=True))
-            self.numeric = {name for name, (_, kind) in self._stored.items() if kind.is_numeric()}
-            self.n_rows = self._scan.select(pl.len()).collect().item()
+            self._stored = dict(zip(self.names, usable, strict=True))
+            types = dict(zip(self.names, usable.values(), strict=True))
+            self.numeric = {name for name, dtype in types.items() if dtype.is_numeric()}
+            self.text = {n for n, t in types.items() if t in (pl.String, pl.Categorical, pl.Enum)}
+            self.ordered = {
+                n: tuple(t.categories) for n, t in types.items() if isinstance(t, pl.Enum)
+            }
+            self.n_rows = scan.select(pl.len()).collect().item()
             self._group = self._first_row_group()
-            whole = {name for name, (_, kind) in self._stored.items() if kind.is_integer()}
+            whole = {name for name, dtype in types.items() if dtype.is_integer()}
             first = self._read(self.names, whole, 0, head_rows(len(self.names)))
         self.is_large |= options.batch_rows is not None
         self.head = head_of(self.names, first.rows())
 
-    def batches(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[Batch]:
+    def _batches(self, names: Sequence[str], text: Collection[str]) -> Iterator[Batch]:
         return read_ahead(self._ranges(names, text))
 
     def _ranges(self, names: Sequence[str], text: Collection[str]) -> Generator[Batch, None, None]:
         most = max(256, _READ_CELLS // max(len(names), 8))
         # Whole row groups, where they are small enough, so that none is decoded twice.
         step = self._batch_rows or most - most % min(most, self._group)
-        with self._reading():
+        with reading_frame(self.source):
             for start in range(0, self.n_rows, step):
                 cells = self._read(names, text, start, step)
                 stop = start + cells.height
@@ -64,28 +69,29 @@ class ParquetTable(Table):
     def _read(
         self, names: Sequence[str], text: Collection[str], start: int, length: int
     ) -> pl.DataFrame:
-        stored = [self._stored[name] for name in names]
         scan = self._scan.slice(start, length)
         # Polars holds a whole row group of each column that it reads, however few rows it keeps.
         at_once, columns = max(4, _READ_CELLS // self._group), []
         for first in range(0, len(names), at_once):
-            part = [name for name, _ in stored[first : first + at_once]]
-            cells = scan.select(pl.selectors.by_name(part)).collect()
-            cells.columns = list(names[first : first + at_once])
+            part = list(names[first : first + at_once])
+            cells = scan.select(pl.selectors.by_name([self._stored[n] for n in part])).collect()
+            cells.columns = part
             columns += cells.get_columns()
-        for index, (name, (_, dtype)) in enumerate(zip(names, stored, strict=True)):
-            wanted = pl.Float64 if dtype.is_numeric() and name not in text else pl.String
-            if dtype != wanted:
+        for index, name in enumerate(names):
+            wanted = pl.Float64 if name in self.numeric and name not in text else pl.String
+            if columns[index].dtype != wanted:
                 columns[index] = columns[index].cast(wanted)
         return pl.DataFrame(columns)
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            cause = str(error).partition("\n")[0]
-            raise FileError(f"{self.source} is cut short or damaged: {cause}") from None
+
+@contextmanager
+def reading_frame(source: str) -> Iterator[None]:
+    """Turn the errors of Polars into one that names the file."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise FileError(f"{source} is cut short or damaged: {cause}") from None
 
 
 def _is_scalar(dtype: pl.DataType) -> bool:

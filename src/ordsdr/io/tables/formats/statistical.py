@@ -1,0 +1,88 @@
+"""The data files of Stata, SPSS, SAS and Weka."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from ordsdr.io.tables.frame import FrameTable
+from ordsdr.io.tables.names import distinct
+from ordsdr.io.tables.stored import StoredFile
+from ordsdr.io.tables.table import ReadOptions, Table
+
+
+def read_stata(file: StoredFile, options: ReadOptions) -> Table:
+    return _read_labelled("read_dta", file, options)
+
+
+def read_spss(file: StoredFile, options: ReadOptions) -> Table:
+    return _read_labelled("read_sav", file, options)
+
+
+def read_sas_transport(file: StoredFile, options: ReadOptions) -> Table:
+    return _read_labelled("read_xport", file, options)
+
+
+def read_sas(file: StoredFile, options: ReadOptions) -> Table:
+    """Read a data set, with the value labels of any catalog beside it."""
+    catalogs = [file.path.with_suffix(".sas7bcat"), file.path.with_name("formats.sas7bcat")]
+    catalog = next((str(path) for path in catalogs if path.is_file()), None)
+    return _read_labelled("read_sas7bdat", file, options, catalog)
+
+
+def _read_labelled(
+    function: str, file: StoredFile, options: ReadOptions, catalog: str | None = None
+) -> Table:
+    import pyreadstat
+
+    read = getattr(pyreadstat, function)
+    try:
+        frame, meta = read(str(file.plain_path), encoding=options.encoding, output_format="polars")
+        labels = (pyreadstat.read_sas7bcat(catalog)[1] if catalog else meta).value_labels
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(f"it is damaged, or needs --encoding ({error}).") from None
+    columns = [
+        _labelled(
+            cells,
+            labels.get(meta.variable_to_label.get(cells.name), {}),
+            meta.variable_measure.get(cells.name) == "ordinal",
+        )
+        for cells in frame
+    ]
+    return FrameTable(file.source, pl.LazyFrame(columns), options)
+
+
+def _labelled(cells: pl.Series, labels: dict[Any, str], is_ordinal: bool) -> pl.Series:
+    """Put labels for codes if every value has one; a scale with labelled ends stays numbers."""
+    codes = cells.drop_nulls().unique().sort().to_list() if labels else []
+    if codes and all(code in labels for code in codes):
+        levels = [labels[code] for code in codes]
+        dtype = pl.Enum(list(dict.fromkeys(levels))) if is_ordinal else pl.String
+        return cells.replace_strict(codes, levels, return_dtype=pl.String).cast(dtype)
+    is_whole = cells.dtype.is_float() and ((cells % 1 == 0) & (cells.abs() < 2**53)).all()
+    return cells.cast(pl.Int64) if is_whole else cells
+
+
+def read_arff(file: StoredFile, options: ReadOptions) -> Table:
+    """Read Weka's format, dense or sparse."""
+    import arff
+
+    # The library refuses dates, and would cut the decimals off a column declared as integers.
+    declared = r"""(?i)^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)"""
+    with file.open_text(file.encoding(options)) as lines:
+        text = [
+            re.sub(
+                declared + "integer.*", r"\1real", re.sub(declared + "date.*", r"\1string", line)
+            )
+            for line in lines
+        ]
+    try:
+        content = arff.load(text)
+    except arff.ArffException as error:
+        raise ValueError(f"it is not valid ARFF. {error}") from None
+    names = distinct(name for name, _ in content["attributes"])[0]
+    types = [
+        pl.Float64 if k in ("NUMERIC", "REAL") else pl.String for _, k in content["attributes"]
+    ]
+    frame = pl.LazyFrame(content["data"], list(zip(names, types, strict=True)), orient="row")
+    return FrameTable(file.source, frame, options)
