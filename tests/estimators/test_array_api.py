@@ -49,3 +49,26 @@ def test_a_gap_names_its_column(library, rng):
     for call in (model.transform, lambda rows: SIR().fit(rows, X[:, 0])):
         with pytest.raises(ValueError, match=r"column 2\."):
             call(library[0](X))
+
+
+def test_groups_may_lie_on_the_device(library, rng):
+    put, X, groups = library[0], rng.normal(size=(200, 3)), np.arange(200) // 5
+    model = SIR("auto").fit(put(X), put(X[:, 0]), groups=put(groups))
+    assert model.cv_results_.equals(SIR("auto").fit(X, X[:, 0], groups=groups).cv_results_)
+
+
+def test_a_device_without_float64_is_read_on_the_host(rng):
+    xp, X = pytest.importorskip("array_api_strict"), rng.normal(size=(200, 3)).astype(np.float32)
+    rows = xp.asarray(X, device=xp.Device("no_float64"))
+    assert_allclose(DR().fit_transform(rows, rows[:, 0]), DR().fit_transform(X, X[:, 0]))
+
+
+@pytest.mark.parametrize("n_components", [1, "auto"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+def test_short_tensors_that_need_gradients_give_the_float64_answer(dtype, n_components, rng):
+    torch = pytest.importorskip("torch")
+    X = torch.tensor(rng.normal(size=(200, 3)), dtype=getattr(torch, dtype), requires_grad=True)
+    plain = X.detach().double().numpy()
+    expected = SIR(n_components).fit(plain, plain[:, 0], plain[:, 1] ** 0).transform(plain)
+    scores = SIR(n_components).fit(X, X[:, 0], X[:, 1] ** 0).transform(X)
+    assert_allclose(scores.numpy(), expected, atol=1e-8)

@@ -331,7 +331,7 @@ def test_a_gap_in_x_names_its_column(Method, data, bad):
         (lambda X, y: (X, ["a", 1] * 150), "mixes types"),
         (lambda X, y: (X[:0], y[:0]), "0 sample"),
         (lambda X, y: (X, y[1:]), "300 rows and y has 299"),
-        (lambda X, y: (X * 0, y), "columns of X are constant"),
+        (lambda X, y: (X * 0, y), "columns are constant"),
         (lambda X, y: (pd.DataFrame(X).assign(site="north"), y), "'site' of X is not numeric"),
         (lambda X, y: (np.ma.masked_greater(X, 2), y), "NaN"),
     ],
@@ -347,7 +347,7 @@ def test_unusable_data_are_refused_with_the_cause(Method, spoil, message, data):
     [
         ({"n_components": 6}, "n_components=6, but .* finds only"),
         ({"n_components": 0}, "positive integer"),
-        ({"order": "t"}, "y has 3 classes"),
+        ({"order": "t"}, "has 3 classes"),
         ({"order": "best"}, "'welch'"),
         ({"order": lambda projected: [1.0] * 9}, "one number"),
         ({"shrinkage": 2}, "from 0 to 1"),

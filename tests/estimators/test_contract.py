@@ -121,3 +121,31 @@ def test_a_failed_fit_leaves_no_stale_result(rng):
     with pytest.raises(ValueError, match="1 class"):
         model.fit(rng.normal(size=(50, 4)), np.zeros(50))
     assert not hasattr(model, "components_")
+
+
+@pytest.mark.parametrize("name", ["components_", "n_components_", "moments_", "cv_results_"])
+def test_a_stream_with_no_result_yet_lacks_its_attributes(name, rng):
+    model = SIR().partial_fit(rng.normal(size=(50, 3)), np.zeros(50))
+    assert not hasattr(model, name)
+    with pytest.raises(ValueError, match="1 class"):
+        getattr(model, name)
+
+
+@pytest.mark.parametrize(
+    "model", [CustomReduction(save_kernel), CustomReduction(Kernel(), family="save")]
+)
+def test_a_custom_method_with_saves_kernel_gets_saves_tests(model):
+    X, y = load_wine(return_X_y=True)
+    custom, save = (own.fit(X, y).dimension_tests(X, y, kind="normal") for own in (model, SAVE()))
+    pd.testing.assert_frame_equal(custom, save)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_principal_scores_map_back_as_scikit_learns_do(standardize):
+    X, y = load_wine(return_X_y=True)
+    scale = X.std(axis=0) if standardize else 1
+    model, peer = OrderedPCA(3, order="eigenvalue", standardize=standardize), PCA(3)
+    expected = peer.inverse_transform(peer.fit_transform(X / scale)) * scale
+    assert_allclose(model.inverse_transform(model.fit_transform(X, y)), expected)
+    whole = OrderedPCA(standardize=standardize)
+    assert_allclose(whole.inverse_transform(whole.fit_transform(X, y)), X)

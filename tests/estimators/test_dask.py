@@ -84,3 +84,39 @@ def test_a_cluster_survives_a_worker_that_dies_mid_fit(data, tmp_path):
         scores = model.transform(lazy).compute()
     assert mark.exists()
     assert_allclose(scores, DR(2).fit_transform(X, y), atol=1e-8)
+
+
+@pytest.fixture
+def shuffled(data, rng):
+    """Training rows as a shuffled split leaves them, and the directions that they give."""
+    table = pd.DataFrame(data[0], columns=list("abcd")).assign(y=data[1])
+    table = table.sample(1500, random_state=0)
+    X, y = table[list("abcd")], table["y"]
+    return X, y, DR().fit(X, y).directions_
+
+
+@pytest.mark.parametrize("y_partitions", [None, 3, 4])
+def test_a_frame_that_dask_has_sorted_is_paired_by_label(y_partitions, shuffled):
+    X, y, expected = shuffled
+    y = dd.from_pandas(y, npartitions=y_partitions) if y_partitions else y
+    assert_allclose(DR().fit(dd.from_pandas(X, npartitions=4), y).directions_, expected, atol=1e-8)
+
+
+def test_rows_that_dask_has_sorted_are_never_paired_by_position(shuffled):
+    X, y, expected = shuffled
+    lazy_X, lazy_y = (dd.from_pandas(own, npartitions=4) for own in (X, y))
+    for pair in [(lazy_X, y.to_numpy()), (lazy_X, y.reset_index(drop=True)), (X, lazy_y)]:
+        with pytest.raises(ValueError, match="sorted the rows"):
+            DR().fit(*pair)
+    unsorted = dd.from_pandas(X, npartitions=4, sort=False)
+    assert_allclose(DR().fit(unsorted, y.to_numpy()).directions_, expected, atol=1e-8)
+    with pytest.raises(ValueError, match="hold different rows"):
+        DR().fit(unsorted, lazy_y)
+
+
+def test_two_selections_of_a_parquet_folder_are_paired(shuffled, tmp_path):
+    pytest.importorskip("pyarrow")
+    X, y, expected = shuffled
+    dd.from_pandas(X.assign(y=y), npartitions=12).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    assert_allclose(DR().fit(table[list(X)], table["y"]).directions_, expected, atol=1e-8)

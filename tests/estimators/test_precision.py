@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ordsdr import SSDR, subspace_distance
 from ordsdr.core.methods.quadratic.precision import mry, penalised
-from ordsdr.estimators.methods.precision import estimate_precision
+from ordsdr.estimators.methods.quadratic.precision import estimate_precision
 
 NAMES = ["sample", "ridge", "haff", "wang", "bodnar", "mry", "oas", "ledoit_wolf"]
 ANY_SIZE = ["ridge", "wang", "mry", "oas", "ledoit_wolf"]
@@ -174,7 +174,7 @@ def test_whole_weights_are_repeated_rows_in_any_order(precision, rng):
     X, y = classes(rng, 15)
     weights = rng.integers(1, 4, len(y))
     rows = rng.permutation(np.repeat(np.arange(len(y)), weights))
-    weighted = SSDR(precision=precision).fit(X, y, sample_weight=weights)
+    weighted = SSDR(precision=precision, weighting="counts").fit(X, y, sample_weight=weights)
     repeated = SSDR(precision=precision).fit(X[rows], y[rows])
     assert_allclose(weighted.components_, repeated.components_, atol=1e-4)
 

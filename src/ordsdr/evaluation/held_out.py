@@ -26,8 +26,9 @@ from ordsdr.core.selection.folds import Folds, scoring_limit, thin
 from ordsdr.core.selection.holdout import usable_splits
 from ordsdr.estimators.predictors.tuned import TunedPredictor
 from ordsdr.estimators.validation.columns import check_rows
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import is_count
-from ordsdr.estimators.validation.sample import check_aligned, check_sample, check_weights
+from ordsdr.estimators.validation.sample import check_sample, check_weights
 from ordsdr.estimators.validation.splitting import check_folds, check_groups
 
 # Rules on a few scores gain nothing from more rows than this.

@@ -12,9 +12,9 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
-from ordsdr.estimators.methods.inverse_regression import DR, SAVE, SIR, SIR2
+from ordsdr.estimators.methods.inverse.classical import DR, SAVE, SIR, SIR2
 from ordsdr.estimators.methods.pca import OrderedPCA
-from ordsdr.estimators.methods.ssdr import SSDR
+from ordsdr.estimators.methods.quadratic.ssdr import SSDR
 
 Methods: TypeAlias = Mapping[str, Any] | Any
 Orders: TypeAlias = Mapping[str, Order] | Sequence[Order] | Order

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ordsdr.estimators.methods.inverse_regression import DR, SAVE, SIR2
+from ordsdr.estimators.methods.inverse.classical import DR, SAVE, SIR2
 from ordsdr.estimators.methods.pca import OrderedPCA
-from ordsdr.estimators.methods.ssdr import SSDR
+from ordsdr.estimators.methods.quadratic.ssdr import SSDR
 from ordsdr.studies.contest import Contest, Methods, Orders
 
 PAPER_ORDERS = {"eigenvalue": "eigenvalue", "criterion": "welch"}

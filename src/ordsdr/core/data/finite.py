@@ -5,22 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.errors import TABLE, InputError, Phrase
 
 
-class NonFiniteError(ValueError):
+class NonFiniteError(InputError):
     """Some columns of X hold NaN, infinity or values whose squares overflow."""
 
     def __init__(self, columns: Sequence[int | str]) -> None:
-        super().__init__(columns)
-        self.columns = columns
-
-    def __str__(self) -> str:
-        shown = ", ".join(repr(column) for column in self.columns[:5])
-        more = f" and {len(self.columns) - 5} more" if len(self.columns) > 5 else ""
-        return (
-            f"X has NaN, infinity or a value beyond 1e150 in column {shown}{more}. "
-            "Drop those rows, or fill the gaps first (for example with SimpleImputer)."
+        shown = ", ".join(repr(column) for column in columns[:5])
+        more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+        super().__init__(
+            TABLE,
+            f" has NaN, infinity or a value beyond 1e150 in column {shown}{more}. ",
+            Phrase(
+                "Fill the gaps first, as make_pipeline(Preparer(), SIR()) does, or use SDR.",
+                "Correct or drop it.",
+            ),
         )
+        self.args, self.columns = (columns,), columns  # so that it comes back whole from a worker
 
 
 def require_finite(per_column: FloatArray) -> None:

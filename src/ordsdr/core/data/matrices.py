@@ -104,6 +104,9 @@ class DeviceRows(Rows):
 
 def to_host(array: Any) -> NDArray[Any]:
     """Return any array-API array as a NumPy array."""
-    if not isinstance(array, np.ndarray) and (is_torch_array(array) or is_cupy_array(array)):
-        array = to_device(array, "cpu")
+    if is_torch_array(array):  # NumPy takes neither gradients nor bfloat16
+        is_short = array.is_floating_point() and array.element_size() < 4
+        return (array.float() if is_short else array).numpy(force=True)
+    if is_cupy_array(array):
+        return to_device(array, "cpu")
     return array if isinstance(array, np.ndarray) else np.from_dlpack(array).copy()

@@ -1,10 +1,9 @@
-"""Dask arrays and frames: a tree reduction of moments, and lazy scores.
+"""Dask arrays and frames: a tree reduction over their blocks of rows, and lazy scores.
 
 Dask is imported only once one of its collections has been passed in.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -12,11 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ordsdr.core.data.arrays import Matrix
-from ordsdr.core.data.slicing import SlicePlan, slice_sample
-from ordsdr.core.moments.stream import Cells, combine, summarise
-from ordsdr.estimators.validation.columns import check_rows, is_lazy
-from ordsdr.estimators.validation.sample import check_chunk, complete_sample, numbers_may_be_classes
+from ordsdr.errors import InputError
+from ordsdr.estimators.validation.columns import check_columns, check_rows
+from ordsdr.estimators.validation.containers import is_lazy, on_host, unwrapped
+from ordsdr.estimators.validation.pairing import by_label, require_same_labels, require_unsorted
 
 MOST_GATHERED = 50_000_000
 """Up to this many responses are brought together, to slice them exactly as one ``fit`` does."""
@@ -24,138 +22,118 @@ MOST_GATHERED = 50_000_000
 _FAN_IN = 4
 
 
-def _check_columns(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+def in_whole_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     """Record or check the columns without computing a row; return X in blocks of whole rows."""
+    X = unwrapped(X)
     if X.ndim != 2:
-        raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimensions.")
-    if hasattr(X, "columns"):
-        row = pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
-        check_rows(estimator, row, reset=reset)
-        return X
-    check_rows(estimator, np.zeros((1, X.shape[1])), reset=reset)
-    return X.rechunk({1: -1})
+        raise InputError(f"X must have rows and columns, but it has {X.ndim} dimensions.")
+    check_columns(estimator, X, reset=reset)
+    return X if _is_frame(X) else X.rechunk({1: -1})
 
 
-def _parts(collection: Any) -> list[Any]:
-    return list(np.ravel(np.array(collection.to_delayed(), dtype=object)))
+def _is_frame(values: Any) -> bool:
+    """Say whether this is a frame or a series, of pandas or of Dask."""
+    return hasattr(values, "loc")
 
 
-def _lengths(collection: Any) -> tuple[int, ...]:
-    if not hasattr(collection, "chunks"):
-        return tuple(collection.map_partitions(len).compute())
-    known = not np.isnan(collection.shape[0])
-    return (collection if known else collection.copy().compute_chunk_sizes()).chunks[0]
+def _parts(collection: Any, optimize: bool = True) -> list[Any]:
+    return list(np.ravel(np.array(collection.to_delayed(optimize_graph=optimize), dtype=object)))
 
 
-def _split_like(values: Any, X: Any, name: str) -> list[Any]:
-    """Cut a response or weights into the same runs of rows as X."""
+def _sized(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+
+
+def _are_cut_alike(X: Any, values: Any) -> bool:
+    """Say whether parts of unknown length can be paired as they are, and checked when read."""
+    if not is_lazy(values) or values.npartitions != X.npartitions:
+        return False
+    return any(_is_frame(own) or np.isnan(own.shape[0]) for own in (X, values))
+
+
+def paired(X: Any, *columns: Any) -> tuple[list[Any], list[tuple[Any, ...]]]:
+    """Pair the rows of X with those of y and any weights.
+
+    Return those columns in the order of X, and a delayed tuple (X, y, ...) for each block of rows.
+    """
     import dask
 
-    if values is None:
-        return [None] * X.npartitions
-    if not is_lazy(values):
-        lengths, total = _lengths(X), len(values)
-        rows = values.iloc if hasattr(values, "iloc") else values
-        ends = np.cumsum(lengths)
-        parts = [
-            dask.delayed(rows[end - size : end], traverse=False)
-            for end, size in zip(ends, lengths, strict=True)
-        ]
+    ordered = [unwrapped(column) for column in columns]
+    for column in ordered:
+        if not (_is_frame(X) and _is_frame(column)):
+            require_unsorted(X, column)
+    if all(_are_cut_alike(X, column) for column in ordered):
+        # Dask's optimiser would fuse the partitions of each selection in its own way.
+        return ordered, list(zip(*(_parts(own, False) for own in (X, *ordered)), strict=True))
+
+    parts = _parts(X)
+    ordered = [on_host(column) if _is_frame(column) else column for column in ordered]
+    if _is_frame(X):
+        indexes = dask.compute(*(part.index for part in parts))
+        lengths, labels = tuple(map(len, indexes)), indexes[0].append(list(indexes[1:]))
+        ordered = [by_label(own, X, labels) if _is_frame(own) else own for own in ordered]
     else:
-        sizes = [getattr(c, "chunks", [[np.nan]])[0] for c in (X, values)]
-        if values.npartitions == X.npartitions and (np.isnan(sizes[0][0] + sizes[1][0])):
-            return _parts(values)  # each pair is checked for equal length when it is read
-        lengths = _lengths(X)
-        if not hasattr(values, "chunks"):
-            values = values.to_dask_array(lengths=True)
-        elif np.isnan(values.shape[0]):
-            values = values.copy().compute_chunk_sizes()
-        total = values.shape[0]
-        parts = _parts(values.rechunk({0: lengths})) if total == sum(lengths) else []
-    if total != sum(lengths):
-        raise ValueError(f"X has {sum(lengths)} rows and {name} has {total}. Give one a row.")
-    return parts
+        lengths = _sized(X).chunks[0]
+    cuts = map(partial(_cut, lengths), ordered, ("y", "sample_weight"))
+    return ordered, list(zip(parts, *cuts, strict=True))
 
 
-def _if_short(y: Any, weights: Any, most: int) -> tuple[Any, Any] | None:
-    return (np.asarray(y), weights) if len(y) <= most else None
-
-
-def _exact_slices(
-    ys: list[Any], weights: list[Any], plan: SlicePlan, response: str, weighting: str
-) -> tuple[SlicePlan, str]:
-    """Settle how a numeric y is read and cut, unless it is too long to bring together."""
+def _cut(lengths: tuple[int, ...], column: Any, name: str) -> list[Any]:
     import dask
 
-    short = dask.delayed(partial(_if_short, most=MOST_GATHERED // len(ys)))
-    parts = dask.compute(*map(short, ys, weights))
-    if None in parts or not sum(len(y) for y, _ in parts):
-        return plan, response
-    y = np.concatenate([y for y, _ in parts])
-    given = None if weights[0] is None else np.concatenate([w for _, w in parts])
-    chunk = check_chunk(np.empty((len(y), 0)), y, given, response, weighting)
-    slicing, _ = slice_sample(complete_sample(chunk, undecided=response == "auto"), plan)
-    if slicing.edges is None:
-        return plan, "categorical"
-    return replace(plan, edges=slicing.edges), "continuous"
+    column = _sized(column) if is_lazy(column) else column
+    if len(column) != sum(lengths):
+        raise InputError(f"X has {sum(lengths)} rows and {name} has {len(column)}. Give one a row.")
+    if is_lazy(column):
+        return _parts(column.rechunk({0: lengths}))
+    if _is_frame(column):
+        column = column.squeeze(axis=1).array if column.ndim == 2 else column.array
+    runs = zip(np.cumsum(lengths), lengths, strict=True)
+    return [dask.delayed(column[end - size : end], traverse=False) for end, size in runs]
 
 
-def summarise_rows(
-    rows: Matrix, y: Any, weights: Any, plan: SlicePlan, response: str, weighting: str
-) -> Cells | None:
-    """Check and summarise one chunk; None if no row has any weight."""
-    chunk = check_chunk(rows, y, weights, response, weighting)
-    undecided = numbers_may_be_classes(response, plan.edges)
-    return summarise(chunk, plan, undecided) if len(chunk.y) else None
-
-
-def _summarise(
-    X: Any, y: Any, weights: Any, plan: SlicePlan, response: str, weighting: str
-) -> Cells | None:
-    if X.shape[0] == 0:
-        return None
-    return summarise_rows(
-        check_rows(None, X, in_blocks=True), y, weights, plan, response, weighting
-    )
-
-
-def _combine(*parts: Cells | None, plan: SlicePlan) -> Cells | None:
-    filled = [part for part in parts if part is not None]
-    return reduce(partial(combine, plan=plan), filled) if filled else None
-
-
-def summarise_lazy(
-    estimator: BaseEstimator,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    plan: SlicePlan,
-    response: str,
-    weighting: str,
-    reset: bool,
-) -> Cells | None:
-    """Summarise each block of rows where it lies, and combine the summaries in a tree."""
+def gathered(column: Any) -> Any:
+    """Bring a column together; None if it is too long for that, or has no rows."""
     import dask
 
-    X = _check_columns(estimator, X, reset)
-    if y is None:
-        raise ValueError("This method requires y to be passed, but the target y is None.")
-    ys, weights = _split_like(y, X, "y"), _split_like(sample_weight, X, "sample_weight")
-    numeric = getattr(getattr(y, "dtype", None), "kind", "f") in "iuf"
-    if reset and numeric and plan.edges is None and response != "categorical":
-        plan, response = _exact_slices(ys, weights, plan, response, weighting)
+    if not is_lazy(column):
+        return column if len(column) else None
+    parts = _parts(column)
+    short = dask.delayed(partial(_if_short, most=MOST_GATHERED // len(parts)))
+    values = dask.compute(*map(short, parts))
+    return None if any(own is None for own in values) else gathered(np.concatenate(values))
 
-    leaf = dask.delayed(partial(_summarise, plan=plan, response=response, weighting=weighting))
-    node = dask.delayed(partial(_combine, plan=plan))
-    level = list(map(leaf, _parts(X), ys, weights))
+
+def _if_short(values: Any, most: int) -> Any:
+    return np.asarray(values) if len(values) <= most else None
+
+
+def reduce_blocks(
+    blocks: list[tuple[Any, ...]], summarise: Callable[..., Any], combine: Callable[[Any, Any], Any]
+) -> Any:
+    """Summarise each block where it lies, and combine the summaries in a tree; None is no rows."""
+    import dask
+
+    leaf, node = dask.delayed(partial(_leaf, summarise)), dask.delayed(partial(_node, combine))
+    level = [leaf(*block) for block in blocks]
     while len(level) > 1:
         level = [node(*level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)]
     return level[0].compute()
 
 
+def _leaf(summarise: Callable[..., Any], X: Any, *columns: Any) -> Any:
+    require_same_labels(X, *columns)
+    return summarise(check_rows(None, X, in_blocks=True), *columns) if X.shape[0] else None
+
+
+def _node(combine: Callable[[Any, Any], Any], *parts: Any) -> Any:
+    filled = [part for part in parts if part is not None]
+    return reduce(combine, filled) if filled else None
+
+
 def map_rows(estimator: BaseEstimator, X: Any, scores_of: Callable[[Any], Any]) -> Any:
     """Return the lazy scores of X: an array, or for a frame a frame with its index."""
-    X, names = _check_columns(estimator, X, reset=False), estimator.get_feature_names_out()
+    X, names = in_whole_rows(estimator, X, reset=False), estimator.get_feature_names_out()
 
     def as_array(block: Any) -> Any:
         if block.shape[0] == 0:
@@ -165,6 +143,6 @@ def map_rows(estimator: BaseEstimator, X: Any, scores_of: Callable[[Any], Any]) 
     def as_frame(block: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(as_array(block), index=block.index, columns=names)
 
-    if hasattr(X, "columns"):
+    if _is_frame(X):
         return X.map_partitions(as_frame, meta=dict.fromkeys(names, "f8"))
     return X.map_blocks(as_array, chunks=(X.chunks[0], (len(names),)), meta=np.empty((0, 0)))

@@ -54,6 +54,11 @@ _TEXTS = {
             classical estimate) to 1. ``"auto"`` is 0 with at least 10 rows a column, and is
             otherwise estimated from the data.
     """,
+    "ridge": """
+        ridge : float, default=0
+            If positive, this is added to the diagonal of every covariance in place of shrinkage. It
+            is in the squared units of the columns, so scale them first.
+    """,
     "attributes": """
         components_ : ndarray of shape (n_components, n_features)
             The kept directions, best first, in the columns' own units. In each, the column with

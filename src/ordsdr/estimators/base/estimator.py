@@ -51,7 +51,7 @@ class Reducer(
 
     def _forget(self) -> None:
         """Drop the last fit, so that a failed one cannot leave a mixture behind."""
-        vars(self).pop("_fit", None)
+        self.__dict__.pop("_fit", None)
 
     def _copy(self) -> Self:
         """Share the frozen record, but not the settings that ``set_output`` changes in place."""

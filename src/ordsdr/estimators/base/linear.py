@@ -1,6 +1,8 @@
 """The base of the estimators that project the rows on ranked directions."""
 
+import sys
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +12,20 @@ from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.responses import joint_cells, read_marginal, stacked
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.methods.likelihood.bic import best_dimension, has_likelihood
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Reduction
-from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
+from ordsdr.core.ordering.reduction import Ranking, Reduction
+from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce, regularize
+from ordsdr.core.selection.dimension import choose_dimension
+from ordsdr.core.selection.subspaces import choose_subspace
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.ranked import Components, Fit, RankedTransformer, Slices
+from ordsdr.estimators.base.summary import limit_of_means
 from ordsdr.estimators.inference.mixin import InferenceMixin
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_shrinkage
-from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.several import cell_plans
 from ordsdr.estimators.validation.splitting import check_groups
 
@@ -38,12 +44,7 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
     ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
         self.shrinkage = shrinkage
 
     @abstractmethod
@@ -53,7 +54,16 @@ class LinearReduction(InferenceMixin, RankedTransformer):
     def _settings(self) -> Settings:
         """Check every parameter."""
         slices, order = self._check_ranking(), self._resolved(self.order)
-        return Settings(self._method(), order, check_shrinkage(self.shrinkage), slices)
+        asked = self.n_components
+        method = self._method().at(1 if isinstance(asked, str) else asked or sys.maxsize)
+        return Settings(method, order, check_shrinkage(self.shrinkage), slices)
+
+    def _settled(self) -> Self:
+        """Return an unfitted copy whose refits take the order and dimension that this fit chose."""
+        twin = self._copy()
+        twin.order, twin.n_components = self.order_, max(self.n_components_, 1)
+        twin._forget()
+        return twin
 
     def _encoded(self, X: Any) -> Any:
         """Turn any columns that a method takes as text into numbers."""
@@ -78,26 +88,43 @@ class LinearReduction(InferenceMixin, RankedTransformer):
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
         """Find the directions, and how many to keep."""
-        return self._fit_dimension(self._directions(data, settings), data, groups)
+        method = settings.method
+        if self.n_components != "auto":
+            return self._keep(self._directions(data, settings))
+        if method.chooses_by == "bic" and has_likelihood(
+            regularize(data, method, settings.shrinkage)
+        ):
+            return self._keep_by_bic(reduce(data, replace(settings, method=method.at(None))))
+        if not method.nested:
+            choice = choose_subspace(data, settings, groups)
+            chosen = replace(settings, method=method.at(choice.n_components))
+            return self._keep(reduce(data, chosen), choice)
 
-    def _fit_dimension(
-        self, reduction: Reduction, data: SlicedData, groups: IntArray | None
-    ) -> Fit:
-        """Decide how many directions to keep, on held-out folds if asked to."""
-        if self.n_components != "auto" or not len(reduction.directions):
+        reduction, orders = self._directions(data, settings), self._orders_to_try()
+        if not (largest := len(reduction.directions)):
             return self._keep(reduction)
-        if data.sample is None:
-            raise ValueError(
-                "n_components='auto' needs the rows, to hold some of them out. Choose it with "
-                "fit on a sample of rows in memory, then pass that number here."
-            )
 
         def refit(train: Sample, _: int | None) -> list[FloatArray]:
             fold = self._reduce(train)
-            return [fold.reordered(order).directions for order in self._orders_to_try()]
+            return [fold.reordered(order).directions for order in orders]
 
-        largest = len(reduction.directions)
-        return self._keep(reduction, self._choose(data.sample, refit, largest, groups))
+        sample = data.rows()[0]
+        choice = choose_dimension(sample, refit, orders=orders, largest=largest, groups=groups)
+        return self._keep(reduction, choice)
+
+    def _keep_by_bic(self, reduction: Reduction) -> Fit:
+        fit, best = self._keep(reduction), best_dimension(reduction.extras)
+        if best == 0 and fit.n_components:
+            self._warn_of_noise("lowers the BIC")
+        kept = min(max(best, 1), fit.n_components)
+        found = "chosen by BIC" if best else "no signal by BIC"
+        return replace(fit, n_components=kept).noting(dimension=f"{kept} ({found})")
+
+    def _limit(self, ranking: Ranking) -> str:
+        method = self._method()
+        if method.sees == "means" and method.chooses_by != "local fits":
+            return limit_of_means(ranking)
+        return super()._limit(ranking)
 
     def _fit_several(
         self, responses: list[Sample], settings: Settings, groups: IntArray | None
@@ -115,6 +142,13 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         cut = "joint cells" if plans else "slices in all, each response on its own"
         fit = self._fit_data(data, settings, groups)
         return fit.noting(response=f"{count} responses, {len(data.slicing)} {cut}")
+
+    def _notes(self, sample: Sample, data: SlicedData) -> dict[str, str]:
+        """Return what the summary should say of one response, beyond what its slices show."""
+        if sample.survival is None:
+            return {}
+        events, slices = np.count_nonzero(sample.survival.event), len(data.slicing)
+        return {"response": f"censored, {events:,} events; {slices} slices of Cox residuals"}
 
     def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
         """Keep what else a subclass needs from a finished fit."""
@@ -146,12 +180,14 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         rows = self._check_rows(self._encoded(X))
         groups = check_groups(groups, rows.shape[0], sample_weight)
         with naming_columns(self):
-            if (responses := self._responses(rows, y, sample_weight)) is not None:
-                self._fit = self._fit_several(responses, settings, groups)
+            chunk, *others = chunks = self._chunks(rows, y, sample_weight)
+            samples = list(map(self._complete, chunks))
+            if others:
+                self._fit = self._fit_several(samples, settings, groups)
                 return self
-            chunk = self._check_chunk(rows, y, sample_weight)
-            data = self._read(self._complete(chunk), settings)
-            self._fit = self._fit_data(data, settings, groups)
+            data = self._read(samples[0], settings)
+            fit = self._fit_data(data, settings, groups)
+        self._fit = fit.noting(**self._notes(samples[0], data))
         self._remember(data, chunk, settings)
         return self
 
@@ -197,4 +233,25 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         return self._fitted().result.shrinkage
 
     def _choices(self) -> dict[str, Any]:
-        return {"shrinkage": float(f"{self.shrinkage_:.4g}"), **super()._choices()}
+        choices = {"shrinkage": float(f"{self.shrinkage_:.4g}"), **super()._choices()}
+        if self._needs_ordered_response and self.labels_ is not None and self.n_slices_ > 2:
+            choices["response"] = f"numeric, {self.n_slices_} values"
+        if self._fitted().result.pre_reduced:
+            choices["pre-reduction"] = f"to {len(self.scores_)} leading directions of the sparse X"
+        return choices
+
+
+def init_with_automatic_dimension(
+    self: Any,
+    n_components: Components = "auto",
+    *,
+    order: Order = "auto",
+    n_slices: Slices = "auto",
+    slice_edges: ArrayLike | None = None,
+    response: str = "auto",
+    weighting: str = "relative",
+    shrinkage: Shrinkage = "auto",
+) -> None:
+    """Store the parameters of a method that is fitted for one dimension at a time."""
+    self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+    self.shrinkage = shrinkage

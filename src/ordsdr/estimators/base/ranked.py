@@ -1,7 +1,5 @@
 """What every estimator with ranked outputs shares: attributes, ``summary`` and ``reorder``."""
 
-import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -14,11 +12,23 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.ordering.reduction import Ranking
-from ordsdr.core.selection.dimension import DimensionChoice, Loss, choose_dimension
+from ordsdr.core.selection.dimension import DimensionChoice
+from ordsdr.errors import (
+    TARGET,
+    InputError,
+    NoSignalWarning,
+    Setting,
+    warn,
+)
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.parameters import check_components, check_slices
-from ordsdr.estimators.validation.sample import check_chunk, complete_sample, numbers_may_be_classes
+from ordsdr.estimators.validation.sample import (
+    check_chunk,
+    complete_sample,
+    numbers_may_be_classes,
+    require_ordered,
+)
 from ordsdr.estimators.validation.several import cell_plans, is_for_several, response_columns
 
 Components: TypeAlias = int | Literal["auto"] | None
@@ -66,18 +76,24 @@ class Fit:
 class RankedTransformer(Reducer[Fit]):
     """Base of the transformers whose outputs are ranked by a criterion."""
 
-    n_components: Components
-    order: Order
-    n_slices: Slices
-    slice_edges: ArrayLike | None
-    response: str
-    weighting: str
-
     _default_slices = 5
     # What order="auto" stands for, where slice means and spreads are a poor guide.
     _auto_order = "auto"
-    # Whether the leading directions of one fit serve every smaller dimension.
-    _nested = True
+    # Whether the method reads y as a number, and not through its slices.
+    _needs_ordered_response = False
+
+    def _set_shared(
+        self,
+        n_components: Components,
+        order: Order,
+        n_slices: Slices,
+        slice_edges: ArrayLike | None,
+        response: str,
+        weighting: str,
+    ) -> None:
+        """Store the parameters that every ``__init__`` takes."""
+        self.n_components, self.order, self.n_slices = n_components, order, n_slices
+        self.slice_edges, self.response, self.weighting = slice_edges, response, weighting
 
     def _check_ranking(self) -> SlicePlan:
         """Check the shared parameters, and return how to slice."""
@@ -90,96 +106,85 @@ class RankedTransformer(Reducer[Fit]):
         """Replace ``"auto"`` by the order that suits this method."""
         return self._auto_order if order == "auto" else order
 
-    def _check_chunk(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Sample:
-        """Check one response, and the weights."""
-        return check_chunk(rows, y, sample_weight, self.response, self.weighting)
+    def _chunks(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
+        """Check the weights and each column of y."""
+        chunks = [
+            check_chunk(rows, column, sample_weight, self.response, self.weighting)
+            for column in response_columns(y) or [y]
+        ]
+        if len(chunks) == 1 and is_for_several(self.n_slices):
+            raise InputError(
+                Setting("n_slices", self.n_slices),
+                " is for several responses, but ",
+                TARGET,
+                " has one column. Use 'auto' or an integer from 2.",
+            )
+        if self._needs_ordered_response:
+            require_ordered(chunks, type(self).__name__)
+        return chunks
 
     def _complete(self, chunk: Sample) -> Sample:
         return complete_sample(chunk, numbers_may_be_classes(self.response, self.slice_edges))
 
-    def _responses(self, rows: Matrix, y: Any, weights: ArrayLike | None) -> list[Sample] | None:
-        """Return a sample for each column of y, or None if there is only one."""
-        columns = response_columns(y)
-        if columns is not None:
-            return [self._complete(self._check_chunk(rows, own, weights)) for own in columns]
-        if is_for_several(self.n_slices):
-            raise ValueError(
-                f"n_slices={self.n_slices!r} is for several responses, but y has one column. "
-                "Use 'auto' or an integer from 2."
-            )
-        return None
-
     def _one_sample(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Sample:
         """Read y and the weights; several responses become the classes of their joint cells."""
-        responses = self._responses(rows, y, sample_weight)
-        if responses is None:
-            return self._complete(self._check_chunk(rows, y, sample_weight))
-        plans = cell_plans(self.n_slices, self._check_ranking(), len(responses))
+        responses = list(map(self._complete, self._chunks(rows, y, sample_weight)))
+        if (count := len(responses)) == 1:
+            return responses[0]
+        plans = cell_plans(self.n_slices, self._check_ranking(), count)
         if plans is None:
-            raise ValueError(
-                f"This needs the {len(responses)} responses in joint cells. Give n_slices one "
-                f"count for each, such as {(2,) * len(responses)}."
+            raise InputError(
+                f"This needs the {count} responses in joint cells. Give ",
+                Setting("n_slices"),
+                f" one count for each, such as {(2,) * count}.",
             )
         return joint_cells(responses, plans)
 
     def _limit(self, ranking: Ranking) -> str:
         """Explain why there are no more candidates, and name a way to get more."""
-        return "X varies in no more dimensions than that"
+        return "the columns vary in no more dimensions than that"
 
     def _why_no_more(self, result: Ranked) -> str:
         if getattr(result, "pre_reduced", False):
             return "a large sparse X is first reduced to that many"
         return self._limit(result.ranking)
 
+    def _warn_of_noise(self, failure: str) -> None:
+        message = (
+            f"No direction of {type(self).__name__} {failure}. One is kept, but it is likely noise."
+        )
+        warn(NoSignalWarning(message), stacklevel=5)
+
     def _keep(self, result: Ranked, choice: DimensionChoice | None = None) -> Fit:
         """Decide how many of the candidates to keep."""
         name, available = type(self).__name__, len(result.ranking.scores)
-        order = self._resolved(self.order)
+        fit = Fit(
+            result, available, self._resolved(self.order), details=getattr(result, "extras", {})
+        )
         if choice is not None and available:
             if not choice.has_signal:
-                warnings.warn(
-                    f"No direction of {name} predicts y on held-out rows better than chance. "
-                    "One is kept, but it is likely noise.",
-                    stacklevel=4,
-                )
+                self._warn_of_noise("predicts y on held-out rows better than chance")
             kept = min(choice.n_components, available)
-            return Fit(result.reordered(choice.order), kept, choice.order, choice)
+            return Fit(result.reordered(choice.order), kept, choice.order, choice, fit.details)
         if isinstance(self.n_components, str | None):
             if available == 0:
-                warnings.warn(
-                    f"{name} finds no direction: {self._why_no_more(result)}.", stacklevel=4
-                )
-            return Fit(result, available, order)
+                message = f"{name} finds no direction: {self._why_no_more(result)}."
+                warn(NoSignalWarning(message), stacklevel=4)
+            return fit
         if self.n_components > available:
-            raise ValueError(
-                f"n_components={self.n_components}, but {name} finds only {available} "
-                f"direction{'' if available == 1 else 's'}: {self._why_no_more(result)}. "
-                f"Set n_components={available or None}."
+            raise InputError(
+                Setting("n_components", self.n_components),
+                f", but {name} finds only {available} direction{'' if available == 1 else 's'}: "
+                f"{self._why_no_more(result)}. Set ",
+                Setting("n_components", available or None),
+                ".",
             )
-        return Fit(result, int(self.n_components), order)
+        return replace(fit, n_components=int(self.n_components))
 
-    def _orders_to_try(self) -> Sequence[Order]:
+    def _orders_to_try(self) -> tuple[Order, ...]:
+        """List the orders that compete when held-out rows choose the dimension."""
         order = self._resolved(self.order)
-        return ("auto", "eigenvalue") if order == "auto" and self._nested else (order,)
-
-    def _choose(
-        self,
-        sample: Sample,
-        refit: Callable[[Sample, int | None], Sequence[Any]],
-        largest: int,
-        groups: IntArray | None,
-        loss: Loss | None = None,
-    ) -> DimensionChoice:
-        """Choose the dimension and the order on held-out folds."""
-        return choose_dimension(
-            sample,
-            refit,
-            orders=tuple(self._orders_to_try()),
-            largest=largest,
-            nested=self._nested,
-            groups=groups,
-            loss=loss,
-        )
+        return ("auto", "eigenvalue") if order == "auto" else (order,)
 
     @property
     def n_components_(self) -> int:

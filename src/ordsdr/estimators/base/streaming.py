@@ -1,5 +1,7 @@
 """The base of the methods that need only moments, and so can take their rows in parts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from functools import reduce as fold
 from typing import Any, Self
@@ -7,19 +9,43 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.sliced import SliceMoments
-from ordsdr.core.moments.stream import Cells, cells_of, combine, slice_cells
+from ordsdr.core.moments.stream import Cells, cells_of, combine, slice_cells, summarise
 from ordsdr.core.pipeline import Settings, SlicedData
-from ordsdr.estimators.base.distributed import summarise_lazy, summarise_rows
+from ordsdr.errors import InputError, Setting
+from ordsdr.estimators.base.distributed import (
+    gathered,
+    in_whole_rows,
+    paired,
+    reduce_blocks,
+)
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Fit
-from ordsdr.estimators.validation.columns import check_rows, is_lazy, naming_columns
-from ordsdr.estimators.validation.sample import check_aligned
+from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.containers import is_lazy
+from ordsdr.estimators.validation.pairing import check_aligned
+from ordsdr.estimators.validation.response import require_response
+from ordsdr.estimators.validation.sample import check_chunk, numbers_may_be_classes
 from ordsdr.estimators.validation.several import response_columns
+
+
+class NoResultError(InputError, NotFittedError):
+    """The rows of a stream give no result yet. To ``hasattr``, the attribute is then absent."""
+
+
+@contextmanager
+def _so_far() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        raise NoResultError(*getattr(error, "parts", [str(error)])) from error
 
 
 class MomentReduction(LinearReduction):
@@ -47,23 +73,19 @@ class MomentReduction(LinearReduction):
     def _fitted(self) -> Fit:
         """Solve the eigenproblem when a result is first asked for after new rows."""
         if "_fit" not in vars(self) and "_cells" in vars(self):
-            settings = self._settings()
-            self._fit = self._fit_data(slice_cells(self._cells, settings.slices), settings, None)
+            with _so_far():
+                settings = self._settings()
+                data = slice_cells(self._cells, settings.slices)
+                self._fit = self._fit_data(data, settings, None)
         return super()._fitted()
-
-    def _choices(self) -> dict[str, Any]:
-        choices = super()._choices()
-        if self._fitted().result.pre_reduced:
-            choices["pre-reduction"] = f"to {len(self.scores_)} leading directions of the sparse X"
-        return choices
 
     def _kept_cells(self) -> Cells:
         if "_cells" not in vars(self):
             self._fitted()
-            raise ValueError(
+            raise InputError(
                 f"This {type(self).__name__} holds no moments to add to: it was read from a "
-                "file, or fitted to wide data, very large slices or several responses. Start a "
-                "new one with partial_fit."
+                "file, or fitted to wide data, very large slices, censored times or several "
+                "responses. Start a new one with partial_fit."
             )
         return self._cells
 
@@ -90,10 +112,13 @@ class MomentReduction(LinearReduction):
     fit.__doc__ = LinearReduction.fit.__doc__
 
     def _require_fixed_dimension(self) -> None:
-        if self.n_components == "auto":
-            raise ValueError(
-                "n_components='auto' holds rows out, so it needs them in memory. Choose it with "
-                "fit on a sample of the rows, then set n_components to that number."
+        if self.n_components == "auto" and self._method().chooses_by != "bic":
+            raise InputError(
+                Setting("n_components", "auto"),
+                " holds rows out, so it needs them in memory. Choose it on a sample of the rows, "
+                "then set ",
+                Setting("n_components"),
+                " to that number.",
             )
 
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
@@ -118,9 +143,10 @@ class MomentReduction(LinearReduction):
         """
         plan = self._settings().slices
         self._require_fixed_dimension()
+        require_response(y)
         check_aligned(X, y, sample_weight)
         if response_columns(y) is not None:
-            raise ValueError(
+            raise InputError(
                 f"y has {np.shape(y)[1]} columns, but chunks and Dask input take one response. "
                 "Pass one, or call fit with the rows in memory."
             )
@@ -128,15 +154,34 @@ class MomentReduction(LinearReduction):
         first = earlier is None
         with naming_columns(self):
             if is_lazy(X):
-                cells = summarise_lazy(
-                    self, X, y, sample_weight, plan, self.response, self.weighting, first
-                )
+                cells = self._summarise_lazy(X, y, sample_weight, first)
             else:
                 rows = check_rows(self, X, reset=first, in_blocks=True)
-                cells = summarise_rows(rows, y, sample_weight, plan, self.response, self.weighting)
+                cells = _summarise(plan, self.response, self.weighting, rows, y, sample_weight)
         if cells is not None:
             self._absorb(cells if earlier is None else combine(earlier, cells, plan))
         return self
+
+    def _exact_slices(self, y: Any, sample_weight: Any = None) -> dict[str, Any]:
+        """Return the parameters under which chunks are sliced as one fit to all of y would be."""
+        sample = self._one_sample(np.empty((len(y), 0)), y, sample_weight)
+        edges = slice_sample(sample, self._settings().slices)[0].edges
+        if edges is None:
+            return {"response": "categorical"}
+        return {"response": "continuous", "slice_edges": edges.tolist()}
+
+    def _summarise_lazy(self, X: Any, y: Any, sample_weight: Any, first: bool) -> Cells | None:
+        given = [y] if sample_weight is None else [y, sample_weight]
+        columns, blocks = paired(in_whole_rows(self, X, reset=first), *given)
+        model, dtype = self, getattr(y, "dtype", None)
+        may_be_cut = self.slice_edges is None and self.response != "categorical"
+        if first and may_be_cut and getattr(dtype, "kind", "f") in "iuf":
+            whole = list(map(gathered, columns))
+            if all(column is not None for column in whole):
+                model = clone(self).set_params(**self._exact_slices(*whole))
+        plan = model._settings().slices
+        leaf = partial(_summarise, plan, model.response, self.weighting)
+        return reduce_blocks(blocks, leaf, partial(combine, plan=plan))
 
     def merge(self, *others: Self) -> Self:
         """Return a model of the rows of this one and the others together.
@@ -160,7 +205,7 @@ class MomentReduction(LinearReduction):
                 )
             other._kept_cells()
             if not np.array_equal(_columns(self), _columns(other)):
-                raise ValueError(
+                raise InputError(
                     "The models were fitted to different columns, or to the same in another "
                     "order. Fit every shard to the same columns."
                 )
@@ -174,9 +219,19 @@ class MomentReduction(LinearReduction):
         """The slice moments of the columns. Fits to wide data and loaded models have none."""
         if "_cells" not in vars(self):
             raise AttributeError(f"This {type(self).__name__} holds no moments.")
-        moments = slice_cells(self._cells, self._settings().slices).moments
+        with _so_far():
+            moments = slice_cells(self._cells, self._settings().slices).moments
         assert moments is not None
         return moments
+
+
+def _summarise(
+    plan: SlicePlan, response: str, weighting: str, rows: Matrix, y: Any, weights: Any = None
+) -> Cells | None:
+    """Check and summarise one chunk; None if no row has any weight."""
+    chunk = check_chunk(rows, y, weights, response, weighting)
+    undecided = numbers_may_be_classes(response, plan.edges)
+    return summarise(chunk, plan, undecided) if len(chunk.y) else None
 
 
 def _columns(model: MomentReduction) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The table that ``summary()`` returns."""
+"""Words for a fit, and the table that ``summary()`` returns."""
 
 from html import escape
 from typing import Any
@@ -12,7 +12,7 @@ from ordsdr.core.ordering.reduction import Ranking
 
 WEIGHTINGS = {
     "none": "none",
-    "counts": "counts (whole numbers, read as repeated rows)",
+    "counts": "counts (repeated rows)",
     "relative": "relative (rescaled to their effective size)",
 }
 _ORDERS = {
@@ -37,6 +37,9 @@ class Summary(pd.DataFrame):
 
 def describe_response(slicing: Slicing) -> str:
     """Say how the response was read."""
+    if slicing.groups is not None:
+        groups = int(slicing.groups[-1]) + 1
+        return f"{len(slicing)} slices in {groups} group{'s' * (groups > 1)}"
     if slicing.labels is not None:
         return f"categorical, {len(slicing)} classes"
     return f"continuous, {len(slicing)} slices"
@@ -70,3 +73,12 @@ def summarise(ranking: Ranking, n_components: int, order: Order, **choices: Any)
         **choices,
     }
     return table
+
+
+def limit_of_means(ranking: Ranking) -> str:
+    """Explain why a method that sees only means has no more directions."""
+    slices, found = len(ranking.slicing), len(ranking.scores)
+    return (
+        f"the means of the {slices} classes or slices differ in {found} "
+        f"dimension{'' if found == 1 else 's'} (SAVE and DR also see differences in spread)"
+    )

@@ -15,10 +15,10 @@ from ordsdr.estimators.inference.arguments import (
     column_names,
 )
 from ordsdr.estimators.inference.mixin import InferenceMixin, inference_input
-from ordsdr.estimators.methods.inverse_regression import DR
+from ordsdr.estimators.methods.inverse.classical import DR
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count
-from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.inference.coordinates import eliminate
 
 

@@ -1,6 +1,5 @@
 """The methods by which a fitted reduction says how certain it is."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,8 +17,8 @@ from ordsdr.estimators.inference.arguments import (
     column_names,
 )
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count
-from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.splitting import check_groups
 from ordsdr.inference.asymptotic.theories import KINDS
 from ordsdr.inference.coordinates import ADJUSTMENTS, ColumnSets, coordinate_tests
@@ -58,9 +57,7 @@ def _examining(
             f"This {type(model).__name__} was fitted with sample_weight. Pass the same weights."
         )
     check_aligned(X, y, sample_weight, groups)
-    twin = copy.copy(model)
-    twin.order = model.order_
-    vars(twin).pop("_cells", None)  # no refit may see the moments of the first fit
+    twin = model._settled()
     rows = check_rows(model, model._encoded(X), reset=False, in_blocks=issparse(X))
     with naming_columns(model):
         yield inference_input(twin, rows, y, sample_weight, groups, model.shrinkage_)

@@ -1,14 +1,17 @@
 """The public way to add a method."""
 
+from dataclasses import replace
 from functools import partial
 
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.methods.inverse.classical import CLASSICAL, KERNELS
 from ordsdr.core.methods.inverse.custom import Kernel, solve_custom
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.errors import InputError
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
@@ -30,6 +33,9 @@ class CustomReduction(MomentReduction):
     invertible : bool, default=False
         Whether the kernel needs the inverse of each slice covariance, which
         ``shrinkage="auto"`` then ensures.
+    family : {"sir", "save", "sir2", "dr"}, optional
+        Declares that the kernel equals that method's, whose large-sample tests it then gets.
+        The package's own kernels need no declaration.
 
     Attributes
     ----------
@@ -57,27 +63,25 @@ class CustomReduction(MomentReduction):
         weighting: str = "relative",
         shrinkage: Shrinkage = "auto",
         invertible: bool = False,
+        family: str | None = None,
     ) -> None:
-        super().__init__(
-            n_components,
-            order=order,
-            n_slices=n_slices,
-            slice_edges=slice_edges,
-            response=response,
-            weighting=weighting,
-            shrinkage=shrinkage,
-        )
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+        self.shrinkage = shrinkage
         self.kernel = kernel
         self.invertible = invertible
+        self.family = family
 
     def _method(self) -> Method:
         check_choice("invertible", self.invertible, (True, False))
         if not callable(self.kernel):
-            raise ValueError(
+            raise InputError(
                 f"kernel={self.kernel!r} is not a function. Give one from SliceMoments to a matrix."
             )
         solve = partial(solve_custom, self.kernel)
-        return Method(solve, inverts="slices" if self.invertible else "total")
+        check_choice("family", self.family, (None, *CLASSICAL))
+        name = self.family or next((key for key in KERNELS if KERNELS[key] is self.kernel), None)
+        like = CLASSICAL[name] if name else Method(solve)
+        return replace(like, solve=solve, inverts="slices" if self.invertible else "total")
 
     def _limit(self, ranking: Ranking) -> str:
         return "the kernel's other eigenvalues are 0"

@@ -1,16 +1,22 @@
 """Principal components, ranked by what they say about the response."""
 
 from functools import partial
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_array
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.principal_components import solve_pca
 from ordsdr.core.ordering.orders import Order
+from ordsdr.errors import InputError
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
+from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 
 
@@ -55,12 +61,7 @@ class OrderedPCA(MomentReduction):
         covariance: str = "total",
         standardize: bool = False,
     ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
         self.shrinkage = shrinkage
         self.covariance = covariance
         self.standardize = standardize
@@ -71,3 +72,25 @@ class OrderedPCA(MomentReduction):
         within = self.covariance == "within"
         solve = partial(solve_pca, within=within)
         return Method(solve, self.standardize, "nothing", "within" if within else "variance")
+
+    def inverse_transform(self, X: Any) -> FloatArray:
+        """Map scores back to the columns; with every component kept, this undoes ``transform``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Scores, as ``transform`` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The rows nearest to ``mean_`` that have these scores. Distance is in standard
+            deviations if ``standardize``.
+        """
+        components, scores = self.components_, check_array(on_host(X), dtype=np.float64)
+        if scores.shape[1] != len(components):
+            raise InputError(
+                f"X has {scores.shape[1]} columns, but the model gives {len(components)} scores."
+            )
+        scale = self.scale_ if self.standardize else 1.0
+        return self.mean_ + scores @ (np.linalg.pinv(components * scale).T * scale)

@@ -1,4 +1,4 @@
-"""Rank the outputs of any transformer, or any directions, by a criterion."""
+"""Rank the outputs of any transformer by a criterion."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,30 +14,18 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.data.slicing import SlicePlan, slice_sample
-from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
-from ordsdr.core.ordering.orders import Order, score
-from ordsdr.core.ordering.reduction import Ranking, unranked
-from ordsdr.core.selection.dimension import DimensionChoice, ScoreMap
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.core.selection.dimension import DimensionChoice, ScoreMap, choose_dimension
+from ordsdr.errors import InputError
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, RankedTransformer, Slices
-from ordsdr.estimators.validation.columns import check_rows, require_in_memory
-from ordsdr.estimators.validation.parameters import check_slices
-from ordsdr.estimators.validation.sample import (
-    check_aligned,
-    check_chunk,
-    check_weights,
-    complete_sample,
-    numbers_may_be_classes,
-)
+from ordsdr.estimators.methods.scoring import rank_columns
+from ordsdr.estimators.validation.columns import check_columns
+from ordsdr.estimators.validation.containers import require_in_memory
+from ordsdr.estimators.validation.pairing import check_aligned
+from ordsdr.estimators.validation.sample import check_weights, require_weighted_rows
 from ordsdr.estimators.validation.splitting import check_groups
-
-
-def rank_columns(sample: Sample, plan: SlicePlan, n_features: int) -> Ranking:
-    """List the columns of ``sample.X`` as candidates, with their variances as eigenvalues."""
-    slicing, codes = slice_sample(sample, plan)
-    moments = column_moments(sample.X, codes, len(slicing), sample.weights)
-    return unranked(projected_moments(*moments, None, n_features), slicing, sample.weighting)
 
 
 @dataclass(frozen=True)
@@ -49,62 +37,6 @@ class RankedOutputs:
     def reordered(self, order: Order) -> "RankedOutputs":
         """Return the same outputs in another order."""
         return RankedOutputs(self.ranking.reordered(order)[0])
-
-
-@with_shared_docs
-def score_directions(
-    X: Any,
-    y: Any,
-    directions: ArrayLike,
-    order: Order = "auto",
-    *,
-    n_slices: Slices = "auto",
-    slice_edges: ArrayLike | None = None,
-    response: str = "auto",
-    sample_weight: ArrayLike | None = None,
-    weighting: str = "relative",
-) -> FloatArray:
-    """Score any directions by a criterion, for example on rows that they were not fitted to.
-
-    Parameters
-    ----------
-    X : array-like of shape (n_samples, n_features)
-        The rows.
-    y : array-like of shape (n_samples,)
-        Classes or numbers.
-    directions : array-like of shape (n_directions, n_features)
-        One a row, like ``components_``.
-    order : str or callable, default="auto"
-        The criterion. ``"auto"`` gives F, and ``"eigenvalue"`` the variance along each direction.
-    %(slicing)s
-    sample_weight : array-like of shape (n_samples,), optional
-        As in ``fit``.
-
-    Returns
-    -------
-    ndarray of shape (n_directions,)
-        In the order given. Larger is better, except for ``"bayes_error"``.
-
-    Examples
-    --------
-    >>> from ordsdr import score_directions
-    >>> X = [[0, 0], [2, 1], [4, 1], [6, 0]]
-    >>> score_directions(X, ["a", "a", "b", "b"], [[1, 0], [0, 1]], order="f")
-    array([2., 0.])
-    """
-    check_aligned(X, y, sample_weight)
-    rows = check_rows(None, X)
-    vectors = np.atleast_2d(np.asarray(directions, dtype=np.float64))
-    if vectors.shape[1:] != rows.shape[1:] or not np.isfinite(vectors).all():
-        raise ValueError(
-            f"directions has shape {vectors.shape}, but X has {rows.shape[1]} columns. "
-            "Give finite directions, one a row."
-        )
-    plan = check_slices(n_slices, slice_edges)
-    anchor = np.nan_to_num(np.asarray(rows[:1], dtype=np.float64)[0], posinf=0, neginf=0)
-    chunk = check_chunk(project_rows(rows, anchor, vectors), y, sample_weight, response, weighting)
-    sample = complete_sample(chunk, numbers_may_be_classes(response, slice_edges))
-    return score(rank_columns(sample, plan, rows.shape[1]).projected, order)
 
 
 @with_shared_docs
@@ -152,12 +84,7 @@ class Reordered(RankedTransformer):
         weighting: str = "relative",
     ) -> None:
         self.transformer = transformer
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -167,7 +94,7 @@ class Reordered(RankedTransformer):
     def _limit(self, ranking: Ranking) -> str:
         return "the transformer has no more outputs than that"
 
-    def _fit_transformer(self, X: Any, y: Any, weights: Any) -> Any:
+    def _fit_transformer(self, X: Any, y: Any, weights: Any, weighting: str) -> Any:
         """Fit a clone of the transformer."""
         transformer = clone(self.transformer)
         if weights is None:
@@ -175,7 +102,7 @@ class Reordered(RankedTransformer):
         elif has_fit_parameter(transformer, "sample_weight"):
             transformer.fit(X, y, sample_weight=weights)
         else:
-            transformer.fit(*_repeated(X, y, weights, self.weighting))
+            transformer.fit(*_repeated(X, y, weights, weighting))
         return transformer
 
     def _rank(self, X: Any, outputs: Sample) -> RankedOutputs:
@@ -191,10 +118,10 @@ class Reordered(RankedTransformer):
         X may be anything, so the folds are dealt from a column that numbers the distinct rows.
         """
         if get_tags(self.transformer).input_tags.pairwise:
-            raise ValueError(
+            raise InputError(
                 "n_components='auto' cannot hold rows out of a precomputed kernel. Give a number."
             )
-        X, y = indexable(X, y)
+        (X, y), orders = indexable(X, y), self._orders_to_try()
         contents = np.c_[outputs.X.astype(np.float32), outputs.y]
         _, first, numbers = np.unique(contents, axis=0, return_index=True, return_inverse=True)
 
@@ -203,17 +130,20 @@ class Reordered(RankedTransformer):
 
         def refit(train: Sample, _: int | None) -> list[ScoreMap]:
             rows = pick(X, train.X)
-            transformer = self._fit_transformer(rows, pick(y, train.X), train.weights)
+            transformer = self._fit_transformer(
+                rows, pick(y, train.X), train.weights, train.weighting
+            )
             own = self._rank(rows, replace(train, X=_outputs(transformer, rows)))
 
             def scores(places: IntArray, numbered: FloatArray) -> FloatArray:
                 return _outputs(transformer, pick(X, numbered))[:, places - 1]
 
-            ranked = (own.reordered(order).ranking for order in self._orders_to_try())
+            ranked = (own.reordered(order).ranking for order in orders)
             return [partial(scores, ranking.eigen_rank) for ranking in ranked]
 
         numbered = replace(outputs, X=numbers.reshape(-1, 1).astype(np.float64))
-        return self._choose(numbered, refit, outputs.X.shape[1], groups)
+        largest = outputs.X.shape[1]
+        return choose_dimension(numbered, refit, orders=orders, largest=largest, groups=groups)
 
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
@@ -240,10 +170,12 @@ class Reordered(RankedTransformer):
         self._check_ranking()
         check_aligned(X, y, sample_weight, groups)
         require_in_memory(X)
-        transformer = self._fit_transformer(X, y, sample_weight)
+        transformer = self._fit_transformer(X, y, sample_weight, self.weighting)
         values = _outputs(transformer, X)
         sample = self._one_sample(values, y, sample_weight)
         validate_data(self, X, skip_check_array=True)
+        if hasattr(X, "columns"):
+            check_columns(self, X, reset=True)
         outputs, choice = self._rank(X, sample), None
         if self.n_components == "auto":
             weights = check_weights(sample_weight, len(values))
@@ -269,17 +201,18 @@ class Reordered(RankedTransformer):
         ndarray of shape (n_samples, n_components)
         """
         kept = self.eigen_rank_[: self.n_components_] - 1
+        if hasattr(X, "columns"):
+            check_columns(self, X, reset=False)
         return _outputs(self.transformer_, X)[:, kept] * (self.eigenvalues_[: len(kept)] > 0)
 
 
 def _repeated(X: Any, y: Any, sample_weight: ArrayLike, weighting: str) -> tuple[Any, Any]:
     """Repeat rows by their counts; with relative weights, take each weighted row once."""
     X, y = indexable(X, y)
-    weights = check_weights(sample_weight, len(y), weighting)
+    weights = check_weights(sample_weight, len(y))
     assert weights is not None
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero, so no rows are left. Give some a weight.")
-    counts = weights if weighting == "counts" else weights > 0
+    require_weighted_rows(int(np.count_nonzero(weights)))
+    counts = weights > 0 if weighting == "relative" else np.ceil(weights)
     require_memory(
         counts.sum() * np.prod(np.shape(X)[1:]),
         "Repeating rows for a transformer that takes no sample_weight",

@@ -15,9 +15,11 @@ from ordsdr.core.selection.folds import Folds
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.summary import summarise
-from ordsdr.estimators.validation.columns import check_rows, naming_columns, on_host
+from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.containers import on_host
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_components
-from ordsdr.estimators.validation.sample import check_aligned, check_sample
+from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.estimators.validation.several import response_columns
 from ordsdr.estimators.validation.splitting import check_folds
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from array_api_compat import is_array_api_obj, is_dask_array, is_jax_array, is_torch_array
+from array_api_compat import is_torch_array
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
@@ -14,6 +14,13 @@ from sklearn.utils.validation import check_array, validate_data
 from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.finite import NonFiniteError
 from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
+from ordsdr.errors import InputError
+from ordsdr.estimators.validation.containers import (
+    has_float64,
+    is_on_device,
+    require_in_memory,
+    unwrapped,
+)
 
 # Frames with fewer rows are cheaper to copy than to read a column at a time.
 _LONG_FRAME = 2**15
@@ -28,25 +35,54 @@ def check_rows(
     inside a ``Rows``. Values are not scanned: the pass that uses them raises ``NonFiniteError``.
     """
     if not isinstance(X, np.ndarray | pd.DataFrame):
-        require_in_memory(X)
-    named = hasattr(X, "columns")
-    if estimator is not None and named and not reset:  # a wrong column explains any other fault
-        validate_data(estimator, X, reset=False, skip_check_array=True)
+        require_in_memory(X := unwrapped(X))
+    is_frame = hasattr(X, "columns")
+    if estimator is not None and is_frame:  # a wrong column explains any other fault
+        check_columns(estimator, X, reset=reset)
     rows = _as_matrix(X, estimator, in_blocks)
-    if estimator is not None and not named:
-        _check_unnamed(estimator, rows, reset)
-    elif estimator is not None and reset:
-        validate_data(estimator, X, skip_check_array=True)
+    if estimator is not None and not is_frame:
+        check_columns(estimator, rows, reset=reset)
     return rows
 
 
-def _check_unnamed(estimator: BaseEstimator, rows: Matrix, reset: bool) -> None:
-    """Do what ``validate_data`` does, but skip its search for names when it has nothing to say."""
+def column_labels(X: Any) -> list[str] | None:
+    """Return a frame's column names as text, numbers such as wavelengths too; None for an array."""
+    if not hasattr(X, "columns"):
+        return None
+    names = X.column_names if hasattr(type(X), "column_names") else X.columns  # Arrow, or a frame
+    return [
+        str(int(name) if isinstance(name, float) and name.is_integer() else name)
+        for name in (names.tolist() if isinstance(names, pd.Index) else names)
+    ]
+
+
+def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
+    """Record the number and names of the columns, or check them against those recorded.
+
+    Unlike scikit-learn, this takes numbers as names too, unless they just count from 0.
+    """
+    names, fitted = column_labels(X), getattr(estimator, "feature_names_in_", None)
+    width = X.shape[1] if names is None else len(names)
+    numbered = isinstance(getattr(X, "columns", None), pd.Index) and X.columns.dtype.kind in "iuf"
+    counted = numbered and np.array_equal(X.columns, np.arange(width))
     if reset:
         vars(estimator).pop("feature_names_in_", None)
-        estimator.n_features_in_ = rows.shape[1]
-    elif hasattr(estimator, "feature_names_in_") or estimator.n_features_in_ != rows.shape[1]:
-        validate_data(estimator, np.empty((0, rows.shape[1])), reset=False, skip_check_array=True)
+        estimator.n_features_in_, estimator._has_counted_columns = width, counted
+        if names is not None and not counted:
+            estimator.feature_names_in_ = np.array(names, dtype=object)
+        return
+    if fitted is None and numbered:
+        shuffled = np.array_equal(np.sort(X.columns), np.arange(width))
+        if not counted and (shuffled or getattr(estimator, "_has_counted_columns", False)):
+            raise InputError(
+                f"The columns of X are numbered {', '.join(map(str, X.columns[:5]))} ..., but "
+                "those of the fit counted from 0. Give the same columns in the same order."
+            )
+        names = None
+    if width != estimator.n_features_in_ or names != (None if fitted is None else fitted.tolist()):
+        empty = np.empty((0, width))  # scikit-learn words the error or warning
+        stand_in = empty if names is None else pd.DataFrame(empty, columns=names)
+        validate_data(estimator, stand_in, reset=False, skip_check_array=True)
 
 
 def _as_matrix(X: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matrix:
@@ -70,40 +106,10 @@ def _as_matrix(X: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matr
         X = X.detach() if is_torch_array(X) else X
         rows = DeviceRows(X)
         real = not rows.xp.isdtype(X.dtype, "complex floating")
-        if in_blocks and X.ndim == 2 and real and min(rows.shape):
+        if in_blocks and X.ndim == 2 and real and min(rows.shape) and has_float64(X):
             return rows
         X = to_host(X)
     return check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
-
-
-def is_lazy(X: Any) -> bool:
-    """Say whether X is a Dask collection."""
-    return hasattr(X, "__dask_graph__")
-
-
-def require_in_memory(X: Any) -> None:
-    """Refuse lazy rows, which may be far larger than memory, rather than load them unasked."""
-    if is_lazy(X):
-        raise ValueError(
-            "X is a Dask collection, but this needs its rows in memory. Pass X.compute() or a "
-            "sample of it. Methods with partial_fit, such as SIR and DR, fit X where it lies."
-        )
-    if hasattr(X, "collect_schema") and hasattr(X, "collect"):
-        raise ValueError("X is a Polars LazyFrame, which holds no rows yet. Pass X.collect().")
-
-
-def is_on_device(values: Any) -> bool:
-    """Say whether this is an array of PyTorch, CuPy or the like. JAX's have no float64."""
-    if isinstance(values, np.ndarray | np.generic) or not is_array_api_obj(values):
-        return False
-    return not (is_dask_array(values) or is_jax_array(values))
-
-
-def on_host(values: Any) -> Any:
-    """Bring a response or weights from a device or from Dask; leave anything else as it is."""
-    if is_lazy(values):
-        return values.compute()
-    return to_host(values) if is_on_device(values) else values
 
 
 def _is_long(frame: Any) -> bool:
@@ -145,10 +151,10 @@ def holds_numbers(values: Any) -> bool:
     return pd.api.types.infer_dtype(values) in kinds
 
 
-def _not_numeric(name: Any, dtype: Any) -> ValueError:
-    return ValueError(
-        f"Column {name!r} of X is not numeric (it holds {dtype}). "
-        "Drop it, or encode it first (for example with OneHotEncoder)."
+def _not_numeric(name: Any, dtype: Any) -> InputError:
+    return InputError(
+        f"Column {name!r} of X is not numeric (it holds {dtype}). Put Preparer before this "
+        "method, as in make_pipeline(Preparer(), SIR()), or use SDR, which takes text as it is."
     )
 
 

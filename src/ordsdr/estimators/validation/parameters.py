@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.slicing import SlicePlan
-from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.errors import InputError, Setting
 
 
@@ -83,12 +82,3 @@ def check_tuned(name: str, value: Any, *, zero: bool = False) -> float | None:
     if isinstance(value, str) and value == "auto":
         return None
     return check_number(name, value, zero=zero)
-
-
-def limit_of_means(ranking: Ranking) -> str:
-    """Explain why a method that sees only means has no more directions."""
-    slices, found = len(ranking.slicing), len(ranking.scores)
-    return (
-        f"the means of the {slices} classes or slices differ in {found} "
-        f"dimension{'' if found == 1 else 's'} (SAVE and DR also see differences in spread)"
-    )

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ordsdr.core.data.sample import distinct, is_whole
 from ordsdr.core.data.survival import Survival
 from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
-from ordsdr.estimators.validation.columns import holds_numbers, on_host
+from ordsdr.estimators.validation.columns import holds_numbers
+from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 
 RESPONSES = ("auto", "categorical", "continuous")
@@ -58,9 +59,14 @@ def check_survival(y: NDArray[Any], n_rows: int) -> Survival:
     return Survival(event.astype(bool), time.astype(np.float64))
 
 
-def _column(y: Any) -> Any:
+def require_response(y: Any) -> None:
+    """Refuse a fit without y, in the words that scikit-learn expects."""
     if y is None:
         raise InputError("This method requires y to be passed, but the target y is None.")
+
+
+def _column(y: Any) -> Any:
+    require_response(y)
     y = on_host(y)
     return y[y.columns[0]] if hasattr(y, "columns") and len(y.columns) == 1 else y
 

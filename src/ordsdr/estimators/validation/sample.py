@@ -1,11 +1,9 @@
 """Put checked rows, a response and weights together as a sample."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray, Matrix
@@ -18,8 +16,8 @@ from ordsdr.core.data.sample import (
     require_enough_rows,
 )
 from ordsdr.core.data.survival import deviance_residuals
-from ordsdr.errors import FitWarning, InputError, Phrase, Setting
-from ordsdr.estimators.validation.columns import on_host
+from ordsdr.errors import TARGET, InputError, Phrase, Setting
+from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.estimators.validation.response import (
     check_response,
@@ -60,10 +58,7 @@ def check_chunk(
 def complete_sample(chunk: Sample, undecided: bool) -> Sample:
     """Take a chunk as all the rows: scale its weights, and settle how a numeric y is read."""
     y, labels, weights = chunk.y, chunk.labels, chunk.weights
-    if len(y) == 0:
-        raise InputError(
-            "Every ", Setting("sample_weight"), " is zero, so no rows are left. Give some a weight."
-        )
+    require_weighted_rows(len(y))
     require_enough_rows(chunk.size if chunk.weighting == "counts" and len(y) > 1 else len(y))
     if weights is not None and chunk.weighting == "relative":
         weights = effective_weights(weights)
@@ -80,6 +75,36 @@ def complete_sample(chunk: Sample, undecided: bool) -> Sample:
     if labels is None:
         y = y.astype(np.float64, copy=False)
     return replace(chunk, y=y, labels=labels, weights=weights)
+
+
+def require_weighted_rows(count: int) -> None:
+    """Refuse weights that leave no row."""
+    if count == 0:
+        name = Setting("sample_weight")
+        raise InputError("Every ", name, " is zero, so no rows are left. Give some a weight.")
+
+
+def require_ordered(responses: list[Sample], method: str) -> None:
+    """Refuse all but one response with an order: numbers, ordered categories or two classes."""
+    first, instead = responses[0], Phrase("SIR or DR", "--method sir or dr")
+    if len(responses) > 1:
+        raise InputError(
+            f"{method} takes one response, but ",
+            TARGET,
+            " has several columns. Pass one, or use ",
+            instead,
+            ".",
+        )
+    if first.labels is not None and first.levels is None and 2 < len(first.labels) < len(first.y):
+        raise InputError(
+            f"{method} needs a ",
+            Phrase("y", "target"),
+            " with an order, but ",
+            TARGET,
+            f" has {len(first.labels):,} classes. Use ",
+            instead,
+            ", or code the classes as numbers if they are ordered.",
+        )
 
 
 def numbers_may_be_classes(response: str, slice_edges: ArrayLike | None) -> bool:
@@ -113,23 +138,3 @@ def check_weights(
             ".",
         )
     return weights
-
-
-def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
-    """Point out pandas columns whose index lists the rows of X in another order.
-
-    They are not refused, because scikit-learn's permutation tests shuffle y in just this way.
-    """
-    if not isinstance(X, pd.DataFrame):
-        return
-    for name, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
-        if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(X.index):
-            continue
-        if len(values) == len(X) and X.index.is_unique and X.index.isin(values.index).all():
-            warnings.warn(
-                f"X and {name} have the same index labels in different orders, and rows are "
-                f"matched by position. Pass {name}.loc[X.index] to match them by label, or "
-                f"{name}.to_numpy() if the positions are right.",
-                FitWarning,
-                stacklevel=4,
-            )

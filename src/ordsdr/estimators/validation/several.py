@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordsdr.core.data.slicing import SlicePlan
-from ordsdr.estimators.validation.columns import on_host
+from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_slices
 
 # Two continuous responses get 3 x 3 cells unless a count is given.

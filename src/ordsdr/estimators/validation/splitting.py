@@ -10,6 +10,7 @@ from sklearn.model_selection import check_cv
 from ordsdr.core.data.arrays import IntArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.selection.folds import Folds, given_folds, make_folds
+from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import is_count
 from ordsdr.estimators.validation.sample import check_weights
 
@@ -18,7 +19,7 @@ def check_groups(groups: Any, n_rows: int, sample_weight: ArrayLike | None) -> I
     """Return a code for the group of each row whose weight is not 0."""
     if groups is None:
         return None
-    values = np.asarray(groups)
+    values = np.asarray(on_host(groups))
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups has shape {values.shape}, but X has {n_rows} rows. Give one group a row."
@@ -47,6 +48,6 @@ def check_folds(
     places = np.where(kept, np.cumsum(kept) - 1, -1)
     splits = [
         (places[train][kept[train]], places[test][kept[test]])
-        for train, test in check_cv(cv).split(X, np.ravel(y), groups)
+        for train, test in check_cv(cv).split(X, np.ravel(on_host(y)), on_host(groups))
     ]
     return given_folds(sample, splits, codes)

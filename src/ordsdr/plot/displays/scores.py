@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.ordering.orders import Order
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, is_count
-from ordsdr.estimators.validation.sample import check_aligned, check_sample
+from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation.held_out import (
     HeldOut,
     first_response,

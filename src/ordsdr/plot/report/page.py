@@ -16,7 +16,7 @@ import ordsdr
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.ordering.criteria import f_statistic
-from ordsdr.estimators.methods.reordered import rank_columns
+from ordsdr.estimators.methods.scoring import rank_columns
 from ordsdr.evaluation.comparison import Comparison, orders_for
 from ordsdr.evaluation.held_out import HeldOut, flatters
 from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED, Scorecard

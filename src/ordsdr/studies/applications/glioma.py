@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.estimators.methods.ssdr import SSDR
+from ordsdr.estimators.methods.quadratic.ssdr import SSDR
 from ordsdr.studies.comparison import beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import paper_methods

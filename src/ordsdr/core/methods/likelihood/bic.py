@@ -11,6 +11,11 @@ from ordsdr.core.data.arrays import FloatArray
 Table: TypeAlias = dict[str, NDArray[Any]]
 
 
+def has_likelihood(shrunk: ShrunkMoments) -> bool:
+    """Say whether BIC applies: once shrunk, it is a poorer guide than any held-out rows."""
+    return shrunk.shrinkage == 0 or shrunk.sample is None
+
+
 def bic_table(
     size: float, dimensions: NDArray[Any], log_likelihoods: FloatArray, parameters: NDArray[Any]
 ) -> Table:

@@ -1,7 +1,7 @@
 """Likelihood acquired directions (Cook and Forzani, 2009)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,12 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.descent import descend, settle
 from ordsdr.core.linalg.eigen import Spectrum, checked_inverse_root, decompose
 from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel
-from ordsdr.core.methods.likelihood.bic import Table, best_dimension, free_covariance_table
+from ordsdr.core.methods.likelihood.bic import (
+    Table,
+    best_dimension,
+    free_covariance_table,
+    has_likelihood,
+)
 from ordsdr.core.methods.spectra import axes_within, orthonormal
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.errors import Estimator, InputError, Setting
@@ -135,9 +140,23 @@ class Objective:
         return orthonormal(descend(self, start.ravel(), 1e-4).reshape(-1, d))
 
 
-def fit_lad(shrunk: ShrunkMoments, dimension: int | None) -> tuple[Spectrum, Table]:
-    """Fit one dimension, or with None the one that BIC prefers; tabulate those that were tried."""
-    objective = Objective.of(shrunk)
+def solve_lad(shrunk: ShrunkMoments, dimension: int | None, rough: bool = False) -> Spectrum:
+    """Find the most likely span of this dimension, or with None of the one that BIC prefers.
+
+    The extras tabulate the dimensions that were tried. A ``rough`` guess has no such table.
+    """
+    objective, table = Objective.of(shrunk), Table()
+    if rough:
+        basis = objective.rough_minimum(min(dimension or 1, shrunk.moments.n_features))
+    else:
+        basis, table = _search(objective, shrunk, dimension)
+    spectrum = axes_within(basis, objective.kernel).mapped(shrunk.whitener)
+    return replace(spectrum, extras=table) if has_likelihood(shrunk) else spectrum
+
+
+def _search(
+    objective: Objective, shrunk: ShrunkMoments, dimension: int | None
+) -> tuple[FloatArray, Table]:
     H, k = objective.moments.means.shape
     fits = {0: (0.0, np.empty((k, 0)))}
     for d in range(1, k + 1) if dimension is None else [min(dimension, k)]:
@@ -146,12 +165,4 @@ def fit_lad(shrunk: ShrunkMoments, dimension: int | None) -> tuple[Spectrum, Tab
         table = free_covariance_table(shrunk, tried, values, (H - 1) * tried * (tried + 3) // 2)
         if d >= best_dimension(table) + _PATIENCE:
             break
-    basis = fits[max(best_dimension(table), 1) if dimension is None else d][1]
-    return axes_within(basis, objective.kernel).mapped(shrunk.whitener), table
-
-
-def solve_lad(shrunk: ShrunkMoments, dimension: int, rough: bool = False) -> Spectrum:
-    """Find the span of this dimension with the highest likelihood, or a ``rough`` guess at it."""
-    objective, d = Objective.of(shrunk), min(dimension, shrunk.moments.n_features)
-    basis = objective.rough_minimum(d) if rough else objective.minimum(d)[1]
-    return axes_within(basis, objective.kernel).mapped(shrunk.whitener)
+    return fits[max(best_dimension(table), 1) if dimension is None else d][1], table

@@ -33,8 +33,8 @@ def lasso_sir(
     path: LassoPath,
     penalty: float | None,
     standardize: bool,
-) -> tuple[Reduction, FloatArray, int]:
-    """Return the directions, their penalties, and how many of them the penalty supports.
+) -> Reduction:
+    """Find the directions; the extras are their penalties, and how many those support.
 
     Those come first, in the order of their eigenvalues. With ``penalty=None`` each direction's is
     chosen on held-out folds; one that they would empty is given its strongest columns.
@@ -94,7 +94,8 @@ def lasso_sir(
     )
     directions /= scale[:, None]
     ranking = arranged(directions, sd, unranked(projected, slicing, sample.weighting), "eigenvalue")
-    return Reduction(directions, ranking, mean, sd, 0.0), penalties[order], int(supported.sum())
+    extras = {"alphas": penalties[order], "n_supported": int(supported.sum())}
+    return Reduction(directions, ranking, mean, sd, 0.0, extras=extras)
 
 
 def _axes(factor: FloatArray, most: int) -> Spectrum:

@@ -1,8 +1,7 @@
 """Stabilised sufficient dimension reduction: the subspace that QDA depends on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,17 +16,15 @@ from ordsdr.core.linalg.eigen import (
 )
 from ordsdr.core.methods.inverse.kernels import mean_square_gap
 from ordsdr.core.methods.inverse.solvers import unbiased
+from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PrecisionEstimator
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.errors import InputError, Setting
 
 # A kernel whose eigenvalues span less than this ratio gives its last direction to five digits.
 _SOUND = 1e-11
 
-Precisions: TypeAlias = Callable[[ShrunkMoments, FloatArray], Iterator[FloatArray]]
-"""Yields an estimate of each slice's inverse covariance, given the means that it will multiply."""
 
-
-def slice_means(shrunk: ShrunkMoments, paper: bool) -> FloatArray:
+def _slice_means(shrunk: ShrunkMoments, paper: bool) -> FloatArray:
     """Return the vectors that the precisions multiply: centred, but for the ``paper`` form."""
     offsets = shrunk.moments.offsets
     return offsets + shrunk.working.origin if paper else offsets
@@ -54,17 +51,22 @@ def _inverses(shrunk: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArr
 def solve_ssdr(
     shrunk: ShrunkMoments,
     paper: bool = False,
-    precisions: Precisions | None = None,
+    precisions: PrecisionEstimator | None = None,
     invertible: bool = False,
 ) -> Spectrum:
     """Find the directions of the differences in ``precision @ mean`` and in covariance.
 
     Differences are taken from the average slice. The ``paper`` form takes them from the slice of
     the first row, leaves the means uncentred and does not weight the slices. ``invertible``
-    says that shrinkage has already made sure of every slice covariance.
+    says that shrinkage has already made sure of every slice covariance. The extras hold each
+    slice's ``penalty``, if the precisions have one.
     """
     moments = unbiased(shrunk.moments) if paper else shrunk.moments
-    means = slice_means(shrunk, paper)
+    means = _slice_means(shrunk, paper)
+    extras = {}
+    if precisions is not None and precisions.estimator in PENALISED:
+        extras["penalty"] = precisions.penalties(shrunk, means)
+        precisions = replace(precisions, penalty=extras["penalty"])
     if invertible:
         slopes = np.array(list(map(np.linalg.solve, moments.covariances, means)))
     else:
@@ -79,7 +81,7 @@ def solve_ssdr(
     weighted = SliceMoments(shares, means, moments.within, moments.covariances)
     spectrum = decompose(linear.T @ linear + shares.sum() * mean_square_gap(weighted, centre))
     if spectrum.values[-1] > _SOUND * spectrum.values[0]:
-        return spectrum
+        return replace(spectrum, extras=extras)
 
     # A nearly singular slice, or columns on very different scales: squaring has rounded the small
     # directions away, so decompose the factor itself.
@@ -92,4 +94,5 @@ def solve_ssdr(
     # adds to the rounding error within which two values count as tied.
     roots = np.sqrt(spectrum.values)
     noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + np.linalg.norm(centre) + 1e-3 * roots[0])
-    return replace(spectrum, tied=roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise)
+    tied = roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise
+    return replace(spectrum, tied=tied, extras=extras)

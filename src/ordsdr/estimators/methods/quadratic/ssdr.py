@@ -1,23 +1,23 @@
 """Stabilised sufficient dimension reduction."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.method import Method
-from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PerSlice, PrecisionEstimator
-from ordsdr.core.methods.quadratic.ssdr import slice_means, solve_ssdr
+from ordsdr.core.methods.quadratic.precision.choice import PerSlice
+from ordsdr.core.methods.quadratic.ssdr import solve_ssdr
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.pipeline import Settings, SlicedData, regularize
+from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.ranked import Components, Fit, Slices
+from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.methods.precision import check_precision
+from ordsdr.estimators.methods.quadratic.precision import check_precision
 from ordsdr.estimators.validation.parameters import check_choice
 
 
@@ -85,12 +85,7 @@ class SSDR(MomentReduction):
         penalty_form: str = "simple",
         gamma: PerSlice = 1.0,
     ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
         self.shrinkage = shrinkage
         self.variant = variant
         self.standardize = standardize
@@ -99,20 +94,15 @@ class SSDR(MomentReduction):
         self.penalty_form = penalty_form
         self.gamma = gamma
 
-    def _recipe(self) -> PrecisionEstimator | None:
-        return check_precision(self.precision, self.penalty, self.penalty_form, self.gamma)
-
     def _method(self) -> Method:
         check_choice("variant", self.variant, ("standard", "paper"))
         check_choice("standardize", self.standardize, (True, False))
-        return self._method_with(self._recipe())
-
-    def _method_with(self, recipe: PrecisionEstimator | None) -> Method:
-        plain = self.precision == "auto"
+        precisions = check_precision(self.precision, self.penalty, self.penalty_form, self.gamma)
+        plain, paper = self.precision == "auto", self.variant == "paper"
         solve = partial(
             solve_ssdr,
-            paper=self.variant == "paper",
-            precisions=recipe,
+            paper=paper,
+            precisions=precisions,
             invertible=plain and self.shrinkage == "auto",
         )
         return Method(solve, self.standardize, inverts="slices" if plain else "nothing")
@@ -120,34 +110,18 @@ class SSDR(MomentReduction):
     def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         data = super()._read(sample, settings)
         if data.matrix_free and self.precision != "auto":
-            raise ValueError(
-                f"precision={self.precision!r} needs each slice's whole covariance, which is never "
-                "formed for a sparse X this large. Use precision='auto', or fewer columns."
+            raise InputError(
+                Setting("precision", self.precision),
+                " needs each slice's whole covariance, which is never "
+                "formed for a sparse X this large. Use ",
+                Setting("precision", "auto"),
+                ", or fewer columns.",
             )
         return data
-
-    def _forget(self) -> None:
-        self.__dict__.pop("_penalty", None)
-        super()._forget()
-
-    def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
-        """Settle the penalties first, so that they can be reported."""
-        recipe = self._recipe()
-        if recipe is None or recipe.estimator not in PENALISED:
-            return super()._fit_data(data, settings, groups)
-        problem = regularize(data, settings.method, settings.shrinkage)
-        penalty = recipe.penalties(problem, slice_means(problem, self.variant == "paper"))
-        method = self._method_with(replace(recipe, penalty=penalty))
-        fit = super()._fit_data(data, replace(settings, method=method), groups)
-        self._penalty = penalty
-        return fit
 
     @property
     def penalty_(self) -> FloatArray:
         """The penalty of each class or slice, as given or as chosen."""
-        self._fitted()
-        if "_penalty" not in vars(self):
-            raise AttributeError(
-                "penalty_ needs a fit with precision='ridge' or 'mry'; model files leave it out."
-            )
-        return self._penalty
+        if "penalty" not in (details := self._fitted().details):
+            raise AttributeError("penalty_ needs a fit with precision='ridge' or 'mry'.")
+        return details["penalty"]

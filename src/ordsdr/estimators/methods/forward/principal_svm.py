@@ -56,15 +56,8 @@ class PrincipalSVM(LinearReduction):
         shrinkage: Shrinkage = "auto",
         cost: float = 1.0,
     ) -> None:
-        super().__init__(
-            n_components,
-            order=order,
-            n_slices=n_slices,
-            slice_edges=slice_edges,
-            response=response,
-            weighting=weighting,
-            shrinkage=shrinkage,
-        )
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+        self.shrinkage = shrinkage
         self.cost = cost
 
     def _method(self) -> Method:

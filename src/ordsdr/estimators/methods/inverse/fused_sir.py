@@ -8,11 +8,13 @@ from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.methods.inverse.fused_sir import solve_fused_sir
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.parameters import is_count, limit_of_means
+from ordsdr.estimators.validation.parameters import (
+    invalid,
+    is_count,
+)
 
 
 @with_shared_docs
@@ -55,15 +57,8 @@ class FusedSIR(MomentReduction):
         shrinkage: Shrinkage = "auto",
         min_slices: int = 2,
     ) -> None:
-        super().__init__(
-            n_components,
-            order=order,
-            n_slices=n_slices,
-            slice_edges=slice_edges,
-            response=response,
-            weighting=weighting,
-            shrinkage=shrinkage,
-        )
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+        self.shrinkage = shrinkage
         self.min_slices = min_slices
 
     def _method(self) -> Method:
@@ -71,12 +66,7 @@ class FusedSIR(MomentReduction):
         if not is_count(self.min_slices, 2) or (
             plan.edges is None and self.min_slices > plan.count
         ):
-            raise ValueError(
-                f"min_slices={self.min_slices!r} is not valid. Use an integer from 2 to n_slices, "
-                f"which is {plan.count}."
-            )
+            allowed = f"an integer from 2 to the number of slices, which is {plan.count}"
+            raise invalid("min_slices", self.min_slices, allowed)
         solve = partial(solve_fused_sir, plan=plan, fewest=self.min_slices)
         return Method(solve, sees="means")
-
-    def _limit(self, ranking: Ranking) -> str:
-        return limit_of_means(ranking)

@@ -14,14 +14,15 @@ from ordsdr.core.methods.quadratic.precision.penalised import FORMS
 from ordsdr.core.methods.quadratic.precision.scatter import Scatter
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.pipeline import require_room
+from ordsdr.errors import InputError
 from ordsdr.estimators.validation.columns import check_rows
-from ordsdr.estimators.validation.parameters import check_choice
+from ordsdr.estimators.validation.parameters import check_choice, invalid
 
 
 def check_precision(
     precision: Any, penalty: PerSlice | None, form: str, gamma: PerSlice
 ) -> PrecisionEstimator | None:
-    """Return the recipe that the parameters describe; None stands for the plain inverse."""
+    """Return the estimator that the parameters describe; None stands for the plain inverse."""
     check_choice("penalty_form", form, FORMS)
     _check_positive("gamma", gamma)
     if penalty is not None:
@@ -37,15 +38,13 @@ def _check_positive(name: str, given: Any) -> None:
         return
     values = np.asarray(list(given.values()) if isinstance(given, Mapping) else given)
     if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values > 0)).all():
-        raise ValueError(
-            f"{name}={given!r} is not valid. Use a positive number, or one for each class."
-        )
+        raise invalid(name, given, "a positive number, or one for each class")
 
 
 def _covariance_of(estimator: Any, rows: FloatArray) -> FloatArray:
     fitted = clone(estimator).fit(rows)
     if not hasattr(fitted, "covariance_"):
-        raise ValueError(
+        raise InputError(
             f"precision={estimator!r} has no covariance_ after its fit. "
             "Use an estimator from sklearn.covariance, or a name such as 'oas'."
         )
@@ -84,15 +83,15 @@ def estimate_precision(
     >>> estimate_precision(X, "mry", penalty=0.005).diagonal().round()
     array([1., 4.])
     """
-    recipe = check_precision(precision, penalty, penalty_form, gamma)
+    estimator = check_precision(precision, penalty, penalty_form, gamma)
     if any(np.iterable(value) for value in (penalty, gamma)):
-        raise ValueError("X is one group of rows, so penalty and gamma must be single numbers.")
+        raise InputError("X is one group of rows, so penalty and gamma must be single numbers.")
     rows = check_rows(None, X)
     n, p = rows.shape
     require_room(p, p)
     moments = slice_moments(rows, np.zeros(n, np.intp), 1)
     if not moments.within.any():
-        raise ValueError(f"The {n} rows of X are all the same. Give rows that vary.")
+        raise InputError(f"The {n} rows of X are all the same. Give rows that vary.")
     scatter = Scatter(
         "X",
         n,
@@ -102,7 +101,7 @@ def estimate_precision(
         rows=lambda _: (rows - moments.mean, np.ones(n)),
         unit=moments.within.trace() / p,
     )
-    if recipe is None:
+    if estimator is None:
         return spectral.inverse(scatter, "sample")
-    recipe.require_fit(p)
-    return recipe.estimate(scatter, penalty, gamma)
+    estimator.require_fit(p)
+    return estimator.estimate(scatter, penalty, gamma)

@@ -1,6 +1,7 @@
 """The methods that decompose a kernel of the whitened slice moments."""
 
 from functools import partial
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -11,50 +12,50 @@ from ordsdr.core.methods.inverse.solvers import solve_paper_sir2
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.parameters import check_choice, check_number, limit_of_means
+from ordsdr.estimators.base.summary import limit_of_means
+from ordsdr.estimators.validation.parameters import (
+    check_choice,
+    check_number,
+)
 
 
-class RidgeReduction(MomentReduction):
-    """Base of the two methods that have a ridge form."""
+def _init_with_ridge(
+    self: Any,
+    n_components: Components = None,
+    *,
+    order: Order = "auto",
+    n_slices: Slices = "auto",
+    slice_edges: ArrayLike | None = None,
+    response: str = "auto",
+    weighting: str = "relative",
+    shrinkage: Shrinkage = "auto",
+    ridge: float = 0.0,
+) -> None:
+    self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+    self.shrinkage, self.ridge = shrinkage, ridge
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        ridge: float = 0.0,
-    ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
-        self.shrinkage = shrinkage
-        self.ridge = ridge
 
-    def _with_ridge(self, method: Method) -> Method:
-        ridge = check_number("ridge", self.ridge, zero=True)
-        if not ridge:
-            return method
-        if self.shrinkage not in ("auto", 0):
-            raise ValueError(
-                f"ridge={ridge:g} takes the place of shrinkage={self.shrinkage!r}. Set only one."
-            )
-        solve = partial(solve_with_ridge, method.solve, ridge)
-        return Method(solve, standardize=False, inverts="nothing", family="ridge")
+def _with_ridge(method: Method, model: Any) -> Method:
+    ridge = check_number("ridge", model.ridge, zero=True)
+    if not ridge:
+        return method
+    if model.shrinkage not in ("auto", 0):
+        raise InputError(
+            Setting("ridge", ridge),
+            " takes the place of ",
+            Setting("shrinkage", model.shrinkage),
+            ". Set only one.",
+        )
+    solve = partial(solve_with_ridge, method.solve, ridge)
+    return Method(solve, standardize=False, inverts="nothing", family="ridge")
 
 
 @with_shared_docs
-class SIR(RidgeReduction):
+class SIR(MomentReduction):
     """Sliced inverse regression (Li, 1991): directions along which the slice means differ.
 
     For classes it spans what linear discriminant analysis spans. It finds at most one direction
@@ -63,9 +64,7 @@ class SIR(RidgeReduction):
     Parameters
     ----------
     %(shared)s
-    ridge : float, default=0
-        If positive, this is added to the diagonal of every covariance in place of shrinkage. It
-        is in the squared units of the columns, so scale them first.
+    %(ridge)s
 
     Attributes
     ----------
@@ -80,25 +79,24 @@ class SIR(RidgeReduction):
     (178, 2)
     """
 
+    __init__ = _init_with_ridge
     _default_slices = 10
 
     def _method(self) -> Method:
-        return self._with_ridge(CLASSICAL["sir"])
+        return _with_ridge(CLASSICAL["sir"], self)
 
     def _limit(self, ranking: Ranking) -> str:
         return limit_of_means(ranking)
 
 
 @with_shared_docs
-class SAVE(RidgeReduction):
+class SAVE(MomentReduction):
     """Sliced average variance estimation (Cook and Weisberg, 1991): means and spreads.
 
     Parameters
     ----------
     %(shared)s
-    ridge : float, default=0
-        If positive, this is added to the diagonal of every covariance in place of shrinkage. It
-        is in the squared units of the columns, so scale them first.
+    %(ridge)s
 
     Attributes
     ----------
@@ -113,15 +111,15 @@ class SAVE(RidgeReduction):
     array([[0, 0, 1, 0]])
     """
 
+    __init__ = _init_with_ridge
+
     def _method(self) -> Method:
-        return self._with_ridge(CLASSICAL["save"])
+        return _with_ridge(CLASSICAL["save"], self)
 
 
 @with_shared_docs
 class DR(MomentReduction):
     """Directional regression (Li and Wang, 2007): means and spreads, well balanced.
-
-    The best first choice when the form of the dependence is unknown.
 
     Parameters
     ----------
@@ -185,12 +183,7 @@ class SIR2(MomentReduction):
         variant: str = "standard",
         standardize: bool = False,
     ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
         self.shrinkage = shrinkage
         self.variant = variant
         self.standardize = standardize

@@ -9,12 +9,13 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.penalized.kernel_sir import KERNELS, KernelScores, kernel_map, kernel_sir
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.core.selection.dimension import choose_dimension
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, RankedTransformer, Slices
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count, check_tuned
-from ordsdr.estimators.validation.sample import check_aligned
 from ordsdr.estimators.validation.splitting import check_groups
 
 
@@ -81,12 +82,7 @@ class KernelSIR(RankedTransformer):
         n_landmarks: int = 500,
         standardize: bool = True,
     ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
         self.kernel = kernel
         self.gamma = gamma
         self.ridge = ridge
@@ -109,16 +105,16 @@ class KernelSIR(RankedTransformer):
         check_aligned(X, y, sample_weight, groups)
         rows = check_rows(self, X)
         sample = self._one_sample(rows, y, sample_weight)
-        groups = check_groups(groups, len(rows), sample_weight)
+        groups, orders = check_groups(groups, len(rows), sample_weight), self._orders_to_try()
 
         def refit(train: Sample, _: int | None) -> list[KernelScores]:
             fold = self._solve(train)
-            return [fold.reordered(order) for order in self._orders_to_try()]
+            return [fold.reordered(order) for order in orders]
 
         with naming_columns(self):
             result, choice = self._solve(sample).reordered(self.order), None
-        if self.n_components == "auto" and len(result.coefficients):
-            choice = self._choose(sample, refit, len(result.coefficients), groups)
+        if self.n_components == "auto" and (largest := len(result.coefficients)):
+            choice = choose_dimension(sample, refit, orders=orders, largest=largest, groups=groups)
         self._fit = self._keep(result, choice)
         return self
 

@@ -16,12 +16,15 @@ from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.core.methods.inverse.partial import read_groups, solve_unpooled
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.errors import TABLE, InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, Slices
-from ordsdr.estimators.validation.parameters import check_choice, limit_of_means
+from ordsdr.estimators.base.summary import describe_response
+from ordsdr.estimators.validation.parameters import (
+    check_choice,
+)
 
 
 class PartialReduction(LinearReduction):
@@ -40,15 +43,8 @@ class PartialReduction(LinearReduction):
         by: str | int | Sequence[str | int] | None = None,
         pooled: bool = True,
     ) -> None:
-        super().__init__(
-            n_components,
-            order=order,
-            n_slices=n_slices,
-            slice_edges=slice_edges,
-            response=response,
-            weighting=weighting,
-            shrinkage=shrinkage,
-        )
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+        self.shrinkage = shrinkage
         self.by = by
         self.pooled = pooled
 
@@ -62,9 +58,11 @@ class PartialReduction(LinearReduction):
             elif isinstance(column, Integral) and -count <= int(column) < count:
                 places.append(int(column) % count)
             else:
-                raise ValueError(
-                    f"by={column!r} is not a column of X. Give a position below {count}, or the "
-                    "name of a column of a frame."
+                raise InputError(
+                    Setting("by", column),
+                    " is not a column of ",
+                    TABLE,
+                    f". Give a position below {count}, or the name of a column of a frame.",
                 )
         return places
 
@@ -76,7 +74,7 @@ class PartialReduction(LinearReduction):
             name = names[place]
             codes = pd.factorize(np.asarray(X[name]), sort=True)[0]
             if (codes < 0).any():
-                raise ValueError(
+                raise InputError(
                     f"Column {name!r} has no group in row {codes.argmin()}. Drop such rows, or "
                     "give them a level of their own."
                 )
@@ -92,12 +90,10 @@ class PartialReduction(LinearReduction):
         names = list(getattr(self, "feature_names_in_", []))
         return read_groups(sample, self._group_columns(names, sample.X.shape[1]), settings.slices)
 
-    def _choices(self) -> dict[str, Any]:
-        slicing = self._fitted().result.ranking.slicing
-        kind = "continuous" if slicing.labels[0] == "group 1, slice 1" else "categorical"
-        groups = int(slicing.groups[-1]) + 1
-        cells = f"{kind}, {len(slicing)} slices in {groups} group{'s' * (groups > 1)}"
-        return {"response": cells, **super()._choices()}
+    def _notes(self, sample: Sample, data: SlicedData) -> dict[str, str]:
+        kind = "continuous" if sample.labels is None else "categorical"
+        kind = "censored" if sample.survival else kind
+        return {"response": f"{kind}, {describe_response(data.slicing)}"}
 
 
 @with_shared_docs
@@ -132,9 +128,6 @@ class PartialSIR(PartialReduction):
             return CLASSICAL["sir"]
         solve = partial(solve_unpooled, lambda moments: moments.between)
         return Method(solve, standardize=False, sees="means", family="sir-unpooled")
-
-    def _limit(self, ranking: Ranking) -> str:
-        return limit_of_means(ranking)
 
 
 @with_shared_docs

@@ -1,6 +1,5 @@
 """Sparse SIR directions."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -16,20 +15,23 @@ from ordsdr.core.methods.inverse.solvers import solve_sir
 from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.penalized.lasso_sir import lasso_sir
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Ranking, Reduction
+from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData
+from ordsdr.errors import Estimator, FitWarning, ignoring, warn
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Components, Fit, Slices
-from ordsdr.estimators.validation.parameters import check_choice, check_tuned, limit_of_means
+from ordsdr.estimators.validation.parameters import (
+    check_choice,
+    check_tuned,
+)
 
 
 def _path(
     X: FloatArray, y: FloatArray, penalties: FloatArray, start: FloatArray, exact: bool
 ) -> FloatArray:
     """Run scikit-learn's coordinate descent; rough fits are enough to compare penalties."""
-    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with ignoring(ConvergenceWarning), config_context(skip_parameter_validation=True):
         return lasso_path(
             X,
             y,
@@ -98,12 +100,7 @@ class LassoSIR(LinearReduction):
         alpha: float | str = "auto",
         standardize: bool = True,
     ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.n_slices = n_slices
-        self.slice_edges = slice_edges
-        self.response = response
-        self.weighting = weighting
+        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
         self.alpha = alpha
         self.standardize = standardize
 
@@ -117,34 +114,28 @@ class LassoSIR(LinearReduction):
         slicing, codes = slice_sample(sample, settings.slices)
         return SlicedData(slicing, sample.weighting, None, sample, codes)
 
-    def _solve(self, data: SlicedData, settings: Settings) -> tuple[Reduction, FloatArray, int]:
-        (sample, codes), alpha = data.rows(), check_tuned("alpha", self.alpha, zero=True)
-        found, alphas, count = lasso_sir(
-            sample, data.slicing, codes, _path, alpha, self.standardize
-        )
-        return found.reordered(settings.order), alphas, count
-
     def _directions(self, data: SlicedData, settings: Settings) -> Reduction:
-        return self._solve(data, settings)[0]
+        (sample, codes), alpha = data.rows(), check_tuned("alpha", self.alpha, zero=True)
+        found = lasso_sir(sample, data.slicing, codes, _path, alpha, self.standardize)
+        return found.reordered(settings.order)
 
     def _fit_data(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
-        reduction, alphas, count = self._solve(data, settings)
-        fit = self._fit_dimension(reduction, data, groups)
+        fit = super()._fit_data(data, settings, groups)
+        count = fit.details["n_supported"]
         supported = fit.result.ranking.eigen_rank <= count
         if self.n_components is None and len(supported):
             fit = replace(fit, n_components=int(np.flatnonzero(supported).max(initial=0)) + 1)
         if not supported[: fit.n_components].all():
             others = "is likely noise" if self.alpha == "auto" else "is all zeros"
-            warnings.warn(
+            warning = FitWarning(
                 f"The penalty leaves LassoSIR {count} direction{'' if count == 1 else 's'}; any "
-                f"further one {others}. Keep fewer, or use DR if the effect may be symmetric.",
-                stacklevel=3,
+                f"further one {others}. Keep fewer, or use ",
+                Estimator("DR"),
+                " if the effect may be symmetric.",
             )
+            warn(warning, stacklevel=3)
         used = np.count_nonzero(fit.result.directions[: fit.n_components].any(axis=0))
-        return fit.noting(alphas=alphas, columns=f"{used:,} of {len(fit.result.sd):,} in use")
-
-    def _limit(self, ranking: Ranking) -> str:
-        return limit_of_means(ranking)
+        return fit.noting(columns=f"{used:,} of {len(fit.result.sd):,} in use")
 
     @property
     def alphas_(self) -> FloatArray:

@@ -1,0 +1,1 @@
+"""Forward regression: how the response varies with the columns."""

@@ -1,0 +1,1 @@
+"""Inverse regression: how the columns vary from slice to slice."""

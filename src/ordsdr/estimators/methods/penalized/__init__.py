@@ -1,0 +1,1 @@
+"""SIR with a penalty: sparse in the columns, or smooth in kernel features."""

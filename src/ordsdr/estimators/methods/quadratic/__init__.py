@@ -1,0 +1,1 @@
+"""The subspace that quadratic discriminant analysis depends on."""

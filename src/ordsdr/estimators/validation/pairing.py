@@ -1,0 +1,71 @@
+"""Make sure that each row of X meets its own response, weight and group."""
+
+from typing import Any
+
+import pandas as pd
+
+from ordsdr.errors import FitWarning, InputError, warn
+from ordsdr.estimators.validation.containers import is_lazy
+
+_ONE_FRAME = "Take X and y from one frame, or give both the same index of unique labels."
+
+
+def _is_reordering(labels: pd.Index, others: pd.Index) -> bool:
+    same_set = len(labels) == len(others) and labels.is_unique and labels.isin(others).all()
+    return bool(same_set)
+
+
+def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
+    """Point out pandas columns whose index lists the rows of X in another order.
+
+    They are not refused, because scikit-learn's permutation tests shuffle y in just this way.
+    """
+    if is_lazy(X):
+        return  # its rows are paired a block at a time
+    require_unsorted(y, sample_weight, groups)
+    if not isinstance(X, pd.DataFrame):
+        return
+    for name, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
+        if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(X.index):
+            continue
+        if _is_reordering(X.index, values.index):
+            message = (
+                f"X and {name} have the same index labels in different orders, and rows are "
+                f"matched by position. Pass {name}.loc[X.index] to match them by label, or "
+                f"{name}.to_numpy() if the positions are right."
+            )
+            warn(FitWarning(message), stacklevel=4)
+
+
+def require_unsorted(*inputs: Any) -> None:
+    """Refuse to pair rows by position after ``dd.from_pandas`` has sorted some by their index."""
+    steps = (
+        step for own in inputs if is_lazy(own) and hasattr(own, "loc") for step in own.expr.walk()
+    )
+    for step in steps:
+        sorts = type(step).__name__ == "FromPandas" and step.operand("sort")
+        if sorts and not step.operand("frame").index.is_monotonic_increasing:
+            raise InputError(
+                "dd.from_pandas has sorted the rows by their index, so their positions no longer "
+                f"match those of X, y and any weights. {_ONE_FRAME} Or pass sort=False."
+            )
+
+
+def by_label(values: Any, X: Any, labels: pd.Index) -> Any:
+    """Put a pandas column in the order of a Dask frame, whose rows have these labels."""
+    if values.index.equals(labels):
+        return values
+    if not _is_reordering(labels, values.index):
+        require_unsorted(X)
+        return values
+    if not X.known_divisions:  # Dask did not sort X, so either labels or positions may be meant
+        raise InputError(f"X and y have the same index labels in different orders. {_ONE_FRAME}")
+    return values.loc[labels]
+
+
+def require_same_labels(X: Any, *columns: Any) -> None:
+    """Refuse partitions of Dask frames that hold different rows."""
+    for values in columns:
+        are_labelled = isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)
+        if are_labelled and not values.index.equals(X.index):
+            raise InputError(f"The partitions of X and y hold different rows. {_ONE_FRAME}")
