@@ -16,15 +16,20 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import DeviceRows, SparseRows
 from ordsdr.core.data.sample import MOST_SLICES, Sample, Weighting
 from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample
+from ordsdr.core.linalg.eigen import Spectrum
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import (
-    column_moments,
+    ProjectedMoments,
+    project_rows,
     projected_moments,
+    score_moments,
     spreads_from_moments,
     spreads_from_rows,
 )
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.core.moments.spread import SpreadTest
+from ordsdr.core.moments.tails import Tails
 from ordsdr.core.moments.trend import Trend
 from ordsdr.core.ordering.canonical import settle_ties
 from ordsdr.core.ordering.orders import Order
@@ -62,6 +67,8 @@ class SlicedData:
     cells, trend : SliceMoments and Trend, or None
         What a stream keeps in place of the rows: the moments of finer slices, in order of y, and
         the sums for a polynomial in y.
+    tails : Tails or None
+        The columns' fourth moments, where the rows are not at hand.
     """
 
     slicing: Slicing
@@ -71,6 +78,7 @@ class SlicedData:
     codes: IntArray | None = None
     cells: SliceMoments | None = None
     trend: Trend | None = None
+    tails: Tails | None = None
     _bases: dict[Scaling, WorkingBasis] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -208,13 +216,8 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     solved = settings.method.solve(shrunk)
     spectrum = settle_ties(solved, working)
     directions = working.to_columns(spectrum.vectors)
-    projected = projected_moments(
-        working.moments.counts,
-        working.moments.offsets @ spectrum.vectors.T,
-        _spreads(data, working, spectrum.vectors, directions),
-        spectrum.values,
-        working.n_varying if shrunk.shrinkage else working.moments.n_features,
-    )
+    n_features = working.n_varying if shrunk.shrinkage else working.moments.n_features
+    projected = _project(data, working, spectrum, n_features)
     if a := shrunk.shrinkage:
         targets = working.target * np.vecdot(spectrum.vectors, spectrum.vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)
@@ -226,18 +229,32 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     )
 
 
-def _spreads(
-    data: SlicedData, working: WorkingBasis, vectors: FloatArray, directions: FloatArray
-) -> FloatArray:
-    """Return the slice variances along the directions: from moments if kept, else from rows."""
-    moments = data.moments
-    if moments is not None and (
-        data.sample is None or not isinstance(moments.covariances, LazyCovariances)
-    ):
-        return spreads_from_moments(moments, directions)
-    (sample, codes), H = data.rows(), len(data.slicing)
+def _project(
+    data: SlicedData, working: WorkingBasis, spectrum: Spectrum, n_features: int
+) -> ProjectedMoments:
+    """See the slices along each direction: from their covariances if kept, else from the rows."""
+    moments, sample, codes = data.moments, data.sample, data.codes
     if moments is None:
-        return column_moments(working.coordinates(sample.X) @ vectors.T, codes, H, sample.weights)[
-            2
-        ]
-    return spreads_from_rows(sample.X, codes, sample.weights, moments, directions)
+        (sample, codes), H = data.rows(), len(data.slicing)
+        scores = working.coordinates(sample.X) @ spectrum.vectors.T
+        return score_moments(scores, codes, H, sample.weights, spectrum.values, n_features)
+
+    directions = working.to_columns(spectrum.vectors)
+    offsets = working.moments.offsets @ spectrum.vectors.T
+    if sample is None or codes is None or not isinstance(moments.covariances, LazyCovariances):
+        spreads = spreads_from_moments(moments, directions)
+    else:
+        spreads = spreads_from_rows(sample.X, codes, sample.weights, moments, directions)
+    projected = projected_moments(moments.counts, offsets, spreads, spectrum.values, n_features)
+    test = SpreadTest(moments.counts, projected.variances, n_features)
+    if sample is None or codes is None:
+        tails = data.tails
+        ratio = None if tails is None else test.given(tails.kurtosis_along(directions, working.sd))
+        return replace(projected, spread_ratio=ratio)
+
+    def residuals(rows: IntArray | None, which: IntArray) -> FloatArray:
+        X, own = (sample.X, codes) if rows is None else (sample.X[rows], codes[rows])
+        return project_rows(X, working.mean, directions[which]) - offsets[:, which][own]
+
+    ratio = test.from_rows(residuals, sample.X.shape, sample.weights)
+    return replace(projected, spread_ratio=ratio)

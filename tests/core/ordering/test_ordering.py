@@ -59,7 +59,9 @@ def test_the_default_score_of_a_shrunk_fit_is_f_with_a_shrunk_denominator(rng):
 
 def test_the_published_ssdr_keeps_the_origin_in_the_row_space_too(rng):
     X, y = rng.normal(size=(15, 40)) + 2, np.arange(15) % 3
-    model = SSDR(variant="paper", standardize=False, shrinkage=0.3, order="eigenvalue")
+    model = SSDR(
+        variant="paper", standardize=False, shrinkage=0.3, order="eigenvalue", weighting="counts"
+    )
     wide = model.fit(X, y, sample_weight=np.full(15, 4)).eigenvalues_
     assert_allclose(wide, model.fit(X.repeat(4, axis=0), y.repeat(4)).eigenvalues_)
 

@@ -11,6 +11,7 @@ from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample, slice_within
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.core.moments.tails import Tails
 from ordsdr.core.pipeline import SlicedData, require_room
 
 
@@ -50,7 +51,7 @@ def read_marginal(responses: Sequence[Sample], plan: SlicePlan) -> SlicedData:
         np.mean([part.within for part in parts], axis=0),
         np.concatenate([part.covariances for part in parts]),
     )
-    return SlicedData(slicing, responses[0].weighting, moments)
+    return SlicedData(slicing, responses[0].weighting, moments, tails=Tails.of(X, weights))
 
 
 def stacked(responses: Sequence[Sample], plan: SlicePlan) -> Sample:

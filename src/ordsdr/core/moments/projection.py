@@ -13,6 +13,7 @@ from ordsdr.core.data.finite import require_finite
 from ordsdr.core.data.matrices import DeviceRows, SparseRows, to_host
 from ordsdr.core.moments.blocks import block_rows, slice_blocks
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.core.moments.spread import SpreadTest
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class ProjectedMoments:
         The number of features that the directions were fitted in.
     shrunk_within : ndarray of shape (r,) or None
         The pooled variance under the fit's shrunk covariance, if it was shrunk.
+    spread_ratio : ndarray of shape (r,) or None
+        How much the slices differ in spread, over the most that chance would give with such
+        tails. None where the tails are unknown, and are taken to be normal.
 
     Examples
     --------
@@ -53,6 +57,7 @@ class ProjectedMoments:
     eigenvalues: FloatArray
     n_features: int
     shrunk_within: FloatArray | None = None
+    spread_ratio: FloatArray | None = None
 
     @cached_property
     def shares(self) -> FloatArray:
@@ -77,6 +82,7 @@ class ProjectedMoments:
             variances=self.variances[:, indices],
             eigenvalues=self.eigenvalues[indices],
             shrunk_within=None if self.shrunk_within is None else self.shrunk_within[indices],
+            spread_ratio=None if self.spread_ratio is None else self.spread_ratio[indices],
         )
 
 
@@ -167,8 +173,16 @@ def score_moments(
     n_features: int,
 ) -> ProjectedMoments:
     """Build the record from each row's scores, of shape (n, r), and its slice."""
-    moments = column_moments(scores, codes, n_slices, weights)
-    return projected_moments(*moments, eigenvalues, n_features)
+    counts, offsets, spreads = column_moments(scores, codes, n_slices, weights)
+    projected = projected_moments(counts, offsets, spreads, eigenvalues, n_features)
+
+    def residuals(rows: IntArray | None, which: IntArray) -> FloatArray:
+        own = slice(None) if rows is None else rows
+        gaps = np.asarray(scores[own])[:, which] - offsets[:, which][codes[own]]
+        return gaps - np.average(gaps, axis=0, weights=None if weights is None else weights[own])
+
+    test = SpreadTest(counts, projected.variances, n_features)
+    return replace(projected, spread_ratio=test.from_rows(residuals, scores.shape, weights))
 
 
 def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> FloatArray:

@@ -29,6 +29,7 @@ from ordsdr.core.data.sample import (
 from ordsdr.core.data.slicing import SlicePlan, quantile_edges, slice_codes, slice_sample
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import SliceMoments, regroup
+from ordsdr.core.moments.tails import Tails
 from ordsdr.core.moments.trend import Trend, merge_trends, trend_of
 from ordsdr.core.pipeline import SlicedData, require_room
 from ordsdr.errors import InputError
@@ -59,6 +60,8 @@ class Cells:
         The rows so far.
     norm : float
         The root of the sum of the squared weights.
+    tails : Tails
+        The columns' fourth moments.
     edges : ndarray or None
         Fixed cuts of a continuous response, if there are any.
     trend : Trend or None
@@ -74,6 +77,7 @@ class Cells:
     weighting: Weighting
     n_rows: int
     norm: float
+    tails: Tails
     edges: FloatArray | None = None
     trend: Trend | None = None
     levels: NDArray[Any] | None = None
@@ -114,6 +118,7 @@ def summarise(chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells:
         chunk.weighting,
         len(y),
         _norm(weights, len(y)),
+        Tails.of(X, weights),
         plan.edges if labels is None else None,
         _trend(chunk, weights, plan) if labels is None else None,
         chunk.levels,
@@ -185,6 +190,7 @@ def combine(a: Cells, b: Cells, plan: SlicePlan) -> Cells:
         b.weighting if a.weighting == "none" else a.weighting,
         a.n_rows + b.n_rows,
         hypot(a.norm, b.norm),
+        a.tails + b.tails,
         edges,
         merge_trends(a.trend, b.trend),
         levels,
@@ -237,7 +243,9 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     if len(slicing) < K:
         moments = regroup([moments], [codes], len(slicing))
     slicing = replace(slicing, first=int(first))
-    return SlicedData(slicing, cells.weighting, moments, cells=cells.moments, trend=cells.trend)
+    return SlicedData(
+        slicing, cells.weighting, moments, cells=cells.moments, trend=cells.trend, tails=cells.tails
+    )
 
 
 def cells_of(
@@ -265,5 +273,15 @@ def cells_of(
     trend = None if kind == "classes" else _trend(sample, given, plan)
     first, n = keys[slicing.first], len(sample.y)
     return Cells(
-        keys, moments, kind, first, data.weighting, n, _norm(given, n), edges, trend, sample.levels
+        keys,
+        moments,
+        kind,
+        first,
+        data.weighting,
+        n,
+        _norm(given, n),
+        Tails.of(sample.X, given),
+        edges,
+        trend,
+        sample.levels,
     )

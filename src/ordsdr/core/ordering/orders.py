@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.projection import ProjectedMoments
+from ordsdr.core.moments.spread import SpreadTest
 from ordsdr.core.ordering import criteria
 from ordsdr.errors import InputError, Phrase, Setting
 
@@ -54,18 +55,17 @@ def score(projected: ProjectedMoments, order: Order) -> FloatArray:
 def signal_kinds(projected: ProjectedMoments) -> IntArray:
     """Index into ``SIGNALS``: do the slices differ in mean, only in spread, or not clearly?
 
-    Each bound is the edge of a noise spectrum: about the most that chance gives along the best of
-    all directions in p features. A bound for one fixed direction would pass fitted noise.
+    Each bound is about the most that chance gives along the best of all directions in p features.
+    A bound for one fixed direction would pass fitted noise.
     """
     root_p, root_h = projected.n_features**0.5, (len(projected.counts) - 1) ** 0.5
-    counts, within = projected.counts, projected.within
-    size = counts.sum()
+    size, ratio = projected.counts.sum(), projected.spread_ratio
     if projected.shrunk_within is not None and projected.n_features >= size:
-        return np.full(len(within), 2)  # wide training rows cannot tell signal from noise
+        return np.full(len(projected.eigenvalues), 2)  # wide rows cannot tell signal from noise
     in_mean = size * criteria.shrunk_f_statistic(projected) > (root_p + root_h + 1) ** 2
-    gaps = np.sqrt(projected.variances) - np.sqrt(within)
-    in_spread = counts @ gaps**2 > (root_p + root_h / 2) ** 2 * within
-    return np.where(in_mean, 0, 2 - in_spread)
+    if ratio is None:
+        ratio = SpreadTest(projected.counts, projected.variances, projected.n_features).if_normal
+    return np.where(in_mean, 0, 2 - (ratio > 1))
 
 
 def rank(

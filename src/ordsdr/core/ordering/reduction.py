@@ -86,7 +86,8 @@ class Reduction:
         if projected.shrunk_within is None:
             return projected
         gaps = (1 - self.shrinkage) * (projected.variances - projected.within)
-        return replace(projected, variances=projected.shrunk_within + gaps, shrunk_within=None)
+        variances = projected.shrunk_within + gaps
+        return replace(projected, variances=variances, shrunk_within=None, spread_ratio=None)
 
     def reordered(self, order: Order) -> "Reduction":
         """Return the same directions in another order."""

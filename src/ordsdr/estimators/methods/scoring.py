@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
-from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
+from ordsdr.core.moments.projection import project_rows, score_moments
 from ordsdr.core.ordering.orders import Order, score
 from ordsdr.core.ordering.reduction import Ranking, unranked
 from ordsdr.errors import InputError
@@ -23,8 +23,8 @@ from ordsdr.estimators.validation.sample import check_chunk, complete_sample, nu
 def rank_columns(sample: Sample, plan: SlicePlan, n_features: int) -> Ranking:
     """List the columns of ``sample.X`` as candidates, with their variances as eigenvalues."""
     slicing, codes = slice_sample(sample, plan)
-    moments = column_moments(sample.X, codes, len(slicing), sample.weights)
-    return unranked(projected_moments(*moments, None, n_features), slicing, sample.weighting)
+    projected = score_moments(sample.X, codes, len(slicing), sample.weights, None, n_features)
+    return unranked(projected, slicing, sample.weighting)
 
 
 @with_shared_docs

@@ -58,6 +58,7 @@ RECORDS = {
             "eigenvalues": "float[r]",
             "n_features": "int",
             "shrunk_within": "float[r]|none",
+            "spread_ratio": "float[r]|none",
         },
     ),
     "slicing": Record(

@@ -16,7 +16,7 @@ from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.linalg.eigen import decompose, decompose_factor
 from ordsdr.core.methods.row_access import representatives
 from ordsdr.core.methods.spectra import without_noise
-from ordsdr.core.moments.projection import column_moments, projected_moments
+from ordsdr.core.moments.projection import column_moments, score_moments
 from ordsdr.core.ordering.canonical import orientation
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, unranked
@@ -170,11 +170,9 @@ def kernel_sir(
     coefficients = vectors @ axes.vectors @ features
 
     scores = _scores(map, centre, coefficients, sample.X)
-    moments = column_moments(scores, codes, H, sample.weights)
     freedom = int(np.ceil(np.sum(variances * whitening**2)))
-    ranking = unranked(
-        projected_moments(*moments, spectrum.values, freedom), slicing, sample.weighting
-    )
+    projected = score_moments(scores, codes, H, sample.weights, spectrum.values, freedom)
+    ranking = unranked(projected, slicing, sample.weighting)
     return KernelScores(map, centre, coefficients, ranking, ridge)
 
 

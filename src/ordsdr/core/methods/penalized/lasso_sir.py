@@ -13,7 +13,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import Slicing, slice_codes
 from ordsdr.core.linalg.eigen import Spectrum, decompose_factor, factor_of
-from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
+from ordsdr.core.moments.projection import column_moments, project_rows, score_moments
 from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
 from ordsdr.core.selection.folds import make_folds
 from ordsdr.errors import Estimator
@@ -84,14 +84,10 @@ def lasso_sir(
     order = np.argsort(~supported, kind="stable")
     directions = directions[order]
 
-    _, means, variances = column_moments(
-        project_rows(X, mean, directions), codes, H, sample.weights
-    )
-    scale = np.sqrt(shares @ (variances + means**2))
+    scores = project_rows(X, mean, directions)
+    scale = np.sqrt(weights @ scores**2 / sample.size)
     scale[scale == 0] = 1
-    projected = projected_moments(
-        counts, means / scale, variances / scale**2, between.values[order], p
-    )
+    projected = score_moments(scores / scale, codes, H, sample.weights, between.values[order], p)
     directions /= scale[:, None]
     ranking = arranged(directions, sd, unranked(projected, slicing, sample.weighting), "eigenvalue")
     extras = {"alphas": penalties[order], "n_supported": int(supported.sum())}
