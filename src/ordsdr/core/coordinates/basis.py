@@ -15,7 +15,7 @@ from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.linalg.eigen import checked_inverse_root, decompose_factor, factor_of
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.sliced import SliceMoments
-from ordsdr.errors import InputError
+from ordsdr.errors import TABLE, InputError
 
 Scaling: TypeAlias = Literal["none", "total", "within"]
 
@@ -77,8 +77,9 @@ def varying_columns(sd: FloatArray) -> np.ndarray:
     varying = sd.nonzero()[0]
     if len(varying) == 0:
         raise InputError(
-            f"All {len(sd)} columns are constant, so there is no direction to find. "
-            "Give columns that vary."
+            f"All {len(sd)} columns of ",
+            TABLE,
+            " are constant, so there is no direction to find. Give columns that vary.",
         )
     return varying
 

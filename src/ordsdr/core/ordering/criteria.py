@@ -5,7 +5,7 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering.bayes_error import normal_bayes_error
-from ordsdr.errors import InputError, Setting
+from ordsdr.errors import TARGET, InputError, Setting
 
 
 def _ratio(signal: FloatArray, noise: FloatArray) -> FloatArray:
@@ -33,8 +33,9 @@ def t_statistic(projected: ProjectedMoments) -> FloatArray:
     if len(projected.counts) != 2:
         raise InputError(
             Setting("order", "t"),
-            f" compares two slices, but the response has {len(projected.counts)} "
-            "classes or slices. Use ",
+            " compares two slices, but ",
+            TARGET,
+            f" has {len(projected.counts)} classes or slices. Use ",
             Setting("order", "f"),
             ", which is the same ranking for any number.",
         )
