@@ -1,0 +1,111 @@
+"""Time Preparer beside scikit-learn, and measure that it leaks nothing and removes batches."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from harness import describe_machine, seconds, show
+from sklearn.compose import ColumnTransformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from ordsdr import SIR, Preparer
+from ordsdr.errors import held_warnings
+
+
+def mixed_frame(n, rng, numeric=40, levels=(2, 3, 4, 5, 5, 6, 8, 10, 12, 20)):
+    """Return normal and lognormal columns, half of them with 5% gaps, and columns of text."""
+    columns = {}
+    for j in range(numeric):
+        values = rng.lognormal(size=n) if j % 4 == 0 else rng.normal(size=n)
+        values[rng.random(n) < 0.05 * (j % 8 < 4)] = np.nan
+        columns[f"x{j}"] = values
+    for j, count in enumerate(levels):
+        columns[f"text{j}"] = pd.Series([f"level {k}" for k in range(count)]).array.take(
+            rng.integers(count, size=n)
+        )
+    return pd.DataFrame(columns)
+
+
+def column_transformer(frame, strategy):
+    """Return scikit-learn's way to fill and mark gaps and to encode text."""
+    numeric = frame.select_dtypes("number").columns
+    encoder = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", min_frequency=5, sparse_output=False
+    )
+    return ColumnTransformer(
+        [
+            ("numbers", SimpleImputer(strategy=strategy, add_indicator=True), numeric),
+            ("text", encoder, frame.columns.difference(numeric)),
+        ]
+    )
+
+
+def speed(rng):
+    """Time fit_transform on a tall mixed frame, and on a wide one with gaps."""
+    wide = rng.lognormal(size=(100, 50_000))
+    wide[rng.random(wide.shape) < 0.05] = np.nan
+    tables = {
+        "1,000,000 x 50, mixed": mixed_frame(1_000_000, rng),
+        "100 x 50,000, 5% gaps": pd.DataFrame(wide).add_prefix("gene"),
+    }
+    rows = []
+    for name, frame in tables.items():
+        peer, polars = column_transformer(frame, "mean"), pl.from_pandas(frame)
+        ours = seconds(lambda frame=frame: Preparer().fit_transform(frame))
+        theirs = seconds(lambda frame=frame, peer=peer: peer.fit_transform(frame))
+        rows.append(
+            {
+                "table": name,
+                "Preparer (s)": ours,
+                "from Polars (s)": seconds(lambda frame=polars: Preparer().fit_transform(frame)),
+                "ColumnTransformer (s)": theirs,
+                "times as fast": theirs / ours,
+            }
+        )
+    show("fit_transform", rows)
+
+
+def classifier(**options):
+    """Return a preparer, one direction of SIR and a linear rule."""
+    return make_pipeline(Preparer(**options), SIR(1), LinearDiscriminantAnalysis())
+
+
+def leakage(rng, draws=20):
+    """Score labels that have nothing to do with the table, by five folds."""
+    scores = []
+    for _ in range(draws):
+        frame, y = mixed_frame(600, rng, 8, (3, 80, 600)), rng.permutation(600) % 2
+        scores.append(cross_val_score(classifier(skew="normal"), frame, y, scoring="roc_auc").mean())
+    row = {"held-out AUC": np.mean(scores), "standard error": np.std(scores) / np.sqrt(draws)}
+    show("Shuffled labels, with gaps and columns of up to 600 levels", [row])
+
+
+def batches(rng, draws=10):
+    """Train on 100 rows of 2,000 genes, with a batch effect of 2 sd on each; test on 400."""
+    rows, train, test = [], slice(100), slice(100, None)
+    for name, shift, agreement in [("40 genes shifted by 0.7", 0.7, 0.5), ("confounded noise", 0, 0.9)]:
+        scores = []
+        for _ in range(draws):
+            y = np.arange(500) % 2
+            batch = np.where(rng.random(500) < agreement, y, 1 - y)
+            genes = rng.normal(size=(500, 2000)) + np.outer(batch, rng.normal(0, 2, 2000))
+            genes[:, :40] += shift * y[:, None]
+            means = np.array([genes[train][batch[train] == b].mean(axis=0) for b in (0, 1)])
+            labelled = pd.DataFrame(genes).assign(batch=np.array(["a", "b"])[batch])
+            ways = [(genes, {}), (labelled, {"adjust": "batch"}), (genes - means[batch], {})]
+            fits = [(classifier(**options).fit(X[train], y[train]), X) for X, options in ways]
+            scores.append([roc_auc_score(y[test], m.decision_function(X[test])) for m, X in fits])
+        means = np.mean(scores, axis=0)
+        rows.append({"design": name, **dict(zip(["as is", "adjust", "by hand"], means, strict=True))})
+    show("Held-out AUC under a batch effect", rows)
+
+
+if __name__ == "__main__":
+    describe_machine()
+    with held_warnings():
+        for study in (speed, leakage, batches):
+            study(np.random.default_rng(0))
