@@ -79,7 +79,9 @@ def leakage(rng, draws=20):
     scores = []
     for _ in range(draws):
         frame, y = mixed_frame(600, rng, 8, (3, 80, 600)), rng.permutation(600) % 2
-        scores.append(cross_val_score(classifier(skew="normal"), frame, y, scoring="roc_auc").mean())
+        scores.append(
+            cross_val_score(classifier(skew="normal"), frame, y, scoring="roc_auc").mean()
+        )
     row = {"held-out AUC": np.mean(scores), "standard error": np.std(scores) / np.sqrt(draws)}
     show("Shuffled labels, with gaps and columns of up to 600 levels", [row])
 
@@ -87,7 +89,10 @@ def leakage(rng, draws=20):
 def batches(rng, draws=10):
     """Train on 100 rows of 2,000 genes, with a batch effect of 2 sd on each; test on 400."""
     rows, train, test = [], slice(100), slice(100, None)
-    for name, shift, agreement in [("40 genes shifted by 0.7", 0.7, 0.5), ("confounded noise", 0, 0.9)]:
+    for name, shift, agreement in [
+        ("40 genes shifted by 0.7", 0.7, 0.5),
+        ("confounded noise", 0, 0.9),
+    ]:
         scores = []
         for _ in range(draws):
             y = np.arange(500) % 2
@@ -100,7 +105,9 @@ def batches(rng, draws=10):
             fits = [(classifier(**options).fit(X[train], y[train]), X) for X, options in ways]
             scores.append([roc_auc_score(y[test], m.decision_function(X[test])) for m, X in fits])
         means = np.mean(scores, axis=0)
-        rows.append({"design": name, **dict(zip(["as is", "adjust", "by hand"], means, strict=True))})
+        rows.append(
+            {"design": name, **dict(zip(["as is", "adjust", "by hand"], means, strict=True))}
+        )
     show("Held-out AUC under a batch effect", rows)
 
 

@@ -71,12 +71,16 @@ def learn_preparation(
                 coding, left_out[j] = levels.learn_means(j, text, frequent, y, weights)
             else:
                 coding = levels.learn_indicators(j, text, counts, fewest)
-        if coding and len(coding.suffixes):
+        if coding and (len(coding.suffixes) or j in covariates):
             codings.append(coding)
     if codings:
         is_coded = np.isin(columns.layout.numeric, [coding.source for coding in codings])
-        kept, marked = (k[~is_coded[k]] for k in (preparation.kept, preparation.marked))
-        preparation = replace(preparation, kept=kept, marked=marked, codings=tuple(codings))
+        kept, filled, marked = (
+            k[~is_coded[k]] for k in (preparation.kept, preparation.filled, preparation.marked)
+        )
+        preparation = replace(
+            preparation, kept=kept, filled=filled, marked=marked, codings=tuple(codings)
+        )
 
     X, sources = preparation.assemble(columns, X), preparation.assembled_sources
     for j, values in left_out.items():

@@ -46,7 +46,8 @@ def _find_gross(
     preparation: Preparation, columns: Columns, widening: float
 ) -> tuple[IntArray, IntArray, FloatArray]:
     limits, (low, high, _) = preparation.limits.widened(widening), columns.extent
-    is_used = preparation.needed[preparation.layout.numeric]
+    is_used = np.zeros(len(low), dtype=bool)
+    is_used[preparation.kept] = True
     if not (is_used & ((low < limits.lower) | (high > limits.upper))).any():
         return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
     X = columns.stored(is_sparse=False).numbers

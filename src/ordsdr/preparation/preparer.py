@@ -94,6 +94,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         if columns is not None:
             self.gross_cells_ = notices.gross_cells(preparation, columns)
             notices.warn_of_gross_cells(preparation, columns)
+            notices.warn_of_new_batches(preparation, columns)
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -86,7 +86,7 @@ class Preparation:
     def needed(self) -> NDArray[np.bool_]:
         """Which of the user's columns a new table must have."""
         needed = np.zeros(len(self.layout.kinds), dtype=bool)
-        needed[self._made_from] = True
+        needed[self._made_from] = needed[self.options.covariates(self.layout)] = True
         if self.log_counts:
             needed[self.layout.numeric[self.log_counts.columns]] = True
         return needed

@@ -112,10 +112,10 @@ def as_frame(X: Any) -> Frame:
     if hasattr(X, "__dask_graph__") or hasattr(X, "collect"):
         raise InputError("X is lazy, and its rows are needed in memory. Compute or collect it.")
     if isinstance(X, pd.DataFrame):
-        names = _names(X.columns.tolist())
-        if X.size and all(getattr(dtype, "fill_value", None) == 0 for dtype in set(X.dtypes)):
+        names, dtypes = _names(X.columns.tolist()), set(X.dtypes)
+        if X.size and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return Frame(_checked(X.sparse.to_coo()), names, X.index)
-        return _Pandas(X, names, X.index)
+        return _Pandas(X.infer_objects() if np.dtype(object) in dtypes else X, names, X.index)
     if hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
         import polars as pl
 

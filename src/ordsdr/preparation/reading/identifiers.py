@@ -12,8 +12,14 @@ SUBJECT_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|id[ _.-].*|subject|patient|donor|participant)|.*[a-z](ID|Id)"
 )
 INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames")
-_ROW_NAME = re.compile(r"(?i:index|row|sample|case|(.*[ _.-])?(no|nr|number|code)\.?)|")
-_TIME_NAME = re.compile(r"(?i:t|x\d*|.*(time|day|week|month|year|period|age|trend|step|rank).*)")
+_ROW_NAME = re.compile(
+    r"(?i:index|row|sample|case|obs|record|serial|key|(.*[ _.-])?(no|nr|number|code)\.?"
+    r"|(u|user|customer|client|patient|subject|sample|record|row|order|case)id)|"
+)
+_ANY_NAME = re.compile("|".join(p.pattern for p in (SUBJECT_NAME, INDEX_NAME, _ROW_NAME)))
+_TIME_NAME = re.compile(
+    r"[tx]|[xX]\d+|(?i:.*(time|day|week|month|year|period|age|trend|step|rank).*)"
+)
 _NO_NAME = re.compile(r"0|column_1")
 _SERIAL_NUMBER = 10**5
 _NEARLY_ALL = 0.9
@@ -31,26 +37,28 @@ def find_identifiers(columns: Columns) -> NDArray[np.bool_]:
     found = np.zeros(len(layout.kinds), dtype=bool)
     if layout.names is None or layout.is_sparse or len(found) == 1:
         return found
-    for j, name in enumerate(layout.names):
+    low, high = np.full((2, len(found)), np.nan)
+    low[layout.numeric], high[layout.numeric], _ = columns.extent
+    spans_rows = np.isin(low, (0, 1)) & (np.abs(high - n_rows) <= 1 + (1 - _NEARLY_ALL) * n_rows)
+    spans_rows &= n_rows >= _FEWEST_ROWS
+    is_large = high >= _SERIAL_NUMBER
+    is_serial = is_large & (is_large.sum() == 1) & (low >= high / 1000)
+    has_name = np.array([bool(_ANY_NAME.fullmatch(name)) for name in layout.names])
+    for j in np.flatnonzero(has_name | spans_rows | is_serial).tolist():
+        name, kind = layout.names[j], layout.kinds[j]
         if INDEX_NAME.fullmatch(name):
             found[j] = True
-        elif layout.kinds[j] == Kind.LEVELS and SUBJECT_NAME.fullmatch(name):
+        elif kind == Kind.LEVELS and SUBJECT_NAME.fullmatch(name):
             text = columns.text(j)
             found[j] = not text.declared and len(text.levels) > 2 and _have_digits(text.levels)
-    low, high, _ = columns.extent
-    may_count = np.isin(low, (0, 1)) & (np.abs(high - n_rows) <= 1 + (1 - _NEARLY_ALL) * n_rows)
-    is_large = high >= _SERIAL_NUMBER
-    is_only_large = is_large & (is_large.sum() == 1)
-    for k, j in enumerate(layout.numeric.tolist()):
-        name = layout.names[j]
-        if SUBJECT_NAME.fullmatch(name):
-            found[j] |= _distinct_whole_numbers(columns.values(j)) > 2
-        elif (
-            _ROW_NAME.fullmatch(name)
-            or (may_count[k] and n_rows >= _FEWEST_ROWS and not _TIME_NAME.fullmatch(name))
-            or (is_only_large[k] and low[k] >= high[k] / 1000 and _NO_NAME.fullmatch(name))
+        elif kind == Kind.NUMBER and SUBJECT_NAME.fullmatch(name):
+            found[j] = _distinct_whole_numbers(columns.values(j)) > 2
+        elif kind == Kind.NUMBER and (
+            has_name[j]
+            or (spans_rows[j] and not _TIME_NAME.fullmatch(name))
+            or (is_serial[j] and _NO_NAME.fullmatch(name))
         ):
-            found[j] |= _distinct_whole_numbers(columns.values(j)) >= _NEARLY_ALL * n_rows
+            found[j] = _distinct_whole_numbers(columns.values(j)) >= _NEARLY_ALL * n_rows
     return found
 
 

@@ -50,9 +50,11 @@ def read_like(X: Any, layout: Layout, needed: NDArray[np.bool_], reader: str) ->
 def _kind_of(column: Text | NDArray[Any]) -> Kind:
     if not isinstance(column, Text):
         return Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
-    if not column.declared and texts.spells_numbers(column):
+    if column.declared:
+        return Kind.LEVELS
+    if texts.spells_numbers(column):
         return Kind.NUMBER
-    if not column.ordered and texts.spells_dates(column):
+    if texts.spells_dates(column):
         return Kind.DAY_FIRST_DATE if texts.has_day_first(column) else Kind.DATE
     return Kind.LEVELS
 
@@ -112,15 +114,16 @@ def _as_kind(column: Any, j: int, layout: Layout, frame: Frame) -> Text | FloatA
         column = texts.factorize(column)
     if kind == Kind.LEVELS:
         return column
-    if kind != Kind.NUMBER:
-        return column.spread(texts.parse_dates(column, kind == Kind.DAY_FIRST_DATE))
-    numbers, wrong = texts.parse_numbers(column)
+    if kind == Kind.NUMBER:
+        noun, (numbers, wrong) = "number", texts.parse_numbers(column)
+    else:
+        noun, (numbers, wrong) = "date", texts.parse_dates(column, kind == Kind.DAY_FIRST_DATE)
     if len(rows := np.flatnonzero(column.spread(wrong, False))):
         more = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
         raise InputError(
             f"In {cell(frame.index[rows[0]], layout.labels[j])}, "
-            f"{listed([column.levels[column.codes[rows[0]]]])} is not a number{more}. "
-            "Correct or empty the cell. If the column is not meant as numbers, ",
+            f"{listed([column.levels[column.codes[rows[0]]]])} is not a {noun}{more}. "
+            f"Correct or empty the cell. If the column is not meant as {noun}s, ",
             Phrase("make it a categorical", "name it with --categorical"),
             " when fitting.",
         )
@@ -128,17 +131,12 @@ def _as_kind(column: Any, j: int, layout: Layout, frame: Frame) -> Text | FloatA
 
 
 def _refuse_infinity(columns: Columns, typed: NDArray[np.bool_]) -> None:
-    X = columns.numbers
-    if sparse.issparse(X):
-        if not np.isinf(X.data).any():
-            return
-        rows, places = (abs(X) == np.inf).nonzero()
-        row, k = rows[0], places[0]
-    else:
-        is_infinite = typed & (np.isinf(columns.extent.low) | np.isinf(columns.extent.high))
-        if not is_infinite.any():
-            return
-        k = is_infinite.argmax()
-        row = np.isinf(X[:, k]).argmax()
-    place = cell(columns.index[row], columns.names[columns.layout.numeric[k]])
-    raise InputError(f"There is infinity in {place}. Replace it with a number, or with a gap.")
+    low, high, _ = columns.extent
+    if (is_infinite := typed & (np.isinf(low) | np.isinf(high))).any():
+        suspects = np.flatnonzero(is_infinite)
+        rows, places = (abs(columns.numbers[:, suspects]) == np.inf).nonzero()
+        name = columns.names[columns.layout.numeric[suspects[places[0]]]]
+        raise InputError(
+            f"There is infinity in {cell(columns.index[rows[0]], name)}. Replace it with a number, "
+            "or with a gap."
+        )

@@ -10,13 +10,21 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 
-_NUMBER = re.compile(r"([<>≤≥]=?)?\s*([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?)")
-_BELOW_LIMIT = re.compile(r"(<\s*|below )(l?lo[dq]|m?dl|rl)|bdl|bql|blq|n\.?d\.?|not detected")
-_GAP = re.compile(r"#?n/?a|<na>|na[nt]|null|none|missing|[?.*]|-+")
+_NUMBER = re.compile(
+    r"([<>≤≥]=?)? ?([+-]?)[$€£]?"
+    r"((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)? ?[%€]?"
+)
+_BELOW_LIMIT = re.compile(
+    r"([<≤]=? ?|below )(l?lo[dq]|m?dl|rl)|b(dl|ql|lo?[dq])|n\.?d\.?|not detected"
+)
+_GAP = re.compile(r"#?n/?a|<na>|na[nt]|null|none|missing|[?.*]|-+|#.*[!?]")
 _FLAGS = {"false": 0.0, "true": 1.0}
 _LEADING_ZERO = re.compile(r"0[0-9]+")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = re.compile(r"[12][0-9]{3}[-/.][0-9]{1,2}([-/.][0-9]{1,2}([T ].*)?)?")
+_YEAR_FIRST = re.compile(
+    r"[0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}([T ].*)?|(19|20)[0-9]{2}-(0[1-9]|1[012])"
+)
+_NO_DATE = re.compile(r"[^1-9]*")
 _YEAR_LAST = re.compile(
     rf"(?:([0-9]{{1,2}})([-/.])[0-9]{{1,2}}\2|[0-9]{{1,2}}[- ]?{_MONTH}[- ]?|"
     rf"{_MONTH} [0-9]{{1,2}},? )(?:[0-9]{{2}}){{1,2}}(?: .*)?",
@@ -74,7 +82,7 @@ def factorize(values: Any) -> Text:
 def _number(text: str) -> float | None:
     text = text.lower()
     if match := _NUMBER.fullmatch(text):
-        value = float(match[2])
+        value = float(match[2] + match[3].replace(",", "") + (match[4] or ""))
         is_below = (match[1] or "").startswith(("<", "≤"))
         return None if np.isinf(value) else value - is_below * abs(value) / 2
     if _BELOW_LIMIT.fullmatch(text):
@@ -99,16 +107,20 @@ def spells_numbers(text: Text) -> bool:
     if any(map(_LEADING_ZERO.fullmatch, text.levels)):
         return False
     numbers, wrong = parse_numbers(text)
-    is_varied = np.isfinite(numbers).sum() > _FEW_LEVELS
-    return not wrong.any() or (is_varied and _mostly(text, ~wrong))
+    counts = text.counts()[:-1]
+    is_varied, are_slips = np.isfinite(numbers).sum() > _FEW_LEVELS, (counts[wrong] == 1).all()
+    return (is_varied or are_slips) and counts[~wrong].sum() >= _MOST * counts.sum()
 
 
 def spells_dates(text: Text) -> bool:
     """Say whether text is meant as dates."""
-    if not any(map(_is_date, text.levels[:_GLANCE])):
+    glance = text.levels[:_GLANCE]
+    if not any(_YEAR_FIRST.fullmatch(level) or _YEAR_LAST.fullmatch(level) for level in glance):
         return False
-    return _mostly(
-        text, [_is_date(level) or bool(_GAP.match(level.lower())) for level in text.levels]
+    counts, is_date = text.counts()[:-1], _matching(_YEAR_FIRST, text) | _matching(_YEAR_LAST, text)
+    n_dates = counts[is_date].sum()
+    return (
+        n_dates >= _MOST * counts[~_matching(_NO_DATE, text)].sum() and n_dates > counts.sum() / 10
     )
 
 
@@ -118,13 +130,16 @@ def has_day_first(text: Text) -> bool:
     return any(match[1] and (int(match[1]) > 12 or match[2] == ".") for match in matches)
 
 
-def parse_dates(text: Text, day_first: bool) -> FloatArray:
-    """Return the day that each level spells, or NaN."""
+def parse_dates(text: Text, day_first: bool) -> tuple[FloatArray, NDArray[np.bool_]]:
+    """Return the day that each level spells, and which levels spell none.
+
+    A word such as "unknown", or 0000-00-00, is a gap.
+    """
     days = np.full(len(text.levels), np.nan)
     for pattern, flag in ((_YEAR_FIRST, False), (_YEAR_LAST, day_first)):
-        found = np.array([bool(pattern.fullmatch(level)) for level in text.levels], dtype=bool)
+        found = _matching(pattern, text)
         days[found] = to_days(text.levels[found], format="mixed", dayfirst=flag)
-    return days
+    return days, np.isnan(days) & ~_matching(_NO_DATE, text)
 
 
 def to_days(dates: Any, **how: Any) -> FloatArray:
@@ -133,10 +148,5 @@ def to_days(dates: Any, **how: Any) -> FloatArray:
     return (moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 
-def _is_date(level: str) -> bool:
-    return bool(_YEAR_FIRST.fullmatch(level) or _YEAR_LAST.fullmatch(level))
-
-
-def _mostly(text: Text, chosen: Any) -> bool:
-    counts = text.counts()[:-1]
-    return counts[chosen].sum() >= _MOST * counts.sum()
+def _matching(pattern: re.Pattern[str], text: Text) -> NDArray[np.bool_]:
+    return np.array([bool(pattern.fullmatch(level)) for level in text.levels], dtype=bool)

@@ -106,12 +106,13 @@ def learn_means(
 
     n_groups, total = np.count_nonzero(sizes), weights @ targets**2
     explained = (sums**2 / np.where(sizes > 0, sizes, 1.0)).sum(axis=0)
-    within = (total - explained) / (len(groups) - n_groups)
+    within = (total - explained) / max(len(groups) - n_groups, 1)
     between = (explained - (n_groups - 1) * within) / weights.sum()
     prior_size = np.maximum(within / np.maximum(between, 1e-3 * within + 1e-300), weights.mean())
 
-    sums[np.bincount(groups, minlength=len(sizes)) == 1] = 0.0  # one row's response is private
-    own = weights[:, None] * (sums[groups] != 0)
+    is_shared = np.bincount(groups, minlength=len(sizes))[:, None] > 1
+    sums *= is_shared  # the mean of one row is that row's response
+    own = weights[:, None] * is_shared[groups]
     left_out = (sums[groups] - own * targets) / (sizes[groups] - own + prior_size)
     coding = LevelCoding(source, text.levels[kept], sums / (sizes + prior_size), suffixes)
     return coding, left_out

@@ -14,8 +14,9 @@ from scipy import sparse
 from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 
-# Under a Pareto tail, one extreme in exp(4) = 55 jumps this far; lighter tails almost never do.
-_TAIL_JUMPS = 4.0
+# Under a Pareto tail, one extreme in a hundred jumps this far; lighter tails almost never do.
+_TAIL_JUMPS = 5.0
+_TAIL_CELLS = 20
 # For a normal column the least factor comes to about ten standard deviations, at any size.
 _LEAST_FACTOR, _MOST_FACTOR = 3.0, 100.0
 _FEW_CELLS = 30
@@ -84,8 +85,8 @@ def unlimited(fill: FloatArray) -> Limits:
 def extent_of(X: Matrix) -> Extent:
     """Find the range of each column. A sparse matrix gets one range for all."""
     if sparse.issparse(X):
-        whole = extent_of(np.append(X.data, 0.0)[:, None])
-        return Extent(*(np.repeat(part, X.shape[1]) for part in whole))  # type: ignore[arg-type]
+        low, high = (np.full(X.shape[1], f.reduce(X.data, initial=0.0)) for f in (np.fmin, np.fmax))
+        return Extent(low, high, np.full(X.shape[1], np.isnan(X.data.max(initial=0.0))))
     low, high = (f.reduce(X, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))
     return Extent(low, high, np.isnan(X.max(axis=0, initial=0.0)))
 
@@ -159,19 +160,21 @@ def _sound_range(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
     distances = np.fmax(np.abs(values - median[:, None]), 0.0)
     n_off = np.count_nonzero(distances, axis=1)
 
-    # Only the farthest few may be gross. The tenth that follows them shows the honest tail.
-    n_suspect = np.minimum(3 + n_filled // 50, n_off // 8)
-    last = np.minimum(n_suspect + np.maximum(n_off // 10, 10), n_off - 1)
-    cut = distances.shape[1] - last.max() - 1
+    # Suppose that the k farthest values are gross, for each k up to a few in a hundred.
+    most_gross = np.minimum(3 + n_filled // 50, n_off // 8)[:, None]
+    k = np.arange(most_gross.max() + 1)
+    cut = max(distances.shape[1] - len(k) - _TAIL_CELLS, 0)
     farthest = np.sort(np.partition(distances, cut)[:, cut:])[:, ::-1]
+    # Hill's estimate of the tail index, from the values that would then be the farthest sound ones.
     logs = np.log(np.where(farthest > 0, farthest, 1.0))
-    rank = np.arange(logs.shape[1])
-    in_tail = (rank >= n_suspect[:, None]) & (rank < last[:, None])
-    excess = ((logs - logs[each, last, None]) * in_tail).sum(axis=1)
-    tail_index = excess / np.maximum(last - n_suspect, 1)  # Hill's estimator
-    factor = np.exp(np.minimum(_TAIL_JUMPS * tail_index, np.log(_MOST_FACTOR)))
-    factor = np.maximum(factor, _least_factor(n_off))
-
-    is_jump = farthest[:, :-1] / factor[:, None] > farthest[:, 1:]
-    n_gross = ((is_jump & (rank[1:] <= n_suspect[:, None])) * rank[1:]).max(axis=1, initial=0)
-    return median, factor * farthest[each, n_gross]
+    sums, end = np.cumsum(logs, axis=1), np.minimum(k + _TAIL_CELLS, n_off[:, None] - 1)
+    excess = sums[each[:, None], end] - sums[:, k] + logs[:, k]
+    excess -= (end - k + 1) * logs[each[:, None], end]
+    tail_index = excess / np.maximum(end - k, 1)
+    # The jump in log distance below the k-th farthest has a mean of the tail index over k.
+    # Each further k is one more chance of a false alarm, and must jump by one more such mean.
+    jumps = tail_index * (1 + (_TAIL_JUMPS - 1) / k.clip(1))
+    factors = np.exp(np.minimum(jumps, np.log(_MOST_FACTOR)))
+    radii = np.maximum(factors, _least_factor(n_off)[:, None]) * farthest[:, k]
+    n_gross = (k * (k <= most_gross) * (farthest[:, k - 1] > radii)).max(axis=1)
+    return median, radii[each, n_gross]
