@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,10 @@ import polars as pl
 
 from ordsdr.io.atomic import StrPath, atomic_write
 
-_EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
+Writer = Callable[[Iterable[pl.DataFrame], Any], None]
+
+_SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 # A copied cell that a spreadsheet can hold as a number without changing how it reads.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _FORMULA = r"^[\s]*[=+\-@].|^[\t\r]"
@@ -27,7 +31,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: StrPath) -> None:
     text: by its cell type in a workbook, and behind an apostrophe in CSV.
     """
     if path == "-":
-        _write_csv(frames, sys.stdout.buffer)
+        _write_csv(",", frames, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
     write = writer_for(path)
@@ -35,15 +39,18 @@ def write_table(frames: Iterable[pl.DataFrame], path: StrPath) -> None:
         write(frames, file)
 
 
-def writer_for(path: StrPath) -> Callable[[Iterable[pl.DataFrame], Any], None]:
+def writer_for(path: StrPath) -> Writer:
     """Choose the writer for a file name, or refuse an extension that would mislead."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in _WRITERS:
-        raise ValueError(
-            f"Cannot tell which format to write to {path}. "
-            "End its name in .csv, .csv.gz, .tsv, .parquet or .xlsx."
-        )
-    return _WRITERS[suffix]
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in _SEPARATORS:
+        return partial(_write_gzip if name.endswith(".gz") else _write_csv, _SEPARATORS[suffix])
+    if name.endswith((".parquet", ".xlsx")):
+        return _write_parquet if suffix == ".parquet" else _write_excel
+    raise ValueError(
+        f"Cannot tell which format to write to {path}. "
+        "End its name in .csv, .tsv, .csv.gz, .tsv.gz, .parquet or .xlsx."
+    )
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -55,7 +62,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(formula.fill_null(False), cells).alias(name)
 
 
-def _write_csv(frames: Iterable[pl.DataFrame], file: Any, separator: str = ",") -> None:
+def _write_csv(separator: str, frames: Iterable[pl.DataFrame], file: Any) -> None:
     for index, frame in enumerate(frames):
         if index == 0:
             header = _as_text(pl.Series(frame.columns)).to_frame().transpose()
@@ -64,13 +71,9 @@ def _write_csv(frames: Iterable[pl.DataFrame], file: Any, separator: str = ",") 
         file.write(safe.write_csv(include_header=False, separator=separator).encode())
 
 
-def _write_tsv(frames: Iterable[pl.DataFrame], file: Any) -> None:
-    _write_csv(frames, file, "\t")
-
-
-def _write_gzip(frames: Iterable[pl.DataFrame], file: Any) -> None:
+def _write_gzip(separator: str, frames: Iterable[pl.DataFrame], file: Any) -> None:
     with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
-        _write_csv(frames, packed)
+        _write_csv(separator, frames, packed)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
@@ -93,33 +96,34 @@ def _write_excel(frames: Iterable[pl.DataFrame], file: Any) -> None:
     for frame in frames:
         held.append(frame)
         height += frame.height
-        if height > _EXCEL_ROWS or frame.width > _EXCEL_COLUMNS:
+        texts = [pl.Series(frame.columns), *(c for c in frame if c.dtype == pl.String)]
+        is_long = any((cells.str.len_chars() > _EXCEL_CHARACTERS).any() for cells in texts)
+        if height > _EXCEL_ROWS or frame.width > _EXCEL_COLUMNS or is_long:
             raise ValueError(
-                f"A sheet holds at most {_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns, and "
-                "this table is larger. Write it to a .csv or .parquet file."
+                f"A sheet holds at most {_EXCEL_ROWS:,} rows, {_EXCEL_COLUMNS:,} columns and "
+                f"{_EXCEL_CHARACTERS:,} characters in a cell, and this table needs more. "
+                "Write it to a .csv or .parquet file."
             )
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 1)
-        sheet.set_column(0, held[0].width - 1, 16)
-        for i, row in enumerate(chain([held[0].columns], *(f.iter_rows() for f in held))):
-            for j, cell in enumerate(row):
-                if not isinstance(cell, str):
-                    sheet.write(i, j, cell)
-                elif i and len(cell) <= 15 and _PLAIN_NUMBER.fullmatch(cell):
-                    sheet.write_number(i, j, float(cell))
-                else:
-                    sheet.write_string(i, j, cell)
+    with tempfile.TemporaryDirectory(prefix="ordsdr-") as folder:
+        options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": folder}
+        book = xlsxwriter.Workbook(content, options)
+        _fill_sheet(book.add_worksheet(), held)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.XlsxFileError as error:
+            raise OSError(f"Could not write the workbook: {error}") from None
     file.write(content.getbuffer())
 
 
-_WRITERS: dict[str, Callable[[Iterable[pl.DataFrame], Any], None]] = {
-    "": _write_csv,
-    ".csv": _write_csv,
-    ".txt": _write_csv,
-    ".tsv": _write_tsv,
-    ".gz": _write_gzip,
-    ".parquet": _write_parquet,
-    ".xlsx": _write_excel,
-}
+def _fill_sheet(sheet: Any, frames: list[pl.DataFrame]) -> None:
+    sheet.freeze_panes(1, 1)
+    sheet.set_column(0, frames[0].width - 1, 16)
+    for i, row in enumerate(chain([frames[0].columns], *(f.iter_rows() for f in frames))):
+        for j, cell in enumerate(row):
+            if not isinstance(cell, str):
+                sheet.write(i, j, cell)
+            elif i and len(cell) <= 15 and _PLAIN_NUMBER.fullmatch(cell):
+                sheet.write_number(i, j, float(cell))
+            else:
+                sheet.write_string(i, j, cell)
