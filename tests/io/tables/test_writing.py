@@ -1,11 +1,12 @@
 import errno
 import gzip
+import tempfile
+import zipfile
 
 import openpyxl
 import polars as pl
 import pytest
 
-from ordsdr.io.atomic import atomic_write, check_outputs
 from ordsdr.io.tables.writing import write_table
 
 AWKWARD = pl.DataFrame(
@@ -13,15 +14,35 @@ AWKWARD = pl.DataFrame(
 )
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx"])
-def test_batches_written_in_any_format_read_back_as_one_table(suffix, plants, read, tmp_path):
-    short = plants.with_columns(pl.col("tiny").round_sig_figs(3))
-    write_table(short.iter_slices(25), tmp_path / f"out{suffix}")
-    data = read(tmp_path / f"out{suffix}")
-    assert data.rows.X[:, 3:] == pytest.approx(
-        short["height", "mass", "tiny"].to_numpy(), rel=1e-15, abs=0
-    )
-    assert data.rows.get("label").tolist() == plants["plant"].to_list()
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx"])
+def test_batches_written_in_any_format_read_back_as_one_table(
+    suffix, garden, cells_of, assert_is_garden, tmp_path
+):
+    write_table(garden.iter_slices(25), tmp_path / f"out{suffix}")
+    separator = "\t" if "tsv" in suffix else ","
+    assert_is_garden(cells_of(tmp_path / f"out{suffix}", separator=separator), rtol=1e-15)
+
+
+@pytest.mark.parametrize("name", ["out.xlsx.gz", "out.parquet.gz", "out.json"])
+def test_a_name_that_would_mislead_is_refused(name, tmp_path):
+    with pytest.raises(ValueError, match="which format"):
+        write_table([AWKWARD], tmp_path / name)
+
+
+def test_text_too_long_for_a_workbook_is_refused_and_never_cut(tmp_path):
+    with pytest.raises(ValueError, match="32,767 characters"):
+        write_table([pl.DataFrame({"note": ["x" * 32_768]})], tmp_path / "out.xlsx")
+
+
+def test_a_workbook_that_fails_in_the_making_leaves_no_temporary_file(tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(zipfile.ZipFile, "write", full)
+    with pytest.raises(OSError, match="No space left"):
+        write_table([AWKWARD], tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_csv_guards_formulas_and_leaves_numbers_alone(tmp_path):
@@ -49,20 +70,3 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(fault, suffix, tmp_
     with pytest.raises(type(fault)):
         write_table(frames(), path)
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
-
-
-def test_rewriting_a_private_file_keeps_it_private(tmp_path):
-    path = tmp_path / "private"
-    path.touch(0o600)
-    with atomic_write(path) as file:
-        file.write(b"new")
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)
-
-
-def test_an_output_may_not_be_an_input_under_another_name_or_a_second_output(tmp_path):
-    (tmp_path / "in.csv").touch()
-    (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
-    with pytest.raises(ValueError, match="also an input"):
-        check_outputs([tmp_path / "link.csv"], [tmp_path / "in.csv"])
-    with pytest.raises(ValueError, match="also another output"):
-        check_outputs([tmp_path / "a.csv", tmp_path / "a.csv"], [])

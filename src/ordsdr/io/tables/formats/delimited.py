@@ -86,7 +86,12 @@ class DelimitedTable(Table):
         row = self._skipped + self._start + 1
         with self._open() as text, closing(read_ahead(self._blocks(text))) as blocks:
             for block in blocks:
-                self._check_filled(block, row)
+                n_lines = block.count("\n")
+                if not block.strip():
+                    row += n_lines
+                    continue
+                if n_lines * len(self.names) > 2**25 + 4 * len(block):  # Too much to pad out.
+                    raise self._uneven(row, "most lines from here on have far fewer cells")
                 cells = self._parse(block, names, numeric, row)
                 rows, row = np.arange(row, row + cells.height), row + cells.height
                 _check_length(int(row / text.done))
@@ -135,7 +140,7 @@ class DelimitedTable(Table):
                 separator=self._separator,
                 quote_char=self._quote(block),
                 schema={name: pl.Float64 if name in numbers else pl.String for name in columns},
-                null_values=self._null_values or None,
+                null_values=(numbers and self._null_values) or None,
                 decimal_comma=self.decimal == ",",
                 truncate_ragged_lines=True,
             )
@@ -148,11 +153,6 @@ class DelimitedTable(Table):
             f"{self.source}, from row {row + odd}: a quote is never closed. A cell that holds a "
             "quote goes between quotes, with that quote written twice."
         )
-
-    def _check_filled(self, block: str, row: int) -> None:
-        """Refuse lines so short that padding them to the table's width would fill the memory."""
-        if block.count("\n") * len(self.names) > 2**25 + 4 * len(block):
-            raise self._uneven(row, "most lines from here on have far fewer cells")
 
     def _uneven(self, row: int, fault: str) -> FileError:
         remedy = f"Quote any cell that holds {self._separator!r}"
@@ -201,7 +201,7 @@ def _check_length(n_lines: int) -> None:
     if n_lines > _MAX_LINES:
         raise ValueError(
             f"it has about {n_lines:,} lines, and the limit for text is {_MAX_LINES:,}. "
-            "Take a sample of its rows, or save it as Parquet."
+            "Remove blank lines, take a sample of its rows, or save it as Parquet."
         )
 
 

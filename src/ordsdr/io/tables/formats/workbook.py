@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def read_workbook(file: StoredFile, options: ReadOptions) -> Table:
             book = CalamineWorkbook.from_filelike(stream)
         sheet, notes = _choose_sheet(book, options)
         values = _values(sheet)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(
             f"it is not a workbook that can be opened ({error}). Remove any password, or save "
             "the sheet again as xlsx or CSV."
