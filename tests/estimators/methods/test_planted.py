@@ -164,3 +164,10 @@ def test_two_responses_give_both_directions(n_slices, worst, rng):
     X = rng.normal(size=(1000, 6))
     Y = X[:, :2] + 0.5 * rng.normal(size=(1000, 2))
     assert distance(SIR(2, n_slices=n_slices).fit(X, Y), AXES[:2]) < 1.5 * worst
+
+
+def test_lad_does_not_take_heavy_tails_for_signal(rng):
+    X, y = rng.lognormal(0, 1.5, size=(500, 6)), rng.normal(size=500)
+    with pytest.warns(UserWarning, match="No direction of LAD"):
+        model = LAD().fit(X, y)
+    assert model.n_components_ == 1 < model.bic_.set_index("n_components")["bic"].idxmin()

@@ -104,3 +104,10 @@ def test_what_cannot_take_censored_times_says_so(censored):
         SIR(response="categorical").fit(X, y)
     with pytest.raises(ValueError, match="Every time is censored"):
         SIR().fit(X[~y.event], y[~y.event])
+
+
+def test_shards_too_small_to_show_their_classes_merge_into_one_fit(rng):
+    X, y = rng.normal(size=(300, 3)), rng.integers(10, size=300)
+    first, second = DR().fit(X[:40], y[:40]), DR().fit(X[40:], y[40:])
+    assert first.labels_ is None
+    assert_allclose(first.merge(second).directions_, DR().fit(X, y).directions_)

@@ -1,6 +1,7 @@
 """Gather the rows of each slice into cache-sized float64 blocks, without copying X."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -99,8 +100,11 @@ def _by_columns(X: Matrix, span_rows: int) -> _Reader:
 def _take(source: Matrix, rows: IntArray, out: FloatArray) -> FloatArray:
     if not source.flags.c_contiguous:
         out[...] = source[rows]  # take would first copy all of the source
-    elif source.dtype == out.dtype:
-        source.take(rows, axis=0, out=out, mode="clip")  # the default mode buffers its output
+        return out
+    # It would also copy numbers that are not aligned, as in a network buffer; bytes always are.
+    take = partial(source.view(np.uint8).take, rows, axis=0, mode="clip")
+    if source.dtype == out.dtype:
+        take(out=out.view(np.uint8))  # the default mode would buffer its output
     else:
-        out[...] = source.take(rows, axis=0, mode="clip")
+        out[...] = take().view(source.dtype)
     return out

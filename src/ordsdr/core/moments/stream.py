@@ -248,21 +248,22 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     )
 
 
-def cells_of(
-    data: SlicedData, given: FloatArray | None, plan: SlicePlan, undecided: bool
-) -> Cells | None:
+def cells_of(data: SlicedData, chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells | None:
     """Return the summary of a plain fit, if it kept its moments, so that more rows can follow.
 
-    ``given`` are the weights before any rescaling, and ``undecided`` says that classes were only
-    inferred from whole numbers.
+    ``chunk`` holds the response and weights as given; ``undecided`` numbers may be classes.
     """
     moments, slicing, sample = data.moments, data.slicing, data.sample
     if moments is None or sample is None or not isinstance(moments.covariances, np.ndarray):
         return None
     if sample.survival is not None:
         return None
-    kind: Kind = "whole" if undecided else "classes"
-    keys, edges = slicing.labels, None
+    if undecided and sample.labels is None and is_whole(sample.y):
+        n_values = len(distinct(sample.y, whole=True)[0])
+        if n_values <= _most_cells("continuous", plan, moments.n_features):
+            return summarise(chunk, plan, undecided)  # more rows may show these to be classes
+    kind: Kind = "whole" if chunk.labels is None else "classes"
+    keys, edges, given = slicing.labels, None, chunk.weights
     if keys is None:
         assert slicing.edges is not None
         kind, keys, edges = "continuous", np.append(slicing.edges, sample.y.max()), plan.edges

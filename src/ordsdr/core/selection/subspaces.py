@@ -17,9 +17,9 @@ _MOST_ROWS, _MOST_LOCAL_ROWS = 20_000, 3000
 
 
 def choose_subspace(
-    data: SlicedData, settings: Settings, groups: IntArray | None
+    data: SlicedData, settings: Settings, groups: IntArray | None, limit: int | None = None
 ) -> DimensionChoice:
-    """Fit one dimension after another on held-out folds, until more bring nothing."""
+    """Fit one dimension after another on held-out folds, up to ``limit``, while they help."""
     sample, method = data.rows()[0], settings.method
     working = regularize(data, method, settings.shrinkage).working
     largest, is_local = working.moments.n_features, method.chooses_by == "local fits"
@@ -37,5 +37,11 @@ def choose_subspace(
     loss = local_loss if is_local and sample.labels is None else None
     orders = (settings.order,)
     return choose_dimension(
-        sample, refit, orders=orders, largest=largest, nested=False, groups=groups, loss=loss
+        sample,
+        refit,
+        orders=orders,
+        largest=limit or largest,
+        nested=False,
+        groups=groups,
+        loss=loss,
     )

@@ -17,7 +17,7 @@ from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce, regularize
-from ordsdr.core.selection.dimension import choose_dimension
+from ordsdr.core.selection.dimension import DimensionChoice, choose_dimension
 from ordsdr.core.selection.subspaces import choose_subspace
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.ranked import Components, Fit, RankedTransformer, Slices
@@ -94,11 +94,9 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         if method.chooses_by == "bic" and has_likelihood(
             regularize(data, method, settings.shrinkage)
         ):
-            return self._keep_by_bic(reduce(data, replace(settings, method=method.at(None))))
+            return self._fit_by_bic(data, settings, groups)
         if not method.nested:
-            choice = choose_subspace(data, settings, groups)
-            chosen = replace(settings, method=method.at(choice.n_components))
-            return self._keep(reduce(data, chosen), choice)
+            return self._fit_subspace(data, settings, choose_subspace(data, settings, groups))
 
         reduction, orders = self._directions(data, settings), self._orders_to_try()
         if not (largest := len(reduction.directions)):
@@ -112,8 +110,18 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         choice = choose_dimension(sample, refit, orders=orders, largest=largest, groups=groups)
         return self._keep(reduction, choice)
 
-    def _keep_by_bic(self, reduction: Reduction) -> Fit:
+    def _fit_subspace(self, data: SlicedData, settings: Settings, choice: DimensionChoice) -> Fit:
+        method = settings.method.at(choice.n_components)
+        return self._keep(reduce(data, replace(settings, method=method)), choice)
+
+    def _fit_by_bic(self, data: SlicedData, settings: Settings, groups: IntArray | None) -> Fit:
+        reduction = reduce(data, replace(settings, method=settings.method.at(None)))
         fit, best = self._keep(reduction), best_dimension(reduction.extras)
+        if best and settings.method.sees == "spreads" and data.sample is not None:
+            # BIC takes the heavy tails of a column for a difference in spread; new rows do not.
+            choice = choose_subspace(data, settings, groups, limit=best)
+            if choice.n_components < best or not choice.has_signal:
+                return self._fit_subspace(data, settings, choice).noting(**reduction.extras)
         if best == 0 and fit.n_components:
             self._warn_of_noise("lowers the BIC")
         kept = min(max(best, 1), fit.n_components)

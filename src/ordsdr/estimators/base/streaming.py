@@ -66,7 +66,8 @@ class MomentReduction(LinearReduction):
         return tags
 
     def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
-        cells = cells_of(data, chunk.weights, settings.slices, undecided=chunk.labels is None)
+        undecided = numbers_may_be_classes(self.response, self.slice_edges)
+        cells = cells_of(data, chunk, settings.slices, undecided)
         if cells is not None:
             self._cells = cells
 

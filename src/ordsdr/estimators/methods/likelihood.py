@@ -115,8 +115,9 @@ class LAD(MomentReduction):
     """Likelihood acquired directions (Cook and Forzani, 2009): means and spreads, by likelihood.
 
     If the columns are normal inside each class, this is the maximum likelihood estimate of the
-    subspace that quadratic discriminant analysis needs. ``n_components="auto"`` chooses by BIC,
-    unless the fit is shrunk. The eigenvalues are those of DR's kernel inside the subspace.
+    subspace that quadratic discriminant analysis needs. ``n_components="auto"`` keeps what BIC
+    chooses and held-out rows confirm; for a shrunk fit they choose alone. The eigenvalues are
+    those of DR's kernel inside the subspace.
 
     Parameters
     ----------
