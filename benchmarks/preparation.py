@@ -12,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from ordsdr import SIR, Preparer
+from ordsdr import SIR, Preparer, SDRClassifier
 from ordsdr.errors import held_warnings
 
 
@@ -69,26 +69,40 @@ def speed(rng):
     show("fit_transform", rows)
 
 
-def classifier(**options):
-    """Return a preparer, one direction of SIR and a linear rule."""
-    return make_pipeline(Preparer(**options), SIR(1), LinearDiscriminantAnalysis())
-
-
-def leakage(rng, draws=20):
+def leakage(rng, draws=100):
     """Score labels that have nothing to do with the table, by five folds."""
-    scores = []
+    scores, model = [], make_pipeline(Preparer(skew="normal"), SIR(1), LinearDiscriminantAnalysis())
     for _ in range(draws):
         frame, y = mixed_frame(600, rng, 8, (3, 80, 600)), rng.permutation(600) % 2
-        scores.append(
-            cross_val_score(classifier(skew="normal"), frame, y, scoring="roc_auc").mean()
-        )
+        scores.append(cross_val_score(model, frame, y, scoring="roc_auc").mean())
     row = {"held-out AUC": np.mean(scores), "standard error": np.std(scores) / np.sqrt(draws)}
     show("Shuffled labels, with gaps and columns of up to 600 levels", [row])
 
 
+def false_alarms(rng, shape=(400, 2000)):
+    """Count the honest columns in which some cell is taken for gross."""
+    tables = {
+        "normal": rng.normal(size=shape),
+        "2% ones": rng.random(shape) < 0.02,
+        "90% zeros, else lognormal": rng.lognormal(size=shape) * (rng.random(shape) < 0.1),
+        "lognormal": rng.lognormal(size=shape),
+        "lognormal, sigma 2": rng.lognormal(0, 2, shape),
+        "Cauchy": rng.standard_cauchy(shape),
+    }
+    found = {name: Preparer().fit(X).gross_cells_["column"].nunique() for name, X in tables.items()}
+    rows = [{"columns": name, "%": 100 * count / shape[1]} for name, count in found.items()]
+    show("Honest columns of 400 rows with a cell taken for gross", rows)
+
+
+def held_out_auc(X, y, adjust):
+    """Fit to the first 100 rows, and score the rest."""
+    model = make_pipeline(Preparer(adjust=adjust), SDRClassifier()).fit(X[:100], y[:100])
+    return roc_auc_score(y[100:], model.predict_proba(X[100:])[:, 1])
+
+
 def batches(rng, draws=10):
     """Train on 100 rows of 2,000 genes, with a batch effect of 2 sd on each; test on 400."""
-    rows, train, test = [], slice(100), slice(100, None)
+    rows = []
     for name, shift, agreement in [
         ("40 genes shifted by 0.7", 0.7, 0.5),
         ("confounded noise", 0, 0.9),
@@ -99,11 +113,10 @@ def batches(rng, draws=10):
             batch = np.where(rng.random(500) < agreement, y, 1 - y)
             genes = rng.normal(size=(500, 2000)) + np.outer(batch, rng.normal(0, 2, 2000))
             genes[:, :40] += shift * y[:, None]
-            means = np.array([genes[train][batch[train] == b].mean(axis=0) for b in (0, 1)])
+            means = np.array([genes[:100][batch[:100] == b].mean(axis=0) for b in (0, 1)])
             labelled = pd.DataFrame(genes).assign(batch=np.array(["a", "b"])[batch])
-            ways = [(genes, {}), (labelled, {"adjust": "batch"}), (genes - means[batch], {})]
-            fits = [(classifier(**options).fit(X[train], y[train]), X) for X, options in ways]
-            scores.append([roc_auc_score(y[test], m.decision_function(X[test])) for m, X in fits])
+            ways = [(genes, None), (labelled, "batch"), (genes - means[batch], None)]
+            scores.append([held_out_auc(X, y, adjust) for X, adjust in ways])
         means = np.mean(scores, axis=0)
         rows.append(
             {"design": name, **dict(zip(["as is", "adjust", "by hand"], means, strict=True))}
@@ -114,5 +127,5 @@ def batches(rng, draws=10):
 if __name__ == "__main__":
     describe_machine()
     with held_warnings():
-        for study in (speed, leakage, batches):
+        for study in (speed, false_alarms, leakage, batches):
             study(np.random.default_rng(0))

@@ -21,7 +21,58 @@ from ordsdr.preparation.record import Preparation
 
 
 class Preparer(TransformerMixin, BaseEstimator):
-    """Turn a table with text, dates, gaps and gross cells into numbers."""
+    """Turn a table with text, dates, gaps and gross cells into numbers.
+
+    It takes pandas and Polars frames, arrays and sparse matrices, and learns only from the
+    training rows and never from the response. A column that needs no change keeps its values.
+
+    Parameters
+    ----------
+    skew : {"keep", "normal"}, default="keep"
+        With ``"normal"``, skewed columns are mapped to normal scores.
+    counts : {None, "log", "clr"}, default=None
+        Scale counts to a common library size and take logs, or centred log-ratios. Features
+        that hardly any rows have are left out.
+    adjust : list of str or int, optional
+        Covariates, text or numeric. Their linear effect is removed from the other columns, and
+        they are left out themselves.
+    keep : list of str or int, optional
+        Columns to use even if they look like identifiers.
+    weighting : {"relative", "counts"}, default="relative"
+        With ``"counts"``, a level is as frequent as the sum of its rows' weights.
+
+    Attributes
+    ----------
+    sources_ : ndarray of shape (n_features_out,)
+        The position in X of the column behind each prepared column.
+    notes_ : list of str
+        What is done to which columns.
+    gross_cells_ : DataFrame
+        The training cells that were taken as gaps: the ``row`` label, its ``position``, the
+        ``column`` and the ``value``. A model file leaves this out.
+    preparation_ : Preparation
+        All that was learnt.
+    n_features_in_, feature_names_in_
+        As in scikit-learn, except that numbers count as names too.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from ordsdr import Preparer
+    >>> table = pd.DataFrame(
+    ...     {
+    ...         "patient_id": [17, 4, 90, 33],
+    ...         "age": [30, None, 50, 40],
+    ...         "smokes": ["no", "yes", "yes", "no"],
+    ...     }
+    ... )
+    >>> Preparer().set_output(transform="pandas").fit_transform(table)
+        age  smokes=yes
+    0  30.0         0.0
+    1  40.0         1.0
+    2  50.0         1.0
+    3  40.0         0.0
+    """
 
     def __init__(
         self,
