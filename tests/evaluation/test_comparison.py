@@ -75,7 +75,7 @@ def test_weights_are_repeated_rows_in_any_order(rng):
     X, y = WINE
     weights = rng.integers(3, size=len(y))
     rows = rng.permutation(np.repeat(np.arange(len(y)), weights))
-    weighted = compare([SAVE(2)], X, y, sample_weight=weights)
+    weighted = compare([SAVE(2)], X, y, sample_weight=weights, weighting="counts")
     pd.testing.assert_frame_equal(weighted.table, compare([SAVE(2)], X[rows], y[rows]).table)
 
 

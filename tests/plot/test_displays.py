@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_wine
 
@@ -60,7 +59,7 @@ def test_each_panel_shows_its_own_order():
 def test_the_smoother_follows_the_true_curve(rng):
     x = rng.uniform(-2, 2, 3000)
     line = ScoresDisplay(x, x**2 + 0.3 * rng.normal(size=3000)).plot().ax_.lines[0]
-    assert np.abs(line.get_ydata() - line.get_xdata() ** 2).max() < 0.15
+    assert np.nanmax(np.abs(line.get_ydata() - line.get_xdata() ** 2)) < 0.15
 
 
 def test_many_rows_and_classes_stay_readable(rng):
@@ -71,7 +70,8 @@ def test_many_rows_and_classes_stay_readable(rng):
 
     assert len(points(display.ax_)) < 3100
     assert sorted(text.get_text() for text in display.ax_.texts)[-2:] == ["Y", "Z"]
-    boxes = [Text.get_window_extent(text) for text in display.ax_.texts]
+    boxes = [text.get_window_extent() for text in display.ax_.texts if text.get_text()]
+    assert not any(box.overlaps(display.ax_.bbox) for box in boxes)  # so they hide no point
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert len({tuple(series_style(k).values()) for k in range(26)}) == 26
 

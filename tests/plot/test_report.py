@@ -61,18 +61,18 @@ def test_the_page_is_whole_and_inert_in_a_browser(browser, awkward_report, width
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
     page.goto(awkward_report.as_uri())
-    page.click("summary")
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
 
     assert [url for url in requests if not url.startswith("data:")] == [awkward_report.as_uri()]
     assert complaints == []
     assert page.locator("script").count() == 0
     assert page.title() == page.inner_text("h1") == f"SAVE for {NAMES[0]}"
-    assert page.locator("#choices li").all_inner_texts() == NAMES
+    assert page.locator("#preparation li").all_inner_texts() == NAMES
     assert page.locator("#tests td").all_inner_texts() == NAMES
     assert set(NAMES) <= set(page.locator("#columns td").all_inner_texts())
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth && image.width)")
-    assert len(widths) == 6
+    assert len(widths) >= 8
     assert min(widths) >= 320
 
 
@@ -91,18 +91,17 @@ def test_shuffled_leukaemia_labels_show_nothing_and_real_ones_do(leukaemia, rng,
     def report(labels):
         write_report(DR(2).fit(X, labels), X, labels, tmp_path / "report.html")
         text = text_of(tmp_path / "report.html")
-        accuracy = re.search(r"([\d.]+)% of held-out rows", text)[1]
-        return text, float(accuracy), float(re.search(r"and (\S+) out of fold", text)[1])
+        return text, float(re.search(r"error rate ([\d.]+)%", text)[1])
 
-    text, accuracy, separation = report(rng.permutation(y))
+    text, error = report(rng.permutation(y))
     assert "No clear gain over chance" in text
-    assert accuracy < 100 * 27 / 38 + 5
-    assert separation < 0.2
+    assert "The columns that matter" not in text
+    assert error > 100 * 11 / 38 - 5
 
-    text, accuracy, separation = report(y)
+    text, error = report(y)
     assert "No clear gain" not in text
-    assert accuracy > 90
-    assert separation > 1
+    assert "The columns that matter" in text
+    assert error < 10
 
 
 def test_a_predictor_is_judged_by_its_own_predictions(rng, tmp_path):
@@ -110,7 +109,7 @@ def test_a_predictor_is_judged_by_its_own_predictions(rng, tmp_path):
     y, steps = X[:, 0] ** 2 + 0.1 * rng.normal(size=150), []
     model = SDRRegressor(1).fit(X, y)
     write_report(model, X, y, tmp_path / "r.html", progress=lambda *step: steps.append(step))
-    assert float(re.search(r"held-out rows is ([\d.]+)", text_of(tmp_path / "r.html"))[1]) > 0.95
+    assert float(re.search(r"held-out rows: R² ([\d.]+\d)", text_of(tmp_path / "r.html"))[1]) > 0.95
     assert steps[-1] == (5, 5)
 
 

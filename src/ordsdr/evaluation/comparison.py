@@ -1,9 +1,8 @@
 """Methods by orders, judged on held-out rows beside the same rule with no reduction."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ordsdr.core.ordering.orders import Order, criterion_for
-from ordsdr.estimators.predictors.tuned import TunedPredictor
+from ordsdr.errors import Explained, InputError, NoSignalWarning, Part, held_warnings
 from ordsdr.estimators.validation.parameters import check_choice
-from ordsdr.evaluation.held_out import HeldOut, response_of
-from ordsdr.evaluation.scorecard import Row, Scorecard
+from ordsdr.evaluation.held_out import HeldOut
+from ordsdr.evaluation.metrics import METRICS
+from ordsdr.evaluation.models import last_step, orders_for, preparer_of, response_of, weighting_of
+from ordsdr.evaluation.scorecard import Result, Scorecard
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False, eq=False)
 class Comparison:
     """The outcome of :func:`compare`.
 
@@ -26,13 +27,16 @@ class Comparison:
     table : DataFrame
         One row for each method and order, best first, with ``"all columns"`` (no reduction) and
         ``"no columns"`` (chance) among them. Its columns are ``method``, ``order``,
-        ``n_components``, the metric, ``std_error``, and ``beats_chance`` (by two standard errors).
+        ``n_components``, the metric that ranks them and its ``std_error``, the other metrics, and
+        ``beats_chance``.
     by_dimension : DataFrame
         The same columns, for each number of leading directions.
-    metric : {"error", "r2"}
-        The share of rows misclassified, or R².
+    metric : str
+        The column that ranks the table.
     notes : list of str
         How the rows were held out and predicted, and anything that was skipped.
+    predictions : DataFrame
+        Each method's prediction of each held-out row; ``row`` is its position in X.
 
     Examples
     --------
@@ -43,39 +47,38 @@ class Comparison:
     ('error', [1, 2])
     """
 
-    table: pd.DataFrame
-    by_dimension: pd.DataFrame
-    metric: str
-    notes: list[str]
+    _card: Scorecard
+    _results: list[Result]
+    _curves: list[Result]
+    messages: list[str | Explained]
+    """The notes, with the parts by which the command spells them."""
 
-    @classmethod
-    def of(
-        cls, card: Scorecard, rows: list[Row], curves: list[Row], notes: list[str]
-    ) -> "Comparison":
-        """Tabulate the rows of some methods, and add the two baselines."""
-        table = pd.DataFrame([*rows, *card.baselines()])
-        by_dimension = pd.DataFrame(curves, columns=table.columns)
-        table = table.sort_values(
-            card.metric, ascending=card.metric == "error", kind="stable", ignore_index=True
-        )
-        return cls(table, by_dimension, card.metric, list(dict.fromkeys(card.notes + notes)))
+    @property
+    def metric(self) -> str:
+        return self._card.metric
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        table = self._card.table(self._results)
+        is_loss = self.metric in METRICS and METRICS[self.metric].is_loss
+        return table.sort_values(self.metric, ascending=is_loss, kind="stable", ignore_index=True)
+
+    @cached_property
+    def by_dimension(self) -> pd.DataFrame:
+        return self._card.table(self._curves)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(map(str, self.messages))
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        tables = {(r.method, r.order): self._card.predictions(r) for r in self._results}
+        joined = pd.concat(tables, names=["method", "order"])
+        return joined.reset_index(["method", "order"]).reset_index(drop=True)
 
     def __repr__(self) -> str:
         return "\n".join([self.table.round(3).to_string(index=False), *self.notes])
-
-
-def orders_for(model: Any, orders: Sequence[Order] | None = None) -> dict[str, Order | None]:
-    """Name the orders to judge a model in; None stands for the one that its fit ends in."""
-    if isinstance(model, TunedPredictor):
-        return {"tuned": None}
-    if orders is None:
-        orders = [model.order, "auto" if model.order == "eigenvalue" else "eigenvalue"]
-    return {
-        order if isinstance(order, str) else getattr(order, "__name__", "custom"): (
-            None if order == model.order else order
-        )
-        for order in orders
-    }
 
 
 def compare(
@@ -85,33 +88,47 @@ def compare(
     *,
     orders: Sequence[Order] | None = None,
     rule: str = "auto",
+    scoring: Any = None,
     cv: Any = 5,
+    repeats: int = 1,
     sample_weight: ArrayLike | None = None,
+    weighting: str | None = None,
     groups: Any = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Comparison:
     """Cross-validate methods and orders on the same folds.
 
-    Slicing, shrinkage, directions, order and rule are all fitted again without each fold.
+    Preparation, slicing, shrinkage, directions, order and rule are all fitted again without each
+    fold.
 
     Parameters
     ----------
     models : list of estimators, or dict from name to estimator
-        They are cloned. One with ``n_components=None`` is shown at its best dimension, with a
-        figure that is corrected for that choice. The tuned predictors use their own rule.
+        Ours, any scikit-learn transformer or predictor, or pipelines of them; they are cloned.
+        A predictor is judged by its own predictions, and a transformer by a plain rule on its
+        scores. One with ``n_components=None`` is shown at its best dimension.
     X : array-like of shape (n_samples, n_features)
-        The rows.
+        The rows. Text and gaps need models that prepare them.
     y : array-like of shape (n_samples,) or (n_samples, n_responses)
-        Classes or numbers. Several responses are all fitted, and the first is predicted.
+        Classes, numbers or censored times. Several responses are all fitted, and the first is
+        predicted.
     orders : list, optional
         Values of ``order``. By default each model's own, and ``"eigenvalue"``.
     rule : {"auto", "lda", "qda"}, default="auto"
         How classes are predicted from scores. ``"auto"`` moves from LDA towards QDA as far as
-        the training rows support. Numbers are predicted by a line or a spline.
+        the other folds support. Numbers are predicted by a line or a spline.
+    scoring : str or callable, optional
+        What ranks the table: one of its metrics, or any scikit-learn scorer. By default
+        ``"error"``, but ``"log_loss"`` if one class has three quarters of the rows; ``"r2"``
+        for numbers; ``"concordance"`` for censored times.
     cv : int, splitter or iterable of (train, test), default=5
         A number deals stratified folds that do not depend on the order of the rows.
+    repeats : int, default=1
+        How often to deal that number of folds, each time in another way.
     sample_weight : array-like of shape (n_samples,), optional
         As in ``fit``; they weigh the held-out rows too.
+    weighting : {"relative", "counts"}, optional
+        How to read them. By default as counts if a model says so, and else as relative.
     groups : array-like of shape (n_samples,), optional
         Rows of one group are held out together.
     progress : callable, optional
@@ -135,47 +152,76 @@ def compare(
     check_choice("rule", rule, ("auto", "lda", "qda"))
     for order in orders or ():
         criterion_for(order)
-    response = next((r for r in map(response_of, named.values()) if r != "auto"), "auto")
-    card = Scorecard(HeldOut.make_folds(X, y, response, cv, sample_weight, groups), rule)
-    n_folds, done = len(card.data.folds), count(1)
+    data = HeldOut.make_folds(
+        X,
+        y,
+        next((r for r in map(response_of, named.values()) if r != "auto"), "auto"),
+        cv=cv,
+        repeats=repeats,
+        sample_weight=sample_weight,
+        weighting=weighting or weighting_of(*named.values()),
+        groups=groups,
+        preparer=next(filter(None, map(preparer_of, named.values())), None),
+    )
+    card, n_folds = Scorecard(data, rule, scoring), len(data.splits)
 
-    def step() -> None:
+    def tell(done: int) -> None:
         if progress is not None:
-            progress(next(done), n_folds * len(named))
+            progress(place * n_folds + done, len(named) * n_folds)
 
-    rows: list[Row] = []
-    curves: list[Row] = []
-    notes, refusals = [], []
-    for place, (name, model) in enumerate(named.items()):
-        done, wanted = count(place * n_folds + 1), orders_for(model, orders or None)
+    results: list[Result] = []
+    curves: list[Result] = []
+    notes: list[str | Explained] = [*card.describe()]
+    warned: dict[tuple[Part, ...], list[str]] = {}
+    refusals = []
+    for place, (name, model) in enumerate(named.items()):  # noqa: B007
+        wanted = orders_for(model, orders)
         if "t" in wanted and card.n_classes != 2 and len(wanted) > 1:
             del wanted["t"]
             notes.append("The order t was skipped: it needs two classes.")
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            try:
-                refits = card.data.refit(model, list(wanted.values()), card.largest, step)
-            except (ValueError, MemoryError) as error:
-                refusals.append(error)
-                notes.append(f"{name} was skipped: {error}")
-                continue
-        notes += [f"{name}: {warning.message}" for warning in caught[:1]]
-        own_rows, own_curves = card.judge(name, model, list(wanted), refits)
-        rows, curves = rows + own_rows, curves + own_curves
-    if not rows:
+        try:
+            with held_warnings() as caught:
+                refits = data.refit(model, list(wanted.values()), card.largest, tell)
+        except (ValueError, MemoryError) as error:
+            refusals.append(error)
+            notes.append(Explained(f"{name} was skipped: ", *_parts(error)))
+            continue
+        caught = [warning for warning in caught if not isinstance(warning, NoSignalWarning)]
+        for warning in caught[:1]:
+            warned.setdefault(_parts(warning), []).append(name)
+        is_open = getattr(last_step(model), "n_components", 0) is None
+        if pick := is_open and refits[0].predictions is None:
+            notes.append(
+                f"Where no dimension was given, the best one up to {card.largest} is shown. Each "
+                "fold is predicted at the dimension that is best on the other folds."
+            )
+        for at, order in enumerate(wanted):
+            result, curve = card.judge(name, order, refits, at, pick)
+            results, curves = [*results, result], curves + curve
+    if not results:
         raise refusals[0]
-    return Comparison.of(card, rows, curves, notes)
+    notes += [Explained(f"{', '.join(names)}: ", *parts) for parts, names in warned.items()]
+    return Comparison(card, results + card.baselines(), curves, list(dict.fromkeys(notes)))
+
+
+def _parts(message: BaseException) -> tuple[Part, ...]:
+    """Return the parts of one of our messages, or another library's text."""
+    return message.parts if isinstance(message, Explained) else (str(message),)
 
 
 def _named(models: Any) -> dict[str, Any]:
     if not isinstance(models, Mapping):
-        models = list(models) if np.iterable(models) else [models]
-        names = [type(model).__name__ for model in models]
+        models = [models] if hasattr(models, "fit") or not np.iterable(models) else list(models)
+        names = [type(last_step(model)).__name__ for model in models]
         models = dict(
             zip(names if len(set(names)) == len(names) else map(repr, models), models, strict=True)
         )
-    if not models or not all(
-        hasattr(model, "summary") and not isinstance(model, type) for model in models.values()
+    steps = [last_step(model) for model in models.values()]
+    if not steps or any(
+        isinstance(step, type) or not (hasattr(step, "transform") or hasattr(step, "predict"))
+        for step in steps
     ):
-        raise ValueError("compare takes a list of ordsdr's estimators, such as [SIR(), SAVE()].")
+        raise InputError(
+            "compare takes a list of transformers or predictors, such as [SIR(), DR()]."
+        )
     return dict(models)

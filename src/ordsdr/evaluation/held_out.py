@@ -1,7 +1,5 @@
-"""Refit an estimator without each fold, and see the fold's rows through that fit."""
+"""Refit a model without each fold, and see the fold's rows through that fit."""
 
-import copy
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,88 +8,39 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import orthogonal_procrustes
-from sklearn.base import clone
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.base import clone, is_regressor
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from ordsdr.core.compute.memory import require_memory
-from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
-from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample, strata_of
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.sample import Sample, strata_of, weights_of
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
+from ordsdr.core.data.survival import deviance_residuals
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Ranking
-from ordsdr.core.selection.folds import Folds, scoring_limit, thin
-from ordsdr.core.selection.holdout import usable_splits
-from ordsdr.estimators.predictors.tuned import TunedPredictor
+from ordsdr.core.selection.folds import N_FOLDS, thin
+from ordsdr.core.selection.holdout import HeldOutSplit, usable_splits
+from ordsdr.errors import InputError, Setting, held_warnings
+from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.validation.columns import check_rows
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import is_count
 from ordsdr.estimators.validation.sample import check_sample, check_weights
 from ordsdr.estimators.validation.splitting import check_folds, check_groups
+from ordsdr.evaluation.metrics import Predictions
+from ordsdr.evaluation.models import (
+    first_response,
+    is_projection,
+    last_inputs,
+    last_step,
+    leading_scores,
+    steps_of,
+    suited,
+)
+from ordsdr.evaluation.splitting import places_among, repeated
+from ordsdr.preparation import Preparer
 
-# Rules on a few scores gain nothing from more rows than this.
-_RULE_ROWS = 20_000
-_MOST_LEVELS = 200
-
-
-def leading_scores(model: Any, X: Any, count: int, order: Order | None = None) -> FloatArray:
-    """Project on the first ``count`` candidates, kept or not; there may be fewer."""
-    if not isinstance(model, TunedPredictor):
-        model = copy.copy(model) if order is None else model.reorder(order)
-        state = model._fitted()
-        model._fit = replace(state, n_components=min(count, len(model.scores_)))
-    scores = np.asarray(model.transform(X), dtype=np.float64)
-    return scores[:, :count]
-
-
-def response_of(model: Any) -> str:
-    """Return how an estimator reads y: ``"categorical"``, ``"continuous"`` or ``"auto"``."""
-    if isinstance(model, TunedPredictor):
-        return model._response
-    if getattr(model, "slice_edges", None) is not None:
-        return "continuous"
-    return getattr(model, "response", "auto")
-
-
-def first_response(y: Any) -> Any:
-    """Return y, or the first of several responses."""
-    return _safe_indexing(y, 0, axis=1) if np.ndim(y) == 2 else y
-
-
-def ranking_of(model: Any) -> Ranking:
-    """Return the ranking of a fitted reduction or predictor."""
-    state = model._fitted()
-    return getattr(state, "result", state).ranking
-
-
-def flatters(model: Any, n_rows: int) -> bool:
-    """Say whether a fitted model may separate its training rows far better than new ones."""
-    if not hasattr(model, "components_"):
-        return True
-    size = min(n_rows, ranking_of(model).projected.counts.sum())
-    return not rows_are_plentiful(size, int(np.count_nonzero(model.scale_)))
-
-
-@dataclass(frozen=True)
-class Fold:
-    """One split, as indices into the dealt rows.
-
-    Attributes
-    ----------
-    train, held_out : ndarray
-        All the training rows, and the held-out rows that are scored.
-    weights : ndarray
-        Of the held-out rows, as independent observations.
-    taught : Sample
-        The training rows from which rules are learnt, with their indices as ``X``.
-    """
-
-    train: IntArray
-    held_out: IntArray
-    weights: FloatArray
-    taught: Sample
+MOST_ROWS = 20_000
+"""More held-out rows than this, or training rows for a rule on a few scores, add little."""
 
 
 @dataclass(frozen=True)
@@ -100,43 +49,47 @@ class Refit:
 
     Attributes
     ----------
-    scores : list of (ndarray, ndarray)
-        For each order, the leading scores of the ``taught`` rows and of the held-out ones.
+    scores : list of (Sample, ndarray)
+        For each order, the leading scores of training rows and of the held-out rows. Empty for a
+        model that only predicts.
     n_components : int
-        How many the fit kept.
-    predictions : ndarray or None
+        The directions that the fit kept, or else the columns that it predicts from.
+    predictions : Predictions or None
         A predictor's own, for the held-out rows.
     """
 
-    scores: list[tuple[FloatArray, FloatArray]]
+    scores: list[tuple[Sample, FloatArray]]
     n_components: int
-    predictions: np.ndarray | None
+    predictions: Predictions | None
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Data dealt into folds once, for any number of estimators.
+    """Data dealt into folds once, for any number of models.
 
     Attributes
     ----------
     X, y : array-like
         As the user gave them.
     sample : Sample
-        Their distinct rows, as numbers.
-    rows : ndarray
-        Where each of those is in ``X``.
+        Their distinct rows, with each one's position in the user's X as ``X``.
+    source : ndarray
+        For each of the user's rows, its place in ``sample``; -1 if its weight is 0.
     groups : ndarray or None
-        A code for the group of each.
-    folds : list of Fold
-        The splits that leave something to learn from.
+        A code for the group of each row of ``sample``.
+    splits : list of HeldOutSplit
+        Those that leave something to learn from, as places in ``sample``.
+    preparer : Preparer or None
+        What the columns need before a rule can use them all; not fitted.
     """
 
     X: Any
     y: Any
     sample: Sample
-    rows: IntArray
+    source: IntArray
     groups: IntArray | None
-    folds: list[Fold]
+    splits: list[HeldOutSplit]
+    preparer: Any
 
     @classmethod
     def make_folds(
@@ -144,136 +97,178 @@ class HeldOut:
         X: Any,
         y: Any,
         response: str,
-        cv: Any = 5,
+        *,
+        cv: Any = N_FOLDS,
+        repeats: int = 1,
         sample_weight: ArrayLike | None = None,
+        weighting: str = "relative",
         groups: Any = None,
+        preparer: Any = None,
+        limit: int = MOST_ROWS,
     ) -> Self:
         """Split the rows. Copies of a row, and the rows of a group, stay together."""
         check_aligned(X, y, sample_weight, groups)
-        X = X.tocsr() if sparse.issparse(X) else X
-        numbers, first = _as_numbers(X), first_response(y)
-        sample = check_sample(numbers, first, sample_weight, response)
+        if sparse.issparse(X):
+            X = X.tocsr()
+        elif not (hasattr(X, "columns") or type(X) is np.ndarray):
+            X = check_rows(None, X)
+        first = first_response(y)
+        numbers, preparer = _as_numbers(X, preparer)
+        sample = check_sample(numbers, first, sample_weight, response, weighting)
         slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
-        folds = check_folds(cv, sample, numbers, first, sample_weight, groups)
-        dealt = slice(None) if folds.rows is None else folds.rows
-        weights = check_weights(sample_weight, len(numbers))
-        rows = np.arange(len(numbers)) if weights is None else np.flatnonzero(weights)
         codes = check_groups(groups, len(numbers), sample_weight)
-        codes = None if codes is None else codes[dealt]
-        return cls(X, y, folds.sample, rows[dealt], codes, _usable(folds))
+        weights = check_weights(sample_weight, len(numbers))
+        used = np.arange(len(numbers)) if weights is None else np.flatnonzero(weights)
+        if not is_count(repeats) or (repeats > 1 and not is_count(cv)):
+            raise InputError(
+                Setting("repeats", repeats), " is not valid. Give a count, with a number of folds."
+            )
+        if not is_count(cv):  # the user's own splits stand as they are, so no copies are merged
+            sample = replace(sample, X=used[:, None].astype(np.float64))
+        folds = check_folds(cv, sample, numbers, first, sample_weight, groups)
+        kept: Any = folds.rows
+        source = np.full(len(numbers), -1)
+        source[used] = places_among(kept, sample, codes)
+        codes = None if codes is None else codes[kept]
+        splits = usable_splits(repeated(folds, codes, repeats), limit * repeats)
+        return cls(X, y, replace(folds.sample, X=used[kept]), source, codes, splits, preparer)
 
-    def _inputs(self, model: Any, rows: IntArray) -> Any:
-        """Return rows of X: as an array, which is quickest, unless their own form matters."""
-        encoded = np.shape(self.X)[1] != self.sample.X.shape[1]
-        if sparse.issparse(self.X) and not get_tags(model).input_tags.sparse:
-            return self.sample.X[rows]
-        if encoded or hasattr(model, "by") or sparse.issparse(self.X):
-            return _safe_indexing(self.X, self.rows[rows])
-        return self.sample.X[rows]
+    def rows(self, places: IntArray) -> Any:
+        """Return rows of X in the user's own form."""
+        return _safe_indexing(self.X, self.sample.X[places])
+
+    def training(self, places: IntArray) -> Sample:
+        """Return some rows' positions and response, as if there were no other rows."""
+        part = self.sample.take(places)
+        if part.survival is None:
+            return part
+        return replace(part, y=deviance_residuals(part.survival, part.weights))
+
+    def thinned(self, places: IntArray) -> Sample:
+        """Do the same for as many of them as a rule on a few scores needs."""
+        kept, factors = thin(strata_of(self.sample)[places], MOST_ROWS)
+        part = self.training(places[kept])
+        return (
+            part if len(kept) == len(places) else replace(part, weights=weights_of(part) * factors)
+        )
+
+    def columns(self, split: HeldOutSplit) -> tuple[Sample, Matrix]:
+        """Return all the columns, as numbers, of a split's training rows and held-out rows."""
+        parts = self.rows(split.train), self.rows(split.held_out)
+        if self.preparer is not None:
+            with held_warnings():  # a model that prepares has given them
+                preparer = self._fit(self.preparer, split.train)
+                parts = preparer.transform(parts[0]), preparer.transform(parts[1])
+        train, new = (check_rows(None, part, in_blocks=sparse.issparse(part)) for part in parts)
+        return replace(self.training(split.train), X=train), new
 
     def refit(
         self,
         model: Any,
         orders: Sequence[Order | None],
         count: int,
-        step: Callable[[], None] = lambda: None,
+        tell: Callable[[int], None] = lambda done: None,
     ) -> list[Refit]:
-        """Fit a clone to each fold's training rows; keep ``count`` scores in each order."""
+        """Fit a clone without each fold; keep at least ``count`` scores in each order."""
         refits = []
-        for fold in self.folds:
-            fitted = self._fit(model, fold.train)
-            taught, new = self._inputs(model, fold.taught.X), self._inputs(model, fold.held_out)
-            width = count if model.n_components is None else max(count, fitted.n_components_)
-            scores = [
-                (leading_scores(fitted, taught, width, o), leading_scores(fitted, new, width, o))
-                for o in orders
-            ]
-            predictions = fitted.predict(new) if isinstance(fitted, TunedPredictor) else None
-            refits.append(Refit(scores, fitted.n_components_, predictions))
-            step()
+        for split in self.splits:
+            fitted = self._fit(model, split.train)
+            last, scores = last_step(fitted), []
+            new = self._inputs(fitted, self.sample.X[split.held_out])
+            size = getattr(last, "n_components_", np.shape(self.X)[1])
+            predicts = hasattr(last, "predict") and not self._uses_indicators(last)
+            if isinstance(last, Reducer) or is_projection(last) or not predicts:
+                train = self.thinned(split.train)
+                known = self._inputs(fitted, train.X)
+                if not isinstance(last, Reducer):
+                    size = np.shape(last.transform(new))[1]
+                scores = [
+                    (
+                        replace(train, X=leading_scores(last, known, max(count, size), order)),
+                        leading_scores(last, new, max(count, size), order),
+                    )
+                    for order in orders
+                ]
+            refits.append(Refit(scores, size, self._predict(last, new) if predicts else None))
+            tell(len(refits))
         return refits
 
-    def _fit(self, model: Any, rows: IntArray) -> Any:
-        """Fit with the whole sample's reading of y, and at most the directions that there are."""
-        model = clone(model)
-        if getattr(model, "response", None) == "auto" and np.ndim(self.y) == 1:
-            model.response = "continuous" if self.sample.labels is None else "categorical"
-        if isinstance(model, TunedPredictor) and not is_count(model.cv):
-            model.cv = 5  # the user's splits index all the rows
+    def _inputs(self, fitted: Any, positions: IntArray) -> Any:
+        return last_inputs(fitted, _safe_indexing(self.X, positions))
+
+    def _uses_indicators(self, step: Any) -> bool:
+        return self.sample.labels is not None and is_projection(step)
+
+    def _predict(self, last: Any, X: Any) -> Predictions:
+        values, labels = np.asarray(last.predict(X)), self.sample.labels
+        values = values[:, 0] if values.ndim == 2 else values
+        if labels is None:
+            return Predictions(values.astype(np.float64))
+        code_of = pd.Index(labels).get_indexer
+        if not hasattr(last, "predict_proba"):
+            return Predictions(code_of(values))
+        probabilities = np.zeros((len(values), len(labels)))
+        probabilities[:, code_of(last.classes_)] = last.predict_proba(X)
+        return Predictions(code_of(values), probabilities)
+
+    def _fit(self, model: Any, places: IntArray) -> Any:
+        """Fit a clone step by step, giving each step the weights and groups if it takes them."""
         extras: dict[str, Any] = {}
-        if self.sample.weights is not None:
-            extras["sample_weight"] = self.sample.weights[rows]
-        if self.groups is not None and has_fit_parameter(model, "groups"):
-            extras["groups"] = self.groups[rows]
-        X, y = self._inputs(model, rows), _safe_indexing(self.y, self.rows[rows])
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "No direction of|.* finds no direction")
-            try:
-                return model.fit(X, y, **extras)
-            except ValueError:
-                if not is_count(model.n_components):
-                    raise
-                return model.set_params(n_components=None).fit(X, y, **extras)
+        weights = weights_of(self.sample)[places]
+        if self.sample.weighting == "none":  # the copies that were merged are parted again
+            places = np.repeat(places, np.ceil(weights).astype(np.intp))
+        else:  # a cell of a table of counts may have been shared among the folds
+            counts = self.sample.weighting == "counts"
+            extras["sample_weight"] = np.ceil(weights) if counts else weights
+        if self.groups is not None:
+            extras["groups"] = self.groups[places]
+        model, X, y = clone(model), self.rows(places), _safe_indexing(self.y, self.sample.X[places])
+        *early, last = steps_of(model)
+        for step in early:
+            X = self._adapted(step).fit_transform(suited(X, step), y, **_accepted(step, extras))
+        if self._uses_indicators(last):
+            y = pd.get_dummies(self.sample.y[places]).to_numpy(np.float64)
+        elif self.sample.survival and is_regressor(last) and not isinstance(last, Reducer):
+            y = self.training(places).y
+        self._fit_last(self._adapted(last), suited(X, last), y, _accepted(last, extras))
+        return model
 
-    def scores(
-        self, model: Any, orders: Sequence[Order | None], refits: list[Refit], count: int
-    ) -> list[Sample]:
-        """Lay the folds' held-out scores over each other, on the axes of the fitted ``model``."""
-        rows = np.concatenate([fold.held_out for fold in self.folds])
-        weights = np.concatenate([fold.weights for fold in self.folds])
-        samples = []
-        for place, order in enumerate(orders):
-            target = leading_scores(model, self.X, count, order)
-            blocks = [
-                _matched(*refit.scores[place], target[self.rows[fold.taught.X]])
-                for fold, refit in zip(self.folds, refits, strict=True)
-            ]
-            samples.append(
-                Sample(np.vstack(blocks), self.sample.y[rows], self.sample.labels, weights)
-            )
-        return samples
+    def _adapted(self, step: Any) -> Any:
+        """Make one of our estimators read a fold as the whole sample was read."""
+        if not isinstance(step, Reducer | Preparer):
+            return step
+        settings, sample = step.get_params(deep=False), self.sample
+        if settings.get("response") == "auto" and np.ndim(self.y) == 1 and not sample.survival:
+            step.set_params(response="continuous" if sample.labels is None else "categorical")
+        if "weighting" in settings and sample.weighting != "none":
+            step.set_params(weighting=sample.weighting)
+        if "cv" in settings and np.iterable(settings["cv"]):  # such splits index all the rows
+            step.set_params(cv=N_FOLDS)
+        return step
 
-
-def _matched(taught: FloatArray, new: FloatArray, target: FloatArray) -> FloatArray:
-    """Turn and scale ``new`` as would bring ``taught`` closest to ``target``.
-
-    Only training rows are matched, so no held-out row is moved towards its own class. Directions
-    that the fold lacks are NaN.
-    """
-    width = min(target.shape[1], taught.shape[1])
-    block = np.full((len(new), target.shape[1]), np.nan)
-    if width:
-        taught, new, target = taught[:, :width], new[:, :width], target[:, :width]
-        own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (taught, target))
-        turn = orthogonal_procrustes(taught / own, target / wanted)[0]
-        block[:, :width] = (new / own) @ turn * wanted
-    return block
+    @staticmethod
+    def _fit_last(step: Any, X: Any, y: Any, extras: dict[str, Any]) -> None:
+        """Fit; a method that has fewer directions than were asked for keeps all that it has."""
+        try:
+            step.fit(X, y, **extras)
+        except ValueError:
+            if not (isinstance(step, Reducer) and is_count(step.n_components)):
+                raise
+            step.set_params(n_components=None).fit(X, y, **extras)
 
 
-def _as_numbers(X: Any) -> Any:
-    """Return the matrix by which rows are dealt, and on which the unreduced rule works."""
-    if sparse.issparse(X):
-        require_memory(3 * np.prod(X.shape), "Holding out rows of this matrix", "Use fewer rows.")
-        return X.toarray()
-    if isinstance(X, pd.DataFrame):  # the partial methods take columns of labels
-        labels = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
-        if few := [name for name in labels if X[name].nunique() <= _MOST_LEVELS]:
-            X = pd.get_dummies(X, columns=few, dtype=np.float64)
-    elif hasattr(X, "iter_columns"):
-        labels = [column for column in X.iter_columns() if column.dtype.to_python() is str]
-        if few := [column.name for column in labels if column.n_unique() <= _MOST_LEVELS]:
-            X = X.to_dummies(few)
-    return check_rows(None, X)
+def _accepted(step: Any, extras: dict[str, Any]) -> dict[str, Any]:
+    taker = getattr(step, "estimator", step) if hasattr(step, "cv") else step  # as in GridSearchCV
+    return {name: value for name, value in extras.items() if has_fit_parameter(taker, name)}
 
 
-def _usable(folds: Folds) -> list[Fold]:
-    sample, strata = folds.sample, strata_of(folds.sample)
-    indexed = replace(sample, X=np.arange(len(strata)))
-    usable = []
-    for split in usable_splits(folds, scoring_limit(10 * len(strata))):
-        kept, factors = thin(strata[split.train], _RULE_ROWS)
-        taught = indexed.take(split.train[kept])
-        if len(kept) < len(split.train):
-            taught = replace(taught, weights=folds.weights[split.train[kept]] * factors)
-        usable.append(Fold(split.train, split.held_out, split.weights, taught))
-    return usable
+def _as_numbers(X: Any, preparer: Any) -> tuple[Matrix, Any]:
+    """Return the matrix by which the rows are dealt, and the preparer that they need, if any."""
+    if preparer is None:
+        try:
+            return check_rows(None, X, in_blocks=sparse.issparse(X)), None
+        except ValueError:  # the partial methods take columns of text
+            preparer = Preparer()
+    with held_warnings():
+        prepared = clone(preparer).fit_transform(X)
+    return check_rows(None, prepared, in_blocks=sparse.issparse(prepared)), preparer

@@ -1,11 +1,11 @@
-"""The plain rules by which reductions are compared. Training rows alone settle them."""
+"""The plain rules by which reductions are compared: normal rules, ridge regression and splines."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ordsdr.core.coordinates.shrinkage import shrink
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.methods.inverse.solvers import solve_sir
@@ -17,56 +17,45 @@ from ordsdr.core.pipeline import read_rows, regularize
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.spline import SplineBasis, regress
 
-MOST_CURVED_COLUMNS = 256
-"""With more columns than this, the rule on all of them is linear unless QDA is asked for."""
-
-_MOST_BLEND = 0.95
-# For each power of the radial function. The cubic follows a trend out to the tails, but spends
-# d + 1 centres on its side conditions.
+# The share of a class's own covariance, against the pooled one, in the normal rules on offer.
+_BLENDS = {"auto": (0.0, 0.3, 0.95), "lda": (0.0,), "qda": (1.0,)}
+# Penalties to try for each power of the radial function. The cubic follows a trend out to the
+# tails, but its side conditions use up d + 1 of the centres, so it needs enough of them.
 _SMOOTHINGS = {3: (10.0, 1.0, 0.1, 0.01, 1e-3), 1: (30.0, 3.0, 0.3, 0.03)}
 _RIDGES = 10.0 ** np.arange(4.0, -6.1, -0.5)
 _SPLINE_ROWS, _MOST_CENTRES = 4000, 100
 
 
-def predict_from_scores(train: Sample, new: FloatArray, rule: str, curved: bool) -> np.ndarray:
-    """Predict class codes or numbers for the rows ``new``; ``curved`` allows more than a plane."""
+def predict_from_scores(train: Sample, new: FloatArray, rule: str, curved: bool) -> FloatArray:
+    """Predict the rows ``new``; ``curved`` allows more than a plane.
+
+    Returns numbers, or for classes the log-likelihoods under each normal rule on offer, with shape
+    (rules, rows, classes).
+    """
     mean = np.average(train.X, axis=0, weights=train.weights)
     sd = np.sqrt(np.average((train.X - mean) ** 2, axis=0, weights=train.weights))
     scale = np.divide(1.0, sd, out=np.zeros_like(sd), where=sd > 0)
     scores, new = (train.X - mean) * scale, (new - mean) * scale
     if train.labels is None:
         return _regress(replace(train, X=scores), new, curved)
-    return _classify(
-        slice_moments(scores, train.y, len(train.labels), train.weights), new, rule, curved
-    )
+    moments = slice_moments(scores, train.y, len(train.labels), train.weights)
+    return _log_likelihoods(moments, new, rule, curved)
 
 
-def predict_from_columns(train: Sample, new: FloatArray, rule: str, curved: bool) -> np.ndarray:
+def predict_from_columns(train: Sample, new: Matrix, rule: str, curved: bool) -> FloatArray:
     """Do the same with no reduction, but with the shrinkage that the reductions get."""
     problem = regularize(read_rows(train, SlicePlan()), Method(solve_sir, sees="means"), "auto")
     working, size = problem.working, problem.working.moments.n_features
     new = project_rows(new, working.mean, working.to_columns(np.eye(size)))
-    curved = curved and size <= MOST_CURVED_COLUMNS
     if train.labels is None:
         return _regress(replace(train, X=working.coordinates(train.X)), new, curved)
-    return _classify(problem.moments, new, rule, curved)
+    return _log_likelihoods(problem.moments, new, rule, curved)
 
 
-def _classify(moments: SliceMoments, new: FloatArray, rule: str, curved: bool) -> IntArray:
+def _log_likelihoods(moments: SliceMoments, new: FloatArray, rule: str, curved: bool) -> FloatArray:
     moments = shrink(moments, 1e-8, 1.0)
-    blend = 1.0 if rule == "qda" else _blend(moments) if rule == "auto" and curved else 0.0
-    return np.argmax(GaussianRule.of(moments, blend)(new) + np.log(moments.shares), axis=1)
-
-
-def _blend(moments: SliceMoments) -> float:
-    """Return the share of the differences between the class covariances that is not noise."""
-    inverse, gap, noise = np.linalg.inv(moments.within), 0.0, 0.0
-    for count, covariance in zip(moments.counts, moments.covariances, strict=True):
-        ratio = inverse @ covariance
-        trace, squares = ratio.trace(), np.vdot(ratio, ratio.T)
-        gap += count * (squares - 2 * trace + len(ratio))
-        noise += trace**2 + squares
-    return min(1 - noise / gap, _MOST_BLEND) if gap > noise else 0.0
+    blends = _BLENDS[rule] if curved or rule == "qda" else _BLENDS["lda"]
+    return np.array([GaussianRule.of(moments, blend)(new) for blend in blends])
 
 
 def _regress(train: Sample, new: FloatArray, curved: bool) -> FloatArray:

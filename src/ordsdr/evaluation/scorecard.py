@@ -1,168 +1,292 @@
-"""Turn the folds' scores into held-out figures with standard errors."""
+"""Turn the folds' fits into held-out predictions, and those into figures with standard errors."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.rules.gaussian import dimension_grid
-from ordsdr.core.selection.losses import CVLosses
-from ordsdr.evaluation.held_out import Fold, HeldOut, Refit
+from ordsdr.core.selection.concordance import concordance
+from ordsdr.core.selection.losses import SIGNAL_MARGIN
+from ordsdr.errors import InputError, Setting
+from ordsdr.evaluation.calibration import OtherFolds
+from ordsdr.evaluation.held_out import HeldOut, Refit
+from ordsdr.evaluation.metrics import METRICS, Predictions, apply_scorer, row_losses
 from ordsdr.evaluation.reference import predict_from_columns, predict_from_scores
 
-Row: TypeAlias = dict[str, Any]
-
 UNREDUCED, CHANCE = "all columns", "no columns"
-_ERRORS_TO_BEAT_CHANCE = 2.0
+# Once one class has this share of the rows, the error rate hardly tells models from chance.
+_DOMINANT_SHARE = 0.75
+# With more columns or scores than this, a rule stays linear unless QDA is asked for.
+_MOST_CURVED_COLUMNS = 256
+# The log-likelihood of a class that a fold's training rows lack.
+_UNSEEN = -1e18
+
+
+@dataclass(frozen=True)
+class Result:
+    """One method in one order and dimension, with its predictions of the held-out rows."""
+
+    method: str
+    order: str
+    n_components: int
+    predictions: Predictions
 
 
 class Scorecard:
-    """Judges fits on the held-out rows of ``data``, laid end to end."""
+    """Predicts and measures the held-out rows of ``data``, laid end to end."""
 
-    def __init__(self, data: HeldOut, rule: str = "auto") -> None:
+    def __init__(self, data: HeldOut, rule: str = "auto", scoring: Any = None) -> None:
         self.data, self.rule = data, rule
-        sample = data.sample
-        self.metric = "r2" if sample.labels is None else "error"
+        sample, splits = data.sample, data.splits
+        places = np.concatenate([split.held_out for split in splits])
+        self.truth = replace(
+            sample,
+            X=places,
+            y=sample.y[places],
+            weights=np.concatenate([split.weights for split in splits]),
+            survival=sample.survival and sample.survival.take(places),
+        )
+        self.fold = np.repeat(np.arange(len(splits)), [len(split.held_out) for split in splits])
         self.n_classes = 0 if sample.labels is None else len(sample.labels)
+        self.kind = "classes" if self.n_classes else "survival" if sample.survival else "numbers"
         self.largest = int(np.clip(self.n_classes + 6, 8, 32))
-        # On wide data the training scores fit y too closely to show its spread or curvature.
-        self.curved = min(len(fold.train) for fold in data.folds) > 2 * sample.X.shape[1]
-        self.weights = np.concatenate([fold.weights for fold in data.folds])
         # Made from all the rows: one from a fold's training rows leans away from its held-out ones.
-        y, weights = sample.y, weights_of(sample)
-        self.guess = (
-            np.bincount(y, weights).argmax() if self.n_classes else np.average(y, 0, weights)
-        )
-        self.chance = np.concatenate([self._chance(fold) for fold in data.folds])
-        self.notes = [self._describe_folds(), self._describe_rule()]
-
-    def _describe_folds(self) -> str:
-        data = self.data
-        together = "" if data.groups is None else ", with each group in one fold"
-        first = " The first response is predicted." if np.shape(data.y)[1:] > (1,) else ""
-        return (
-            f"{len(data.folds)} folds{together}; every step was fitted again without each, and "
-            f"{len(self.weights):,} held-out rows were scored.{first}"
-        )
-
-    def _describe_rule(self) -> str:
-        if self.metric == "r2":
-            rule = "ridge regression" + " or a spline, as the training rows favour" * self.curved
-        elif self.rule == "auto":
-            rule = "LDA" + ", moved towards QDA as far as the training rows support" * self.curved
+        if self.n_classes:
+            self._prior = np.bincount(sample.y, weights_of(sample)) / sample.size
+            shares = np.tile(self._prior, (len(places), 1))
+            self.chance = Predictions(shares.argmax(axis=1), shares)
         else:
-            rule = self.rule.upper()
-        return f"Reduced and unreduced rows are predicted by {rule}."
+            self._prior = np.average(self.truth.y, weights=self.truth.weights)
+            self.chance = Predictions(np.full(len(places), self._prior))
+        self._others = OtherFolds(self.truth, self.fold, self._prior)
+        self.metric, self._scorer = self._check_scoring(scoring)
 
-    def _losses(self, fold: Fold, predictions: np.ndarray) -> FloatArray:
-        """Score predicted labels or numbers."""
-        sample = self.data.sample
-        truth = sample.y[fold.held_out]
-        if sample.labels is None:
-            return (predictions - truth) ** 2
-        return (predictions != sample.labels[truth]).astype(np.float64)
-
-    def _decoded_losses(self, fold: Fold, train: Sample, predictions: np.ndarray) -> FloatArray:
-        return self._losses(
-            fold, predictions if train.labels is None else train.labels[predictions]
+    def _check_scoring(self, scoring: Any) -> tuple[str, Any]:
+        """Return the name of the measure that ranks results, and its scorer unless it is ours."""
+        ours = [name for name, metric in METRICS.items() if metric.kind == self.kind]
+        if scoring is None:
+            dominated = self.n_classes and self._prior.max() >= _DOMINANT_SHARE
+            return "log_loss" if dominated else ours[0], None
+        if scoring in ours:
+            return scoring, None
+        if self.kind != "survival" and (callable(scoring) or scoring in get_scorer_names()):
+            return scoring if isinstance(scoring, str) else "score", get_scorer(scoring)
+        others = "" if self.kind == "survival" else ", or one of scikit-learn's scorers"
+        raise InputError(
+            Setting("scoring", scoring),
+            f" is not known for {self.kind}. Use {', '.join(ours)}{others}.",
         )
 
-    def _chance(self, fold: Fold) -> FloatArray:
-        return self._decoded_losses(fold, self.data.sample, np.full(len(fold.held_out), self.guess))
-
-    def _reduced(self, refits: list[Refit], place: int, sizes: Sequence[int]) -> FloatArray:
-        """Predict each fold from its leading ``sizes[k]`` scores in the order at ``place``."""
-        losses = []
-        for fold, refit, size in zip(self.data.folds, refits, sizes, strict=True):
-            taught, new = (part[:, :size] for part in refit.scores[place])
-            if not taught.shape[1]:
-                losses.append(self._chance(fold))
-                continue
-            train = replace(fold.taught, X=taught)
-            predictions = predict_from_scores(train, new, self.rule, self.curved)
-            losses.append(self._decoded_losses(fold, train, predictions))
-        return np.concatenate(losses)
-
-    def _unreduced(self, fold: Fold) -> FloatArray:
-        sample = self.data.sample
-        train = sample.take(fold.train)
-        predictions = predict_from_columns(train, sample.X[fold.held_out], self.rule, self.curved)
-        return self._decoded_losses(fold, train, predictions)
-
-    def _mean(self, values: FloatArray) -> float:
-        return float(self.weights @ values / self.weights.sum())
-
-    def _std_error(self, values: FloatArray) -> float:
-        """Return that of the mean; where whole groups vary more than their rows imply, theirs."""
-        gaps, groups = values - self._mean(values), self.data.groups
-        variance = self.weights @ gaps**2
-        if groups is not None:
-            codes = np.concatenate([groups[fold.held_out] for fold in self.data.folds])
-            variance = max(variance, np.square(np.bincount(codes, self.weights * gaps)).sum())
-        return float(np.sqrt(variance) / self.weights.sum())
-
-    def _row(
-        self, method: str, order: str, size: int, losses: FloatArray, loss: float | None = None
-    ) -> Row:
-        loss, chance = self._mean(losses) if loss is None else loss, self._mean(self.chance)
-        value, error = loss, self._std_error(losses)
-        if self.metric == "r2":
-            ratio = loss / (chance or 1.0)
-            value, error = (
-                1 - ratio,
-                self._std_error(losses - ratio * self.chance) / (chance or 1.0),
-            )
-        margin = _ERRORS_TO_BEAT_CHANCE * self._std_error(self.chance - losses)
-        return {
-            "method": method,
-            "order": order,
-            "n_components": size,
-            self.metric: value,
-            "std_error": error,
-            "beats_chance": chance - loss > margin + 1e-9 * chance,
-        }
-
-    def baselines(self) -> list[Row]:
-        """Return the rows for no reduction, and for ignoring X."""
-        unreduced = np.concatenate([self._unreduced(fold) for fold in self.data.folds])
-        return [
-            self._row(UNREDUCED, "", self.data.sample.X.shape[1], unreduced),
-            self._row(CHANCE, "", 0, self.chance),
-        ]
+    def baselines(self) -> list[Result]:
+        """Return the results of no reduction, and of ignoring the columns."""
+        parts = map(self.data.columns, self.data.splits)
+        unreduced = self._by_rule([self._apply(predict_from_columns, *part) for part in parts])
+        n_columns = np.shape(self.data.X)[1]
+        return [Result(UNREDUCED, "", n_columns, unreduced), Result(CHANCE, "", 0, self.chance)]
 
     def judge(
-        self, name: str, model: Any, orders: list[str], refits: list[Refit]
-    ) -> tuple[list[Row], list[Row]]:
-        """Return a model's row for each order, and its rows for each order and dimension."""
-        kept = [refit.n_components for refit in refits]
-        typical = sorted(kept)[len(kept) // 2]
-        available = min(max(refit.scores[0][0].shape[1] for refit in refits), self.largest)
-        sizes = dimension_grid(available, self.n_classes) or [0]
-        predictions = [refit.predictions for refit in refits if refit.predictions is not None]
-        rows, curves = [], []
-        for place, order in enumerate(orders):
-            losses = np.array([self._reduced(refits, place, [size] * len(kept)) for size in sizes])
-            curves += [self._row(name, order, *point) for point in zip(sizes, losses, strict=True)]
-            if predictions:
-                own = map(self._losses, self.data.folds, predictions)
-                rows.append(self._row(name, order, typical, np.concatenate(list(own))))
-            elif model.n_components is not None:
-                rows.append(self._row(name, order, typical, self._reduced(refits, place, kept)))
-            else:
-                rows.append(self._best(name, order, sizes, losses))
-        return rows, curves
+        self, method: str, order: str, refits: list[Refit], place: int, pick: bool
+    ) -> tuple[Result, list[Result]]:
+        """Return a model's result in the order at ``place``, and one for each dimension.
 
-    def _best(self, name: str, order: str, sizes: list[int], losses: FloatArray) -> Row:
-        """Pick a dimension, and allow for the luck of the pick."""
-        ledger: CVLosses[int] = CVLosses(self.weights)
-        ledger.add(sizes, losses, losses, [0.0] * len(sizes))
-        self.notes.append(
-            f"Where no dimension was given, the best one up to {self.largest} is shown, with its "
-            "figure corrected for having been picked."
+        With ``pick``, the first has the dimension that does best on the other folds.
+        """
+        kept = [refit.n_components for refit in refits]
+        named, typical = partial(Result, method, order), sorted(kept)[len(kept) // 2]
+        curve = []
+        if refits[0].scores:
+            available = min(max(refit.scores[0][1].shape[1] for refit in refits), self.largest)
+            for size in dimension_grid(available, self.n_classes) or [0]:
+                curve.append(named(size, self._reduced(refits, place, [size] * len(kept))))
+        if own := [refit.predictions for refit in refits if refit.predictions is not None]:
+            return named(typical, self._completed(Predictions.joined(own))), curve
+        if not pick:
+            return named(typical, self._reduced(refits, place, kept)), curve
+        losses = np.array([self._losses(point.predictions) for point in curve])
+        chosen = self._others.totals(losses).argmin(axis=0)
+        predictions = self._others.combine([point.predictions for point in curve], chosen)
+        return named(
+            curve[np.argmin(losses @ weights_of(self.truth))].n_components, predictions
+        ), curve
+
+    def _reduced(self, refits: list[Refit], place: int, sizes: Sequence[int]) -> Predictions:
+        """Predict each fold from its leading ``sizes[k]`` scores in the order at ``place``."""
+        outputs = []
+        for refit, size in zip(refits, sizes, strict=True):
+            train, new = refit.scores[place]
+            known, new = train.X[:, :size], new[:, :size]
+            if not new.shape[1]:  # a fit that found no direction predicts from a constant
+                known, new = np.zeros((len(known), 1)), np.zeros((len(new), 1))
+            outputs.append(self._apply(predict_from_scores, replace(train, X=known), new))
+        return self._by_rule(outputs)
+
+    def _apply(self, predict: Callable[..., FloatArray], train: Sample, new: Any) -> FloatArray:
+        """Run a reference rule on one fold; log-likelihoods are given for every class."""
+        output = predict(
+            train, new, self.rule, self.is_curved and new.shape[1] <= _MOST_CURVED_COLUMNS
         )
-        best = ledger.leader()
-        loss = max(ledger.bias_corrected_loss(), self._mean(losses[best]))
-        return self._row(name, order, sizes[best], losses[best], loss)
+        if train.labels is None:
+            return output
+        present = pd.Index(self.data.sample.labels).get_indexer(train.labels)
+        shares = np.bincount(train.y, weights_of(train)) / train.size
+        widened = np.full((*output.shape[:2], self.n_classes), _UNSEEN)
+        widened[:, :, present] = output + np.log(shares / self._prior[present])
+        return widened
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether rules may bend. On wide data, training scores fit y too closely to show how."""
+        n_rows = min(len(split.train) for split in self.data.splits)
+        return self.kind != "survival" and n_rows > 2 * np.shape(self.data.X)[1]
+
+    def _by_rule(self, outputs: list[FloatArray]) -> Predictions:
+        if self.kind != "classes":
+            values = np.concatenate(outputs)
+            return Predictions(values) if self.kind == "survival" else self._others.shrunk(values)
+        log_likelihoods = np.concatenate(outputs, axis=1)
+        predictions = self._others.calibrated(log_likelihoods)
+        if self.rule == "auto":
+            return predictions
+        return replace(predictions, values=(log_likelihoods[0] + np.log(self._prior)).argmax(1))
+
+    def _completed(self, own: Predictions) -> Predictions:
+        """Give a classifier that has no probabilities those that its predictions bear out."""
+        if not self.n_classes or own.probabilities is not None:
+            return own
+        votes = 5.0 * (own.values[:, None] == np.arange(self.n_classes))
+        return replace(self._others.calibrated(votes[None]), values=own.values)
+
+    def beats_chance(self, predictions: Predictions) -> bool:
+        """Say whether the held-out log-likelihood is clearly above that of ignoring the columns.
+
+        Probabilities that fail are calibrated and tried again, as they may be for other priors.
+        """
+        if self.gain(predictions) > SIGNAL_MARGIN:
+            return True
+        if (own := predictions.probabilities) is None:
+            return False
+        ratios = np.log(own + 1e-3) - np.log(own.mean(axis=0) + 1e-3)
+        return self.gain(self._others.calibrated(ratios[None])) > SIGNAL_MARGIN
+
+    def gain(self, predictions: Predictions) -> float:
+        """Return the log-likelihood ratio over chance; for numbers, that of normal errors."""
+        weights = weights_of(self.truth)
+        chance, loss = (
+            row_losses(self.truth, self.chance) @ weights,
+            self._losses(predictions) @ weights,
+        )
+        if self.n_classes:
+            return float(chance - loss)
+        return (
+            float(weights.sum() / 2 * np.log(chance / max(loss, 1e-30 * chance))) if chance else 0
+        )
+
+    def lead(self, one: Result, other: Result) -> int:
+        """Return 1 or -1 if one result's loss is two standard errors lower or higher, or else 0."""
+        gaps = self._losses(other.predictions) - self._losses(one.predictions)
+        mean = np.average(gaps, weights=self.truth.weights)
+        return int(np.sign(mean)) if abs(mean) > 2 * self._std_error(gaps - mean) else 0
+
+    def _losses(self, predictions: Predictions) -> FloatArray:
+        """Return each row's proper score. Risks have no scale, so their ranks predict residuals."""
+        if self.kind == "survival":
+            ranks = pd.Series(predictions.values).groupby(self.fold).rank().to_numpy()
+            normal = ndtri(ranks / (np.bincount(self.fold)[self.fold] + 1))
+            predictions = self._others.shrunk(self._prior + normal * self.truth.y.std())
+        return row_losses(self.truth, predictions)
+
+    def table(self, results: list[Result]) -> pd.DataFrame:
+        """Tabulate results: the measure that ranks them and its standard error, then the others."""
+        others = [n for n, m in METRICS.items() if m.kind == self.kind and n != self.metric]
+        rows = [
+            (
+                result.method,
+                result.order,
+                result.n_components,
+                *self.measure(self.metric, result.predictions),
+                *(self.measure(name, result.predictions)[0] for name in others),
+                self.beats_chance(result.predictions),
+            )
+            for result in results
+        ]
+        columns = ["method", "order", "n_components", self.metric, "std_error", *others]
+        return pd.DataFrame(rows, columns=[*columns, "beats_chance"])
+
+    def measure(self, name: str, predictions: Predictions) -> tuple[float, float]:
+        """Return a measure of the predictions, and its standard error."""
+        if name in METRICS and (estimate := METRICS[name].estimate):
+            value, influence = estimate(self.truth, predictions)
+            return value, self._std_error(influence)
+        folds = (np.flatnonzero(self.fold == k) for k in range(len(self.data.splits)))
+        values = pd.Series([self._score_fold(predictions, rows) for rows in folds])
+        return values.mean(), values.sem() * np.sqrt(self.repeats)
+
+    def _score_fold(self, predictions: Predictions, rows: Any) -> float:
+        truth = self.truth
+        if truth.survival is None:
+            return apply_scorer(self._scorer, truth, predictions, rows)
+        weights = weights_of(truth)[rows]
+        return concordance(truth.survival.take(rows), predictions.values[rows], weights)
+
+    @property
+    def repeats(self) -> float:
+        """How often a row is held out, on average."""
+        return len(self.truth.X) / len(np.unique(self.truth.X))
+
+    def _std_error(self, influence: FloatArray) -> float:
+        """Count a row once however often it is held out, and groups if they vary more than rows."""
+        places, weights, groups = self.truth.X, weights_of(self.truth), self.data.groups
+        totals, sizes = np.bincount(places, weights * influence), np.bincount(places, weights)
+        variance = np.sum(totals[sizes > 0] ** 2 / sizes[sizes > 0])
+        if groups is not None or self.truth.weighting == "relative":
+            units = places if groups is None else groups[places]
+            variance = max(variance, np.square(np.bincount(units, weights * influence)).sum())
+        return float(np.sqrt(variance) / weights.sum())
+
+    def predictions(self, result: Result) -> pd.DataFrame:
+        """Tabulate a result's predictions, with a line for each of the user's rows and repeat."""
+        truth, own = self.truth, result.predictions
+        columns: dict[str, Any] = {"place": truth.X, "fold": self.fold + 1}
+        if truth.survival is not None:
+            columns |= {"time": truth.survival.time, "event": truth.survival.event}
+            columns["risk"] = own.values
+        elif truth.labels is None or own.probabilities is None:
+            columns |= {"observed": truth.y, "predicted": own.values}
+        else:
+            columns["observed"] = pd.Categorical.from_codes(truth.y, truth.labels)
+            columns["predicted"] = pd.Categorical.from_codes(own.values, truth.labels)
+            for label, column in zip(truth.labels, own.probabilities.T, strict=True):
+                columns[f"probability_{label}"] = column
+        source = self.data.source
+        weights = weights_of(truth) * (self.data.sample.size / truth.size)
+        if not np.allclose(weights := weights / np.bincount(source + 1)[truth.X + 1], 1):
+            columns["weight"] = weights
+        rows = pd.DataFrame({"row": np.arange(len(source)), "place": source})
+        return rows.merge(pd.DataFrame(columns), on="place").drop(columns="place")
+
+    def describe(self) -> list[str]:
+        """Say how the rows were held out and predicted."""
+        data, curved = self.data, self.is_curved
+        together = "" if data.groups is None else ", with each group in one fold"
+        first = " The first response is predicted." if np.shape(data.y)[1:] > (1,) else ""
+        n_scored = np.isin(data.source, self.truth.X).sum()
+        rule = {
+            "classes": "LDA" + ", moved towards QDA where that helps" * curved,
+            "numbers": "ridge regression" + ", or a spline where that helps" * curved,
+            "survival": "ridge regression on the residuals of a Cox model with no columns",
+        }[self.kind]
+        if self.n_classes and self.rule != "auto":
+            rule = self.rule.upper()
+        return [
+            f"{len(data.splits)} folds{together}; every step was fitted again without each, and "
+            f"{n_scored:,} held-out rows were scored.{first}",
+            f"The row for all columns, and a method that only reduces, predict by {rule}.",
+        ]

@@ -2,6 +2,7 @@ from .displays.curve import DimensionCurveDisplay as DimensionCurveDisplay
 from .displays.dimension import DimensionDisplay as DimensionDisplay
 from .displays.loadings import LoadingsDisplay as LoadingsDisplay
 from .displays.ordering import OrderingDisplay as OrderingDisplay
+from .displays.predictions import PredictionsDisplay as PredictionsDisplay
 from .displays.ranking import RankingDisplay as RankingDisplay
 from .displays.scores import ScoresDisplay as ScoresDisplay
 from .report.page import write_report as write_report

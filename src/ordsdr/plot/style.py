@@ -1,6 +1,7 @@
 """The look that every figure shares. Nothing here changes matplotlib's global settings."""
 
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,14 +11,17 @@ from matplotlib.transforms import ScaledTranslation
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#222222", "#8C8C8C"
-COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
-MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
+# Further colours, for many classes. Those that look alike to some readers differ in marker.
+_MORE = ("#7B3FA0", "#8C5A2B", "#9BBF1E", "#E8308C", "#1B2A8F", "#7A0C2E", "#20D5C2", "#6B7A00")
+_MORE_STILL = ("#FF9E8A", "#A99BF0", "#0B5345", "#E0CE00", GREY)
+COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, *_MORE, *_MORE_STILL)
+MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<")
 # For a continuous response: ordered in lightness, so it survives any colour blindness.
 COLOUR_MAP = "viridis"
 
 
 def series_style(index: int) -> dict[str, Any]:
-    """Return a ``color`` and ``marker``; no two of the first 56 series share both."""
+    """Return a ``color`` and ``marker``; no two of the first 180 series share both."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
@@ -38,7 +42,12 @@ def tidy(ax: Axes) -> Axes:
     return ax
 
 
-def legend_below(ax: Axes, *entries: Any, **options: Any) -> Legend:
+def caption(ax: Axes, text: str) -> None:
+    """Write a small remark, such as the number of rows, above the right corner."""
+    ax.set_title(text, loc="right", fontsize=8, color="#555555")
+
+
+def legend_below(ax: Axes, keys: Sequence[Any], labels: Sequence[str], **options: Any) -> Legend:
     """Put a legend under the x label, where it hides no data whatever the axes' height."""
     below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
     place: dict[str, Any] = {
@@ -46,7 +55,12 @@ def legend_below(ax: Axes, *entries: Any, **options: Any) -> Legend:
         "bbox_to_anchor": (0.5, 0),
         "bbox_transform": below,
     }
-    return ax.legend(*entries, frameon=False, **place, **options)
+    columns = max(1, min(len(keys), 50 // (max(map(len, labels)) + 6)))
+    look: dict[str, Any] = {"frameon": False, "ncols": columns, "columnspacing": 1.0, "fontsize": 9}
+    legend = ax.legend(keys, ["key"] * len(keys), **look, **place, **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)  # given as labels, names that start with "_" can be dropped
+    return legend
 
 
 def new_axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:

@@ -134,7 +134,11 @@ def _merged(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
     else:
         copy = X[rows]
     return replace(
-        sample, X=copy, y=sample.y[rows], weights=None if (weights == 1).all() else weights
+        sample,
+        X=copy,
+        y=sample.y[rows],
+        weights=None if (weights == 1).all() else weights,
+        survival=sample.survival and sample.survival.take(rows),
     )
 
 

@@ -7,12 +7,13 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from ordsdr.evaluation.comparison import Comparison, compare
+from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED
 from ordsdr.plot.style import BLACK, GREY, legend_below, new_axes, plain, series_style
 
 
 class DimensionCurveDisplay:
-    """Held-out error, or R², against the number of leading directions, for each order.
+    """The metric of a comparison against the number of leading directions, for each order.
 
     Bands are one standard error. Level lines mark the same rule on all columns, and chance.
 
@@ -62,9 +63,8 @@ class DimensionCurveDisplay:
         grouped = curves.groupby(["method", "order"], sort=False)
         for index, ((method, order), curve) in enumerate(grouped):
             x, y, error = (curve[name].to_numpy() for name in ("n_components", metric, "std_error"))
-            label = (
-                f"{plain(method, 16)}, {plain(order, 12)}" if several else f"{plain(order)} order"
-            )
+            names = [plain(name, 16) for name in (method, order) if name not in ("", "tuned")]
+            label = ", ".join(names) if several or len(names) == 1 else f"{names[1]} order"
             look = series_style(index)
             ax.plot(x, y, "--" if order == "eigenvalue" else "-", ms=5, label=label, **look)
             if grouped.ngroups <= 4:
@@ -75,10 +75,9 @@ class DimensionCurveDisplay:
         ax.set_xlim(0.5, max(curves["n_components"].max(), 1) + 0.5)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_xlabel("Number of directions")
-        if metric == "error":
-            ax.set(ylabel="Held-out error rate", ylim=(0, 1.08 * ax.get_ylim()[1]))
-        else:
-            ax.set(ylabel="Held-out R²", ylim=(max(ax.get_ylim()[0], -1), None))
-        legend_below(ax, ncols=2)
+        ax.set_ylabel(f"Held-out {METRICS[metric].label if metric in METRICS else metric}")
+        if metric.endswith("error") and metric in METRICS:
+            ax.set_ylim(0, 1.08 * ax.get_ylim()[1])
+        legend_below(ax, *ax.get_legend_handles_labels())
         self.ax_, self.figure_ = ax, ax.figure
         return self

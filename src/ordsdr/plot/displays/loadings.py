@@ -4,13 +4,28 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from ordsdr.estimators.base.loadings import standardized
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.errors import InputError
 from ordsdr.estimators.validation.parameters import is_count
-from ordsdr.plot.style import BLACK, BLUE, VERMILION, new_axes, plain
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.columns import ColumnWeights
+from ordsdr.plot.style import (
+    BLACK,
+    BLUE,
+    VERMILION,
+    caption,
+    legend_below,
+    new_axes,
+    plain,
+    series_style,
+)
+
+_NEUTRAL = "#B8B8B8"
 
 
 class LoadingsDisplay:
@@ -22,6 +37,11 @@ class LoadingsDisplay:
         Weights that can be compared from column to column.
     feature_names : sequence of str, optional
         By default ``x0``, ``x1`` and so on.
+
+    signed : array-like of bool, default=True
+        Which weights have a sign. That of a factor with several levels has none, and is grey.
+    high_in : Categorical, optional
+        The class in which each column is highest.
 
     Attributes
     ----------
@@ -38,61 +58,105 @@ class LoadingsDisplay:
     'flavanoids'
     """
 
-    def __init__(self, loadings: ArrayLike, feature_names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        loadings: ArrayLike,
+        feature_names: Sequence[str] | None = None,
+        *,
+        signed: ArrayLike = True,
+        high_in: pd.Categorical | None = None,
+    ) -> None:
         self.loadings = np.atleast_2d(np.asarray(loadings, dtype=np.float64))
         n_features = self.loadings.shape[1]
         self.feature_names = (
             [f"x{j}" for j in range(n_features)] if feature_names is None else list(feature_names)
         )
+        self.signed = np.broadcast_to(signed, n_features)
+        self.high_in = high_in
 
     @classmethod
-    def of(cls, estimator: Any) -> Self:
+    def of(cls, estimator: Any, assessment: Assessment | None = None) -> Self:
         """Hold the weights of a fitted estimator's kept directions, without drawing them."""
-        check_is_fitted(estimator)
-        if not hasattr(estimator, "components_"):
-            raise ValueError(
-                f"{type(estimator).__name__} has no linear directions, so its columns have no "
-                "weights. Use a linear method, such as DR."
-            )
-        names = getattr(estimator, "feature_names_in_", None)
-        return cls(standardized(estimator, estimator.components_), names)
+        columns = ColumnWeights.of(estimator)
+        weights, names, signed = columns.merged()
+        if assessment is None:
+            return cls(weights, names, signed=signed)
+        first = np.unique(columns.sources, return_index=True)[1]
+        return cls(weights, names, signed=signed, high_in=assessment.high_in[first])
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, direction: int = 1, n_columns: int = 12, ax: Axes | None = None
+        cls,
+        estimator: Any,
+        X: Any = None,
+        y: Any = None,
+        *,
+        direction: int = 1,
+        n_columns: int = 12,
+        ax: Axes | None = None,
     ) -> Self:
-        """Draw each column's weight per standard deviation, in a direction scaled to length 1."""
-        return cls.of(estimator).plot(ax, direction=direction, n_columns=n_columns)
+        """Draw each column's weight per standard deviation, in a direction scaled to length 1.
 
-    def heaviest(self, direction: int = 1, n_columns: int = 12) -> list[tuple[str, float]]:
-        """Return the names and weights of the heaviest columns of ``direction``, from 1."""
+        Given ``X`` and ``y``, a bar's colour says in which class its column is highest.
+        """
+        display = cls.of(estimator, None if X is None else Assessment(estimator, X, y))
+        return display.plot(ax, direction=direction, n_columns=n_columns)
+
+    def _top(self, direction: int, n_columns: int) -> list[int]:
         if not (is_count(direction) and direction <= len(self.loadings) and is_count(n_columns)):
-            raise ValueError(
+            raise InputError(
                 f"direction={direction!r} with n_columns={n_columns!r} is not valid. Both count "
                 f"from 1, and there are {len(self.loadings)} directions."
             )
         weights = self.loadings[direction - 1]
-        order = np.argsort(-np.abs(weights), kind="stable")[:n_columns]
-        return [(self.feature_names[j], float(weights[j])) for j in order if weights[j]]
+        return [j for j in np.argsort(-np.abs(weights), kind="stable")[:n_columns] if weights[j]]
+
+    def heaviest(self, direction: int = 1, n_columns: int = 12) -> list[tuple[str, float]]:
+        """Return the names and weights of the heaviest columns of ``direction``, from 1."""
+        top = self._top(direction, n_columns)
+        return [(self.feature_names[j], float(self.loadings[direction - 1, j])) for j in top]
 
     def plot(self, ax: Axes | None = None, *, direction: int = 1, n_columns: int = 12) -> Self:
         """Draw the ``n_columns`` heaviest columns of ``direction`` on ``ax`` or a new figure."""
-        heaviest = self.heaviest(direction, n_columns)
-        weights = np.array([weight for _, weight in heaviest])
-        ax = new_axes(ax, (6.0, 1.2 + 0.25 * max(len(weights), 4)))
-        ax.barh(range(len(weights)), weights, 0.7, color=np.where(weights > 0, BLUE, VERMILION))
-        ax.set_yticks(range(len(weights)), [plain(name, 26) for name, _ in heaviest], fontsize=9)
-        ax.set_ylim(len(weights) - 0.4, -0.6)
-        ax.axvline(0, color=BLACK, lw=0.8)
-        ax.grid(False, axis="y")
-        ax.locator_params(axis="x", nbins=5)
+        top, everything = self._top(direction, n_columns), self.loadings[direction - 1]
+        weights, signed = everything[top], self.signed[top]
+        ax = new_axes(ax, (6.0, 1.6 + 0.25 * max(len(top), 4)))
+        draw_bars(
+            ax,
+            [self.feature_names[j] for j in top],
+            weights,
+            signed,
+            None if self.high_in is None else self.high_in[top],
+        )
         ax.set_xlabel(f"Weight in direction {direction}")
-        everything = self.loadings[direction - 1]
-        if len(weights) < len(everything):
+        if len(top) < len(everything):
             share = weights @ weights / (everything @ everything or 1.0)
-            title = (
-                f"{len(weights)} of {len(everything):,} columns, {share:.0%} of the squared weight"
+            caption(
+                ax, f"{len(top)} of {len(everything):,} columns, {share:.0%} of the squared weight"
             )
-            ax.set_title(title, loc="right", fontsize=8, color="#555555")
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def draw_bars(
+    ax: Axes, names: Sequence[str], values: FloatArray, signed: np.ndarray, high_in: Any = None
+) -> None:
+    """Draw a named bar for each value: coloured by ``high_in`` or by sign, and grey without one."""
+    keys = {}
+    colours = np.where(values > 0, BLUE, VERMILION)
+    if high_in is not None:
+        colours = np.array([series_style(code)["color"] for code in high_in.codes])
+        for code in np.unique(high_in.codes[signed]):
+            keys[f"high in {plain(high_in.categories[code], 28)}"] = series_style(code)["color"]
+    if not signed.all():
+        keys["several levels"] = _NEUTRAL
+    ax.barh(range(len(values)), values, 0.7, color=np.where(signed, colours, _NEUTRAL))
+    ax.set_yticks(range(len(values)), [plain(name, 24) for name in names], fontsize=9)
+    ax.set_ylim(max(len(values), 4) - 0.4, -0.6)
+    ax.axvline(0, color=BLACK, lw=0.8)
+    ax.grid(False, axis="y")
+    ax.locator_params(axis="x", nbins=5)
+    if keys:
+        legend_below(
+            ax, [Patch(color=colour) for colour in keys.values()], list(keys), handlelength=1
+        )

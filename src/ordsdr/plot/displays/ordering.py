@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ordsdr.evaluation.comparison import orders_for
-from ordsdr.plot.displays.scores import ScoresDisplay, name_of, project
+from ordsdr.errors import InputError
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.models import last_step
+from ordsdr.plot.displays.scores import ScoresDisplay, wants_held_out
 from ordsdr.plot.style import plain
 
 
@@ -54,10 +56,16 @@ class OrderingDisplay:
         self.order_name = order_name
 
     @classmethod
-    def of(cls, estimator: Any, displays: dict[str, ScoresDisplay]) -> Self:
-        """Hold the displays of an estimator's two orders, by name, without drawing them."""
+    def of(cls, assessment: Assessment, held_out: bool) -> Self:
+        """Hold a model's scores in its two orders, without drawing them."""
+        displays = {
+            name: ScoresDisplay.of(assessment, held_out, place)
+            for place, name in enumerate(assessment.orders)
+        }
         name = next(name for name in displays if name != "eigenvalue")
-        ranked = estimator if name == next(iter(displays)) else estimator.reorder(name)
+        ranked = (
+            assessment.reducer if name == next(iter(displays)) else assessment.reducer.reorder(name)
+        )
         pair = displays["eigenvalue"], displays[name]
         return cls(*pair, eigen_rank=ranked.eigen_rank_[:2], order_name=name)
 
@@ -79,17 +87,13 @@ class OrderingDisplay:
         If its own order is the eigenvalues', the criterion is ``"auto"``. ``directions`` is 1, 2
         or ``(1, 2)``; the other parameters are those of :meth:`ScoresDisplay.from_estimator`.
         """
-        if not hasattr(estimator, "reorder"):
-            raise ValueError(
-                f"{type(estimator).__name__} keeps only the directions that it chose, so it has no "
+        if not hasattr(step := last_step(estimator), "reorder"):
+            raise InputError(
+                f"{type(step).__name__} keeps only the directions that it chose, so it has no "
                 "other order to show. Use ScoresDisplay, or a reduction such as DR."
             )
-        orders = orders_for(estimator)
-        samples, held_out = project(
-            estimator, X, y, list(orders.values()), 2, held_out, sample_weight, groups
-        )
-        displays = [ScoresDisplay.of(sample, held_out, name_of(y)) for sample in samples]
-        display = cls.of(estimator, dict(zip(orders, displays, strict=True)))
+        assessment = Assessment(estimator, X, y, sample_weight, groups, n_scores=2)
+        display = cls.of(assessment, wants_held_out(assessment, held_out))
         return display.plot(axes, directions=directions)
 
     def plot(

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.evaluation.models import last_step
 from ordsdr.plot.style import BLUE, GREY, new_axes, plain
 
 _SCORE_NAMES = {
@@ -53,6 +54,7 @@ class RankingDisplay:
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
         """Draw a fitted estimator's candidates. Under eigenvalue order, the score is F."""
+        estimator = last_step(estimator)
         summary, order = estimator.summary(), getattr(estimator, "order_", None)
         if order == "eigenvalue":
             by_f = estimator.reorder("f").summary().set_index("eigen_rank")["score"]

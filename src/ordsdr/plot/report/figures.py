@@ -1,75 +1,142 @@
-"""The report's figures, as pictures that can stand inside a page."""
+"""Choose the figures that a fit deserves, and draw them for a page or for files."""
 
-import base64
 import io
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ordsdr.plot.displays.loadings import LoadingsDisplay
-from ordsdr.plot.displays.ordering import OrderingDisplay
+from ordsdr.errors import ignoring
+from ordsdr.estimators.validation.parameters import check_choice
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.io.atomic import StrPath, atomic_write
+from ordsdr.plot.displays.curve import DimensionCurveDisplay
+from ordsdr.plot.displays.loadings import LoadingsDisplay, draw_bars
+from ordsdr.plot.displays.predictions import PredictionsDisplay
+from ordsdr.plot.displays.ranking import RankingDisplay
 from ordsdr.plot.displays.scores import ScoresDisplay
+from ordsdr.plot.style import new_axes
 
-# Small enough for the text to be read on a phone. The browser draws that text, in any script.
+FORMATS = ("svg", "pdf", "png")
+# Small enough for the text to be read on a phone, or in one column of a paper.
 _INCHES = (4.6, 3.9)
-_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "ordsdr"}]
+# Text stays text, so that a browser draws it in any script and an editor can change it.
+_STYLE: list[Any] = [
+    "default",
+    {"svg.fonttype": "none", "svg.hashsalt": "ordsdr", "pdf.fonttype": 42},
+]
+_UNDATED: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+_PREDICTIONS = {
+    "confusion": "Each class, and the classes that it is taken for",
+    "roc": "Rows found against false alarms, as the threshold moves",
+    "calibration": "Probabilities against outcomes; the dotted line is agreement",
+    "observed": "Observed against predicted values",
+    "residuals": "Residuals against predicted values; the curve should stay near zero",
+    "survival": "Kaplan-Meier curves by held-out risk; ticks mark censored rows",
+}
 
 
 @dataclass(frozen=True)
-class Picture:
-    """An SVG image as a data URL, and what it shows."""
+class Panel:
+    """One figure: its section of the page, a name for its file, and what it shows."""
 
-    url: str
+    section: str
+    name: str
     description: str
+    draw: Callable[..., Any]
+
+    def save(self, file: BinaryIO, format: str, dpi: int) -> None:
+        """Draw the figure into a file."""
+        with style.context(_STYLE):
+            figure = Figure(_INCHES, layout="constrained")
+            self.draw(ax=figure.add_subplot())
+            figure.savefig(file, format=format, dpi=dpi, metadata=_UNDATED.get(format))
+
+    def svg(self) -> bytes:
+        """Draw the figure for a browser, which has fonts for the letters that matplotlib lacks."""
+        buffer = io.BytesIO()
+        with ignoring(UserWarning):
+            self.save(buffer, "svg", 170)
+        return buffer.getvalue()
 
 
-def pictures(draw: Callable[..., Any], *descriptions: str) -> list[Picture]:
-    """Call ``draw`` with one axes for each description, each in a figure of its own."""
-    made = []
-    with style.context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figures = [Figure(_INCHES, layout="constrained") for _ in descriptions]
-        draw(*(figure.add_subplot() for figure in figures))
-        for figure, description in zip(figures, descriptions, strict=True):
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
-            encoded = base64.b64encode(buffer.getvalue()).decode()
-            made.append(Picture(f"data:image/svg+xml;base64,{encoded}", description))
-    return made
+def save_figures(assessment: Assessment, folder: StrPath, format: str = "svg") -> list[Path]:
+    """Write each figure of the report to a file of its own in ``folder``; return their paths."""
+    check_choice("format", format, FORMATS)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    paths = []
+    for panel in panels(assessment):
+        paths.append(Path(folder, f"{panel.name}.{format}"))
+        with atomic_write(paths[-1]) as file:
+            panel.save(file, format, 300)
+    return paths
 
 
-def score_pictures(model: Any, displays: dict[str, ScoresDisplay]) -> list[Picture]:
-    """Draw the rows in each order: over two directions, and a continuous response against one."""
-    own = next(iter(displays.values()))
-    width = min(display.scores.shape[1] for display in displays.values())
-    views = [(1,)] * (own.response == "continuous" or width == 1) + [(1, 2)] * (width > 1)
-    made = []
-    for view in views:
-        along = "the first direction" if len(view) == 1 else "the first two directions"
-        if len(displays) == 1:
-            made += pictures(partial(own.plot, directions=view), f"The rows along {along}")
-            continue
+def panels(assessment: Assessment) -> Iterator[Panel]:
+    """List the figures that say something about this fit."""
+    has_signal, reducer = assessment.conclusion.has_signal, assessment.reducer
+    if reducer.n_components_ and not (has_signal is None and assessment.out_of_fold):
+        yield from _scores(assessment)
+    if has_signal:
+        display = PredictionsDisplay(assessment.predictions, response_name=assessment.target)
+        for kind in display.kinds:
+            if kind != "observed" or reducer.n_components_ > 1:  # with one, the scores show it
+                yield Panel(
+                    "performance", kind, _PREDICTIONS[kind], partial(display.plot, kind=kind)
+                )
+        yield from _columns(assessment)
+    if hasattr(reducer, "reorder") and len(reducer.scores_) > 1:
+        if has_signal:
+            curve = DimensionCurveDisplay(assessment.comparison).plot
+            yield Panel(
+                "ordering", "dimensions", "Held-out results by the number of directions", curve
+            )
+        ranking = partial(RankingDisplay.from_estimator, reducer)
+        yield Panel("details", "ranking", "Each direction's score against its eigenvalue", ranking)
 
-        def both(*axes: Axes, view: tuple[int, ...] = view) -> None:
-            OrderingDisplay.of(model, displays).plot(axes, directions=view)
 
-        orders = ("eigenvalue order", "the criterion's order")
-        made += pictures(both, *(f"The rows along {along}, in {order}" for order in orders))
-    return made
+def _scores(assessment: Assessment) -> Iterator[Panel]:
+    """Draw the rows along the kept directions, and in the other order if that shows others."""
+    reducer, count = assessment.reducer, min(assessment.reducer.n_components_, 2)
+    own = ScoresDisplay.of(assessment, assessment.out_of_fold)
+    along = {1: "the first direction", 2: "the first two directions"}
+    sizes = [1, 2][:count][:: 1 if assessment.sample.labels is None else -1]
+    for size in sizes:
+        draw = partial(own.plot, directions=(1, 2)[:size])
+        yield Panel("scores", f"scores-{size}d", f"The rows along {along[size]}", draw)
+    for place, (name, order) in list(enumerate(assessment.orders.items()))[1:]:
+        size = sizes[0]
+        if set(reducer.reorder(order).eigen_rank_[:size]) != set(reducer.eigen_rank_[:size]):
+            other = ScoresDisplay.of(assessment, assessment.out_of_fold, place)
+            draw = partial(other.plot, directions=(1, 2)[:size])
+            yield Panel(
+                "ordering", f"scores-{name}", f"The rows along {along[size]} in {name} order", draw
+            )
 
 
-def loading_pictures(loadings: LoadingsDisplay) -> list[Picture]:
-    """Draw the heaviest columns of the first two kept directions."""
-    return [
-        picture
-        for rank in range(1, min(len(loadings.loadings), 2) + 1)
-        for picture in pictures(
-            partial(loadings.plot, direction=rank), f"The heaviest columns of direction {rank}"
+def _columns(assessment: Assessment) -> Iterator[Panel]:
+    """Draw the columns' importance if it is known, and the weights of the directions that help."""
+    if (table := assessment.columns.head(12)).shape[0] < 2:
+        return
+
+    def importance(ax: Axes) -> None:
+        names, signed = table["column"].tolist(), (table["column"] == table["feature"]).to_numpy()
+        draw_bars(
+            new_axes(ax), names, table["importance"].to_numpy(), signed, table["high_in"].array
         )
-    ]
+        ax.set_xlabel("Importance")
+
+    if "importance" in table:
+        description = "How much held-out predictions lose without each column"
+        yield Panel("columns", "importance", description, importance)
+    loadings = LoadingsDisplay.of(assessment.model, assessment)
+    for rank in range(1, 1 + assessment.n_telling):
+        draw = partial(loadings.plot, direction=rank)
+        yield Panel(
+            "columns", f"loadings-{rank}", f"The heaviest columns of direction {rank}", draw
+        )

@@ -1,9 +1,9 @@
 """One self-contained HTML page about a fit."""
 
-import warnings
+import base64
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,21 +13,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import ordsdr
-from ordsdr.core.data.sample import Sample
-from ordsdr.core.data.slicing import SlicePlan
-from ordsdr.core.ordering.criteria import f_statistic
-from ordsdr.estimators.methods.scoring import rank_columns
-from ordsdr.evaluation.comparison import Comparison, orders_for
-from ordsdr.evaluation.held_out import HeldOut, flatters
-from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED, Scorecard
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.metrics import METRICS
 from ordsdr.io.atomic import StrPath, atomic_write
-from ordsdr.plot.displays.curve import DimensionCurveDisplay
-from ordsdr.plot.displays.loadings import LoadingsDisplay
-from ordsdr.plot.displays.ranking import RankingDisplay
-from ordsdr.plot.displays.scores import ScoresDisplay, name_of, project, reading_of
-from ordsdr.plot.report.figures import loading_pictures, pictures, score_pictures
+from ordsdr.plot.report.figures import panels
 
-_MOST_ROWS, _MOST_DIRECTIONS, _LISTED_COLUMNS = 25, 10, 30
+_MOST_ROWS, _MOST_DIRECTIONS = 30, 10
+# Entries of a model's summary for which the page has a figure of its own.
+_RESTATED = ("dimension", "signal", "held-out")
 
 
 def write_report(
@@ -44,14 +37,14 @@ def write_report(
     findings: Sequence[Any] = (),
     progress: Callable[[int, int], None] | None = None,
 ) -> None:
-    """Write a page with the choices, ranking, plots, heaviest columns and held-out performance.
+    """Write a page with a conclusion, held-out performance, figures and the columns that matter.
 
     The model is fitted again in five folds. The page holds no script and fetches nothing.
 
     Parameters
     ----------
     model : estimator
-        Fitted to ``X`` and ``y``.
+        One of ours, or a pipeline that ends in one; fitted to ``X`` and ``y``.
     X, y : array-like
         Its training rows.
     path : str or path
@@ -77,35 +70,43 @@ def write_report(
     >>> with TemporaryDirectory() as folder:
     ...     write_report(SAVE(2).fit(X, y), X, y, f"{folder}/wine.html", target="cultivar")
     """
-    summary, target, orders = model.summary(), target or name_of(y), orders_for(model)
-    samples = project(model, X, y, list(orders.values()), 2, False, sample_weight)[0]
-    n_rows = len(samples[0].y)
-    page: dict[str, Any] = {"flatters": flatters(model, n_rows), "n_rows": n_rows}
-    try:
-        data = HeldOut.make_folds(X, y, reading_of(model, y), 5, sample_weight, groups)
-        comparison, held_out = _evaluate(model, data, progress)
-        page |= _performance(comparison, next(iter(orders)))
-    except ValueError as error:
-        page["refusal"], held_out = str(error), []
-    if page["flatters"]:
-        if held_out and len(summary):
-            page |= {"training_f": _first_f(samples[0]), "held_out_f": _first_f(held_out[0])}
-        samples = held_out
-    if len(summary) and samples:
-        displays = [ScoresDisplay.of(sample, page["flatters"], target) for sample in samples]
-        page["orders_agree"] = len(samples) > 1 and np.array_equal(samples[0].X, samples[1].X)
-        page["scores"] = score_pictures(model, dict(zip(orders, displays, strict=True)))
-    if len(summary):
-        page |= _directions(model, summary, page["flatters"])
+    assessment = Assessment(model, X, y, sample_weight, groups, target, progress)
+    write_page(assessment, path, source=source, notes=notes, findings=findings)
+
+
+def write_page(
+    assessment: Assessment,
+    path: StrPath,
+    *,
+    source: str | None = None,
+    notes: Sequence[str] = (),
+    findings: Sequence[Any] = (),
+) -> None:
+    """Write the page of :func:`write_report` for a model that is already being assessed."""
+    conclusion, summary = assessment.conclusion, assessment.reducer.summary()
+    figures = defaultdict(list)
+    for panel in panels(assessment):
+        figures[panel.section].append((panel.description, base64.b64encode(panel.svg()).decode()))
+    ranking = pd.DataFrame(summary).drop(columns=["signal"], errors="ignore")
+    page: dict[str, Any] = {}
+    if conclusion.has_signal is not None:
+        page |= {
+            "performance": _performance(assessment),
+            "method_notes": assessment.comparison.notes,
+        }
+        page["columns"] = _Table.of(_columns(assessment.columns))
     html = _template().render(
         page,
-        method=type(model).__name__,
-        target=target,
+        assessment=assessment,
+        method=type(assessment.reducer).__name__,
         source=source,
-        n_columns=model.n_features_in_,
-        n_components=model.n_components_,
-        choices=summary.attrs,
-        notes=notes,
+        n_rows=len(assessment.sample.y),
+        n_columns=np.shape(assessment.X)[1],
+        conclusion=conclusion,
+        notes=list(dict.fromkeys([*notes, *conclusion.preparation])),
+        figures=figures,
+        ranking=_Table.of(ranking.dropna(axis=1, how="all"), _MOST_DIRECTIONS),
+        choices={k: v for k, v in summary.attrs.items() if not k.startswith(_RESTATED)},
         findings=[
             (f.title, None if f.table is None else _Table.of(f.table), f.note) for f in findings
         ],
@@ -115,73 +116,28 @@ def write_report(
         file.write(html.encode(errors="replace"))
 
 
-def _evaluate(
-    model: Any, data: HeldOut, progress: Callable[[int, int], None] | None
-) -> tuple[Comparison, list[Sample]]:
-    """Refit once a fold, for both the held-out figures and the held-out scores."""
-    card, orders, done = Scorecard(data), orders_for(model), count(1)
-
-    def step() -> None:
-        if progress is not None:
-            progress(next(done), len(data.folds))
-
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit gave them
-        refits = data.refit(model, list(orders.values()), card.largest, step)
-    rows, curves = card.judge(type(model).__name__, model, list(orders), refits)
-    scores = data.scores(model, list(orders.values()), refits, 2)
-    return Comparison.of(card, rows, curves, []), scores
-
-
-def _first_f(sample: Sample) -> float:
-    """Return the F statistic of the first column of scores, over the rows that have one."""
-    rows = np.flatnonzero(np.isfinite(sample.X[:, 0]))
-    first = replace(sample, X=sample.X[:, :1]).take(rows)
-    return (
-        f_statistic(rank_columns(first, SlicePlan(), 1).projected)[0]
-        if len(rows) > 2 and np.ptp(first.y)
-        else np.nan
-    )
+def _performance(assessment: Assessment) -> "_Table":
+    """Set out each measure, with its standard error, for the model and for the baselines."""
+    card, (own, *others, unreduced, chance) = assessment.card, assessment.results
+    results = {"this model": own, "all columns": unreduced, "chance": chance}
+    for other in others:
+        if not np.allclose(other.predictions.values, own.predictions.values) or card.lead(
+            own, other
+        ):
+            results[f"{other.order} order"] = other
+    rows = []
+    for name, metric in METRICS.items():
+        if metric.kind == card.kind:
+            measured = [card.measure(name, result.predictions) for result in results.values()]
+            rows.append([metric.label, *(metric.show(value) for value, _ in measured)])
+            rows[-1][1] += f" ± {metric.show(measured[0][1], like=measured[0][0])}"
+    return _Table(["", *results], [False] + [True] * len(results), rows, 0)
 
 
-def _performance(comparison: Comparison, order: str) -> dict[str, Any]:
-    table, metric = comparison.table, comparison.metric
-    rows = {row["order"] or row["method"]: row for row in table.to_dict("records")}
-    own, chance, unreduced = rows.pop(order), rows.pop(CHANCE), rows.pop(UNREDUCED)
-    named = {f"{row['order'].capitalize()} order": row for row in (own, *rows.values())}
-    curve = DimensionCurveDisplay(comparison).plot
-    return {
-        "metric": metric,
-        "own": own,
-        "chance": chance,
-        "performance": named | {"All columns": unreduced, "Chance": chance},
-        "performance_notes": comparison.notes,
-        "curve": pictures(curve, "Held-out performance by the number of directions"),
-    }
-
-
-def _directions(model: Any, summary: pd.DataFrame, flattered: bool) -> dict[str, Any]:
-    table = pd.DataFrame(summary).drop(columns=["signal"] * flattered)
-    parts = {
-        "ranking": _Table.of(table, _MOST_DIRECTIONS),
-        "spectrum": pictures(
-            lambda ax: RankingDisplay.from_estimator(model, ax=ax),
-            "Each direction's score against its eigenvalue",
-        ),
-    }
-    if hasattr(model, "components_"):
-        loadings = LoadingsDisplay.of(model)
-        parts["loadings"] = loading_pictures(loadings)
-        parts["heaviest"] = [
-            _Table.of(
-                pd.DataFrame(
-                    loadings.heaviest(rank, _LISTED_COLUMNS),
-                    columns=["column", f"weight in direction {rank}"],
-                ),
-                _LISTED_COLUMNS,
-            )
-            for rank in range(1, min(model.n_components_, 4) + 1)
-        ]
-    return parts
+def _columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Say which level of a factor ``high_in`` is about."""
+    level = ("(" + table["feature"] + ") ").where(table["feature"] != table["column"], "")
+    return table.drop(columns="feature").assign(high_in=level + table["high_in"].astype(str))
 
 
 @dataclass(frozen=True)

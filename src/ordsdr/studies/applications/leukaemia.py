@@ -1,10 +1,10 @@
 """Golub's leukaemia data: 38 training rows, 34 test rows and 7,129 genes."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
+from ordsdr.errors import held_warnings
 from ordsdr.studies.comparison import Figures, beside_figures
 from ordsdr.studies.datasets import Table
 from ordsdr.studies.methods import paper_methods
@@ -26,9 +26,7 @@ _PUBLISHED: Figures = {
 
 def leukaemia(_: Replication, train: Table, test: Table) -> Outcome:
     """Fit the paper's SIR-II once, in the row space of the standardised genes."""
-    with warnings.catch_warnings():
-        # The paper does not shrink, and the fit is judged on the test rows, as the warning asks.
-        warnings.filterwarnings("ignore", "With .* some direction separates the training rows")
+    with held_warnings():  # the paper does not shrink, so the fit is judged on the test rows
         paper = paper_methods("SIR-II")["SIR-II"].set_params(standardize=True).fit(*train)
     models = {"eigenvalue": paper, "criterion": paper.reorder("t")}
     views = {order: SplitScores.of(model, 2, train, test) for order, model in models.items()}

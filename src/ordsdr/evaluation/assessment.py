@@ -1,0 +1,191 @@
+"""A fitted model, checked once on held-out rows for the report, the figures and the terminal."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.selection.losses import SIGNAL_MARGIN
+from ordsdr.errors import InputError, held_warnings
+from ordsdr.estimators.base.estimator import Reducer
+from ordsdr.estimators.validation.pairing import check_aligned
+from ordsdr.estimators.validation.sample import check_sample
+from ordsdr.evaluation import models
+from ordsdr.evaluation.columns import column_table, high_in
+from ordsdr.evaluation.comparison import Comparison
+from ordsdr.evaluation.conclusion import Conclusion
+from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut, Refit
+from ordsdr.evaluation.out_of_fold import out_of_fold_scores
+from ordsdr.evaluation.scorecard import Result, Scorecard
+
+_LISTED_COLUMNS = 30
+
+
+class Assessment:
+    """What held-out rows say about a fitted model.
+
+    Each part is worked out when it is first asked for, and all share one refit a fold.
+
+    Parameters
+    ----------
+    model : estimator
+        One of ours, or a pipeline that ends in one; fitted.
+    X, y, sample_weight, groups : array-like
+        As given to ``fit``.
+    target : str, optional
+        The name of the response.
+    progress : callable, optional
+        Called with the number of fits done and their total.
+    n_scores : int, default=0
+        How many candidate directions to score at least, kept or not.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: Any = None,
+        target: str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        n_scores: int = 0,
+    ) -> None:
+        self.model, self.reducer = model, models.last_step(model)
+        if not isinstance(self.reducer, Reducer):
+            raise InputError(
+                f"{type(self.reducer).__name__} is not one of ordsdr's estimators. Give one of "
+                "them, a pipeline that ends in one, or a transformer inside Reordered."
+            )
+        check_aligned(X, y, sample_weight, groups)
+        self.X, self.y, self.sample_weight, self.groups = X, y, sample_weight, groups
+        self.target = target or models.response_name(y)
+        self.orders = models.orders_for(model)
+        self.response = models.fitted_response(model, y)
+        self._progress = progress
+        self._width = max(n_scores, self.reducer.n_components_)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The response and weights, with each row's position in the user's X as ``X``."""
+        first, weighting = models.first_response(self.y), models.weighting_of(self.model)
+        positions = np.arange(np.shape(self.X)[0])
+        return check_sample(positions, first, self.sample_weight, self.response, weighting)
+
+    @property
+    def out_of_fold(self) -> bool:
+        """Whether the model's scores of its own training rows would flatter it."""
+        return models.may_overfit(self.model, len(self.sample.y))
+
+    @property
+    def scores(self) -> FloatArray:
+        """Each row's scores along the kept directions, out of fold if ``out_of_fold``."""
+        return self.scores_in(0, self.out_of_fold)
+
+    def scores_in(self, place: int, out_of_fold: bool) -> FloatArray:
+        """Return each row's scores in one of ``orders``."""
+        order = list(self.orders.values())[place]
+        with held_warnings():  # the fit has given them
+            rows = models.last_inputs(self.model, self.X)
+            own = models.leading_scores(self.reducer, rows, self._width, order)
+        return out_of_fold_scores(self._data, self._refits, place, own) if out_of_fold else own
+
+    def are_training_rows(self) -> bool:
+        """Say whether the model was fitted to these very rows and responses."""
+        scores = replace(self.sample, X=self.scores_in(0, False)[self.sample.X])
+        return models.are_training_rows(self.model, scores, self.y)
+
+    @cached_property
+    def _data(self) -> HeldOut:
+        return HeldOut.make_folds(
+            self.X,
+            self.y,
+            self.response,
+            sample_weight=self.sample_weight,
+            weighting=models.weighting_of(self.model),
+            groups=self.groups,
+            preparer=models.preparer_of(self.model),
+            limit=len(self.sample.y) if self.out_of_fold else MOST_ROWS,
+        )
+
+    @cached_property
+    def card(self) -> Scorecard:
+        """The held-out rows, and how they are measured."""
+        return Scorecard(self._data)
+
+    @cached_property
+    def _refits(self) -> list[Refit]:
+        def tell(done: int) -> None:
+            if self._progress is not None:
+                self._progress(done, len(self._data.splits))
+
+        count = max(self.card.largest, self._width)
+        with held_warnings():
+            return self._data.refit(self.model, list(self.orders.values()), count, tell)
+
+    @cached_property
+    def _judged(self) -> list[tuple[Result, list[Result]]]:
+        """Each order's result at the model's own dimension, and its results by dimension."""
+        name, size = type(self.reducer).__name__, self.reducer.n_components_
+        judged = (
+            self.card.judge(name, order, self._refits, place, pick=False)
+            for place, order in enumerate(self.orders)
+        )
+        return [(replace(result, n_components=size), curve) for result, curve in judged]
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """The model in each of ``orders``, then all the columns, then chance."""
+        return [result for result, _ in self._judged] + self.card.baselines()
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """Those results as ``compare`` gives them."""
+        curves = [point for _, curve in self._judged for point in curve]
+        return Comparison(self.card, self.results, curves, [*self.card.describe()])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The model's prediction of each held-out row."""
+        return self.card.predictions(self._judged[0][0])
+
+    @cached_property
+    def has_signal(self) -> bool:
+        """Whether the model predicts held-out rows clearly better than chance."""
+        return self.card.beats_chance(self._judged[0][0].predictions)
+
+    @property
+    def n_telling(self) -> int:
+        """Two if a kept second direction clearly adds to the first on held-out rows; else one."""
+        gains = [self.card.gain(point.predictions) for point in self._judged[0][1][:2]]
+        return 1 + (self.reducer.n_components_ > 1 and gains[-1] - gains[0] > SIGNAL_MARGIN)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """The columns that matter most; none without a signal, or for a nonlinear model."""
+        if not (self.has_signal and hasattr(self.reducer, "components_")):
+            return pd.DataFrame(columns=["column", "weight", "feature", "high_in"])
+        return column_table(self.model, self.high_in, self.n_telling, _LISTED_COLUMNS)
+
+    @cached_property
+    def high_in(self) -> pd.Categorical:
+        """The class, or the end of the response, in which each prepared column is highest."""
+        return high_in(self.model, self.X, self.sample, self.target)
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        """The answer in a few sentences."""
+        preparer = models.preparer_of(self.model)
+        preparation = [] if preparer is None else preparer.notes_
+        try:
+            own, *_, unreduced, chance = self.results
+        except ValueError as error:
+            return Conclusion.unchecked(error, preparation)
+        results = own, unreduced, chance
+        return Conclusion.of(self.card, *results, self.target, self.columns, preparation)

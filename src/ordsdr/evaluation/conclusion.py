@@ -1,0 +1,98 @@
+"""The answer about a fit in a few sentences, for the top of the page and of the terminal."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from ordsdr.evaluation.metrics import METRICS
+from ordsdr.evaluation.scorecard import Result, Scorecard
+
+_NAMED_COLUMNS = 5
+# The measures that are quoted, by the one that ranks results.
+_QUOTED = {
+    "error": ("error", "auc"),
+    "log_loss": ("auc", "log_loss"),
+    "r2": ("r2", "rmse"),
+    "concordance": ("concordance",),
+}
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a fit found, in plain text.
+
+    Attributes
+    ----------
+    has_signal : bool or None
+        Whether held-out rows are predicted clearly better than by chance; None if none could be
+        held out.
+    headline : str
+        How many directions there are, and how well they predict.
+    lines : list of str
+        How that compares with all the columns and with chance, and which columns matter.
+    preparation : list of str
+        What was done to the columns.
+    """
+
+    has_signal: bool | None
+    headline: str
+    lines: list[str]
+    preparation: list[str]
+
+    @classmethod
+    def unchecked(cls, reason: Exception, preparation: list[str]) -> Self:
+        """Say that no rows could be held out."""
+        return cls(
+            None, "This fit could not be checked on held-out rows.", [str(reason)], preparation
+        )
+
+    @classmethod
+    def of(
+        cls,
+        card: Scorecard,
+        own: Result,
+        unreduced: Result,
+        chance: Result,
+        target: str,
+        columns: pd.DataFrame,
+        preparation: list[str],
+    ) -> Self:
+        """Put a model's held-out result beside those of all the columns and of chance."""
+
+        def figures(result: Result) -> str:
+            values = {n: card.measure(n, result.predictions)[0] for n in _QUOTED[card.metric]}
+            return ", ".join(f"{METRICS[n].label} {METRICS[n].show(v)}" for n, v in values.items())
+
+        count, has_signal = own.n_components, card.beats_chance(own.predictions)
+        directions = f"{count:,} direction" + "s" * (count != 1)
+        rest = f"all {unreduced.n_components:,} columns"
+        if not has_signal:
+            headline = f"No clear gain over chance: {directions} may be noise ({figures(own)})."
+            lines = [
+                f"Chance gives {figures(chance)}.",
+                f"A plain model of {rest} gives {figures(unreduced)}.",
+            ]
+            if card.beats_chance(unreduced.predictions):
+                lines.append("That model does beat chance, so another method may find the signal.")
+            return cls(False, headline, lines, preparation)
+        relation = ("worse than", "about as good as", "better than")[1 + card.lead(own, unreduced)]
+        lines = [
+            f"That is {relation} a plain model of {rest} ({figures(unreduced)}).",
+            f"Chance gives {figures(chance)}.",
+        ]
+        if len(columns):
+            lines.append(f"Columns that matter most: {_listed(columns)}.")
+        verb = "predicts" if count == 1 else "predict"
+        return cls(
+            True,
+            f"{directions} {verb} {target} on held-out rows: {figures(own)}.",
+            lines,
+            preparation,
+        )
+
+
+def _listed(columns: pd.DataFrame) -> str:
+    """Name the leading columns, down to a tenth of the first one's figure."""
+    sizes = columns.iloc[:, 1]
+    return ", ".join(columns["column"][sizes >= 0.1 * sizes.iloc[0]].head(_NAMED_COLUMNS))

@@ -1,0 +1,167 @@
+"""One way to ask any model about itself: a tuned fit, a named method, a pipeline or another's."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+
+from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.estimators.base.estimator import Reducer
+from ordsdr.estimators.methods.scoring import rank_columns
+from ordsdr.estimators.validation.response import is_censored
+from ordsdr.preparation import Preparer
+
+
+def steps_of(model: Any) -> list[Any]:
+    """List a pipeline's estimators; any other model is its own only step."""
+    if not isinstance(model, Pipeline):
+        return [model]
+    used = [step for _, step in model.steps if step not in (None, "passthrough")]
+    return [inner for step in used for inner in steps_of(step)]
+
+
+def last_step(model: Any) -> Any:
+    """Return the estimator that gives the scores or the predictions."""
+    return steps_of(model)[-1]
+
+
+def suited(X: Any, step: Any) -> Any:
+    """Make sparse rows dense for a step that cannot take them."""
+    if not sparse.issparse(X) or get_tags(step).input_tags.sparse:
+        return X
+    require_memory(3 * np.prod(X.shape), f"{type(step).__name__} on dense rows", "Use SDR or SIR.")
+    return X.toarray()
+
+
+def last_inputs(model: Any, X: Any) -> Any:
+    """Pass rows through all but the last step of a fitted model."""
+    *early, last = steps_of(model)
+    for step in early:
+        X = step.transform(suited(X, step))
+    return suited(X, last)
+
+
+def preparer_of(model: Any) -> Any:
+    """Return the ``Preparer`` that a model applies, or will apply, to the user's columns."""
+    first = steps_of(model)[0]
+    own = getattr(first, "prepare_", getattr(first, "prepare", first))
+    if isinstance(own, str):  # a tuned fit that has yet to choose one
+        return Preparer(adjust=first.adjust)
+    return own if isinstance(own, Preparer) else None
+
+
+def weighting_of(*models: Any) -> str:
+    """Return ``"counts"`` if any of the models reads weights so, and else ``"relative"``."""
+    said = [getattr(last_step(model), "weighting", None) for model in models]
+    return "counts" if "counts" in said else "relative"
+
+
+def leading_scores(step: Any, X: Any, count: int, order: Order | None = None) -> FloatArray:
+    """Project on the first ``count`` candidates, kept or not; there may be fewer."""
+    if hasattr(step, "reorder"):
+        step = copy.copy(step) if order is None else step.reorder(order)
+        step._fit = replace(step._fitted(), n_components=min(count, len(step.scores_)))
+    scores = step.transform(X)
+    return np.asarray(scores.toarray() if sparse.issparse(scores) else scores, float)[:, :count]
+
+
+def orders_for(model: Any, orders: Any = None) -> dict[str, Order | None]:
+    """Name the orders to judge a model in; None stands for the one that its fit ends in."""
+    step = last_step(model)
+    if not hasattr(step, "reorder"):
+        return {"tuned" if isinstance(step, Reducer) else "": None}
+    orders = orders or [step.order, "auto" if step.order == "eigenvalue" else "eigenvalue"]
+    return {
+        order if isinstance(order, str) else getattr(order, "__name__", "custom"): (
+            None if order == step.order else order
+        )
+        for order in orders
+    }
+
+
+def is_projection(step: Any) -> bool:
+    """Say whether a step is a regressor such as PLS, which reduces classes by their indicators."""
+    return is_regressor(step) and hasattr(step, "transform") and not isinstance(step, Reducer)
+
+
+def response_of(model: Any) -> str:
+    """Return how a model reads y: ``"categorical"``, ``"continuous"`` or ``"auto"``."""
+    step = last_step(model)
+    if is_classifier(step):
+        return "categorical"
+    if is_regressor(step):
+        return "auto" if is_projection(step) else "continuous"
+    if getattr(step, "slice_edges", None) is not None:
+        return "continuous"
+    return getattr(step, "response", "auto")
+
+
+def first_response(y: Any) -> Any:
+    """Return y, or the first of several responses."""
+    return _safe_indexing(y, 0, axis=1) if np.ndim(y) == 2 else y
+
+
+def response_name(y: Any) -> str:
+    """Return the name of the (first) response, or ``"y"``."""
+    name = "survival" if is_censored(y) else getattr(first_response(y), "name", None)
+    return "y" if name in (None, "") else str(name)
+
+
+def ranking_of(model: Any) -> Ranking:
+    """Return the ranking of a fitted reduction or predictor."""
+    state = last_step(model)._fitted()
+    return getattr(state, "result", state).ranking
+
+
+def _has_joint_cells(model: Any, y: Any) -> bool:
+    """Say whether a fit's slices depend on more than the first response."""
+    return np.shape(y)[1:] > (1,) or ranking_of(model).slicing.groups is not None
+
+
+def fitted_response(model: Any, y: Any) -> str:
+    """Return how a fitted model read its (first) response."""
+    if is_censored(y):
+        return "auto"
+    if _has_joint_cells(model, y):
+        return response_of(model)
+    return "continuous" if ranking_of(model).slicing.labels is None else "categorical"
+
+
+def may_overfit(model: Any, n_rows: int) -> bool:
+    """Say whether a fitted model may separate its training rows far better than new ones."""
+    step = last_step(model)
+    if not hasattr(step, "components_"):
+        return True
+    size = min(n_rows, ranking_of(model).projected.counts.sum())
+    return not rows_are_plentiful(size, int(np.count_nonzero(step.scale_)))
+
+
+def are_training_rows(model: Any, scores: Sample, y: Any) -> bool:
+    """Say whether scores have the moments that the fit recorded of its training rows.
+
+    Along the first direction, each slice must have the recorded mean. Where the slices are joint
+    cells, all the rows together must have the recorded variance.
+    """
+    ranking, first = ranking_of(model), replace(scores, X=scores.X[:, :1])
+    stored = ranking.projected
+    if _has_joint_cells(model, y):
+        found = np.cov(first.X[:, 0], aweights=first.weights, ddof=0)
+        within = (stored.counts - 1) @ stored.variances[:, 0] / stored.counts.sum()
+        return bool(np.isclose(found, stored.between[0] + within, rtol=1e-4))
+    if np.ptp(first.y) == 0:
+        return False
+    found = rank_columns(first, SlicePlan(edges=ranking.slicing.edges), 1).projected.means
+    return len(found) == len(stored.means) and np.allclose(
+        found, stored.means[:, :1], rtol=0, atol=1e-4 * first.X.std()
+    )
