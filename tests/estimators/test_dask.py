@@ -120,3 +120,12 @@ def test_two_selections_of_a_parquet_folder_are_paired(shuffled, tmp_path):
     dd.from_pandas(X.assign(y=y), npartitions=12).to_parquet(tmp_path)
     table = dd.read_parquet(tmp_path)
     assert_allclose(DR().fit(table[list(X)], table["y"]).directions_, expected, atol=1e-8)
+
+
+def test_models_travel_through_dask_with_their_own_fits(data):
+    import dask
+
+    X, y = data[0], data[1] > 101
+    shards = [DR().fit(X[rows], y[rows]) for rows in (slice(1000), slice(1000, None))]
+    first, second = (dask.delayed(shard, pure=True) for shard in shards)
+    assert_allclose(first.merge(second).compute().directions_, DR().fit(X, y).directions_)

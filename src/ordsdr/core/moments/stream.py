@@ -236,10 +236,10 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
         sample = Sample(None, cells.keys.astype(np.float64), None, moments.counts)
     slicing, codes = slice_sample(sample, replace(plan, edges=cells.edges))
     require_enough_rows(moments.size if cells.weighting == "counts" else cells.n_rows)
-    is_first = (
-        cells.keys >= cells.first if cells.kind == "continuous" else cells.keys == cells.first
-    )
-    first = codes[is_first.argmax() if is_first.any() else -1]
+    if cells.kind == "continuous":
+        first = codes[cells.keys[:-1].searchsorted(cells.first)]
+    else:
+        first = codes[np.argmax(cells.keys == cells.first)]
     if len(slicing) < K:
         moments = regroup([moments], [codes], len(slicing))
     slicing = replace(slicing, first=int(first))

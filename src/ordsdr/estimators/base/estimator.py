@@ -2,13 +2,21 @@
 
 import copy
 from abc import ABCMeta, abstractmethod
-from typing import ClassVar, Generic, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 Record = TypeVar("Record")
+Model = TypeVar("Model")
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def with_parameters(cls: type[Model]) -> type[Model]:
+    """Write the ``__init__`` that scikit-learn expects, from the attributes and inherited ones."""
+    return dataclass(eq=False, repr=False, kw_only=True)(cls)
 
 
 class Reducer(
@@ -43,6 +51,12 @@ class Reducer(
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
+
+    def __dask_tokenize__(self) -> Any:
+        """Tell Dask that fits differ; it would compare dataclasses by their parameters alone."""
+        from dask.base import normalize_token
+
+        return type(self).__name__, normalize_token(vars(self))
 
     def _fitted(self) -> Record:
         if "_fit" not in vars(self):

@@ -14,13 +14,13 @@ from ordsdr.core.data.responses import joint_cells, read_marginal, stacked
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.likelihood.bic import best_dimension, has_likelihood
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce, regularize
 from ordsdr.core.selection.dimension import DimensionChoice, choose_dimension
 from ordsdr.core.selection.subspaces import choose_subspace
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.projecting import project
-from ordsdr.estimators.base.ranked import Components, Fit, RankedTransformer, Slices
+from ordsdr.estimators.base.ranked import Fit, RankedTransformer
 from ordsdr.estimators.base.summary import limit_of_means
 from ordsdr.estimators.inference.mixin import InferenceMixin
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
@@ -30,22 +30,11 @@ from ordsdr.estimators.validation.several import cell_plans
 from ordsdr.estimators.validation.splitting import check_groups
 
 
+@with_parameters
 class LinearReduction(InferenceMixin, RankedTransformer):
     """Base of the linear methods: a subclass supplies its :class:`Method`."""
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
+    shrinkage: Shrinkage = "auto"
 
     @abstractmethod
     def _method(self) -> Method:
@@ -247,19 +236,3 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         if self._fitted().result.pre_reduced:
             choices["pre-reduction"] = f"to {len(self.scores_)} leading directions of the sparse X"
         return choices
-
-
-def init_with_automatic_dimension(
-    self: Any,
-    n_components: Components = "auto",
-    *,
-    order: Order = "auto",
-    n_slices: Slices = "auto",
-    slice_edges: ArrayLike | None = None,
-    response: str = "auto",
-    weighting: str = "relative",
-    shrinkage: Shrinkage = "auto",
-) -> None:
-    """Store the parameters of a method that is fitted for one dimension at a time."""
-    self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-    self.shrinkage = shrinkage

@@ -20,7 +20,7 @@ from ordsdr.errors import (
     Setting,
     warn,
 )
-from ordsdr.estimators.base.estimator import Reducer
+from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.parameters import check_components, check_slices
 from ordsdr.estimators.validation.sample import (
@@ -73,27 +73,22 @@ class Fit:
         return replace(self, details=self.details | details)
 
 
+@with_parameters
 class RankedTransformer(Reducer[Fit]):
     """Base of the transformers whose outputs are ranked by a criterion."""
+
+    n_components: Components = field(default=None, kw_only=False)
+    order: Order = "auto"
+    n_slices: Slices = "auto"
+    slice_edges: ArrayLike | None = None
+    response: str = "auto"
+    weighting: str = "relative"
 
     _default_slices = 5
     # What order="auto" stands for, where slice means and spreads are a poor guide.
     _auto_order = "auto"
     # Whether the method reads y as a number, and not through its slices.
     _needs_ordered_response = False
-
-    def _set_shared(
-        self,
-        n_components: Components,
-        order: Order,
-        n_slices: Slices,
-        slice_edges: ArrayLike | None,
-        response: str,
-        weighting: str,
-    ) -> None:
-        """Store the parameters that every ``__init__`` takes."""
-        self.n_components, self.order, self.n_slices = n_components, order, n_slices
-        self.slice_edges, self.response, self.weighting = slice_edges, response, weighting
 
     def _check_ranking(self) -> SlicePlan:
         """Check the shared parameters, and return how to slice."""

@@ -106,7 +106,7 @@ class MomentReduction(LinearReduction):
         self._forget()
         self._require_fixed_dimension()
         if not self.partial_fit(X, y, sample_weight).__sklearn_is_fitted__():
-            raise ValueError("X has no rows, or none with a weight above zero. Give some.")
+            raise InputError("X has no rows, or none with a weight above zero. Give some.")
         self._fitted()
         return self
 

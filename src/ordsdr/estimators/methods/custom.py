@@ -65,7 +65,8 @@ class CustomReduction(MomentReduction):
         invertible: bool = False,
         family: str | None = None,
     ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+        self.n_components, self.order, self.n_slices = n_components, order, n_slices
+        self.slice_edges, self.response, self.weighting = slice_edges, response, weighting
         self.shrinkage = shrinkage
         self.kernel = kernel
         self.invertible = invertible

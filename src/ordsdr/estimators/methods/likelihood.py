@@ -1,22 +1,19 @@
 """The methods with a likelihood, whose dimension BIC can choose."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.methods.likelihood.lad import solve_lad
 from ordsdr.core.methods.likelihood.pfc import n_terms, solve_pfc
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.linear import init_with_automatic_dimension
-from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.estimator import with_parameters
+from ordsdr.estimators.base.ranked import Components
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count
 
@@ -33,6 +30,7 @@ def _bic_table(model: MomentReduction) -> pd.DataFrame:
 
 
 @with_shared_docs
+@with_parameters
 class PFC(MomentReduction):
     """Principal fitted components (Cook, 2007; Cook and Forzani, 2008).
 
@@ -71,25 +69,9 @@ class PFC(MomentReduction):
 
     bic_ = property(_bic_table)
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        basis: str = "polynomial",
-        degree: int = 3,
-        covariance: str = "unstructured",
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.basis = basis
-        self.degree = degree
-        self.covariance = covariance
+    basis: str = "polynomial"
+    degree: int = 3
+    covariance: str = "unstructured"
 
     def _check_ranking(self) -> SlicePlan:
         check_choice("basis", self.basis, ("polynomial", "slices"))
@@ -111,6 +93,7 @@ class PFC(MomentReduction):
 
 
 @with_shared_docs
+@with_parameters
 class LAD(MomentReduction):
     """Likelihood acquired directions (Cook and Forzani, 2009): means and spreads, by likelihood.
 
@@ -143,7 +126,7 @@ class LAD(MomentReduction):
     array([2])
     """
 
-    __init__ = init_with_automatic_dimension
+    n_components: Components = field(default="auto", kw_only=False)
     bic_ = property(_bic_table)
 
     def _method(self) -> Method:

@@ -4,23 +4,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.principal_components import solve_pca
-from ordsdr.core.ordering.orders import Order
 from ordsdr.errors import InputError
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_shared_docs
+@with_parameters
 class OrderedPCA(MomentReduction):
     """Principal components, ranked by a criterion and not by variance.
 
@@ -48,23 +46,8 @@ class OrderedPCA(MomentReduction):
     3
     """
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        covariance: str = "total",
-        standardize: bool = False,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.covariance = covariance
-        self.standardize = standardize
+    covariance: str = "total"
+    standardize: bool = False
 
     def _method(self) -> Method:
         check_choice("covariance", self.covariance, ("total", "within"))

@@ -84,7 +84,8 @@ class Reordered(RankedTransformer):
         weighting: str = "relative",
     ) -> None:
         self.transformer = transformer
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
+        self.n_components, self.order, self.n_slices = n_components, order, n_slices
+        self.slice_edges, self.response, self.weighting = slice_edges, response, weighting
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.errors import TARGET, InputError, Setting
 from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_slices
 
@@ -37,14 +38,19 @@ def is_for_several(n_slices: Any) -> bool:
 def cell_plans(n_slices: Any, plan: SlicePlan, count: int) -> list[SlicePlan] | None:
     """Return how to cut each response for joint cells, or None to slice each on its own."""
     if plan.edges is not None:
-        raise ValueError(
-            f"slice_edges cuts one response, but y has {count} columns. Give n_slices instead."
+        raise InputError(
+            Setting("slice_edges"),
+            f" cuts one response, but there are {count}. Give ",
+            Setting("n_slices"),
+            " instead.",
         )
     if isinstance(n_slices, list | tuple):
         if len(n_slices) != count:
-            raise ValueError(
-                f"n_slices={n_slices!r} has {len(n_slices)} counts, but y has {count} columns. "
-                "Give one count for each."
+            raise InputError(
+                Setting("n_slices", n_slices),
+                f" has {len(n_slices)} counts, but ",
+                TARGET,
+                f" has {count} columns. Give one count for each.",
             )
         return [check_slices(own, None, _SLICES_A_RESPONSE) for own in n_slices]
     if is_for_several(n_slices) or count > 2:

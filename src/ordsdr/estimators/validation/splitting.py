@@ -10,8 +10,9 @@ from sklearn.model_selection import check_cv
 from ordsdr.core.data.arrays import IntArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.selection.folds import Folds, given_folds, make_folds
+from ordsdr.errors import InputError
 from ordsdr.estimators.validation.containers import on_host
-from ordsdr.estimators.validation.parameters import is_count
+from ordsdr.estimators.validation.parameters import invalid, is_count
 from ordsdr.estimators.validation.sample import check_weights
 
 
@@ -21,12 +22,12 @@ def check_groups(groups: Any, n_rows: int, sample_weight: ArrayLike | None) -> I
         return None
     values = np.asarray(on_host(groups))
     if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
+        raise InputError(
             f"groups has shape {values.shape}, but X has {n_rows} rows. Give one group a row."
         )
     codes = pd.factorize(values.ravel())[0]
     if codes.min() < 0:
-        raise ValueError(f"groups is missing in row {codes.argmin()}. Give every row a group.")
+        raise InputError(f"groups is missing in row {codes.argmin()}. Give every row a group.")
     weights = check_weights(sample_weight, n_rows)
     return codes if weights is None else codes[weights > 0]
 
@@ -39,10 +40,8 @@ def check_folds(
     if is_count(cv, 2):
         return make_folds(sample, int(cv), codes)
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
-        raise ValueError(
-            f"cv={cv!r} is not valid. Use a number of folds from 2, a scikit-learn splitter, or a "
-            "list of (train, test) indices."
-        )
+        allowed = "a number of folds from 2, a splitter, or a list of (train, test) indices"
+        raise invalid("cv", cv, allowed)
     weights = check_weights(sample_weight, len(X))
     kept = np.ones(len(X), bool) if weights is None else weights > 0
     places = np.where(kept, np.cumsum(kept) - 1, -1)

@@ -1,13 +1,18 @@
 """The methods of local linear fits, which see links that slices do not."""
 
+from dataclasses import field
+
 from ordsdr.core.methods.forward.mave import solve_mave
 from ordsdr.core.methods.forward.opg import solve_opg
 from ordsdr.core.methods.method import Method
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.linear import LinearReduction, init_with_automatic_dimension
+from ordsdr.estimators.base.estimator import with_parameters
+from ordsdr.estimators.base.linear import LinearReduction
+from ordsdr.estimators.base.ranked import Components
 
 
 @with_shared_docs
+@with_parameters
 class OPG(LinearReduction):
     """The outer product of gradients (Xia, Tong, Li and Zhu, 2002): where the mean of y changes.
 
@@ -36,13 +41,14 @@ class OPG(LinearReduction):
     array([[0, 1, 0, 0]])
     """
 
-    __init__ = init_with_automatic_dimension
+    n_components: Components = field(default="auto", kw_only=False)
 
     def _method(self) -> Method:
         return Method(solve_opg, sees="means", nested=False, chooses_by="local fits")
 
 
 @with_shared_docs
+@with_parameters
 class MAVE(LinearReduction):
     """Minimum average variance estimation (Xia, Tong, Li and Zhu, 2002).
 
@@ -70,7 +76,7 @@ class MAVE(LinearReduction):
     True
     """
 
-    __init__ = init_with_automatic_dimension
+    n_components: Components = field(default="auto", kw_only=False)
 
     def _method(self) -> Method:
         return Method(solve_mave, sees="means", nested=False, chooses_by="local fits")

@@ -2,21 +2,18 @@
 
 from functools import partial
 
-from numpy.typing import ArrayLike
-
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.methods.forward.phd import solve_phd
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
-from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.validation.parameters import (
     check_choice,
 )
 
 
 @with_shared_docs
+@with_parameters
 class PHD(LinearReduction):
     """Principal Hessian directions (Li, 1992; Cook, 1998): where the mean of y bends.
 
@@ -47,21 +44,7 @@ class PHD(LinearReduction):
     _auto_order = "eigenvalue"
     _needs_ordered_response = True
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        residuals: bool = True,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.residuals = residuals
+    residuals: bool = True
 
     def _method(self) -> Method:
         check_choice("residuals", self.residuals, (True, False))

@@ -2,20 +2,17 @@
 
 from functools import partial
 
-from numpy.typing import ArrayLike
-
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.methods.forward.svm import solve_principal_svm
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
-from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.validation.parameters import check_number
 
 
 @with_shared_docs
+@with_parameters
 class PrincipalSVM(LinearReduction):
     """The principal support vector machine (Li, Artemiou and Li, 2011).
 
@@ -44,21 +41,7 @@ class PrincipalSVM(LinearReduction):
 
     _default_slices = 10
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        cost: float = 1.0,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.cost = cost
+    cost: float = 1.0
 
     def _method(self) -> Method:
         cost = check_number("cost", self.cost)

@@ -3,40 +3,20 @@
 from functools import partial
 from typing import Any
 
-from numpy.typing import ArrayLike
-
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.inverse.ridge import solve_with_ridge
 from ordsdr.core.methods.inverse.solvers import solve_paper_sir2
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.base.summary import limit_of_means
 from ordsdr.estimators.validation.parameters import (
     check_choice,
     check_number,
 )
-
-
-def _init_with_ridge(
-    self: Any,
-    n_components: Components = None,
-    *,
-    order: Order = "auto",
-    n_slices: Slices = "auto",
-    slice_edges: ArrayLike | None = None,
-    response: str = "auto",
-    weighting: str = "relative",
-    shrinkage: Shrinkage = "auto",
-    ridge: float = 0.0,
-) -> None:
-    self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-    self.shrinkage, self.ridge = shrinkage, ridge
 
 
 def _with_ridge(method: Method, model: Any) -> Method:
@@ -55,6 +35,7 @@ def _with_ridge(method: Method, model: Any) -> Method:
 
 
 @with_shared_docs
+@with_parameters
 class SIR(MomentReduction):
     """Sliced inverse regression (Li, 1991): directions along which the slice means differ.
 
@@ -79,7 +60,7 @@ class SIR(MomentReduction):
     (178, 2)
     """
 
-    __init__ = _init_with_ridge
+    ridge: float = 0.0
     _default_slices = 10
 
     def _method(self) -> Method:
@@ -90,6 +71,7 @@ class SIR(MomentReduction):
 
 
 @with_shared_docs
+@with_parameters
 class SAVE(MomentReduction):
     """Sliced average variance estimation (Cook and Weisberg, 1991): means and spreads.
 
@@ -111,7 +93,7 @@ class SAVE(MomentReduction):
     array([[0, 0, 1, 0]])
     """
 
-    __init__ = _init_with_ridge
+    ridge: float = 0.0
 
     def _method(self) -> Method:
         return _with_ridge(CLASSICAL["save"], self)
@@ -144,6 +126,7 @@ class DR(MomentReduction):
 
 
 @with_shared_docs
+@with_parameters
 class SIR2(MomentReduction):
     """SIR-II (Li, 1991): directions along which the slice covariances differ.
 
@@ -170,23 +153,8 @@ class SIR2(MomentReduction):
     True
     """
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        variant: str = "standard",
-        standardize: bool = False,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.variant = variant
-        self.standardize = standardize
+    variant: str = "standard"
+    standardize: bool = False
 
     def _method(self) -> Method:
         check_choice("variant", self.variant, ("standard", "paper"))

@@ -2,14 +2,10 @@
 
 from functools import partial
 
-from numpy.typing import ArrayLike
-
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.methods.inverse.fused_sir import solve_fused_sir
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.validation.parameters import (
     invalid,
@@ -18,6 +14,7 @@ from ordsdr.estimators.validation.parameters import (
 
 
 @with_shared_docs
+@with_parameters
 class FusedSIR(MomentReduction):
     """SIR's kernel averaged over slicings into ``min_slices`` up to ``n_slices`` slices.
 
@@ -45,21 +42,7 @@ class FusedSIR(MomentReduction):
 
     _default_slices = 10
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        min_slices: int = 2,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.min_slices = min_slices
+    min_slices: int = 2
 
     def _method(self) -> Method:
         plan = self._check_ranking()

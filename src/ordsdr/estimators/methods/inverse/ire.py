@@ -1,14 +1,18 @@
 """The inverse regression estimator."""
 
+from dataclasses import field
 from functools import partial
 
 from ordsdr.core.methods.inverse.ire import solve_ire
 from ordsdr.core.methods.method import Method
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.linear import LinearReduction, init_with_automatic_dimension
+from ordsdr.estimators.base.estimator import with_parameters
+from ordsdr.estimators.base.linear import LinearReduction
+from ordsdr.estimators.base.ranked import Components
 
 
 @with_shared_docs
+@with_parameters
 class IRE(LinearReduction):
     """The inverse regression estimator (Cook and Ni, 2005): SIR's subspace, weighed optimally.
 
@@ -37,7 +41,7 @@ class IRE(LinearReduction):
     array([[1, 0, 0, 0]])
     """
 
-    __init__ = init_with_automatic_dimension
+    n_components: Components = field(default="auto", kw_only=False)
 
     def _method(self) -> Method:
         solve = partial(solve_ire, guarded=self.shrinkage != 0)

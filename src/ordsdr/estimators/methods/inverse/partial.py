@@ -7,46 +7,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.core.methods.inverse.partial import read_groups, solve_unpooled
 from ordsdr.core.methods.method import Method
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.errors import TABLE, InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
-from ordsdr.estimators.base.ranked import Components, Slices
 from ordsdr.estimators.base.summary import describe_response
 from ordsdr.estimators.validation.parameters import (
     check_choice,
 )
 
 
+@with_parameters
 class PartialReduction(LinearReduction):
     """Base of the partial methods."""
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        by: str | int | Sequence[str | int] | None = None,
-        pooled: bool = True,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.by = by
-        self.pooled = pooled
+    by: str | int | Sequence[str | int] | None = None
+    pooled: bool = True
 
     def _group_columns(self, names: Sequence[Any], count: int) -> list[int]:
         """Return the positions of the columns in ``by``."""

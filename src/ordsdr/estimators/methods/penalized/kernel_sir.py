@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.penalized.kernel_sir import KERNELS, KernelScores, kernel_map, kernel_sir
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.dimension import choose_dimension
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
-from ordsdr.estimators.base.ranked import Components, RankedTransformer, Slices
+from ordsdr.estimators.base.ranked import RankedTransformer
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count, check_tuned
@@ -20,6 +20,7 @@ from ordsdr.estimators.validation.splitting import check_groups
 
 
 @with_shared_docs
+@with_parameters
 class KernelSIR(RankedTransformer):
     """Kernel SIR (Wu and others, 2013): nonlinear scores whose slice means differ.
 
@@ -67,27 +68,11 @@ class KernelSIR(RankedTransformer):
 
     _default_slices = 10
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        kernel: str = "rbf",
-        gamma: float | str = "auto",
-        ridge: float | str = "auto",
-        n_landmarks: int = 500,
-        standardize: bool = True,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.kernel = kernel
-        self.gamma = gamma
-        self.ridge = ridge
-        self.n_landmarks = n_landmarks
-        self.standardize = standardize
+    kernel: str = "rbf"
+    gamma: float | str = "auto"
+    ridge: float | str = "auto"
+    n_landmarks: int = 500
+    standardize: bool = True
 
     def _solve(self, sample: Sample) -> KernelScores:
         check_choice("kernel", self.kernel, KERNELS)

@@ -1,26 +1,27 @@
 """Sparse SIR directions."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
+from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import slice_sample
 from ordsdr.core.methods.inverse.solvers import solve_sir
 from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.penalized.lasso_sir import lasso_sir
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.errors import Estimator, FitWarning, ignoring, warn
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
-from ordsdr.estimators.base.ranked import Components, Fit, Slices
+from ordsdr.estimators.base.ranked import Fit
 from ordsdr.estimators.validation.parameters import (
     check_choice,
     check_tuned,
@@ -45,6 +46,7 @@ def _path(
 
 
 @with_shared_docs
+@with_parameters
 class LassoSIR(LinearReduction):
     """Lasso-SIR (Lin, Zhao and Liu, 2019): SIR directions that use few columns.
 
@@ -86,23 +88,10 @@ class LassoSIR(LinearReduction):
 
     _default_slices = 10
     _auto_order = "eigenvalue"
-    shrinkage = 0.0
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        alpha: float | str = "auto",
-        standardize: bool = True,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.alpha = alpha
-        self.standardize = standardize
+    shrinkage: Shrinkage = field(default=0.0, init=False)
+    alpha: float | str = "auto"
+    standardize: bool = True
 
     def _method(self) -> Method:
         """Describe the unpenalised method: sparse directions are found outside the pipeline."""

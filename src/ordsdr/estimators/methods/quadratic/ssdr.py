@@ -3,25 +3,22 @@
 from functools import partial
 from typing import Any
 
-from numpy.typing import ArrayLike
-
-from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.quadratic.precision.choice import PerSlice
 from ordsdr.core.methods.quadratic.ssdr import solve_ssdr
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
-from ordsdr.estimators.base.ranked import Components, Slices
+from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.methods.quadratic.precision import check_precision
 from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_shared_docs
+@with_parameters
 class SSDR(MomentReduction):
     """Stabilised SDR (Boonstra, Kim and Young): the subspace that QDA depends on.
 
@@ -68,31 +65,12 @@ class SSDR(MomentReduction):
     (3,)
     """
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        order: Order = "auto",
-        n_slices: Slices = "auto",
-        slice_edges: ArrayLike | None = None,
-        response: str = "auto",
-        weighting: str = "relative",
-        shrinkage: Shrinkage = "auto",
-        variant: str = "standard",
-        standardize: bool = True,
-        precision: Any = "auto",
-        penalty: PerSlice | None = None,
-        penalty_form: str = "simple",
-        gamma: PerSlice = 1.0,
-    ) -> None:
-        self._set_shared(n_components, order, n_slices, slice_edges, response, weighting)
-        self.shrinkage = shrinkage
-        self.variant = variant
-        self.standardize = standardize
-        self.precision = precision
-        self.penalty = penalty
-        self.penalty_form = penalty_form
-        self.gamma = gamma
+    variant: str = "standard"
+    standardize: bool = True
+    precision: Any = "auto"
+    penalty: PerSlice | None = None
+    penalty_form: str = "simple"
+    gamma: PerSlice = 1.0
 
     def _method(self) -> Method:
         check_choice("variant", self.variant, ("standard", "paper"))
