@@ -16,6 +16,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample, strata_of, weights_of
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.data.survival import deviance_residuals
+from ordsdr.core.data.weights import check_weights
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.selection.folds import N_FOLDS, thin
 from ordsdr.core.selection.holdout import HeldOutSplit, usable_splits
@@ -24,7 +25,7 @@ from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.validation.columns import check_rows
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import is_count
-from ordsdr.estimators.validation.sample import check_sample, check_weights
+from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.estimators.validation.splitting import check_folds, check_groups
 from ordsdr.evaluation.metrics import Predictions
 from ordsdr.evaluation.models import (

@@ -37,7 +37,8 @@ def learn_preparation(
         rows returned here leave their own response out, so fit to them and not to ``apply``'s.
     """
     if weights is not None and not weights.all():
-        used = weights > 0
+        if not (used := weights > 0).any():
+            raise InputError("The weights are all zero.")
         rows, y = replace(columns.take(used), whole=None), y if y is None else np.asarray(y)[used]
         preparation, prepared = learn_preparation(rows, options, weights[used], y)
         X = preparation.apply(columns)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.core.data.arrays import IntArray, Matrix
-from ordsdr.errors import InputError
+from ordsdr.core.data.weights import check_weights
 from ordsdr.preparation import notices
 from ordsdr.preparation.learning import learn_preparation
 from ordsdr.preparation.options import Options
@@ -131,7 +131,7 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     def _learn(self, X: Any, sample_weight: Any) -> Matrix:
         options, columns = Options(**self.get_params()), read_columns(X)
-        weights = _read_weights(sample_weight, columns.shape[0])
+        weights = check_weights(sample_weight, columns.shape[0], self.weighting)
         preparation, prepared = learn_preparation(columns, options, weights)
         self._adopt(preparation, columns)
         return prepared
@@ -159,14 +159,3 @@ def split_pipeline(model: Any) -> tuple[Preparer | None, Any]:
     if isinstance(model, Pipeline) and len(model) == 2 and type(model[0]) is Preparer:
         return model[0], model[1]
     return None, model
-
-
-def _read_weights(sample_weight: Any, n_rows: int) -> Any:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != (n_rows,) or not np.isfinite(weights).all() or (weights < 0).any():
-        raise InputError(f"The weights must be {n_rows} numbers, none of them negative.")
-    if not weights.any():
-        raise InputError("The weights are all zero.")
-    return weights

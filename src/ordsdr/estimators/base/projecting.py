@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.containers import is_lazy
 from ordsdr.core.data.matrices import DeviceRows
 from ordsdr.core.moments.projection import project_on_device, project_rows
 from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.containers import is_lazy
 
 
 def project(

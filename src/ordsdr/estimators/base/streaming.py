@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from ordsdr.core.data.arrays import Matrix
+from ordsdr.core.data.containers import is_lazy
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.sliced import SliceMoments
@@ -29,7 +30,6 @@ from ordsdr.estimators.base.distributed import (
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Fit
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.containers import is_lazy
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.response import require_response
 from ordsdr.estimators.validation.sample import check_chunk, numbers_may_be_classes

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.containers import on_host
 from ordsdr.core.methods.method import Method
 from ordsdr.core.methods.principal_components import solve_pca
 from ordsdr.errors import InputError
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 
 

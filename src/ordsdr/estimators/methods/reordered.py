@@ -13,7 +13,9 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.containers import require_in_memory
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.weights import check_weights
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.dimension import DimensionChoice, ScoreMap, choose_dimension
@@ -22,9 +24,8 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.ranked import Components, RankedTransformer, Slices
 from ordsdr.estimators.methods.scoring import rank_columns
 from ordsdr.estimators.validation.columns import check_columns
-from ordsdr.estimators.validation.containers import require_in_memory
 from ordsdr.estimators.validation.pairing import check_aligned
-from ordsdr.estimators.validation.sample import check_weights, require_weighted_rows
+from ordsdr.estimators.validation.sample import require_weighted_rows
 from ordsdr.estimators.validation.splitting import check_groups
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.core.selection.folds import Folds
@@ -16,7 +17,6 @@ from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
-from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_components
 from ordsdr.estimators.validation.sample import check_sample

@@ -12,15 +12,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from ordsdr.core.data.arrays import Matrix
-from ordsdr.core.data.finite import NonFiniteError
-from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
-from ordsdr.errors import InputError
-from ordsdr.estimators.validation.containers import (
+from ordsdr.core.data.containers import (
     has_float64,
     is_on_device,
     require_in_memory,
     unwrapped,
 )
+from ordsdr.core.data.finite import NonFiniteError
+from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
+from ordsdr.errors import InputError
+from ordsdr.preparation.reading.frames import column_labels
 
 # Frames with fewer rows are cheaper to copy than to read a column at a time.
 _LONG_FRAME = 2**15
@@ -43,17 +44,6 @@ def check_rows(
     if estimator is not None and not is_frame:
         check_columns(estimator, rows, reset=reset)
     return rows
-
-
-def column_labels(X: Any) -> list[str] | None:
-    """Return a frame's column names as text, numbers such as wavelengths too; None for an array."""
-    if not hasattr(X, "columns"):
-        return None
-    names = X.column_names if hasattr(type(X), "column_names") else X.columns  # Arrow, or a frame
-    return [
-        str(int(name) if isinstance(name, float) and name.is_integer() else name)
-        for name in (names.tolist() if isinstance(names, pd.Index) else names)
-    ]
 
 
 def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:

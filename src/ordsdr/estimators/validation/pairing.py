@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from ordsdr.core.data.containers import is_lazy
 from ordsdr.errors import FitWarning, InputError, warn
-from ordsdr.estimators.validation.containers import is_lazy
 
 _ONE_FRAME = "Take X and y from one frame, or give both the same index of unique labels."
 

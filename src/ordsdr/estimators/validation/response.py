@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.sample import distinct, is_whole
 from ordsdr.core.data.survival import Survival
 from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
 from ordsdr.estimators.validation.columns import holds_numbers
-from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 
 RESPONSES = ("auto", "categorical", "continuous")

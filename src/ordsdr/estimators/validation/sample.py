@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.arrays import Matrix
+from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.sample import (
     Sample,
     are_classes,
@@ -16,8 +17,8 @@ from ordsdr.core.data.sample import (
     require_enough_rows,
 )
 from ordsdr.core.data.survival import deviance_residuals
+from ordsdr.core.data.weights import check_weights
 from ordsdr.errors import TARGET, InputError, Phrase, Setting
-from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.estimators.validation.response import (
     check_response,
@@ -48,6 +49,7 @@ def check_chunk(
     else:
         values, labels = check_response(y, n_rows, response)
         chunk = Sample(X, values, labels, levels=None if labels is None else declared_levels(y))
+    check_choice("weighting", weighting, WEIGHTINGS)
     weights = check_weights(sample_weight, n_rows, weighting)
     if weights is None:
         return chunk
@@ -110,31 +112,3 @@ def require_ordered(responses: list[Sample], method: str) -> None:
 def numbers_may_be_classes(response: str, slice_edges: ArrayLike | None) -> bool:
     """Say whether the user has left it open how a numeric y is read."""
     return response == "auto" and slice_edges is None
-
-
-def check_weights(
-    sample_weight: ArrayLike | None, n_rows: int, weighting: str = "relative"
-) -> FloatArray | None:
-    """Return one finite, non-negative weight a row."""
-    check_choice("weighting", weighting, WEIGHTINGS)
-    if sample_weight is None:
-        return None
-    name, weights = Setting("sample_weight"), np.asarray(on_host(sample_weight), dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise InputError(
-            name, f" has shape {weights.shape}, but X has {n_rows} rows. Give one a row."
-        )
-    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
-        row = valid.argmin()
-        raise InputError(name, f" is {weights[row]} in row {row}. Use finite weights of 0 or more.")
-    if weighting == "counts" and not (valid := (weights % 1 == 0) & (weights <= 2**53)).all():
-        row = valid.argmin()
-        raise InputError(
-            f"The count in row {row} is {weights[row]}, which is no number of rows. Use whole "
-            "numbers, or ",
-            Phrase("weighting='relative'", "--weights"),
-            ".",
-        )
-    return weights

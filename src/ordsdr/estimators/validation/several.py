@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.errors import TARGET, InputError, Setting
-from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import check_slices
 
 # Two continuous responses get 3 x 3 cells unless a count is given.

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from ordsdr.core.data.arrays import IntArray, Matrix
+from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.weights import check_weights
 from ordsdr.core.selection.folds import Folds, given_folds, make_folds
 from ordsdr.errors import InputError
-from ordsdr.estimators.validation.containers import on_host
 from ordsdr.estimators.validation.parameters import invalid, is_count
-from ordsdr.estimators.validation.sample import check_weights
 
 
 def check_groups(groups: Any, n_rows: int, sample_weight: ArrayLike | None) -> IntArray | None:

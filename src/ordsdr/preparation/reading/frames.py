@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from array_api_compat import is_array_api_obj
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.matrices import to_host
+from ordsdr.core.data.containers import on_host, require_in_memory
 from ordsdr.errors import InputError
 from ordsdr.preparation.reading.text import Text, factorize, label, make_text, to_days
 
@@ -109,10 +108,9 @@ class _Polars(Frame):
 
 def as_frame(X: Any) -> Frame:
     """Wrap a table of any kind that is in memory."""
-    if hasattr(X, "__dask_graph__") or hasattr(X, "collect"):
-        raise InputError("X is lazy, and its rows are needed in memory. Compute or collect it.")
+    require_in_memory(X)
     if isinstance(X, pd.DataFrame):
-        names, dtypes = _names(X.columns.tolist()), set(X.dtypes)
+        names, dtypes = _names(X), set(X.dtypes)
         if X.size and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return Frame(_checked(X.sparse.to_coo()), names, X.index)
         return _Pandas(X.infer_objects() if np.dtype(object) in dtypes else X, names, X.index)
@@ -120,8 +118,8 @@ def as_frame(X: Any) -> Frame:
         import polars as pl
 
         X = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
-        return _Polars(X, _names(X.columns), pd.RangeIndex(X.height))
-    X = _checked(X)
+        return _Polars(X, _names(X), pd.RangeIndex(X.height))
+    X = _checked(on_host(X))
     index = pd.RangeIndex(X.shape[0])
     if X.dtype.kind in "biuf":
         return Frame(X, None, index)
@@ -133,8 +131,17 @@ def elapsed_days(values: NDArray[Any]) -> FloatArray:
     return values / _DAY if values.dtype.kind == "m" else to_days(values)
 
 
-def _names(names: list[Any]) -> NDArray[np.object_]:
-    return np.array([name if type(name) is str else label(name) for name in names], dtype=object)
+def column_labels(X: Any) -> list[str] | None:
+    """Return a frame's column names as text, numbers such as wavelengths too; None for an array."""
+    if not hasattr(X, "columns"):
+        return None
+    names = X.column_names if hasattr(type(X), "column_names") else X.columns  # Arrow, or a frame
+    names = names.tolist() if isinstance(names, pd.Index) else names
+    return [name if type(name) is str else label(name) for name in names]
+
+
+def _names(X: Any) -> NDArray[np.object_]:
+    return np.array(column_labels(X), dtype=object)
 
 
 def _checked(X: Any) -> Any:
@@ -148,8 +155,6 @@ def _checked(X: Any) -> Any:
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
         X = np.array(X, dtype=object)
-    elif is_array_api_obj(X) and not isinstance(X, np.ndarray):
-        X = to_host(X)
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
         return X
     return np.asarray(check_array(X, dtype=None, ensure_all_finite=False))
