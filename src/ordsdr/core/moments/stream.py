@@ -26,12 +26,12 @@ from ordsdr.core.data.sample import (
     numeric_response,
     require_enough_rows,
 )
-from ordsdr.core.data.slicing import SlicePlan, quantile_edges, slice_codes, slice_sample
+from ordsdr.core.data.slicing import SlicePlan, Slicing, quantile_edges, slice_codes, slice_sample
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import SliceMoments, regroup
 from ordsdr.core.moments.tails import Tails
 from ordsdr.core.moments.trend import Trend, merge_trends, trend_of
-from ordsdr.core.pipeline import SlicedData, require_room
+from ordsdr.core.pipeline import SlicedData, read_rows, read_slices, require_room
 from ordsdr.errors import InputError
 
 Kind: TypeAlias = Literal["classes", "whole", "continuous"]
@@ -248,23 +248,37 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     )
 
 
-def cells_of(data: SlicedData, chunk: Sample, plan: SlicePlan, undecided: bool) -> Cells | None:
+def read_whole_numbers(sample: Sample, plan: SlicePlan) -> SlicedData:
+    """Read rows as ``read_rows`` does, but where y has few values keep a cell for each.
+
+    More rows may yet show that whole numbers which share a slice are classes.
+    """
+    (values, cells), p = distinct(sample.y, whole=True), sample.X.shape[1]
+    if len(values) > min(_most_cells("continuous", plan, p), MOST_KEPT_NUMBERS / p**2):
+        return read_rows(sample, plan)
+    slicing, codes = slice_sample(sample, plan)
+    data = read_slices(sample, Slicing(values, None), cells)
+    assert slicing.edges is not None
+    groups = [slice_codes(values, slicing.edges)]
+    moments = data.moments and regroup([data.moments], groups, len(slicing))
+    return replace(data, slicing=slicing, moments=moments, codes=codes, cells=data.moments)
+
+
+def cells_of(data: SlicedData, chunk: Sample, plan: SlicePlan) -> Cells | None:
     """Return the summary of a plain fit, if it kept its moments, so that more rows can follow.
 
-    ``chunk`` holds the response and weights as given; ``undecided`` numbers may be classes.
+    ``chunk`` holds the response and weights as they were given.
     """
     moments, slicing, sample = data.moments, data.slicing, data.sample
     if moments is None or sample is None or not isinstance(moments.covariances, np.ndarray):
         return None
     if sample.survival is not None:
         return None
-    if undecided and sample.labels is None and is_whole(sample.y):
-        n_values = len(distinct(sample.y, whole=True)[0])
-        if n_values <= _most_cells("continuous", plan, moments.n_features):
-            return summarise(chunk, plan, undecided)  # more rows may show these to be classes
     kind: Kind = "whole" if chunk.labels is None else "classes"
     keys, edges, given = slicing.labels, None, chunk.weights
-    if keys is None:
+    if data.cells is not None:
+        moments, keys = data.cells, distinct(chunk.y, whole=True)[0]
+    elif keys is None:
         assert slicing.edges is not None
         kind, keys, edges = "continuous", np.append(slicing.edges, sample.y.max()), plan.edges
         if edges is None:
@@ -272,7 +286,7 @@ def cells_of(data: SlicedData, chunk: Sample, plan: SlicePlan, undecided: bool) 
     if given is not None:
         moments = replace(moments, counts=moments.counts * (given.sum() / moments.size))
     trend = None if kind == "classes" else _trend(sample, given, plan)
-    first, n = keys[slicing.first], len(sample.y)
+    first, n = keys[slicing.first] if data.cells is None else chunk.y[0], len(sample.y)
     return Cells(
         keys,
         moments,

@@ -15,10 +15,17 @@ from sklearn.utils import Tags
 
 from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.containers import is_lazy
-from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.sample import Sample, is_whole
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.sliced import SliceMoments
-from ordsdr.core.moments.stream import Cells, cells_of, combine, slice_cells, summarise
+from ordsdr.core.moments.stream import (
+    Cells,
+    cells_of,
+    combine,
+    read_whole_numbers,
+    slice_cells,
+    summarise,
+)
 from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.distributed import (
@@ -65,9 +72,14 @@ class MomentReduction(LinearReduction):
         tags.input_tags.sparse = True
         return tags
 
-    def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
+    def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         undecided = numbers_may_be_classes(self.response, self.slice_edges)
-        cells = cells_of(data, chunk, settings.slices, undecided)
+        if undecided and sample.labels is None and is_whole(sample.y):
+            return read_whole_numbers(sample, settings.slices)
+        return super()._read(sample, settings)
+
+    def _remember(self, data: SlicedData, chunk: Sample, settings: Settings) -> None:
+        cells = cells_of(data, chunk, settings.slices)
         if cells is not None:
             self._cells = cells
 

@@ -41,7 +41,7 @@ class SSDR(MomentReduction):
         ``"mry"``, ``"oas"``, ``"ledoit_wolf"``, or an estimator from :mod:`sklearn.covariance`.
     penalty : float, sequence, dict or None, default=None
         The strength of ``"ridge"`` and ``"mry"``, on the scale of the (standardised) variances:
-        one number, one for each class in sorted order, or a dict by class. None chooses each
+        one number, one for each of ``labels_``, or a dict by class. None chooses each
         from the training rows.
     penalty_form : {"simple", "qda", "qda_standardized"}, default="simple"
         What ``"mry"`` penalises: the entries of the precision P, or also those of P times the
