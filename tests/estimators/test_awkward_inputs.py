@@ -331,7 +331,7 @@ def test_a_gap_in_x_names_its_column(Method, data, bad):
         (lambda X, y: (X, ["a", 1] * 150), "mixes types"),
         (lambda X, y: (X[:0], y[:0]), "0 sample"),
         (lambda X, y: (X, y[1:]), "300 rows and y has 299"),
-        (lambda X, y: (X * 0, y), "columns are constant"),
+        (lambda X, y: (X * 0, y), "columns of X are constant"),
         (lambda X, y: (pd.DataFrame(X).assign(site="north"), y), "'site' of X is not numeric"),
         (lambda X, y: (np.ma.masked_greater(X, 2), y), "NaN"),
     ],
