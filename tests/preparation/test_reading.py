@@ -62,6 +62,16 @@ def test_a_new_table_is_read_as_the_training_table_was():
     assert_allclose(preparer.transform(new), [[0, 1, 0, 1.5], [*[1 / 3] * 3, X["x"].mean()]])
 
 
+@pytest.mark.parametrize(
+    ("trained", "new"),
+    [([False, True], [False, True]), ([2**60, 2**60 + 1],) * 2, (["01", "02"], [1, 2])],
+)
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_levels_are_recognised_when_they_come_back_as_numbers(trained, new, frame):
+    preparer = Preparer().fit(pd.DataFrame({"k": pd.Categorical(trained * 9)}))
+    assert_array_equal(preparer.transform(frame({"k": new})), [[0], [1]])
+
+
 def test_numbers_in_text_are_numbers_and_a_value_below_detection_is_low():
     cells = ["<LOD", "ND", "<0.5", ">9", "---", "$1,000.5", *map(str, range(2, 2000, 100))]
     values = prepared({"x": cells})["x"]

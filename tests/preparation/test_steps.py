@@ -58,6 +58,7 @@ def test_honest_heavy_tails_keep_their_values(rng):
         rng.lognormal(0, 2, shape),
         rng.lognormal(size=shape) * (rng.random(shape) < 0.1),
         rng.poisson(0.1, shape),
+        rng.choice([0, 1, 6, 9], shape, p=[0.7, 0.28, 0.01, 0.01]),
         rng.random(shape) < 0.01,
     ):
         with held_warnings():
@@ -188,6 +189,12 @@ def test_adjusting_leaves_the_residuals_of_weighted_least_squares(batches, rng):
     with pytest.warns(FitWarning, match="'9' in the covariate 'batch'"):
         new = preparer.transform(X.assign(batch=9, age=np.average(age[:60], 0, weights[:60])))
     assert_allclose(new, genes, atol=0.2)
+
+
+def test_a_sparse_matrix_is_adjusted_as_a_dense_one(counts):
+    X, preparer = np.c_[counts, np.arange(120) % 3], Preparer(counts="log", adjust=[-1])
+    expected = preparer.fit_transform(X)
+    assert_allclose(preparer.fit(sparse.csr_array(X)).transform(sparse.csr_array(X)), expected)
 
 
 def test_a_covariate_of_one_level_changes_nothing(rng):

@@ -91,9 +91,9 @@ class Preparation:
             needed[self.layout.numeric[self.log_counts.columns]] = True
         return needed
 
-    def read(self, X: Any, reader: str = "Preparer") -> Columns:
+    def read(self, X: Any) -> Columns:
         """Read a new table, matching its columns by name."""
-        return read_like(X, self.layout, self.needed, reader)
+        return read_like(X, self.layout, self.needed)
 
     def apply(self, columns: Columns) -> Matrix:
         """Return the prepared rows in float64, without a copy if nothing needs work."""

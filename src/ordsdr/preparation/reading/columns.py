@@ -110,7 +110,8 @@ class Columns:
         """Return a column of numbers or dates."""
         if position in self.others:
             return self.others[position]
-        return self.numbers[:, np.searchsorted(self.layout.numeric, position)]
+        column = self.numbers[:, [np.searchsorted(self.layout.numeric, position)]]
+        return (column.toarray() if sparse.issparse(column) else column)[:, 0]
 
     def text(self, position: int) -> Text:
         """Return a column as levels, also if it holds numbers."""

@@ -35,8 +35,8 @@ class Frame:
         return self._floats(self.data if is_all else self._select(positions))
 
     def column(self, position: int) -> Text | NDArray[Any]:
-        """Return a column that is not numeric: text, ``datetime64`` or ``timedelta64``."""
-        raise NotImplementedError
+        """Return a column as text, unless it is ``datetime64`` or ``timedelta64``."""
+        return factorize(self.data[:, position])
 
     def _select(self, positions: IntArray) -> Any:
         return self.data[:, positions]

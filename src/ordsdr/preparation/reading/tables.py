@@ -34,15 +34,15 @@ def read_columns(X: Any) -> Columns:
     return columns
 
 
-def read_like(X: Any, layout: Layout, needed: NDArray[np.bool_], reader: str) -> Columns:
+def read_like(X: Any, layout: Layout, needed: NDArray[np.bool_]) -> Columns:
     """Read new rows as the training table was read. Only the ``needed`` columns must be there."""
     frame = as_frame(X)
-    places = _match(frame, layout, needed, reader)
+    places = _match(frame, layout, needed)
     if sparse.issparse(frame.data) and len(layout.numeric) < len(places):
         frame = replace(frame, data=frame.data.toarray())
     elif layout.names is not None and not sparse.issparse(frame.data):
         places = np.where(needed, places, _ABSENT)
-    unread = (places != _ABSENT) & ~frame.is_numeric()[places]
+    unread = (places != _ABSENT) & ~(frame.is_numeric()[places] & (layout.kinds == Kind.NUMBER))
     raw = {j: frame.column(int(places[j])) for j in np.flatnonzero(unread).tolist()}
     return _convert(frame, layout, places, raw)
 
@@ -59,13 +59,13 @@ def _kind_of(column: Text | NDArray[Any]) -> Kind:
     return Kind.LEVELS
 
 
-def _match(frame: Frame, layout: Layout, needed: NDArray[np.bool_], reader: str) -> IntArray:
+def _match(frame: Frame, layout: Layout, needed: NDArray[np.bool_]) -> IntArray:
     """Find each training column in a new table: by name, or by position if either has none."""
     found, wanted = frame.data.shape[1], len(layout.kinds)
     if frame.names is None or layout.names is None or np.array_equal(frame.names, layout.names):
         if found != wanted:
             raise InputError(
-                f"X has {found} features, but {reader} is expecting {wanted} features as input."
+                f"X has {found} features, but Preparer is expecting {wanted} features as input."
             )
         return np.arange(wanted)
     place = {name: j for j, name in enumerate(frame.names)}
@@ -84,14 +84,13 @@ def _match(frame: Frame, layout: Layout, needed: NDArray[np.bool_], reader: str)
 
 
 def _convert(frame: Frame, layout: Layout, places: IntArray, raw: dict[int, Any]) -> Columns:
-    """Give each column its kind. ``raw`` has those that the frame does not hold as numbers."""
+    """Give each column its kind. ``raw`` has all but the numbers that are typed as such."""
     is_typed = places != _ABSENT
     is_typed[list(raw)] = False
 
     def read(j: int) -> Any:
-        if is_typed[j]:
-            return _as_kind(frame.numbers(places[[j]])[:, 0], j, layout, frame)
-        return _as_kind(raw.get(j, np.full(len(frame.index), np.nan)), j, layout, frame)
+        absent = Text(np.full(len(frame.index), -1), np.empty(0, dtype=object))
+        return _as_kind(raw.get(j, absent), j, layout, frame)
 
     typed = is_typed[layout.numeric]
     numbers = frame.numbers(places[layout.numeric[typed]])
@@ -109,8 +108,8 @@ def _convert(frame: Frame, layout: Layout, places: IntArray, raw: dict[int, Any]
 def _as_kind(column: Any, j: int, layout: Layout, frame: Frame) -> Text | FloatArray:
     kind = layout.kinds[j]
     if not isinstance(column, Text):
-        if kind != Kind.LEVELS and (column.dtype.kind != "f" or np.isnan(column).all()):
-            return column if column.dtype.kind == "f" else elapsed_days(column)
+        if kind != Kind.LEVELS:
+            return elapsed_days(column)
         column = texts.factorize(column)
     if kind == Kind.LEVELS:
         return column

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ordsdr.core.data.arrays import IntArray, Matrix
-from ordsdr.errors import InputError
+from ordsdr.errors import InputError, Setting
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class LogCounts:
     def apply(self, X: Matrix) -> Matrix:
         """Return the logs: in place if X is dense, and with the same zeros if it is sparse."""
         if sparse.issparse(X):
-            _require_counts(X.data.min(initial=0.0))
+            if X.data.min(initial=0.0) < 0:
+                raise InputError("The sparse matrix was to hold counts, but has negative values.")
             data = np.repeat(self._factors(X.sum(axis=1)), np.diff(X.indptr))
             data *= X.data
             return sparse.csr_array((np.log1p(data, out=data), X.indices, X.indptr), X.shape)
@@ -54,7 +55,8 @@ class LogCounts:
 
 def learn_log_counts(X: Matrix, columns: IntArray, centred: bool, fewest_rows: int) -> LogCounts:
     """Learn the scaling for ``columns``, which hold no negative value."""
-    _require_counts(0.0 if len(columns) else -1.0)
+    if not len(columns):
+        raise InputError(Setting("counts"), " needs numeric columns that are never negative.")
     if sparse.issparse(X):
         values, totals = X.data, X.sum(axis=1)
         n_seen = np.bincount(X.indices[values > 0], minlength=X.shape[1])
@@ -69,8 +71,3 @@ def learn_log_counts(X: Matrix, columns: IntArray, centred: bool, fewest_rows: i
 
 def _part(X: Matrix, columns: IntArray) -> Matrix:
     return X if len(columns) == X.shape[1] else X[:, columns]
-
-
-def _require_counts(least: float) -> None:
-    if least < 0:
-        raise InputError("The table was to be read as counts, but it has negative values.")

@@ -135,7 +135,7 @@ def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
 
 def _retyped(level: str) -> str:
     """Reduce a level to what stays the same when it is typed or exported again."""
-    return level.casefold().removesuffix(".0").rstrip(".")
+    return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")
 
 
 def _texts(texts: list[str]) -> NDArray[np.object_]:

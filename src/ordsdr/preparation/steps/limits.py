@@ -20,6 +20,8 @@ _TAIL_CELLS = 20
 # For a normal column the least factor comes to about ten standard deviations, at any size.
 _LEAST_FACTOR, _MOST_FACTOR = 3.0, 100.0
 _FEW_CELLS = 30
+# Where most cells are 0 and the rest mostly 1, a 9 is still an honest count.
+_MOSTLY_TIED_FACTOR = 10.0
 _SKEWED = 1.0
 _TILE_WIDTH = 512
 
@@ -57,6 +59,7 @@ class Limits:
         np.copyto(X, np.nan, where=self.is_gross(X))
         return X
 
+    @np.errstate(over="ignore")
     def widened(self, factor: float) -> "Limits":
         """Return limits that are so many times as far apart."""
         margin = (factor - 1) / 2 * np.nan_to_num(self.upper - self.lower, posinf=0.0)
@@ -91,6 +94,7 @@ def extent_of(X: Matrix) -> Extent:
     return Extent(low, high, np.isnan(X.max(axis=0, initial=0.0)))
 
 
+@np.errstate(over="ignore")  # a limit may be infinite
 def survey(X: Matrix, extent: Extent, weights: FloatArray | None = None) -> Survey:
     """Learn the limits from the moments, and sort only the columns with a far value."""
     if sparse.issparse(X):
@@ -175,6 +179,7 @@ def _sound_range(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
     # Each further k is one more chance of a false alarm, and must jump by one more such mean.
     jumps = tail_index * (1 + (_TAIL_JUMPS - 1) / k.clip(1))
     factors = np.exp(np.minimum(jumps, np.log(_MOST_FACTOR)))
-    radii = np.maximum(factors, _least_factor(n_off)[:, None]) * farthest[:, k]
+    least = np.maximum(_least_factor(n_off), _MOSTLY_TIED_FACTOR * (n_off < n_filled / 2))
+    radii = np.maximum(factors, least[:, None]) * farthest[:, k]
     n_gross = (k * (k <= most_gross) * (farthest[:, k - 1] > radii)).max(axis=1)
     return median, radii[each, n_gross]
