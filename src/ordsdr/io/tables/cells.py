@@ -22,6 +22,7 @@ FLAGS = {"true": 1.0, "false": 0.0}
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _BELOW_LIMIT = re.compile(r"(?i)[<≤]=? ?([0-9.,]+(e-?[0-9]+)?|l?lo[dq]|m?dl|rl)|b(dl|l[dq]|lo[dq])")
+_LEDGER_MINUS = re.compile(r"^\(([0-9.,]+)\)$|^([0-9.,]+)-$")  # (1.5) and 1.5- are -1.5.
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")
 _NEEDS_CLEANING = r"[^ -~]|^[ ']| $|  "
 
@@ -78,7 +79,7 @@ def to_number(text: str, decimal: str, unit: str = "") -> float | None:
         if any(unicodedata.category(character) == "No" for character in text):
             return None  # Normalising would turn ten squared into 102.
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    text = text.lower()
+    text = _LEDGER_MINUS.sub(r"-\1\2", text.lower()) if text[-1:] in ")-" else text.lower()
     if _NUMBER[decimal].fullmatch(text):
         return float(text.translate(_TO_PYTHON[decimal]))
     return float(text) if text in ("inf", "+inf", "-inf", "infinity", "-infinity") else None

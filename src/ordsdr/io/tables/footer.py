@@ -38,7 +38,7 @@ def find_footer(rows: Sequence[Row], decimal: str, is_whole: bool) -> tuple[int,
     rows = [clean_row(row[:_SEARCHED_COLUMNS]) for row in rows[-SEARCHED_ROWS:]]
     fullest = max((len(_filled(row)) for row in rows), default=0)
     doubtful = len(rows)
-    while doubtful and (_statistic(rows[doubtful - 1]) or _is_words(rows[doubtful - 1], fullest)):
+    while doubtful and may_be_footer(rows[doubtful - 1], fullest):
         doubtful -= 1
     data, end = [row for row in rows[:doubtful] if any(row)], len(rows)
     while data and end > doubtful:
@@ -55,6 +55,13 @@ def find_footer(rows: Sequence[Row], decimal: str, is_whole: bool) -> tuple[int,
         f"Skipped {counted(len(texts), 'row')} below the data, from {quoted(t)}." for t in texts
     ]
     return len(rows) - end, notes[:1]
+
+
+def may_be_footer(row: Row, width: int = _SEARCHED_COLUMNS + 1) -> bool:
+    """Tell whether a row opens like a total, or has no number and fills under ``width`` cells."""
+    cells = list(filter(None, clean_row(row[:_SEARCHED_COLUMNS])))
+    has_number = any(is_number(cell) or is_below_limit(cell) for cell in cells)
+    return bool(_statistic(cells)) or (len(cells) < width and not has_number)
 
 
 def _filled(row: Row) -> dict[int, str]:
@@ -84,11 +91,6 @@ def _summarises(row: Row, data: Sequence[Row], decimal: str) -> bool:
         if value is not None and not is_gap(cell) and len(numbers) > 1:
             agree.append(np.isclose(value, statistic(numbers), 0.01, 0.05 * numbers.std()))
     return 2 * sum(agree) > len(agree)
-
-
-def _is_words(row: Row, fullest: int) -> bool:
-    cells = _filled(row).values()
-    return len(cells) < fullest and not any(is_number(c) or is_below_limit(c) for c in cells)
 
 
 def _is_footnote(row: Row, data: Sequence[Row]) -> bool:

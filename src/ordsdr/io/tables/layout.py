@@ -98,6 +98,8 @@ class _FirstRows:
 
     def is_units(self, index: int) -> bool:
         numbers, words = self.count(index)
+        if set("".join(self.cells.get(index, []))) == {"-"}:
+            return True
         if numbers or not words:
             return False
         return words > 1 or sum(not is_gap(cell) for cell in self.cells[index]) == 1

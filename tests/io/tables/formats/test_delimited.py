@@ -68,6 +68,7 @@ SAVED = {
     "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "group names": lambda text: "About,About,Size,Size,Size,Outcome\n" + text,
     "units row": lambda text: below_header(text, ",,cm,g,g,"),
+    "dashes for units": lambda text: below_header(text, ",,-,-,-,"),
     "units in cells": lambda text: re.sub(r",(\d\d\.\d+),", r",\1 cm,", text),
     "empty rows": lambda text: text.replace("\nP030", "\n\n,,,,,\nP030") + ",,,,,\n\n",
     "totals": lambda text: text + "Total,,1800,180000,0,\n",
@@ -98,8 +99,10 @@ def test_any_text_that_the_csv_module_writes_comes_back(batch_rows, cells_of):
     assert cells.rows == list(range(2, 302))
 
 
-def test_a_quote_inside_a_cell_is_text(cells_of):
-    assert cells_of('x,pot\n1,5" clay\n2,big\n3,7"\n').labels("pot") == ['5" clay', "big", '7"']
+@pytest.mark.parametrize("other", ["big", '"big"'])
+def test_a_quote_inside_a_cell_is_text(other, cells_of):
+    cells = cells_of(f'x,pot\n1,5" clay\n2,{other}\n3,7"\n')
+    assert cells.labels("pot") == ['5" clay', "big", '7"']
 
 
 def test_short_rows_are_padded_and_blank_rows_keep_their_numbers(cells_of):
@@ -170,6 +173,10 @@ def test_an_empty_marker_makes_NA_a_label_but_never_a_number(cells_of):
 
 def test_a_first_row_below_the_detection_limit_is_no_row_of_units(cells_of):
     assert cells_of("id,a,b\ns1,<LOD,<0.5\ns2,1.5,2\ns3,2.5,3\ns4,1,1\n").rows == [2, 3, 4, 5]
+
+
+def test_negative_numbers_as_ledgers_write_them(cells_of):
+    assert cells_of("x,k\n1.5,a\n(2.5),b\n3.5-,a\n").numbers("x").tolist() == [1.5, -2.5, -3.5]
 
 
 BROKEN = {
