@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from ordsdr.detection import BELOW_LIMIT
+
 # fmt: off
 MISSING = frozenset({
     "", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N",
@@ -21,7 +23,6 @@ FLAGS = {"true": 1.0, "false": 0.0}
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_BELOW_LIMIT = re.compile(r"(?i)[<≤]=? ?([0-9.,]+(e-?[0-9]+)?|l?lo[dq]|m?dl|rl)|b(dl|l[dq]|lo[dq])")
 _LEDGER_MINUS = re.compile(r"^\(([0-9.,]+)\)$|^([0-9.,]+)-$")  # (1.5) and 1.5- are -1.5.
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")
 _NEEDS_CLEANING = r"[^ -~]|^[ ']| $|  "
@@ -92,7 +93,8 @@ def is_gap(text: str) -> bool:
 
 def is_below_limit(text: str) -> bool:
     """Tell whether cleaned text is a value below a detection limit: ``<LOD`` or ``<0.5``."""
-    return bool(_BELOW_LIMIT.fullmatch(text))
+    is_bound = text.startswith(("<", "≤")) and is_number(text.lstrip("<≤= "))
+    return is_bound or bool(BELOW_LIMIT.fullmatch(text))
 
 
 def is_number(text: str) -> bool:
