@@ -31,8 +31,7 @@ class MatrixTable(Table):
         self.needs_labels = not self.annotations
         self.is_sparse, self.is_large = not isinstance(matrix, np.ndarray), False
         first = self._dense(matrix[: head_rows(len(self.names))]).tolist()
-        self.head = {name: cells[: len(first)] for name, cells in samples.head.items()}
-        self.head |= head_of(list(self._features), first)
+        self.head = samples.head | head_of(list(self._features), first)
 
     def sparse(self, names: Sequence[str]) -> Any:
         columns = [self._features[name] for name in names]

@@ -22,7 +22,7 @@ Reader = Callable[[StoredFile, ReadOptions], Table]
 
 # How each format starts, once unpacked. Any other file is taken for delimited text.
 _READERS: dict[bytes, Reader] = {
-    rb"PAR1": read_parquet,
+    rb"PAR1(?![\t\n\r -~]{4})": read_parquet,
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": statistical.read_stata,
     rb"\$FL[23]": statistical.read_spss,
@@ -40,7 +40,7 @@ _NOT_READ = {
     rb"MATLAB \d": "a MATLAB file",
     rb"\x93NUMPY": "a NumPy file",
     rb"\x80[\x02-\x05]": "a Python pickle",
-    rb"ARROW1|FEA1": "an Arrow or Feather file",
+    rb"(ARROW1|FEA1)\x00": "an Arrow or Feather file",
     rb"SQLite format": "an SQLite database",
     rb"(?s).{40}ASCII SPSS PORT": "an SPSS portable file",
     rb"\^(DATABASE|SERIES|PLATFORM|SAMPLE) =": "a GEO SOFT file, not a series matrix",
@@ -48,7 +48,7 @@ _NOT_READ = {
     rb'\s*(\{\s*"|\[\s*[\[{])': "a JSON file",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "an XML or HTML file",
     rb"%PDF": "a PDF file",
-    rb"(?s).{257}ustar": "a tar archive",
+    rb"(?s).{257}ustar *\x00": "a tar archive",
     rb"7z\xbc\xaf|Rar!": "a 7z or RAR archive",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
 }

@@ -179,6 +179,11 @@ def test_negative_numbers_as_ledgers_write_them(cells_of):
     assert cells_of("x,k\n1.5,a\n(2.5),b\n3.5-,a\n").numbers("x").tolist() == [1.5, -2.5, -3.5]
 
 
+@pytest.mark.parametrize("name", ["PAR1", "FEA1", "x" * 256 + "mustard"], ids=range(3))
+def test_a_name_that_resembles_a_signature_is_only_a_name(name, cells_of):
+    assert cells_of(f"{name},kind\n1,a\n2,b\n").names == [name, "kind"]
+
+
 BROKEN = {
     "it is empty": b"",
     "no rows of data": b"x,kind\n",
