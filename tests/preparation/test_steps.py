@@ -191,6 +191,15 @@ def test_adjusting_leaves_the_residuals_of_weighted_least_squares(batches, rng):
     assert_allclose(new, genes, atol=0.2)
 
 
+def test_a_gap_takes_no_part_in_its_batchs_effect_and_is_typical_afterwards(rng):
+    batch = np.arange(200) % 2
+    X = pd.DataFrame({"x": rng.normal(size=200) + 10 * batch, "batch": batch})
+    X.loc[:60:2, "x"] = np.nan
+    by_batch = X.groupby("batch")["x"]
+    expected = (X["x"] - by_batch.transform("mean")).fillna(0) + by_batch.mean().mean()
+    assert_allclose(Preparer(adjust="batch").fit_transform(X)[:, 0], expected)
+
+
 def test_a_sparse_matrix_is_adjusted_as_a_dense_one(counts):
     X, preparer = np.c_[counts, np.arange(120) % 3], Preparer(counts="log", adjust=[-1])
     expected = preparer.fit_transform(X)

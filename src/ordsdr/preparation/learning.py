@@ -18,6 +18,8 @@ from ordsdr.preparation.steps.limits import Limits, extent_of, survey, unlimited
 from ordsdr.preparation.steps.normal_scores import learn_normal_scores
 
 _FEWEST_IN_BATCH = 3
+# So many gross cells in one column may be a real group of rows, which an indicator keeps.
+_FEWEST_IN_CLUSTER = 4
 _MOST_NUMBERED_BATCHES = 12
 
 
@@ -49,31 +51,11 @@ def learn_preparation(
     if options.skew != "keep" or options.counts == "clr" or len(covariates):
         columns = columns.stored(is_sparse=False)
     repeats = weights if options.weighting == "counts" else None
-    fewest = fewest_rows(columns.shape[0] if repeats is None else repeats.sum())
+    fewest = _fewest_rows(columns.shape[0] if repeats is None else repeats.sum())
 
     preparation, X = _learn_numbers(columns, options, weights, fewest)
     weights = np.ones(columns.shape[0]) if weights is None else weights
-    codings, left_out, is_identifier = [], {}, options.identifiers(columns.layout)
-    for j in sorted({*columns.others, *covariates.tolist()}):
-        coding: levels.LevelCoding | DateCoding | None = None
-        if is_identifier[j] and j not in covariates:
-            continue
-        if columns.layout.kinds[j] >= Kind.DATE:
-            coding = learn_dates(j, columns.values(j), fewest)
-        elif j in covariates:
-            coding = _learn_batches(columns, j, repeats, fewest)
-        else:
-            text = columns.text(j)
-            counts = text.counts(repeats)
-            frequent = levels.frequent_levels(text, counts, fewest)
-            if text.ordered:
-                coding = levels.learn_ranks(j, text, counts, fewest)
-            elif y is not None and len(frequent) > levels.MANY_LEVELS:
-                coding, left_out[j] = levels.learn_means(j, text, frequent, y, weights)
-            else:
-                coding = levels.learn_indicators(j, text, counts, fewest)
-        if coding and (len(coding.suffixes) or j in covariates):
-            codings.append(coding)
+    codings, left_out = _learn_codings(columns, options, weights, y, fewest)
     if codings:
         is_coded = np.isin(columns.layout.numeric, [coding.source for coding in codings])
         kept, filled, marked = (
@@ -97,7 +79,7 @@ def learn_preparation(
     return preparation, X
 
 
-def fewest_rows(n_rows: float) -> int:
+def _fewest_rows(n_rows: float) -> int:
     """Return how many rows make a level or an indicator: five, and down to two in a small table.
 
     Fewer would fit noise, and would single people out in a saved model.
@@ -109,14 +91,14 @@ def _learn_numbers(
     columns: Columns, options: Options, weights: FloatArray | None, fewest: int
 ) -> tuple[Preparation, Matrix]:
     """Return the preparation of the numeric columns, and those columns with their gaps unfilled."""
-    measured = options.measurements(columns)
+    measured, covariates = options.measurements(columns), options.covariates(columns.layout)
     counted = options.count_columns(columns) if options.counts else measured[:0]
     limits, messy = _learn_limits(columns, counted, weights)
     X = blanked(columns, limits, copy=bool(options.counts) or options.skew != "keep")
 
     is_kept = np.zeros(X.shape[1], dtype=bool)
     is_kept[measured] = True
-    is_kept |= np.isin(columns.layout.numeric, options.covariates(columns.layout))
+    is_kept |= np.isin(columns.layout.numeric, covariates)
     filled = marked = messy
     if len(messy):
         n_rows, n_gaps = len(X), np.isnan(X)[:, messy].sum(axis=0)
@@ -125,7 +107,7 @@ def _learn_numbers(
         # The more columns have gaps, the more it takes for one pattern to be worth a column.
         enough = max(fewest, min(len(messy) / 10, n_rows / 5))
         filled = messy[n_gaps > 0]
-        marked = messy[(n_gaps >= enough) | (n_gross >= max(fewest, 4))]
+        marked = messy[(n_gaps >= enough) | (n_gross >= max(fewest, _FEWEST_IN_CLUSTER))]
 
     log_counts = normal_scores = None
     if options.counts:
@@ -139,6 +121,8 @@ def _learn_numbers(
         if normal_scores := learn_normal_scores(X, skewed):
             normal_scores.apply(X)
             limits.fill[normal_scores.columns] = 0.0
+    if len(covariates):
+        limits.fill[measured] = np.nan
     kept, filled, marked = np.flatnonzero(is_kept), filled[is_kept[filled]], marked[is_kept[marked]]
     preparation = Preparation(columns.layout, options, limits, kept, filled, marked)
     return replace(preparation, log_counts=log_counts, normal_scores=normal_scores), X
@@ -162,6 +146,37 @@ def _learn_limits(
         X = columns.numbers[:, messy]
         limits = limits.updated(messy, survey(X, extent_of(X), weights).limits)
     return limits.updated(counted, lenient), messy
+
+
+def _learn_codings(
+    columns: Columns, options: Options, weights: FloatArray, y: Any, fewest: int
+) -> tuple[list[levels.LevelCoding | DateCoding], dict[int, FloatArray]]:
+    """Return the codings of text, dates and batches, and the training values of level means."""
+    covariates, is_identifier = (
+        options.covariates(columns.layout),
+        options.identifiers(columns.layout),
+    )
+    repeats = weights if options.weighting == "counts" else None
+    codings, left_out = [], {}
+    for j in sorted({*(j for j in columns.others if not is_identifier[j]), *covariates.tolist()}):
+        coding: levels.LevelCoding | DateCoding | None
+        if columns.layout.kinds[j] >= Kind.DATE:
+            coding = learn_dates(j, columns.values(j), fewest)
+        elif j in covariates:
+            coding = _learn_batches(columns, j, repeats, fewest)
+        else:
+            text = columns.text(j)
+            counts = text.counts(repeats)
+            frequent = levels.frequent_levels(text, counts, fewest)
+            if text.ordered:
+                coding = levels.learn_ranks(j, text, counts, fewest)
+            elif y is not None and len(frequent) > levels.MANY_LEVELS:
+                coding, left_out[j] = levels.learn_means(j, text, frequent, y, weights)
+            else:
+                coding = levels.learn_indicators(j, text, counts, fewest)
+        if coding and (len(coding.suffixes) or j in covariates):
+            codings.append(coding)
+    return codings, left_out
 
 
 def _learn_batches(

@@ -31,7 +31,8 @@ class Preparation:
     layout : Layout
     options : Options
     limits : Limits
-        Its ``fill`` is on the scale that ``log_counts`` and ``normal_scores`` lead to.
+        Its ``fill`` is on the scale that ``log_counts`` and ``normal_scores`` lead to, and is NaN
+        for a column whose gaps ``adjustment`` fills.
     kept, filled, marked : ndarray
         The numeric columns that are passed on, those of them that had gaps or gross cells, and
         those that get an indicator of where.
@@ -150,8 +151,8 @@ def blanked(columns: Columns, limits: Limits, copy: bool) -> Matrix:
     In a sparse matrix a gap is a zero.
     """
     X, needs_work = columns.numbers, limits.affect(columns.extent).any()
+    if not needs_work:
+        return X.copy(order="K") if copy and not sparse.issparse(X) else X
     if not sparse.issparse(X):
-        return limits.blank(X) if needs_work else X.copy(order="K") if copy else X
-    return (
-        sparse.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape) if needs_work else X
-    )
+        return limits.blank(X)
+    return sparse.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape)

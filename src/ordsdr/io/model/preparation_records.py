@@ -73,6 +73,7 @@ PREPARATION_RECORDS = {
             "kept": "int[A]",
             "centre": "float[C]",
             "coefficients": "float[C,A]",
+            "fill": "float[A]",
         },
     ),
 }
