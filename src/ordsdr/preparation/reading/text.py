@@ -9,13 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.detection import BELOW_LIMIT
 
 _NUMBER = re.compile(
     r"([<>≤≥]=?)? ?([+-]?)[$€£]?"
     r"((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)? ?[%€]?"
-)
-_BELOW_LIMIT = re.compile(
-    r"([<≤]=? ?|below )(l?lo[dq]|m?dl|rl)|b(dl|ql|lo?[dq])|n\.?d\.?|not detected"
 )
 _GAP = re.compile(r"#?n/?a|<na>|na[nt]|null|none|missing|[?.*]|-+|#.*[!?]")
 _FLAGS = {"false": 0.0, "true": 1.0}
@@ -85,7 +83,7 @@ def _number(text: str) -> float | None:
         value = float(match[2] + match[3].replace(",", "") + (match[4] or ""))
         is_below = (match[1] or "").startswith(("<", "≤"))
         return None if np.isinf(value) else value - is_below * abs(value) / 2
-    if _BELOW_LIMIT.fullmatch(text):
+    if BELOW_LIMIT.fullmatch(text):
         return -np.inf
     return np.nan if _GAP.fullmatch(text) else _FLAGS.get(text)
 
