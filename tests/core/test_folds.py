@@ -1,6 +1,7 @@
 """Folds depend on the rows' content alone, and are even."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordsdr.core.data.sample import Sample
@@ -71,3 +72,14 @@ def test_thinning_spares_rare_classes_and_keeps_the_totals(rng):
 
     assert_array_equal(np.bincount(strata[kept]), [500, 20])
     assert_allclose(np.bincount(strata[kept], factors), [10_000, 20])
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_repeats_deal_anew_and_every_row_is_traced_to_its_copy(rng, grouped):
+    rows = rng.integers(40, size=100)
+    X, y = rng.normal(size=(40, 3))[rows], rows % 2
+    folds = make_folds(Sample(X, y, np.arange(2)), 4, rows // 3 if grouped else None, repeats=2)
+    assert np.array_equal(folds.sample.X[folds.source], X)
+    held_out = [tuple(rows) for _, rows in folds.splits]
+    assert len(set(held_out)) == 8
+    assert (np.bincount(np.concatenate(held_out)) == 2).all()

@@ -2,13 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, SDRClassifier
 from ordsdr.evaluation.comparison import compare
+from ordsdr.evaluation.peers import peer
+from ordsdr.preparation import Preparer
 
 WINE = load_wine(return_X_y=True)
 
@@ -102,3 +106,66 @@ def test_a_class_that_a_fold_lacks_counts_as_an_error(rng):
     y = np.r_[np.arange(49) % 2, 2]
     X = rng.normal(size=(50, 2)) + 20 * y[:, None]
     assert figures(compare([SIR(1)], X, y))["SIR auto"] == pytest.approx(1 / 50)
+
+
+def test_all_the_columns_are_a_sound_model_of_a_rare_class(shared):
+    table = pd.read_csv(shared / "data/tables/caravan.csv.gz")
+    result = compare([SIR(1)], table.iloc[:, :-1], table["Purchase"], orders="auto")
+    row = result.table.set_index("method").loc["all columns"]
+    assert row["error"] < 0.066  # that of plain LDA
+    assert row["auc"] > 0.71
+    assert row["beats_chance"]
+
+
+def test_pls_reduces_classes_by_their_indicators():
+    X, y = WINE[0], np.array(["b", "c", "a"])[WINE[1]]
+    cv, wrong = StratifiedKFold(3, shuffle=True, random_state=0), 0
+    for train, test in cv.split(X, y):
+        pls = PLSRegression(2).fit(X[train], pd.get_dummies(y[train]))
+        lda = LinearDiscriminantAnalysis("lsqr").fit(pls.transform(X[train]), y[train])
+        wrong += np.sum(lda.predict(pls.transform(X[test])) != y[test])
+    found = figures(compare([PLSRegression(2), peer("pls", True, 2)], X, y, rule="lda", cv=cv))
+    assert found["PLSRegression "] == found["PLS "] == pytest.approx(wrong / len(y))
+
+
+def test_preparation_is_fitted_inside_each_fold(rng):
+    X = pd.DataFrame({"site": rng.choice([*"abc"], 100), "x": rng.normal(size=100)})
+    y = 3 * (X["site"] == "b") + X["x"] + 0.1 * rng.normal(size=100)
+    X.loc[:2, "x"], sizes = np.nan, []
+
+    class Watched(Preparer):
+        def fit_transform(self, X, y=None, sample_weight=None):
+            sizes.append(len(X))
+            return super().fit_transform(X)
+
+    result = compare([make_pipeline(Watched(), SIR(1)), SIR(1, order="f")], X, y, orders="auto")
+    assert result.table["r2"].nlargest(2).min() > 0.95
+    assert sizes == [100] + [80] * 10  # once to deal the rows; then for the model and all columns
+    assert "was skipped" in result.notes[2]
+
+
+def test_every_row_is_predicted_once_a_repeat_and_counts_once(rng):
+    rows = np.r_[np.arange(178), 0, 0, 5]
+    X, y = WINE[0][rows, :2], WINE[1][rows]
+    once, thrice = (compare([SIR(2)], X, y, orders="auto", repeats=r) for r in (1, 3))
+    own = thrice.predictions.query("method == 'SIR'")
+    assert own["row"].tolist() == np.repeat(np.arange(181), 3).tolist()
+    assert np.array_equal(own["observed"], y[own["row"]])
+    assert figures(thrice)["SIR auto"] == pytest.approx(
+        np.mean(own["observed"] != own["predicted"])
+    )
+    assert thrice.table["std_error"].min() == pytest.approx(once.table["std_error"].min(), rel=0.15)
+
+
+def test_concordance_reaches_that_of_the_true_risk(rng):
+    X = rng.normal(size=(400, 4))
+    time, end = rng.exponential(np.exp(-X[:, 0])), rng.exponential(2, 400)
+    y = np.rec.fromarrays([time < end, np.minimum(time, end)], names=["event", "time"])
+    pairs = y.event[:, None] & (y.time[:, None] < y.time)
+    truth = (X[:, :1] > X[:, 0])[pairs].mean()
+    for labels, expected, found in [(y, truth, True), (rng.permutation(y), 0.5, False)]:
+        table = compare([SIR(1), LinearRegression()], X, labels, orders="auto").table[:3]
+        assert table["concordance"].tolist() == pytest.approx(
+            [expected] * 3, abs=0.02 if found else 0.06
+        )
+        assert (table["beats_chance"] == found).all()

@@ -20,7 +20,7 @@ from ordsdr.core.data.weights import check_weights
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.selection.folds import N_FOLDS, thin
 from ordsdr.core.selection.holdout import HeldOutSplit, usable_splits
-from ordsdr.errors import InputError, Setting, held_warnings
+from ordsdr.errors import held_warnings
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.validation.columns import check_rows
 from ordsdr.estimators.validation.pairing import check_aligned
@@ -37,7 +37,6 @@ from ordsdr.evaluation.models import (
     steps_of,
     suited,
 )
-from ordsdr.evaluation.splitting import places_among, repeated
 from ordsdr.preparation import Preparer
 
 MOST_ROWS = 20_000
@@ -70,8 +69,8 @@ class HeldOut:
 
     Attributes
     ----------
-    X, y : array-like
-        As the user gave them.
+    X, y, weights : array-like
+        As the user gave them; the weights are 1 by default.
     sample : Sample
         Their distinct rows, with each one's position in the user's X as ``X``.
     source : ndarray
@@ -86,6 +85,7 @@ class HeldOut:
 
     X: Any
     y: Any
+    weights: FloatArray
     sample: Sample
     source: IntArray
     groups: IntArray | None
@@ -117,22 +117,22 @@ class HeldOut:
         numbers, preparer = _as_numbers(X, preparer)
         sample = check_sample(numbers, first, sample_weight, response, weighting)
         slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
-        codes = check_groups(groups, len(numbers), sample_weight)
+        folds = check_folds(cv, sample, numbers, first, sample_weight, groups, repeats)
         weights = check_weights(sample_weight, len(numbers))
-        used = np.arange(len(numbers)) if weights is None else np.flatnonzero(weights)
-        if not is_count(repeats) or (repeats > 1 and not is_count(cv)):
-            raise InputError(
-                Setting("repeats", repeats), " is not valid. Give a count, with a number of folds."
-            )
-        if not is_count(cv):  # the user's own splits stand as they are, so no copies are merged
-            sample = replace(sample, X=used[:, None].astype(np.float64))
-        folds = check_folds(cv, sample, numbers, first, sample_weight, groups)
-        kept: Any = folds.rows
-        source = np.full(len(numbers), -1)
-        source[used] = places_among(kept, sample, codes)
-        codes = None if codes is None else codes[kept]
-        splits = usable_splits(repeated(folds, codes, repeats), limit * repeats)
-        return cls(X, y, replace(folds.sample, X=used[kept]), source, codes, splits, preparer)
+        weights = np.ones(len(numbers)) if weights is None else weights
+        used, source = np.flatnonzero(weights), np.full(len(numbers), -1)
+        source[used] = folds.source
+        codes = check_groups(groups, len(numbers), sample_weight)
+        return cls(
+            X,
+            y,
+            weights,
+            replace(folds.sample, X=used[folds.rows]),
+            source,
+            None if codes is None else codes[folds.rows],
+            usable_splits(folds, limit * repeats),
+            preparer,
+        )
 
     def rows(self, places: IntArray) -> Any:
         """Return rows of X in the user's own form."""
@@ -215,6 +215,7 @@ class HeldOut:
     def _fit(self, model: Any, places: IntArray) -> Any:
         """Fit a clone step by step, giving each step the weights and groups if it takes them."""
         extras: dict[str, Any] = {}
+        places = places[np.argsort(self.sample.X[places])]  # the user's order of rows
         weights = weights_of(self.sample)[places]
         if self.sample.weighting == "none":  # the copies that were merged are parted again
             places = np.repeat(places, np.ceil(weights).astype(np.intp))

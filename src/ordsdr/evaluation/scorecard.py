@@ -265,12 +265,14 @@ class Scorecard:
             columns["predicted"] = pd.Categorical.from_codes(own.values, truth.labels)
             for label, column in zip(truth.labels, own.probabilities.T, strict=True):
                 columns[f"probability_{label}"] = column
-        source = self.data.source
-        weights = weights_of(truth) * (self.data.sample.size / truth.size)
-        if not np.allclose(weights := weights / np.bincount(source + 1)[truth.X + 1], 1):
-            columns["weight"] = weights
-        rows = pd.DataFrame({"row": np.arange(len(source)), "place": source})
-        return rows.merge(pd.DataFrame(columns), on="place").drop(columns="place")
+        data = self.data
+        # Where rows are thinned or held out repeatedly, a line counts more or less than its row.
+        columns["weight"] = weights_of(truth) / weights_of(data.sample)[truth.X]
+        rows = pd.DataFrame({"row": np.arange(len(data.source)), "place": data.source})
+        table = rows.merge(pd.DataFrame(columns), on="place").drop(columns="place")
+        table["weight"] *= data.weights[table["row"]]
+        table["weight"] *= data.weights[table["row"].unique()].sum() / table["weight"].sum()
+        return table.drop(columns="weight") if np.allclose(table["weight"], 1, atol=0) else table
 
     def describe(self) -> list[str]:
         """Say how the rows were held out and predicted."""

@@ -22,8 +22,11 @@ def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:
 
 def distinct_rows(
     sample: Sample, groups: IntArray | None
-) -> tuple[IntArray, FloatArray, FloatArray]:
-    """Return each distinct row's index, total weight and count, in an order set by content."""
+) -> tuple[IntArray, FloatArray, FloatArray, IntArray]:
+    """Return each distinct row's index, total weight and count, in an order set by content.
+
+    Last comes the place of every row of the sample among those.
+    """
     origin, sd = _column_scales(sample)
     varying = varying_columns(sd)
     direction = np.zeros((1, len(sd)))
@@ -42,7 +45,10 @@ def distinct_rows(
     starts = np.flatnonzero(np.r_[True, ~close])
     totals = np.add.reduceat(weights[order], starts)
     counted = sample.weighting != "relative"
-    return order[starts], totals, totals if counted else np.diff(starts, append=len(order)) * 1.0
+    copies = totals if counted else np.diff(starts, append=len(order)) * 1.0
+    places = np.empty_like(order)
+    places[order] = np.cumsum(np.r_[0, ~close])
+    return order[starts], totals, copies, places
 
 
 def rows_differ(

@@ -40,6 +40,8 @@ class Folds:
         Where each row of ``sample`` stood before it was dealt.
     design_effect : float
         How many rows of one group make one independent observation of y.
+    source : ndarray or None
+        For each row before it was dealt, the place in ``sample`` of the row that stands for it.
     """
 
     sample: Sample
@@ -47,6 +49,7 @@ class Folds:
     worth: float = 1.0
     rows: IntArray | None = None
     design_effect: float = 1.0
+    source: IntArray | None = None
 
     @property
     def weights(self) -> FloatArray:
@@ -114,11 +117,11 @@ def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None
         roles *= 2
         roles[side] += 1
         roles = compact(roles, 2 * n)[1]
-    rows, weights, _ = distinct_rows(sample, roles)
+    rows, weights, _, source = distinct_rows(sample, roles)
     merged = _merged(sample, rows, weights)
     moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
     worth = weights.sum() / (weights @ weights)
-    return Folds(merged, moved, float(worth), rows, _design_effect(merged, groups, rows))
+    return Folds(merged, moved, float(worth), rows, _design_effect(merged, groups, rows), source)
 
 
 def _among(rows: IntArray, wanted: IntArray, n_rows: int) -> IntArray:
@@ -162,26 +165,33 @@ def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> f
     return float(1 + (sizes @ sizes / n - 1) * likeness)
 
 
-def make_folds(sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None) -> Folds:
-    """Deal rows, or whole groups, into folds with about equal shares of each class."""
+def make_folds(
+    sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None, repeats: int = 1
+) -> Folds:
+    """Deal rows, or whole groups, into folds with about equal shares of each class.
+
+    Each of the ``repeats`` shuffles them anew, and adds its splits.
+    """
     group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    rows, weights, copies = distinct_rows(sample, group_codes)
-    strata = strata_of(sample)[rows]
+    rows, weights, copies, source = distinct_rows(sample, group_codes)
+    strata, seeds = strata_of(sample)[rows], range(repeats)
     heavy = np.zeros(len(rows), bool)
     if group_codes is None:
         heavy = _heavy_cells(sample.X, rows, copies, n_folds)
-        folds = _round_robin(strata[~heavy], n_folds)
+        deals = [_round_robin(strata[~heavy], n_folds, seed) for seed in seeds]
     else:
-        folds = _deal_groups(group_codes[rows], strata, weights, n_folds)
+        deals = [_deal_groups(group_codes[rows], strata, weights, n_folds, seed) for seed in seeds]
     worth = weights.sum() / (weights @ np.where(heavy, 1.0, weights))
     if heavy.any():
-        folds = np.r_[folds, np.tile(np.arange(n_folds), np.count_nonzero(heavy))]
-        rows = np.r_[rows[~heavy], np.repeat(rows[heavy], n_folds)]
-        weights = np.r_[weights[~heavy], np.repeat(weights[heavy] / n_folds, n_folds)]
+        deals = [np.r_[deal, np.tile(np.arange(n_folds), heavy.sum())] for deal in deals]
+        cells = np.r_[np.flatnonzero(~heavy), np.repeat(np.flatnonzero(heavy), n_folds)]
+        rows, weights = rows[cells], np.where(heavy, weights / n_folds, weights)[cells]
+        source = np.unique(cells, return_index=True)[1][source]
     merged = _merged(sample, rows, weights)
-    masks = [folds == fold for fold in range(folds.max() + 1)]
+    masks = [deal == fold for deal in deals for fold in range(deal.max() + 1)]
     splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    return Folds(merged, splits, float(worth), rows, _design_effect(merged, group_codes, rows))
+    effect = _design_effect(merged, group_codes, rows)
+    return Folds(merged, splits, float(worth), rows, effect, source)
 
 
 def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) -> NDArray[np.bool_]:
@@ -191,11 +201,11 @@ def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) ->
     return heavy & (heavy.any() and is_table(X, rows))
 
 
-def _round_robin(strata: IntArray, n_folds: int) -> IntArray:
+def _round_robin(strata: IntArray, n_folds: int, seed: int) -> IntArray:
     """Shuffle, then deal one stratum after another; the strata's names play no part."""
     folds = np.empty(len(strata), np.intp)
     if len(strata):
-        shuffled = np.random.default_rng(0).permutation(len(strata))
+        shuffled = np.random.default_rng(seed).permutation(len(strata))
         first = np.full(strata.max() + 1, len(strata))
         np.minimum.at(first, strata, np.arange(len(strata)))
         order = _by_stratum(first.argsort().argsort()[strata[shuffled]])
@@ -203,8 +213,13 @@ def _round_robin(strata: IntArray, n_folds: int) -> IntArray:
     return folds
 
 
-def _deal_groups(groups: IntArray, strata: IntArray, weights: FloatArray, n_folds: int) -> IntArray:
-    """Deal groups by class and then by falling size, which keeps the folds even in both."""
+def _deal_groups(
+    groups: IntArray, strata: IntArray, weights: FloatArray, n_folds: int, seed: int
+) -> IntArray:
+    """Deal groups by class and then by falling size, which keeps the folds even in both.
+
+    For any seed but 0 they are shuffled within each class, as sizes would give the same folds.
+    """
     _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
     if len(first) < 2:
         raise ValueError(
@@ -212,6 +227,8 @@ def _deal_groups(groups: IntArray, strata: IntArray, weights: FloatArray, n_fold
             "or leave groups out."
         )
     folds = np.empty(len(first), np.intp)
-    order = np.lexsort([first, -np.bincount(codes, weights).round(6), strata[first]])
+    sizes = np.bincount(codes, weights).round(6)
+    keys = np.random.default_rng(seed).random(len(first)) if seed else -sizes
+    order = np.lexsort([first, keys, strata[first]])
     folds[order] = np.arange(len(first)) % n_folds
     return folds[codes]

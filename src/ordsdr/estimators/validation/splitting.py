@@ -12,7 +12,7 @@ from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.weights import check_weights
 from ordsdr.core.selection.folds import Folds, given_folds, make_folds
-from ordsdr.errors import InputError
+from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.validation.parameters import invalid, is_count
 
 
@@ -33,12 +33,22 @@ def check_groups(groups: Any, n_rows: int, sample_weight: ArrayLike | None) -> I
 
 
 def check_folds(
-    cv: Any, sample: Sample, X: Matrix, y: Any, sample_weight: ArrayLike | None, groups: Any
+    cv: Any,
+    sample: Sample,
+    X: Matrix,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    groups: Any,
+    repeats: int = 1,
 ) -> Folds:
     """Split ``sample``, which is X and y without their rows of weight 0."""
     codes = check_groups(groups, len(X), sample_weight)
+    if not is_count(repeats) or (repeats > 1 and not is_count(cv)):
+        raise InputError(
+            Setting("repeats", repeats), " is not valid. Give a count, with a number of folds."
+        )
     if is_count(cv, 2):
-        return make_folds(sample, int(cv), codes)
+        return make_folds(sample, int(cv), codes, repeats)
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         allowed = "a number of folds from 2, a splitter, or a list of (train, test) indices"
         raise invalid("cv", cv, allowed)

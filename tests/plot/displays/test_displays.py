@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_wine
+from sklearn.pipeline import make_pipeline
 
 from ordsdr import DR, SAVE, SIR, SIR2, SDRClassifier, score_directions
 from ordsdr.plot import (
@@ -17,6 +18,7 @@ from ordsdr.plot import (
     ScoresDisplay,
 )
 from ordsdr.plot.style import series_style
+from ordsdr.preparation import Preparer
 
 WINE = load_wine(return_X_y=True)
 
@@ -129,3 +131,36 @@ def test_what_cannot_be_drawn_is_refused_with_a_way_out():
         LoadingsDisplay.from_estimator(SIR().fit(*WINE), direction=3)
     with pytest.raises(ValueError, match="Use ScoresDisplay"):
         OrderingDisplay.from_estimator(SDRClassifier(), *WINE)
+
+
+def test_the_smoother_stops_at_a_gap(rng):
+    x = np.r_[rng.normal(size=200), rng.normal(20, 0.3, 20)]
+    grid, curve = ScoresDisplay(x, np.sin(x)).plot().ax_.lines[0].get_data()
+    assert np.isnan(curve[(grid > 5) & (grid < 17)]).all()
+    assert np.isfinite(curve[np.abs(grid) < 1]).all()
+
+
+def test_an_ellipse_holds_95_percent_of_a_normal_class(rng):
+    scores, y = rng.normal(size=(4000, 2)) @ [[2, 1], [0, 0.5]] + 5, np.arange(4000) % 2
+    ring = ScoresDisplay(scores, y).plot(ellipses=True).ax_.lines[0].get_path()
+    assert ring.contains_points(scores[y == 0]).mean() == pytest.approx(0.95, abs=0.015)
+
+
+def test_marks_part_each_class_and_an_ordered_response_keeps_its_order(rng):
+    scores, batch = rng.normal(size=(40, 2)), np.repeat(["one", "two"], 20)
+    y = pd.Series(pd.Categorical.from_codes(np.arange(40) % 2, ["mild", "grave"], ordered=True))
+    ax = ScoresDisplay(scores, y).plot(marks=batch).ax_
+    assert [text.get_text() for text in ax.get_legend().texts] == ["mild", "grave", "one", "two"]
+    same_rows(np.vstack([dots.get_offsets() for dots in ax.collections[1::2]]), scores[20:])
+
+
+def test_loadings_show_a_factor_once_and_the_class_in_which_a_column_is_high(rng):
+    X = pd.DataFrame({"site": rng.choice([*"abcd"], 400), "gene": rng.normal(size=400)})
+    y = np.where(X["gene"] + (X["site"] == "b") + rng.normal(size=400) > 0, "tumour", "normal")
+    ax = LoadingsDisplay.from_estimator(make_pipeline(Preparer(), SIR()).fit(X, y), X, y).ax_
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["gene", "site"]
+    assert [text.get_text() for text in ax.get_legend().texts] == [
+        "high in tumour",
+        "several levels",
+    ]
+    assert sum(bar.get_width() ** 2 for bar in ax.patches) == pytest.approx(1)

@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 from ordsdr import DR, SAVE, SIR, SDRRegressor
+from ordsdr.evaluation.assessment import Assessment
 from ordsdr.plot import write_report
+from ordsdr.plot.report.figures import save_figures
 
 NAMES = [
     "<script>document.title='ran'</script>",
@@ -119,3 +121,13 @@ def test_a_fit_that_cannot_be_checked_says_so_and_draws_no_rows(rng, tmp_path):
     text = text_of(tmp_path / "r.html")
     assert "could not be checked on held-out rows" in text
     assert "The rows along" not in text
+
+
+def test_figures_are_saved_once_each_and_none_has_one_point(rng, tmp_path):
+    X = rng.normal(size=(200, 3))
+    y = X[:, 0] + 0.3 * rng.normal(size=200) > 0
+    assessment = Assessment(SIR().fit(X, y), X, y)
+    paths = save_figures(assessment, tmp_path / "figures", "pdf")
+    names = ["scores-1d", "confusion", "roc", "calibration", "loadings-1"]
+    assert [path.stem for path in paths] == names
+    assert all(path.read_bytes().startswith(b"%PDF") for path in paths)
