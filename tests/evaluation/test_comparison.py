@@ -139,7 +139,7 @@ def test_preparation_is_fitted_inside_each_fold(rng):
             return super().fit_transform(X)
 
     result = compare([make_pipeline(Watched(), SIR(1)), SIR(1, order="f")], X, y, orders="auto")
-    assert result.table["r2"].nlargest(2).min() > 0.95
+    assert result.table["r2"].nlargest(2).min() > 0.8  # either column alone explains 2/3 at most
     assert sizes == [100] + [80] * 10  # once to deal the rows; then for the model and all columns
     assert "was skipped" in result.notes[2]
 

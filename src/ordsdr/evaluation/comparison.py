@@ -155,7 +155,7 @@ def compare(
     data = HeldOut.make_folds(
         X,
         y,
-        next((r for r in map(response_of, named.values()) if r != "auto"), "auto"),
+        next((r for m in named.values() if (r := response_of(m, y)) != "auto"), "auto"),
         cv=cv,
         repeats=repeats,
         sample_weight=sample_weight,

@@ -68,7 +68,8 @@ class Conclusion:
         directions = f"{count:,} direction" + "s" * (count != 1)
         rest = f"all {unreduced.n_components:,} columns"
         if not has_signal:
-            headline = f"No clear gain over chance: {directions} may be noise ({figures(own)})."
+            found = f"the {directions} may be noise" if count else "no direction was found"
+            headline = f"No clear gain over chance: {found} ({figures(own)})."
             lines = [
                 f"Chance gives {figures(chance)}.",
                 f"A plain model of {rest} gives {figures(unreduced)}.",

@@ -241,7 +241,10 @@ class HeldOut:
             return step
         settings, sample = step.get_params(deep=False), self.sample
         if settings.get("response") == "auto" and np.ndim(self.y) == 1 and not sample.survival:
-            step.set_params(response="continuous" if sample.labels is None else "categorical")
+            if sample.labels is None:
+                step.set_params(response="continuous")
+            elif not getattr(step, "_needs_ordered_response", False):  # it uses the numbers
+                step.set_params(response="categorical")
         if "weighting" in settings and sample.weighting != "none":
             step.set_params(weighting=sample.weighting)
         if "cv" in settings and np.iterable(settings["cv"]):  # such splits index all the rows

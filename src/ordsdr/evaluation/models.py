@@ -95,9 +95,11 @@ def is_projection(step: Any) -> bool:
     return is_regressor(step) and hasattr(step, "transform") and not isinstance(step, Reducer)
 
 
-def response_of(model: Any) -> str:
+def response_of(model: Any, y: Any) -> str:
     """Return how a model reads y: ``"categorical"``, ``"continuous"`` or ``"auto"``."""
     step = last_step(model)
+    if is_censored(y):
+        return "auto"
     if is_classifier(step):
         return "categorical"
     if is_regressor(step):
@@ -124,18 +126,12 @@ def ranking_of(model: Any) -> Ranking:
     return getattr(state, "result", state).ranking
 
 
-def _has_joint_cells(model: Any, y: Any) -> bool:
-    """Say whether a fit's slices depend on more than the first response."""
-    return np.shape(y)[1:] > (1,) or ranking_of(model).slicing.groups is not None
-
-
 def fitted_response(model: Any, y: Any) -> str:
     """Return how a fitted model read its (first) response."""
-    if is_censored(y):
-        return "auto"
-    if _has_joint_cells(model, y):
-        return response_of(model)
-    return "continuous" if ranking_of(model).slicing.labels is None else "categorical"
+    slicing = ranking_of(model).slicing
+    if is_censored(y) or np.shape(y)[1:] > (1,) or slicing.groups is not None:
+        return response_of(model, y)  # its slices are not those of the first response alone
+    return "continuous" if slicing.labels is None else "categorical"
 
 
 def may_overfit(model: Any, n_rows: int) -> bool:
@@ -150,18 +146,20 @@ def may_overfit(model: Any, n_rows: int) -> bool:
 def are_training_rows(model: Any, scores: Sample, y: Any) -> bool:
     """Say whether scores have the moments that the fit recorded of its training rows.
 
-    Along the first direction, each slice must have the recorded mean. Where the slices are joint
-    cells, all the rows together must have the recorded variance.
+    Along the first direction, each slice must have the recorded mean. With several responses, all
+    the rows together must have the recorded variance. The partial methods record only their mean.
     """
     ranking, first = ranking_of(model), replace(scores, X=scores.X[:, :1])
-    stored = ranking.projected
-    if _has_joint_cells(model, y):
+    stored, tolerance = ranking.projected, 1e-4 * first.X.std()
+    if ranking.slicing.groups is not None:
+        return bool(abs(np.average(first.X[:, 0], weights=first.weights)) < tolerance)
+    if np.shape(y)[1:] > (1,):
         found = np.cov(first.X[:, 0], aweights=first.weights, ddof=0)
         within = (stored.counts - 1) @ stored.variances[:, 0] / stored.counts.sum()
-        return bool(np.isclose(found, stored.between[0] + within, rtol=1e-4))
+        return bool(abs(np.sqrt(found) - np.sqrt(stored.between[0] + within)) < tolerance)
     if np.ptp(first.y) == 0:
         return False
     found = rank_columns(first, SlicePlan(edges=ranking.slicing.edges), 1).projected.means
     return len(found) == len(stored.means) and np.allclose(
-        found, stored.means[:, :1], rtol=0, atol=1e-4 * first.X.std()
+        found, stored.means[:, :1], rtol=0, atol=tolerance
     )
