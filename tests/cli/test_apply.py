@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
 
-from ordsdr import DR, SDRClassifier
+from ordsdr import DR, Preparer, SDRClassifier, load
 from ordsdr.io.model_file import save
 
 NUMBERS = ["x1", "x2", "x3", "x4"]
@@ -27,17 +28,44 @@ def test_a_new_process_gives_the_fits_scores_exactly_with_columns_reordered(tria
 
 
 @pytest.mark.parametrize("batches", ["", "--batch-rows 1"])
-def test_rows_with_a_gap_or_an_unseen_label_keep_their_place(batches, trial, ordsdr):
-    expected = table(ordsdr(f"{FIT} --scores -")).drop("outcome").head(6)
-    trial.loc[0, "x2"], trial.loc[3, "site"], trial.loc[4, "outcome"] = np.nan, "north", None
-    trial.head(6).to_csv("new.csv", index=False)
+def test_rows_with_a_gap_or_an_unseen_label_get_a_result(batches, trial, ordsdr):
+    ordsdr(FIT)
+    new = trial.head(6).copy()
+    new.loc[0, "x2"], new.loc[3, "site"], new.loc[4, "outcome"] = np.nan, "north", None
+    new.to_csv("new.csv", index=False)
 
-    result = ordsdr(f"transform model new.csv {batches}")
+    result = table(ordsdr(f"transform model new.csv {batches}"))
 
-    assert table(result)["name"].equals(expected["name"])
-    assert table(result)["direction_1"].is_null().arg_true().to_list() == [0, 3]
-    np.testing.assert_allclose(table(result)[[1, 2, 4, 5], 1:], expected[[1, 2, 4, 5], 1:])
-    assert "row 5, column 'site': the model has not seen 'north'" in result.stderr
+    assert result["name"].to_list() == new["name"].tolist()
+    filled = new.fillna({"x2": trial["x2"].mean()})
+    np.testing.assert_allclose(result[:, 1:], load("model").transform(filled))
+
+
+def test_a_model_from_python_takes_text_flags_dates_and_gaps_from_a_file(trial, ordsdr):
+    days = pd.date_range("2020-01-01", periods=240)
+    X = trial.drop(columns=["dose", "outcome"]).assign(day=days, big=trial["x3"] > 0)
+    X.loc[::7, "x1"] = np.nan
+    save(model := make_pipeline(Preparer(), DR(2)).fit(X, trial["dose"]), "model")
+    result = table(ordsdr("transform model -", input=X.to_csv(index=False)))
+    assert result["name"].to_list() == trial["name"].tolist()
+    np.testing.assert_allclose(result[:, 1:], model.transform(X), atol=1e-12)
+
+
+def test_a_model_with_no_preparation_leaves_a_row_with_a_gap_empty(trial, ordsdr):
+    save(DR(1).fit(trial[NUMBERS], trial["dose"]), "model")
+    trial.loc[1, "x2"] = np.nan
+    result = ordsdr("transform model -", input=trial.head(3).to_csv(index=False))
+    assert table(result)["direction_1"].is_null().to_list() == [False, True, False]
+    assert "'x2'" in result.stderr
+
+
+def test_a_model_remembers_its_decimal_mark_and_its_markers_of_gaps(trial, ordsdr):
+    trial.assign(x1=4000 * trial["x1"]).to_csv("trial.csv", sep=";", decimal=",", index=False)
+    ordsdr("fit trial.csv -t dose --columns x1,x2 --missing -999 -d 1 --save model")
+    expected = load("model").transform(pd.DataFrame({"x1": [8500, 8.5], "x2": [1, np.nan]}))
+    thousands = table(ordsdr("transform model -", input="x1\tx2\n8.500\t1\n"))
+    plainly_a_point = table(ordsdr("transform model -", input="x1,x2\n8.5,-999\n"))
+    np.testing.assert_allclose([thousands[0, -1], plainly_a_point[0, -1]], expected[:, 0])
 
 
 def test_a_missing_column_is_named(trial, ordsdr):
@@ -97,10 +125,12 @@ def test_a_typo_late_in_the_file_leaves_no_output(trial, ordsdr, tmp_path):
 
 def test_a_second_file_gives_new_samples_their_groups_and_columns_to_carry(genes, ordsdr):
     line = "fit genes.csv --labels samples.csv -t tissue --by batch --columns G0:G5"
-    expected = table(ordsdr(f"{line} --save model --scores -"))
+    ordsdr(f"{line} --save model")
     assert "--labels" in ordsdr("transform model genes.csv", status=1).stderr
     again = ordsdr("transform model genes.csv --labels samples.csv --carry tissue")
-    assert table(again).equals(expected)
+    samples = genes.T.join(pd.read_csv("samples.csv", index_col=0))
+    assert table(again)["tissue"].to_list() == samples["tissue"].tolist()
+    np.testing.assert_allclose(table(again)[:, 2:], load("model").transform(samples))
 
 
 def test_an_unnamed_index_is_written_as_row(trial, ordsdr):
@@ -111,7 +141,8 @@ def test_an_unnamed_index_is_written_as_row(trial, ordsdr):
 def test_columns_that_share_a_name_are_matched_only_in_their_first_order(genes, ordsdr):
     genes = genes.rename(index={"G0": "G1"})
     genes.to_csv("genes.csv")
-    expected = table(ordsdr("fit genes.csv --labels samples.csv -t tissue --save model --scores -"))
-    assert table(ordsdr("transform model genes.csv")).equals(expected.drop("tissue"))
+    ordsdr("fit genes.csv --labels samples.csv -t tissue --save model")
+    expected = load("model").transform(genes.T.to_numpy())
+    np.testing.assert_allclose(table(ordsdr("transform model genes.csv"))[:, 1:], expected)
     turned = genes.iloc[::-1].to_csv()
     assert "cannot be told apart" in ordsdr("transform model -", input=turned, status=1).stderr

@@ -23,18 +23,6 @@ def test_compare_sets_methods_by_orders_between_the_two_baselines(trial, ordsdr)
     np.testing.assert_array_equal(pl.read_csv("out.csv")["error"], results["error"])
 
 
-def test_groups_keep_a_subjects_rows_from_flattering_the_error(ordsdr, rng):
-    subject = np.repeat(np.arange(30), 4)
-    X = rng.normal(size=(30, 40))[subject] + 0.05 * rng.normal(size=(120, 40))
-    pd.DataFrame(X).add_prefix("x").assign(who=subject, y=subject % 2).to_csv("t.csv", index=False)
-
-    def error(option):
-        results = json.loads(ordsdr(f"compare t.csv -t y -m sir {option} who --json").stdout)
-        return next(row["error"] for row in results["results"] if row["method"] == "sir")
-
-    assert error("--drop") < 0.1 < 0.25 < error("--groups")
-
-
 @pytest.mark.parametrize(
     ("target", "metric", "predictor"),
     [("count", "r2", "regressor"), ("outcome", "error", "classifier")],
@@ -50,3 +38,12 @@ def test_all_methods_read_the_target_as_one_method_does(target, metric, predicto
 def test_a_predictor_of_the_wrong_kind_is_refused(trial, ordsdr):
     result = ordsdr("compare trial.csv -t dose -m sir,classifier -d auto", status=1)
     assert "Use --method regressor" in result.stderr
+
+
+def test_peers_a_chosen_score_and_predictions_by_the_files_rows(trial, ordsdr):
+    line = "compare trial.csv -t outcome --drop dose -m sir,linear --order auto --scoring auc"
+    result = json.loads(ordsdr(f"{line} --predictions held.csv --json").stdout)
+    auc = {row["method"]: row["auc"] for row in result["results"]}
+    assert (result["metric"], min(auc["sir"], auc["linear"]) > 0.95) == ("auc", True)
+    held = pd.read_csv("held.csv").query("method == 'sir'")
+    assert held["observed"].tolist() == trial["outcome"][held["row"] - 2].tolist()

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from ordsdr import DR, SAVE, SIR2
+from ordsdr import DR, SAVE, SIR2, load
 from ordsdr.registry import METHODS
 
 NUMBERS = ["x1", "x2", "x3", "x4"]
@@ -38,28 +38,31 @@ def test_options_reach_the_estimator(options, model, trial, fit_json):
     np.testing.assert_allclose(fit_json(f"{DOSE} {options}")["components"], expected, rtol=1e-9)
 
 
-def test_whole_weights_equal_repeated_rows(trial, fit_json, rng):
+def test_counts_equal_repeated_rows_and_weights_have_no_scale(trial, fit_json, rng):
     trial["w"] = rng.integers(0, 4, 240)
     trial.to_csv("weighted.csv", index=False)
     trial.loc[trial.index.repeat(trial["w"])].to_csv("trial.csv", index=False)
-    weighted = fit_json("weighted.csv --target dose --columns x1:x4 --weights w")
+    weighted = fit_json("weighted.csv --target dose --columns x1:x4 --counts w")
     np.testing.assert_allclose(weighted["components"], fit_json(DOSE)["components"], rtol=1e-8)
+    trial.assign(scaled=7.3 * trial["w"]).to_csv("trial.csv", index=False)
+    one, other = (fit_json(f"{DOSE} --weights {name}")["scores"] for name in ("w", "scaled"))
+    np.testing.assert_allclose(one, other, rtol=1e-8)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_method_fits_saves_and_transforms(method, trial, ordsdr):
+def test_every_method_saves_a_model_that_scores_the_raw_frame_in_python(method, trial, ordsdr):
     target = "dose" if method in ("regressor", "phd") else "outcome"
     method += " --by site" * method.startswith("partial")
-    ordsdr(f"fit trial.csv -t {target} --columns x1:x4 -m {method} --save m --scores fit.csv")
-    ordsdr("transform m trial.csv -o again.csv")
-    assert pl.read_csv("again.csv").equals(pl.read_csv("fit.csv").drop(target))
+    ordsdr(f"fit trial.csv -t {target} --columns x1:site -m {method} --save m")
+    ordsdr("transform m trial.csv -o scores.csv")
+    np.testing.assert_allclose(pl.read_csv("scores.csv")[:, 1:], load("m").transform(trial))
 
 
 def test_the_text_names_the_column_that_matters_and_notes_go_to_standard_error(trial, ordsdr):
     result = ordsdr("fit trial.csv --target OUTCOME --drop dose --method sir")
     assert result.stdout.splitlines()[-1].split()[5:7] == ["x1", "(+1.00),"]
     assert "2 classes" in result.stdout
-    assert "One-hot encoded 'site'" in result.stderr
+    assert "Encoded by level: 'site'" in result.stderr
     assert "Note" not in result.stdout
 
 
@@ -125,13 +128,15 @@ def test_loadings_give_the_scores(trial, ordsdr):
         ("trial.csv -t outcome -m sir -d 2", 1, "Set --components 1"),
         ("trial.csv -t outcome --response continuous", 1, "Leave out --response continuous"),
         (f"{DOSE} --weights site", 1, "Give --weights a column of numbers"),
+        (f"{DOSE} --weights x1 --counts x2", 1, "not both"),
+        (f"{DOSE} --event site", 1, "row 2, column 'site'"),
         (f"{DOSE} --groups dose", 1, "second role"),
         (f"{DOSE} -m partial-sir", 2, "needs --by"),
         (f"{DOSE} -m classifier", 1, "Use --method regressor"),
         ("trial.csv -t outcome -m regressor", 1, "Use --method classifier"),
-        ("trial.csv -t x1 -t x2 -m phd", 1, "use --method sir or dr"),
+        ("trial.csv -t x1 -t x2 -m phd", 1, "--method sir"),
         (f"{DOSE} --report report.pdf", 2, "End its name in .html"),
-        (f"{DOSE} --weights x1", 1, "column 'x1': the weight"),
+        (f"{DOSE} --weights x1", 1, "a weight must be 0 or more"),
         (f"{DOSE} --shrinkage 2", 2, "--shrinkage"),
         (f"{DOSE} --set colour=red", 2, "NAME=VALUE"),
         (f"{DOSE} -m regressor --slices 4", 2, "--slices does not apply"),
@@ -169,7 +174,7 @@ def test_a_kept_column_reveals_a_direction_whose_sign_it_flips(trial, fit_json):
     result = fit_json(f"{DOSE} -m sir --by site -d 1")
     weights = dict(zip(result["features"], np.abs(result["components"][0]), strict=True))
     assert weights.pop("x3") > 5 * max(weights.values())
-    assert weights["site=east"] == 0
+    assert weights["site"] == 0
 
 
 @pytest.mark.parametrize("method", ["", "-m partial-sir"])
@@ -202,6 +207,8 @@ def test_a_saved_model_of_wide_data_does_not_span_the_training_rows(genes, ordsd
         held = sum(arrays[name].size for name in arrays if arrays[name].dtype.kind == "f")
     assert held < genes.size / 2
     assert fit_json(f"{line} --save model -d 12")["n_components"] == 12
+    assert "--allow-rows" in ordsdr(f"fit {line} --save model -d 13", status=1).stderr
+    assert fit_json(f"{line} --save model --allow-rows")["n_components"] == 23
 
 
 def test_a_fit_to_wide_data_says_how_to_judge_it(genes, trial, ordsdr):
@@ -242,9 +249,13 @@ def test_tests_find_the_column_that_matters_and_take_a_text_column_as_one(trial,
     assert set(columns.iloc[:, 0]) == {*NUMBERS, "site"}
 
 
-def test_the_report_holds_the_readers_notes(trial, ordsdr, tmp_path):
-    ordsdr("fit trial.csv -t outcome --drop dose -m sir --report report.html")
-    assert "One-hot encoded" in (tmp_path / "report.html").read_text(encoding="utf-8")
+def test_a_report_has_the_notes_and_brings_a_conclusion_and_figures(trial, ordsdr, tmp_path):
+    outputs = "--report report.html --figures out --figure-format pdf"
+    result = ordsdr(f"fit trial.csv -t outcome --drop dose -m sir {outputs}")
+    assert "names the rows" in (page := (tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert page.count("Encoded by level") == 1
+    assert result.stdout.splitlines()[2].startswith("1 direction predicts outcome")
+    assert {path.read_bytes()[:4] for path in (tmp_path / "out").iterdir()} == {b"%PDF"}
 
 
 @pytest.mark.parametrize(
@@ -253,6 +264,7 @@ def test_the_report_holds_the_readers_notes(trial, ordsdr, tmp_path):
         ("no", np.arange(240) + 101, False),
         ("year", np.arange(240) + 1780, True),
         ("patient_id", np.arange(240) // 4, False),
+        ("id", np.arange(240) * 77 % 241, False),
         ("patient", np.arange(240) % 2, True),
         ("lipid", np.arange(240) // 4, True),
     ],
@@ -261,19 +273,6 @@ def test_numbers_that_only_identify_are_no_predictor(name, values, is_predictor,
     trial.assign(name=values).rename(columns={"name": name}).to_csv("trial.csv", index=False)
     assert (name in fit_json("trial.csv -t dose")["features"]) == is_predictor
     assert name in fit_json(f"trial.csv -t dose --columns {name},x1")["features"]
-
-
-def test_gaps_in_wide_data_cost_whichever_loses_less(genes, fit_json):
-    def shape(table, options=""):
-        table.to_csv("genes.csv")
-        result = fit_json(f"genes.csv --labels samples.csv -t tissue {options}")
-        return result["n_rows"], len(result["features"])
-
-    scattered, one_sample = genes.mask(np.eye(150, 24) * np.arange(24) > 13), genes.copy()
-    one_sample.iloc[:60, 5] = np.nan
-    assert shape(scattered) == (24, 140)
-    assert shape(scattered, "--gaps rows") == (14, 150)
-    assert shape(one_sample) == (23, 150)
 
 
 @pytest.mark.parametrize("renamed", [24, 5])

@@ -4,14 +4,13 @@ import os
 import signal
 import sys
 import warnings
-from functools import cache
 from typing import Any
 
 import click
 
 import ordsdr
 from ordsdr.cli.commands import COMMANDS
-from ordsdr.cli.messages import note, printable, spell
+from ordsdr.cli.messages import WarningNotes, printable
 
 
 class _InternalError(click.ClickException):
@@ -24,9 +23,8 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run a command, with each warning as one note and each refusal as one message."""
-        note_once = cache(note)
         with warnings.catch_warnings(action="always", category=UserWarning):
-            warnings.showwarning = lambda message, *_, **__: note_once(spell(message))
+            warnings.showwarning = WarningNotes()
             try:
                 return super().invoke(ctx)
             except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):

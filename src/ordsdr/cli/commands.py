@@ -8,6 +8,7 @@ import click
 from ordsdr.cli import options as shared
 from ordsdr.registry import METHODS
 
+PEERS = ("pls", "linear", "boosting")
 USUAL_METHODS = ("sir", "save", "sir2", "dr", "ssdr", "pca")
 
 
@@ -51,15 +52,26 @@ def demo() -> None:
 @shared.json_option
 @click.option("--save", type=shared.FILE, help="Save the model for transform and predict.")
 @click.option(
+    "--allow-rows", is_flag=True, help="Save a model even if it would give training rows back."
+)
+@click.option(
     "--scores", type=shared.OUTPUT, help="Write the rows' scores (.csv, .parquet, .xlsx)."
 )
 @click.option("--loadings", type=shared.OUTPUT, help="Write the columns' weights, likewise.")
 @click.option("--report", type=shared.FILE, help="Write an HTML report with plots.")
+@click.option("--figures", type=click.Path(file_okay=False), help="Save the report's figures here.")
+@click.option(
+    "--figure-format",
+    type=click.Choice(["svg", "pdf", "png"]),
+    default="svg",
+    help="[default: svg]",
+)
 @shared.reading_options
 def fit(**options: Any) -> None:
     """Find the directions in FILE that best keep a target, and rank them.
 
-    FILE is CSV in any dialect (also compressed), Parquet or a workbook, or - for standard input.
+    FILE is CSV in any dialect, Parquet, a workbook, a file of Stata, SPSS, SAS or Weka, or an
+    expression matrix (GEO, GCT, 10x, h5ad); - is standard input. Text, dates and gaps may stay.
 
     \b
     ordsdr fit plants.xlsx --target species
@@ -75,8 +87,8 @@ def fit(**options: Any) -> None:
 def transform(**options: Any) -> None:
     """Score the rows of FILE along a saved MODEL's directions.
 
-    Columns are matched by name. Every row of FILE gives one row of output, which is empty where
-    a value is missing. FILE may be - for standard input.
+    Columns are matched by name. Every row of FILE gives one row of output. FILE may be - for
+    standard input.
 
     \b
     ordsdr fit train.csv --target diagnosis --components 2 --save model.npz
@@ -107,7 +119,7 @@ def predict(**options: Any) -> None:
 @click.command()
 @shared.role_options
 @shared.several_option(
-    ["--method", "-m", "methods"], list(METHODS), default_text=",".join(USUAL_METHODS)
+    ["--method", "-m", "methods"], [*METHODS, *PEERS], default_text=",".join(USUAL_METHODS)
 )
 @shared.several_option(["--order", "orders"], shared.ORDERS, default_text="auto,eigenvalue")
 @shared.components_option("Directions to keep.  [default: auto, the best number for each]")
@@ -119,8 +131,13 @@ def predict(**options: Any) -> None:
     help="What classifies the scores.",
 )
 @click.option("--folds", type=click.IntRange(2), default=5, metavar="N", help="[default: 5]")
+@click.option(
+    "--repeats", type=click.IntRange(1), default=1, metavar="N", help="Shuffles of the folds."
+)
+@click.option("--scoring", metavar="NAME", help="What ranks the table, such as auc or log_loss.")
 @shared.json_option
 @click.option("--output", "-o", type=shared.OUTPUT, help="Also write the table to a file.")
+@click.option("--predictions", type=shared.OUTPUT, help="Write the held-out predictions.")
 @shared.reading_options
 def compare(**options: Any) -> None:
     """Cross-validate methods and orders on FILE, beside using all columns and none.

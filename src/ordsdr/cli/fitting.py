@@ -1,176 +1,181 @@
-"""Fit an estimator to a table: in memory, or in batches when the table is large."""
+"""Fit a model to a table: in memory, or in batches when the table is large."""
 
-import warnings
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import polars as pl
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
 
 from ordsdr.cli.messages import note
-from ordsdr.cli.models import for_columns
 from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.compute.threads import one_blas_thread
+from ordsdr.errors import held_warnings
 from ordsdr.estimators.validation.sample import check_sample
-from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound, TrainingRows, load
-from ordsdr.io.datasets.encoding import Matrix
+from ordsdr.evaluation.models import first_response, last_step, preparer_of, steps_of
+from ordsdr.io.datasets.dataset import Dataset, batches, concatenate, load
+from ordsdr.io.datasets.parsing import encoded_width, is_sparse
 from ordsdr.io.datasets.plan import Plan
+from ordsdr.io.datasets.schema import Schema
 from ordsdr.io.tables.cells import quoted
 from ordsdr.io.tables.table import LARGE_CELLS
 from ordsdr.progress import progress_bar
 
+# The preparation of a large table is learnt from a random sample of this many cells, or rows
+# if that is more.
+_SAMPLE_CELLS, _SAMPLE_ROWS = 2**22, 20_000
 # Exact slices need the whole response in memory, at about 30 bytes a row.
 _MOST_RESPONSES = 2**24
 _MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """A fitted model and how its table was read; ``rows`` is None after a fit in batches."""
+class TableFit:
+    """A model fitted to ``n_rows`` rows; after a fit in batches, ``data`` is a sample of them."""
 
     model: Any
-    plan: Plan
+    data: Dataset
     n_rows: int
     notes: list[str]
-    rows: TrainingRows | None = None
 
     @property
-    def is_wide(self) -> bool:
-        """Whether there are too few rows to fill the columns' space."""
-        return self.n_rows <= len(self.plan.encoding.features)
+    def schema(self) -> Schema:
+        """How to read the columns that the model needs."""
+        return self.data.plan.schema.needed_by(preparer_of(self.model))
 
 
-def named(X: Matrix, features: Sequence[str] | pd.Index) -> pd.DataFrame:
-    """Put names on a matrix's columns without copying it."""
-    return pd.DataFrame(X, columns=features, copy=False)
-
-
-def load_rows(plan: Plan, remedy: str) -> tuple[TrainingRows, Plan, list[str]]:
-    """Read the whole table, or refuse at once if it cannot be held."""
-    table, width = plan.table, len(plan.encoding.features)
+def read_table(plan: Plan, models: Iterable[Any], remedy: str) -> tuple[Dataset, list[str]]:
+    """Read the whole table and say what was done, or refuse at once if it cannot be held."""
+    table, width = plan.table, len(plan.predictors)
     job = f"Holding about {table.n_rows:,} rows and {width:,} columns of {table.source}"
-    require_memory(1.5 * table.n_rows * width, job, remedy)
+    if is_sparse(table, plan.predictors) and all(map(_takes_sparse, models)):
+        plan = replace(plan, keep_sparse=True)
+    else:
+        require_memory(1.5 * table.n_rows * width, job, remedy)
     with progress_bar("Reading") as progress:
         data = load(plan, progress)
-    note(*data.notes)
-    return data.rows, data.plan, data.notes
+    notes = data.notes()
+    note(*notes)
+    return data, notes
 
 
-def misfit(model: Any, rows: TrainingRows, plan: Plan, response: str) -> str | None:
-    """Say why a predictor is of the wrong kind for the target, if it is."""
-    target = plan.targets[0]
-    if not hasattr(model, "predict"):
-        return None
-    if not is_classifier(model):
-        if target.levels or response == "categorical":
-            return f"The target {quoted(target.name)} holds classes. Use --method classifier."
-    elif not holds_classes(rows, plan, response):
-        return (
+def _takes_sparse(model: Any) -> bool:
+    return get_tags(last_step(model)).input_tags.sparse
+
+
+def holds_classes(data: Dataset) -> bool:
+    """Tell whether the first target is classes, by the rule that the reductions follow."""
+    roles, no_columns = data.plan.roles, np.empty((len(data), 0))
+    y = first_response(data.y)
+    sample = check_sample(no_columns, y, data.weights, roles.response, roles.weighting)
+    return sample.labels is not None
+
+
+def check_kind(model: Any, data: Dataset) -> None:
+    """Refuse a predictor of the wrong kind for the target."""
+    target, response = data.plan.targets[0], data.plan.roles.response
+    if is_classifier(model) and not holds_classes(data):
+        raise ValueError(
             f"The target {quoted(target.name)} holds a measurement. Use --method regressor, or "
             "--response categorical if each value is a class."
         )
-    return None
+    if is_regressor(model) and (response == "categorical" or not target.is_numeric):
+        raise ValueError(
+            f"The target {quoted(target.name)} holds classes. Use --method classifier."
+        )
 
 
-def holds_classes(rows: TrainingRows, plan: Plan, response: str) -> bool:
-    """Tell whether the first target is classes, by the rule that the reductions follow."""
-    if plan.targets[0].levels or response != "auto":
-        return response != "continuous"
-    return check_sample(rows.X, rows.get("y0"), rows.get("weights"), "auto").labels is not None
-
-
-def fit_table(model: Any, plan: Plan, response: str, needs_rows: bool, in_batches: bool) -> Fitted:
-    """Fit to the complete rows; ``in_batches`` asks for batches whatever the table's size."""
+def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> TableFit:
+    """Fit to the rows that have a response; ``in_batches`` asks for batches at any size."""
+    estimator, table = last_step(model), plan.table
     can_stream = (
-        hasattr(model, "partial_fit")
-        and model.get_params().get("n_components") != "auto"
+        hasattr(estimator, "partial_fit")
+        and estimator.n_components != "auto"
         and len(plan.targets) == 1
-        and not needs_rows
+        and not (needs_rows or plan.roles.event or table.is_sparse)
     )
+    width = encoded_width(table, plan.predictors)
     # The moments of a table that is nearly square are larger than its rows.
-    is_tall = plan.table.n_rows > (1 if in_batches else 30) * len(plan.encoding.features)
-    is_large = plan.table.is_large or plan.table.n_rows * len(plan.encoding.features) > LARGE_CELLS
-    if can_stream and is_tall and is_large:
+    is_tall = table.n_rows > (1 if in_batches else 30) * width
+    if can_stream and is_tall and (table.is_large or table.n_rows * width > LARGE_CELLS):
         return _fit_in_batches(model, plan)
-    rows, plan, notes = load_rows(
+    data, notes = read_table(
         plan,
-        "Use fewer rows or --columns. A tall table of any size can be read in batches by dr, sir, "
-        "save, sir2, ssdr and pca, without --components auto, --tests or --report.",
+        [model],
+        "Use fewer rows or --columns. A tall table of any size can be read in batches by dr, "
+        "sir, save, sir2, ssdr and pca, without --components auto, --tests or --report.",
     )
-    if reason := misfit(model, rows, plan, response):
-        raise ValueError(reason)
-    return fit_rows(model, Fitted(model, plan, len(rows.X), notes, rows))
+    check_kind(model, data)
+    return TableFit(fit_rows(model, data), data, len(data), notes)
 
 
-def fit_rows(model: Any, data: Fitted) -> Fitted:
-    """Fit a model to rows that have been read."""
-    rows, plan = data.rows, data.plan
-    assert rows is not None
-    extras = {"sample_weight": rows.get("weights")}
-    if has_fit_parameter(model, "groups"):
-        extras["groups"] = rows.get("groups")
-    extras = {name: values for name, values in extras.items() if values is not None}
-    if "sample_weight" in extras and not has_fit_parameter(model, "sample_weight"):
-        raise ValueError(f"{type(model).__name__} takes no --weights. Choose another --method.")
+def fit_rows(model: Any, data: Dataset) -> Any:
+    """Fit each step of a model to rows that have been read."""
+    *preparers, estimator = steps_of(model)
+    X, extras = data.X, {"sample_weight": data.weights, "groups": data.groups}
+    extras = {name: rows for name, rows in extras.items() if has_fit_parameter(estimator, name)}
+    if data.weights is not None and "sample_weight" not in extras:
+        raise ValueError(f"{type(estimator).__name__} takes no weights. Choose another --method.")
     with progress_bar("Fitting"):
-        for_columns(model, plan).fit(named(rows.X, plan.encoding.features), rows.y, **extras)
-    return replace(data, model=model)
+        for preparer in preparers:
+            X = preparer.fit_transform(X, sample_weight=data.weights)
+        estimator.fit(X, data.y, **extras)
+    return model
 
 
-def _fit_in_batches(model: Any, plan: Plan) -> Fitted:
-    with progress_bar("Reading in batches") as progress:
-        data = BatchedDataset(plan, progress)
-        try:
-            fitted = _pass(model, data)
-        except GapsFound:
-            data.find_gaps()
-            fitted = _pass(model, data)
-    note(*data.notes)
-    fitted.summary()  # The directions are found, and any refusal raised, when first asked for.
-    return Fitted(fitted, data.plan, data.n_rows, data.notes)
+def _fit_in_batches(model: Any, plan: Plan) -> TableFit:
+    """Read the table twice: to learn the preparation and the slices, and then the moments."""
+    preparer, estimator = model
+    share = max(_SAMPLE_CELLS / len(plan.predictors), _SAMPLE_ROWS) / plan.table.n_rows
+    rng, sample, responses = np.random.default_rng(0), [], []
+    needs_slices = plan.targets[0].is_numeric and estimator.response != "categorical"
+    with progress_bar("Sampling") as progress:
+        for part in batches(plan, progress):
+            sample.append(part.take(rng.random(len(part)) < share))
+            if needs_slices and plan.table.n_rows <= _MOST_RESPONSES:
+                responses.append(replace(part, X=part.X.iloc[:0].copy()))
+    data = concatenate(sample)
+    notes = data.notes(is_sample=share < 1)
+    if responses:
+        whole = concatenate(responses)
+        estimator.set_params(**estimator._exact_slices(whole.y, whole.weights))
+    elif needs_slices:
+        notes.append(
+            f"With over {_MOST_RESPONSES:,} rows, slices are cut at approximate quantiles."
+        )
+    note(*notes)
+    with held_warnings():  # The second pass meets the same cells.
+        preparer.fit(data.X, sample_weight=data.weights)
+    with progress_bar("Fitting in batches") as progress:
+        estimator, n_rows = _accumulate(preparer, estimator, batches(plan, progress))
+    estimator.summary()  # The directions are found, and any refusal raised, when first asked for.
+    return TableFit(make_pipeline(preparer, estimator), data, n_rows, notes)
 
 
-def _pass(model: Any, data: BatchedDataset) -> Any:
-    """Deal the batches in turn to a few models, a thread each, and merge those at the end."""
-    model = clone(model).set_params(**_slices_of_a_whole_fit(model, data))
-    features = pd.Index(data.plan.encoding.features)
-    shards = [clone(model) for _ in range(min(pl.thread_pool_size(), _MOST_THREADS))]
-    running: deque[Future[Any]] = deque()
+def _accumulate(preparer: Any, estimator: Any, parts: Iterable[Dataset]) -> tuple[Any, int]:
+    """Deal the batches in turn to a few models, a thread each; merge those, and count the rows."""
+
+    def add(shard: Any, part: Dataset) -> None:
+        shard.partial_fit(preparer.transform(part.X), part.y, part.weights)
+
+    shards = [clone(estimator) for _ in range(min(pl.thread_pool_size(), _MOST_THREADS))]
+    running: deque[Future[None]] = deque()
+    n_rows = 0
     # Idle BLAS threads spin, which would take the cores that the file is decoded on.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(len(shards)) as pool:
-        for rows, shard in zip(data.batches(), cycle(shards)):
+    with one_blas_thread(), ThreadPoolExecutor(len(shards)) as pool:
+        for part, shard in zip(filter(len, parts), cycle(shards)):
             if len(running) == len(shards):
                 running.popleft().result()
-            chunk = named(rows.X, features), rows.y, rows.get("weights")
-            running.append(pool.submit(shard.partial_fit, *chunk))
+            running.append(pool.submit(add, shard, part))
+            n_rows += len(part)
         for future in running:
             future.result()
-    first, *others = [shard for shard in shards if shard.__sklearn_is_fitted__()] or [model]
-    return first.merge(*others)
-
-
-def _slices_of_a_whole_fit(model: Any, data: BatchedDataset) -> dict[str, Any]:
-    """Learn how `fit` would slice a numeric response, from a fit to it and one stand-in column."""
-    if data.plan.targets[0].levels or model.response == "categorical":
-        return {}
-    if data.plan.table.n_rows > _MOST_RESPONSES:
-        note(f"With over {_MOST_RESPONSES:,} rows, any slices are cut at approximate quantiles.")
-        return {}
-    parts = [(rows.y, rows.get("weights")) for rows in data.responses()]
-    y = np.concatenate([part[0] for part in parts])
-    weights = None if data.plan.weights is None else np.concatenate([part[1] for part in parts])
-    del parts
-    stand_in = np.random.default_rng(0).integers(256, size=(len(y), 1), dtype=np.uint8)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        pilot = clone(model).set_params(n_components=None).fit(stand_in, y, weights)
-    if pilot.slice_edges_ is None:
-        return {"response": "categorical"}
-    return {"response": "continuous", "slice_edges": pilot.slice_edges_.tolist()}
+    first, *others = [shard for shard in shards if shard.__sklearn_is_fitted__()] or [estimator]
+    return first.merge(*others), n_rows

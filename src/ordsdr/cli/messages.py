@@ -3,6 +3,8 @@
 import shutil
 import sys
 import textwrap
+from collections import defaultdict
+from typing import Any
 
 import click
 
@@ -11,17 +13,22 @@ from ordsdr.registry import METHODS
 
 # The parameters that have an option of their own; --set reaches the rest.
 _OPTIONS = {
+    "adjust": "--adjust",
+    "allow_rows": "--allow-rows",
     "by": "--by",
     "groups": "--groups",
     "n_components": "--components",
     "n_slices": "--slices",
     "order": "--order",
     "random_state": "--seed",
+    "repeats": "--repeats",
+    "scoring": "--scoring",
     "response": "--response",
     "sample_weight": "--weights",
     "shrinkage": "--shrinkage",
     "standardize": "--standardize",
 }
+_MOST_ALIKE = 5
 _METHOD_OF = {name: method for method, name in METHODS.items()}
 
 
@@ -34,6 +41,10 @@ def spell(message: object) -> str:
             return message.command
         case Estimator(name) if name in _METHOD_OF:
             return f"--method {_METHOD_OF[name]}"
+        case Setting("weighting", "counts"):
+            return "--counts"
+        case Setting("weighting", "relative"):
+            return "--weights"
         case Setting(name, value) if name in _OPTIONS:
             return _option(_OPTIONS[name], value)
         case Setting(name, value):
@@ -62,3 +73,16 @@ def note(*messages: object) -> None:
             width = shutil.get_terminal_size().columns
             line = textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False)
         click.echo(line, err=True)
+
+
+class WarningNotes:
+    """Shows warnings as notes: each once, and few of a kind, since every batch may give one."""
+
+    def __init__(self) -> None:
+        self._shown: dict[type, set[str]] = defaultdict(set)
+
+    def __call__(self, message: Warning | str, category: type, *_: Any, **__: Any) -> None:
+        shown, text = self._shown[category], spell(message)
+        if text not in shown and len(shown) <= _MOST_ALIKE:
+            note(text if len(shown) < _MOST_ALIKE else "Further notes of that kind are not shown.")
+            shown.add(text)

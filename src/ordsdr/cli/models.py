@@ -1,24 +1,28 @@
-"""Build an estimator from a command's options."""
+"""Build a model from a command's options: a tuned fit, or a named method behind a Preparer."""
 
 import json
 from dataclasses import dataclass
 from typing import Any
 
 import click
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from ordsdr.cli.messages import spell
 from ordsdr.errors import Setting
 from ordsdr.io.datasets.plan import Plan, Roles
+from ordsdr.preparation import Preparer
 from ordsdr.registry import estimator_class
 
 PARTIAL = {"sir": "partial-sir", "save": "partial-save"}
+# The parameters of the Preparer that --set reaches.
+_PREPARING = ("skew", "counts")
 
 
 @dataclass(frozen=True)
 class Tuning:
     """The options that set an estimator's parameters; None leaves its default."""
 
-    n_components: int | str | None
+    n_components: Any
     n_slices: int | str | None
     shrinkage: float | str | None
     standardize: bool | None
@@ -32,35 +36,46 @@ class Tuning:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -> Any:
-    """Build a method's estimator; an option that it lacks is refused only if ``strict``."""
+def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -> Pipeline:
+    """Build a method's two steps; an option that it lacks is refused only if ``strict``."""
     if roles.by:
         method = PARTIAL.get(method, method)
         if method not in PARTIAL.values():
             raise click.UsageError(f"--by works with --method sir or save, not {method}.")
     elif method in PARTIAL.values():
         raise click.UsageError(f"{method} needs --by COLUMN, the groups to leave unreduced.")
-    model = estimator_class(method)()
-    known, given = model.get_params(), tuning.parameters()
+    model = make_pipeline(Preparer(), estimator_class(method)())
+    known, given = [*model[-1].get_params(), *_PREPARING], tuning.parameters()
     for name, value in given.items():
         if strict and name not in known and value != "auto":
             raise click.UsageError(f"{spell(Setting(name))} does not apply to the method {method}.")
-    given |= {"response": roles.response, "random_state": tuning.seed}
+    given |= {"response": roles.response, "weighting": roles.weighting, "random_state": tuning.seed}
     for name, equals, text in (setting.partition("=") for setting in tuning.settings):
         if not equals or name not in known:
             raise click.UsageError(
                 f"--set takes NAME=VALUE, and the names for {method} are {', '.join(known)}."
             )
         given[name] = _literal(text)
-    return model.set_params(**{name: given[name] for name in given.keys() & known.keys()})
+    for step in model:
+        step.set_params(**{name: given[name] for name in given.keys() & step.get_params()})
+    return model
 
 
-def for_columns(model: Any, plan: Plan) -> Any:
-    """Point a partial method at the encoded columns that ``--by`` became."""
-    kept = [
-        name for column in plan.predictors if column.name in plan.by for name in column.features
-    ]
-    return model.set_params(by=kept) if kept else model
+def preparer_for(plan: Plan) -> Preparer:
+    """Make the preparer that the options ask for; a column that they name is no identifier."""
+    roles = plan.roles
+    named = [c.name for c in plan.predictors if roles.columns or c.name in roles.categorical]
+    return Preparer(adjust=[*roles.adjust] or None, keep=named or None, weighting=roles.weighting)
+
+
+def for_columns(model: Pipeline, plan: Plan) -> Any:
+    """Tell a model's steps which of the table's columns the options named."""
+    given = preparer_for(plan)
+    model[0].set_params(adjust=given.adjust, keep=given.keep, weighting=given.weighting)
+    if plan.roles.by:
+        model[0].set_output(transform="pandas")
+        model[-1].set_params(by=list(plan.roles.by))
+    return model
 
 
 def _literal(text: str) -> Any:

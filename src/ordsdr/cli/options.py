@@ -11,7 +11,7 @@ Record = TypeVar("Record")
 Decorator = Callable[[Any], Any]
 
 ORDERS = ("auto", "t", "f", "welch", "bayes_error", "eigenvalue")
-INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
+INPUT = click.Path(exists=True, allow_dash=True)
 FILE = click.Path(dir_okay=False)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 
@@ -114,6 +114,12 @@ reading_options = _together(
     click.option("--no-header", is_flag=True, help="The first row is data."),
     click.option("--separator", type=_separator, metavar="CHAR", help="Such as ';', tab or space."),
     click.option("--decimal", type=_decimal, metavar="point|comma", help="The decimal mark."),
+    click.option(
+        "--missing",
+        metavar="MARKER",
+        multiple=True,
+        help="Text or a number that marks a gap, such as -999; with '', NA marks none.",
+    ),
     click.option("--encoding", type=_encoding, metavar="NAME", help="Such as cp1251 or gb18030."),
     click.option(
         "--batch-rows",
@@ -144,16 +150,18 @@ role_options = _together(
     id_option,
     _column("--columns", "Use only these: a name, a,b,c or a range a:z.", multiple=True),
     _column("--drop", "Leave these out.", multiple=True),
-    _column("--categorical", "One-hot encode these, whatever they hold.", multiple=True),
-    _column("--weights", "The weight of each row."),
-    _column("--groups", "Rows that share a value stay together in folds and resamples."),
+    _column("--categorical", "Read these as labels, whatever they hold.", multiple=True),
+    _column("--event", "For survival: 1 if the event was seen at the target's time, 0 if not."),
+    _column("--weights", "The relative weight of each row, such as a survey's."),
+    _column("--counts", "How many times each row was observed."),
+    _column("--groups", "Rows that share a value are held out together.  [default: detected]"),
+    _column("--adjust", "Remove the effect of these, such as batch or age.", multiple=True),
     _column("--by", "Keep this categorical column unreduced (sir and save).", multiple=True),
     click.option(
         "--gaps",
         type=click.Choice(["auto", "rows", "columns"]),
         default="auto",
-        help="What to leave out for an empty cell.  [default: rows, or in a wide table "
-        "whichever loses less]",
+        help="Leave out the rows or the columns with an empty cell.  [default: auto, fill it]",
     ),
 )
 

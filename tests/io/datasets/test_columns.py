@@ -5,9 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from ordsdr.io.datasets.dataset import BatchedDataset, GapsFound
-from ordsdr.io.datasets.encoding import ColumnEncoding
+from ordsdr.io.datasets.dataset import batches, concatenate
 from ordsdr.io.datasets.plan import Roles
+from ordsdr.io.datasets.schema import Schema
 from ordsdr.io.datasets.training import Source, open_training
 from ordsdr.io.tables.table import ReadOptions
 
@@ -19,12 +19,48 @@ def with_cell(frame, row, name, text):
 
 
 @pytest.mark.parametrize("copies", [1, 60])
-@pytest.mark.parametrize("gap", ["", "NA", "NaN", "?", "#N/A", " n/a ", "-"])
-def test_a_gap_costs_its_row_and_is_stated(gap, copies, plants, read):
+@pytest.mark.parametrize("gap", ["", "NA", "NaN", "?", "#N/A", " n/a ", "-", "---"])
+def test_a_gap_in_a_predictor_keeps_its_row(gap, copies, plants, read):
     table = pl.concat([plants.drop("plant")] * copies)
     data = read(with_cell(table, len(table) - 5, "mass", gap))
-    assert len(data.rows.X) == len(table) - 1
-    assert f"Dropped 1 of {len(table):,} rows for missing values in 'mass' (1)." in data.notes
+    assert len(data) == len(table)
+    assert np.flatnonzero(data.X["mass"].isna()).tolist() == [len(table) - 5]
+
+
+def test_only_a_row_without_a_response_is_left_out(plants, read):
+    data = read(with_cell(plants, 3, "kind", "NA"))
+    assert data.X.index.tolist() == [row for row in range(2, 62) if row != 5]
+    assert "Left out 1 row with no value in 'kind' (1)." in data.notes()
+
+
+def test_a_value_below_detection_stays_text_among_the_numbers(plants, read):
+    text = with_cell(plants, 3, "mass", "<0.5").replace(",", ";").replace(".", ",")
+    assert read(text).X["mass"].tolist()[2:5] == [plants["mass"][2], "<0.5", plants["mass"][4]]
+    with pytest.raises(ValueError, match=r"row 5, column 'mass': <0\.5 is only a bound"):
+        read(text, "mass")
+
+
+@pytest.mark.parametrize("labels", [["1.1", "1.10"], ["01", "1"], [f"{2**53}", f"{2**53 + 1}"]])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_labels_that_are_equal_as_numbers_stay_apart(suffix, labels, plants, read, tmp_path):
+    path = tmp_path / f"plants.{suffix}"
+    getattr(plants.with_columns(kind=pl.Series(labels * 30)), f"write_{suffix}")(path)
+    assert read(path).y.tolist() == labels * 30
+
+
+def test_labels_are_compared_over_the_whole_file_and_a_trailing_zero_alone_is_no_label(read):
+    assert read("x,kind\n" + "1,1.1\n2,2\n" * 900 + "3,1.10\n").y.nunique() == 3
+    assert read("x,kind\n" + "1,1\n2,1.0\n3,2\n" * 9).y.tolist() == [1, 1, 2] * 9
+
+
+def test_na_among_codes_like_it_is_the_users_choice_unless_the_file_types_it(read, tmp_path):
+    table = pl.DataFrame({"x": np.arange(12.0) ** 2, "kind": ["EU", "NA", "AS"] * 4})
+    with pytest.raises(ValueError, match="--missing ''"):
+        read(table.write_csv())
+    assert len(read(table.write_csv(), missing=("NA",))) == 8
+    assert len(read(table.write_csv(), missing=("",))) == 12
+    table.write_parquet(tmp_path / "typed.parquet")
+    assert len(read(tmp_path / "typed.parquet")) == 12
 
 
 @pytest.mark.parametrize("row", [0, 17, 3599])
@@ -43,7 +79,7 @@ def test_a_typo_in_a_numeric_target_does_not_turn_it_into_classes(plants, read):
 def test_a_target_that_turns_from_text_to_numbers_is_refused(read):
     text = "x,kind\n" + "1,below\n" * 1100 + "".join(f"2,{k}.5\n" for k in range(1200))
     with pytest.raises(ValueError, match="goes on with numbers"):
-        read(text)
+        read(text).notes()
 
 
 @pytest.mark.parametrize("name", ["", "Unnamed: 0", "sample_id", "No"])
@@ -51,70 +87,66 @@ def test_an_index_names_the_rows_and_is_never_a_predictor(name, plants, read):
     data = read(
         pd.DataFrame(plants[[*NUMBERS, "kind"]].to_dict(as_series=False)).to_csv(index_label=name)
     )
-    assert data.plan.encoding.features == NUMBERS
-    assert data.rows.get("label")[:2].tolist() == ["0", "1"]
+    assert data.X.columns.tolist() == NUMBERS
+    assert data.plan.roles.id == (name or "column_1")
 
 
 def test_an_unnamed_index_with_repeats_is_not_a_predictor(plants, read):
     half = pd.DataFrame(plants[[*NUMBERS, "kind"]].to_dict(as_series=False))
-    assert read(pd.concat([half, half]).to_csv()).plan.encoding.features == NUMBERS
+    assert read(pd.concat([half, half]).to_csv()).X.columns.tolist() == NUMBERS
 
 
 def test_names_that_look_like_patterns_are_only_names(read):
     data = read("^x$,*,^t.*$,kind\n" + "1,2,a,u\n2,1,b,v\n" * 9000)
-    assert data.plan.encoding.features == ["^x$", "*", "^t.*$=a", "^t.*$=b"]
+    assert data.X.columns.tolist() == ["^x$", "*", "^t.*$"]
 
 
 def test_a_picked_column_is_a_predictor_even_if_it_counts_the_rows(plants, read):
     data = read(plants.with_row_index("day").write_csv(), columns=("day", "height:tiny"))
-    assert data.plan.encoding.features == ["day", *NUMBERS]
+    assert data.X.columns.tolist() == ["day", *NUMBERS]
 
 
 def test_the_first_row_of_a_file_without_a_header_is_data(plants, read, assert_is_plants):
     assert_is_plants(read(plants.write_csv(include_header=False), "last"))
-    assert len(read(plants[NUMBERS].write_csv(include_header=False), "1").rows.X) == 60
+    assert len(read(plants[NUMBERS].write_csv(include_header=False), "1").X) == 60
 
 
 @pytest.mark.parametrize("names", [range(9), range(900, 918, 2)], ids=["pandas", "wavelengths"])
 def test_a_header_of_numbers_is_not_taken_for_data(names, rng, read):
     text = pd.DataFrame(rng.normal(size=(20, 9)), columns=names).to_csv(index=False)
-    assert read(text, "last").rows.X.shape == (20, 8)
+    assert read(text, "last").X.shape == (20, 8)
 
 
 def test_labels_that_differ_by_case_stay_apart_with_a_notice(read):
     data = read("x,kind\n" + "1,hid\n2,hId\n" * 3)
-    assert set(data.rows.y) == {"hid", "hId"}
-    assert "'hId' and 'hid'" in " ".join(data.notes)
+    assert set(data.y) == {"hid", "hId"}
+    assert "'hId' and 'hid'" in " ".join(data.notes())
 
 
-def test_free_text_and_mostly_empty_columns_are_set_aside_without_costing_rows(
-    plants, read, assert_is_plants
-):
-    comment = pl.Series([f"note {index % 40}" for index in range(60)])
-    data = read(
-        plants.with_columns(comment=comment, rare=pl.Series([1.5] + [None] * 59)).write_csv()
-    )
-    assert_is_plants(data)
-    assert "'comment'" in " ".join(data.notes)
-    assert "'rare'" in " ".join(data.notes)
+def test_dates_that_differ_in_every_row_are_no_row_labels(plants, read):
+    days = pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")
+    data = read(plants.with_columns(plant=pl.Series(list(days))).write_csv())
+    assert (data.plan.roles.id, data.X["plant"].iloc[0]) == (None, "2024-01-01")
 
 
-def test_gaps_can_cost_their_column_instead(plants, read):
-    data = read(with_cell(plants, 3, "mass", ""), gaps="columns")
-    assert data.rows.X.shape == (60, 5)
+@pytest.mark.parametrize(
+    ("gaps", "shape"), [("auto", (60, 4)), ("rows", (59, 4)), ("columns", (60, 3))]
+)
+def test_gaps_can_cost_their_row_or_their_column_instead(gaps, shape, plants, read):
+    assert read(with_cell(plants, 3, "mass", ""), gaps=gaps).X.shape == shape
 
 
 def test_codes_can_be_declared_categorical_and_flags_are_one_column(read):
     data = read("code,ok,kind\n" + "10,TRUE,a\n2,false,b\n2.0,True,b\n" * 3, categorical=("code",))
-    assert data.plan.encoding.features == ["code=2", "code=10", "ok"]
-    assert data.rows.X[:3].tolist() == [[0, 1, 1], [1, 0, 0], [1, 0, 1]]
+    assert data.X["code"].dtype == "category"
+    assert data.X.head(3).to_numpy().tolist() == [["10", 1], ["2", 0], ["2", 1]]
 
 
 def test_weights_and_groups_are_not_predictors(plants, read):
     data = read(plants.write_csv(), weights="mass", groups="site")
-    assert data.plan.encoding.features == ["height", "tiny"]
-    assert data.rows.get("weights").tolist() == plants["mass"].to_list()
-    assert data.rows.get("groups").tolist() == plants["site"].to_list()
+    assert data.X.columns.tolist() == ["height", "tiny"]
+    assert data.weights.tolist() == plants["mass"].to_list()
+    assert data.groups.tolist() == [2, 0, 1] * 20
 
 
 def test_a_second_column_named_as_the_target_cannot_leak_into_the_fit(read):
@@ -134,10 +166,10 @@ def test_genes_in_rows_are_joined_to_their_labels_by_sample_name(
 
     data = read(genes.write_csv(), "last", labels, transpose=transpose)
 
-    assert data.plan.encoding.features == NUMBERS
-    np.testing.assert_array_equal(data.rows.X, plants[NUMBERS][1:])
-    assert data.rows.y.tolist() == plants["kind"][1:].to_list()
-    assert "not there: 'P000'" in " ".join(data.notes)
+    assert data.X.columns.tolist() == NUMBERS
+    np.testing.assert_array_equal(data.X, plants[NUMBERS][1:])
+    assert data.y.tolist() == plants["kind"][1:].to_list()
+    assert "not there: 'P000'" in " ".join(data.notes())
 
 
 def test_a_transposed_table_may_hold_its_own_labels(plants, read, assert_is_plants):
@@ -152,27 +184,20 @@ def test_a_sample_with_two_different_labels_is_refused(plants, read, tmp_path):
         read(plants.drop("kind").write_csv(), "kind", labels)
 
 
-def test_batches_give_the_rows_columns_and_notes_of_a_whole_load(plants, read, tmp_path):
-    table = plants.with_columns(rare=pl.Series([1.5] * 20 + [None] * 40))
-    whole = read(with_cell(table, 50, "mass", "NA"))
-    with open_training(
-        Source(tmp_path / "table.csv", Roles(("kind",)), ReadOptions(batch_rows=7))
-    ) as plan:
-        batched = BatchedDataset(plan)
-        with pytest.raises(GapsFound):
-            list(batched.batches())
-        batched.find_gaps()
-        assert np.concatenate([part.y for part in batched.responses()]).tolist() == list(
-            whole.rows.y
-        )
-        np.testing.assert_array_equal(np.vstack([p.X for p in batched.batches()]), whole.rows.X)
-    assert batched.notes == whole.notes
+def test_batches_give_the_rows_and_notes_of_a_whole_load(plants, read, tmp_path):
+    whole = read(with_cell(plants.with_columns(rare=pl.Series([1.5, None] * 30)), 50, "kind", ""))
+    source = Source(tmp_path / "table.csv", Roles(("kind",)), ReadOptions(batch_rows=7))
+    with open_training(source) as plan:
+        parts = list(batches(plan))
+    assert len(parts) > 5
+    pd.testing.assert_frame_equal(concatenate(parts).X, whole.X)
+    assert concatenate(parts).notes() == whole.notes()
 
 
-def test_the_encoding_survives_json_and_a_damaged_one_is_refused(plants, read):
-    encoding = read(plants.write_csv()).plan.encoding
+def test_the_schema_survives_json_and_a_damaged_one_is_refused(plants, read):
+    encoding = read(plants.write_csv()).plan.schema
     stored = json.loads(json.dumps(encoding.to_dict()))
-    assert ColumnEncoding.from_dict(stored) == encoding
+    assert Schema.from_dict(stored) == encoding
     for damaged in (None, {}, {**stored, "columns": [3]}, {**stored, "targets": [[]]}):
         with pytest.raises(ValueError, match="damaged"):
-            ColumnEncoding.from_dict(damaged)
+            Schema.from_dict(damaged)

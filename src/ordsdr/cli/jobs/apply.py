@@ -1,6 +1,6 @@
 """``ordsdr transform`` and ``predict``: one row of results for each row of a file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,22 +8,24 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from ordsdr.cli.fitting import named
 from ordsdr.cli.messages import note
 from ordsdr.cli.results import direction_names
+from ordsdr.evaluation.models import last_step, preparer_of
 from ordsdr.io.atomic import check_outputs
-from ordsdr.io.datasets.applying import RowReader, read_for
-from ordsdr.io.datasets.encoding import Column, ColumnEncoding
+from ordsdr.io.datasets.applying import NewRows, new_rows, read_for
+from ordsdr.io.datasets.schema import Column, Schema
 from ordsdr.io.datasets.training import open_labels
 from ordsdr.io.model_file import load_with_encoding
+from ordsdr.io.tables.cells import counted, listed, quoted
 from ordsdr.io.tables.joined import JoinedTable, sample_column
 from ordsdr.io.tables.names import by_position, distinct
-from ordsdr.io.tables.reader import TableFile, open_file
+from ordsdr.io.tables.reader import open_file
 from ordsdr.io.tables.table import ReadOptions, Table
 from ordsdr.io.tables.writing import write_table
+from ordsdr.preparation.reading.columns import Kind
 from ordsdr.progress import progress_bar
 
-Results = Callable[[Any, Any], pl.DataFrame]
+Results = Callable[[Any], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,38 @@ class ApplyJob:
     output: str
 
 
-def scores(model: Any, X: Any) -> pl.DataFrame:
-    """Give the rows' scores along the kept directions."""
-    values = np.asarray(model.transform(X))
+def run(job: ApplyJob, predict: bool) -> None:
+    """Read the file as the model's own was read, and write its scores or predictions."""
+    check_outputs([job.output], [job.model, job.file, job.labels])
+    model, stored = load_with_encoding(job.model)
+    if predict and not hasattr(model, "predict"):
+        raise ValueError(
+            f"{job.model} holds a {type(last_step(model)).__name__} model, which gives scores and "
+            "no predictions. Use ordsdr transform, or fit with --method classifier or --method "
+            "regressor."
+        )
+    schema = _schema_of(model) if stored is None else Schema.from_dict(stored)
+
+    def results(X: Any) -> pl.DataFrame:
+        X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
+        return predictions_table(model, X) if predict else scores_table(model.transform(X))
+
+    with open_file(job.file) as file:
+        table = read_for(file, schema, job.reading)
+        if job.labels:
+            table = _with_labels(table, job.labels, schema, job)
+        rows = new_rows(table, schema, job.id, job.carry)
+        write_results(rows, results if preparer_of(model) else _if_complete(results), job.output)
+    note(*table.notes)
+
+
+def scores_table(scores: Any) -> pl.DataFrame:
+    """Name the columns of a matrix of scores."""
+    values = np.asarray(scores)
     return pl.DataFrame(values, direction_names(values.shape[1]), orient="row")
 
 
-def predictions(model: Any, X: Any) -> pl.DataFrame:
+def predictions_table(model: Any, X: Any) -> pl.DataFrame:
     """Give the predicted class and each class's probability, or the predicted number."""
     table = pl.DataFrame({"prediction": model.predict(X).tolist()})
     if not hasattr(model, "predict_proba"):
@@ -54,20 +81,12 @@ def predictions(model: Any, X: Any) -> pl.DataFrame:
     return table.hstack(pl.DataFrame(model.predict_proba(X), names, orient="row"))
 
 
-def write_results(model: Any, reader: RowReader, results: Results, output: str) -> None:
-    """Write each row's label and results; a row with a gap keeps its place, with empty results."""
-    names = getattr(model, "feature_names_in_", None)
-    features = None if names is None else pd.Index(names)
+def write_results(rows: Iterable[NewRows], results: Results, output: str) -> None:
+    """Write each row's label and carried columns, and then its results."""
 
     def frames(progress: Callable[[float], None]) -> Iterator[pl.DataFrame]:
-        for batch in reader:
-            # A batch with no complete row still needs the columns that results would have.
-            X = batch.X if len(batch.X) else np.zeros((1, batch.X.shape[1]))
-            table = results(model, X if features is None else named(X, features))
-            if not batch.complete.all():
-                at = pl.Series(np.cumsum(batch.complete) - 1).set(pl.Series(~batch.complete), None)
-                table = table.select(pl.all().gather(at))
-            carried = batch.carried
+        for batch in rows:
+            table, carried = results(batch.X), batch.carried
             carried.columns = distinct([*table.columns, *carried.columns])[0][table.width :]
             yield carried.hstack(table)
             progress(batch.done)
@@ -76,44 +95,45 @@ def write_results(model: Any, reader: RowReader, results: Results, output: str) 
         write_table(frames(progress), output)
 
 
-def run(job: ApplyJob, predict: bool) -> None:
-    """Run ``transform`` or ``predict``."""
-    path, output = job.model, job.output
-    check_outputs([output], [path, job.file, job.labels])
-    model, stored = load_with_encoding(path)
-    if predict and not hasattr(model, "predict"):
-        raise ValueError(
-            f"{path} holds a {type(model).__name__} model, which gives scores and no predictions. "
-            "Use ordsdr transform, or fit with --method classifier or --method regressor."
-        )
-    encoding = _encoding_of(model) if stored is None else ColumnEncoding.from_dict(stored)
-    with open_file(job.file) as file:
-        if job.labels is None:
-            table = read_for(file, encoding, job.reading)
-        else:
-            table = _with_labels(file, encoding, job)
-        reader = RowReader(table, encoding, job.id, job.carry)
-        write_results(model, reader, predictions if predict else scores, output)
-    note(*table.notes, *reader.notes)
+def _if_complete(results: Results) -> Results:
+    """Leave the results empty for a row with a gap, which only a preparation can fill."""
+
+    def of_complete_rows(X: pd.DataFrame) -> pl.DataFrame:
+        X = X.apply(pd.to_numeric, errors="coerce") if "O" in {d.kind for d in X.dtypes} else X
+        gaps = X.isna()
+        is_incomplete = gaps.any(axis="columns").to_numpy()
+        if is_incomplete.any():
+            note(
+                f"{counted(is_incomplete.sum(), 'row')} got an empty result, for missing "
+                f"values in {listed(map(quoted, X.columns[gaps.any()]))}. A model with a "
+                "Preparer, as ordsdr fit saves it, fills them."
+            )
+        at = pl.Series(np.arange(len(X))).set(pl.Series(is_incomplete), None)
+        return results(X.fillna(0.0)).select(pl.all().gather(at))
+
+    return of_complete_rows
 
 
-def _with_labels(file: TableFile, encoding: ColumnEncoding, job: ApplyJob) -> Table:
+def _with_labels(table: Table, labels: str, schema: Schema, job: ApplyJob) -> Table:
     """Add the model's columns, and those to carry, that only the second file has."""
     carried = [part.strip() for item in job.carry for part in (item, *item.split(","))]
-    assert job.labels
-    with open_labels(job.labels, job.file, job.reading, tuple(carried)) as second:
-        table = read_for(file, encoding, job.reading)
-        key = sample_column(table, second, job.id)
-        names = [*(column.name for column in encoding.columns), *carried]
+    with open_labels(labels, job.file, job.reading, tuple(carried)) as second:
+        names = [*(column.name for column in schema.columns), *carried]
         found = (second.lookup.get(name) for name in names if not table.lookup.get(name))
         if not (wanted := list(dict.fromkeys(filter(None, found)))):
             return table
-        return JoinedTable(table, key, second, wanted)
+        return JoinedTable(table, sample_column(table, second, job.id), second, wanted)
 
 
-def _encoding_of(model: Any) -> ColumnEncoding:
-    """Describe the columns of a model that was saved from Python, which are all numbers."""
-    if hasattr(model, "feature_names_in_"):
-        return ColumnEncoding(tuple(Column(str(name)) for name in model.feature_names_in_))
-    width = model.n_features_in_
-    return ColumnEncoding(tuple(Column(by_position(index)) for index in range(width)), width=width)
+def _schema_of(model: Any) -> Schema:
+    """Describe the columns of a model that was saved from Python."""
+    preparer, width = preparer_of(model), model.n_features_in_
+    names = getattr(model, "feature_names_in_", None)
+    is_number = preparer.preparation_.layout.kinds == Kind.NUMBER if preparer else [True] * width
+    columns = tuple(
+        Column(by_position(j) if names is None else str(names[j]), "number" if flag else "text")
+        for j, flag in enumerate(is_number)
+    )
+    if names is None:
+        return Schema(columns, width=width)
+    return Schema(columns).needed_by(preparer) if preparer else Schema(columns)

@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass, replace
 
-import click
+import pandas as pd
 import polars as pl
 
-from ordsdr.cli.commands import USUAL_METHODS
-from ordsdr.cli.fitting import holds_classes, load_rows, misfit, named
+from ordsdr.cli.commands import PEERS, USUAL_METHODS
+from ordsdr.cli.fitting import check_kind, holds_classes, read_table
 from ordsdr.cli.messages import note, spell
-from ordsdr.cli.models import PARTIAL, Tuning, for_columns, make_model
+from ordsdr.cli.models import PARTIAL, Tuning, for_columns, make_model, preparer_for
+from ordsdr.cli.results import check_destinations
 from ordsdr.cli.terminal import print_json, print_table, say
 from ordsdr.evaluation.comparison import compare
-from ordsdr.io.atomic import check_outputs
+from ordsdr.evaluation.metrics import METRICS
+from ordsdr.evaluation.peers import peer
 from ordsdr.io.datasets.training import Source, open_training
 from ordsdr.io.tables.cells import counted
-from ordsdr.io.tables.writing import write_table, writer_for
+from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
-from ordsdr.registry import METHODS, PREDICTORS
+from ordsdr.registry import METHODS
 
 
 @dataclass(frozen=True)
@@ -29,60 +31,70 @@ class CompareJob:
     tuning: Tuning
     rule: str
     folds: int
+    repeats: int
+    scoring: str | None
     as_json: bool
     output: str | None
+    predictions: str | None
 
 
 def run(job: CompareJob) -> None:
     """Compare the methods, each with those of the options that apply to it."""
-    output = job.output
-    if output == "-" and job.as_json:
-        raise click.UsageError("Only one result can go to standard output. Name a file for one.")
-    if output:
-        writer_for(output)
-    check_outputs([output], [job.source.file, job.source.labels])
+    check_destinations(job.source, [job.output, job.predictions], prints=job.as_json)
     roles, tuning = job.source.roles, job.tuning
     if tuning.n_components == "auto":
         tuning = replace(tuning, n_components=None)  # Each method is shown at its best dimension.
     methods = job.methods or list(PARTIAL if roles.by else USUAL_METHODS)
-    wants_all = set(methods) == set(METHODS)
-    if wants_all:
-        methods = list(PARTIAL) if roles.by else [m for m in METHODS if m not in PARTIAL.values()]
-    models = {name: make_model(name, tuning, roles, strict=False) for name in methods}
+    if wants_all := set(methods) >= set(METHODS):
+        methods = list(PARTIAL) if roles.by else [m for m in methods if m not in PARTIAL.values()]
+    ours = {m: make_model(m, tuning, roles, strict=False) for m in methods if m not in PEERS}
     with open_training(job.source) as plan:
-        rows, plan, notes = load_rows(plan, "Compare on a sample of the rows, or use --columns.")
+        data, notes = read_table(plan, ours.values(), "Compare on a sample, or use --columns.")
 
-    features = plan.encoding.features
+    # A predictor decides how every method reads the target, so it must be of the right kind.
+    is_classes = holds_classes(data)
+    if wants_all:
+        ours.pop("regressor" if is_classes else "classifier", None)
+    for model in ours.values():
+        check_kind(model, data)
+    peers = {m: peer(m, is_classes, tuning.n_components) for m in methods if m in PEERS}
+    models = {name: for_columns(model, plan) for name, model in (ours | peers).items()}
+    preparer = preparer_for(plan).fit(data.X, sample_weight=data.weights)
     with progress_bar("Comparing") as progress:
-        # A predictor decides how every method reads the target, so it must be of the right kind.
-        if wants_all:
-            is_classes = holds_classes(rows, plan, roles.response)
-            models.pop("regressor" if is_classes else "classifier", None)
-        for name in models.keys() & PREDICTORS:
-            if reason := misfit(models[name], rows, plan, roles.response):
-                raise ValueError(reason)
         result = compare(
-            {name: for_columns(model, plan) for name, model in models.items()},
-            named(rows.X, features),
-            rows.y,
+            models,
+            data.X,
+            data.y,
             orders=job.orders or None,
             rule=job.rule,
+            scoring=job.scoring,
             cv=job.folds,
-            sample_weight=rows.get("weights"),
-            groups=rows.get("groups"),
+            repeats=job.repeats,
+            sample_weight=data.weights,
+            weighting=roles.weighting,
+            groups=data.groups,
             progress=lambda done, total: progress(done / total),
         )
-    note(*result.notes)
-    notes += map(spell, result.notes)
-    if output:
-        cells = result.table.astype(object).where(result.table.notna(), None)
-        write_table([pl.DataFrame(cells.to_dict("list"))], output)
+    later = [*preparer.notes_, *map(spell, result.messages)]
+    note(*later)
+
+    if job.output:
+        _write_frame(result.table, job.output)
+    if job.predictions:
+        rows = data.X.index[result.predictions["row"]]
+        _write_frame(result.predictions.assign(row=rows), job.predictions)
     if job.as_json:
-        record = {"n_rows": len(rows.X), "features": features, "metric": result.metric}
-        print_json(record | {"results": result.table, "notes": notes})
-    elif output != "-":
-        metric = {"error": "error rate", "r2": "R-squared"}[result.metric]
-        size = f"{counted(len(rows.X), 'row')}, {counted(len(features), 'column')}"
-        say(f"Held-out {metric} for {plan.encoding.targets[0]}, best first: {size}")
+        features = preparer.get_feature_names_out()
+        record = {"n_rows": len(data), "features": features, "metric": result.metric}
+        print_json(record | {"results": result.table, "notes": notes + later})
+    elif "-" not in (job.output, job.predictions):
+        metric = METRICS[result.metric].label if result.metric in METRICS else result.metric
+        size = f"{counted(len(data), 'row')}, {counted(len(set(preparer.sources_)), 'column')}"
+        say(f"Held-out results for {plan.roles.targets[0]}, best {metric} first: {size}")
         say()
         print_table(result.table, ".4f")
+
+
+def _write_frame(frame: pd.DataFrame, path: str) -> None:
+    cells = frame.astype(object).where(frame.notna(), None)
+    write_table([pl.DataFrame(cells.to_dict("list"))], path)

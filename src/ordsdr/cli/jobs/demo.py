@@ -2,11 +2,13 @@
 
 import pandas as pd
 from sklearn.datasets import load_wine
+from sklearn.pipeline import make_pipeline
 
 from ordsdr.cli.commands import USUAL_METHODS
 from ordsdr.cli.results import print_fit
 from ordsdr.cli.terminal import print_table, say
 from ordsdr.evaluation.comparison import compare
+from ordsdr.preparation import Preparer
 from ordsdr.registry import estimator_class
 
 
@@ -15,7 +17,9 @@ def run() -> None:
     X, y = load_wine(return_X_y=True, as_frame=True)
     say("The wine data from scikit-learn: which of three cultivars made each wine?")
     say()
-    print_fit(estimator_class("save")(2).fit(X, y), "SAVE", len(X), list(X.columns), most=6)
+    print_fit(
+        make_pipeline(Preparer(), estimator_class("save")(2)).fit(X, y), "cultivar", len(X), most=6
+    )
 
     models = {name: estimator_class(name)(2) for name in USUAL_METHODS}
     results = compare(models, X, y, orders=["auto", "eigenvalue"]).table

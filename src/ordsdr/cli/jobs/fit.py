@@ -1,26 +1,36 @@
-"""The steps of ``ordsdr fit``: check the outputs, fit, print, write."""
+"""``ordsdr fit``: check the outputs, fit, write, print."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
-from sklearn.base import clone
+import pandas as pd
+import polars as pl
 
-from ordsdr.cli.fitting import Fitted, fit_rows, fit_table, named
-from ordsdr.cli.jobs.apply import scores, write_results
+from ordsdr.cli.fitting import TableFit, fit_rows, fit_table
+from ordsdr.cli.jobs.apply import scores_table, write_results
 from ordsdr.cli.messages import note, spell
-from ordsdr.cli.models import Tuning, make_model
-from ordsdr.cli.results import fit_record, loadings_table, print_finding, print_fit
+from ordsdr.cli.models import Tuning, for_columns, make_model
+from ordsdr.cli.results import (
+    check_destinations,
+    fit_record,
+    loadings_table,
+    print_finding,
+    print_fit,
+)
 from ordsdr.cli.terminal import print_json
+from ordsdr.errors import held_warnings
 from ordsdr.estimators.inference.tables import Finding, inference_tables
-from ordsdr.io.atomic import check_outputs
-from ordsdr.io.datasets.applying import RowReader
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.models import last_inputs, last_step, preparer_of
+from ordsdr.io.datasets.applying import new_rows
 from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.model_file import disclosures, save
-from ordsdr.io.tables.writing import write_table, writer_for
+from ordsdr.io.model_file import rows_given_back, save
+from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
+from ordsdr.registry import PREDICTORS
 
 
 @dataclass(frozen=True)
@@ -33,131 +43,146 @@ class FitJob:
     tests: bool
     as_json: bool
     save: str | None
+    allow_rows: bool
     scores: str | None
     loadings: str | None
     report: str | None
+    figures: str | None
+    figure_format: str
+
+    @property
+    def draws(self) -> bool:
+        """Whether any figure is to be made."""
+        return bool(self.report or self.figures)
 
 
 def run(job: FitJob) -> None:
     """Do the whole job, refusing what can be refused before the table is read."""
     _check_outputs(job)
-    source, roles = job.source, job.source.roles
-    job = replace(job, method=job.method or ("sir" if roles.by else "dr"))
-    assert job.method
-    model = make_model(job.method, job.tuning, roles)
-    if job.method == "classifier" and roles.response == "categorical":
-        # A classifier takes a class such as 0.5 only as text.
-        roles = replace(roles, categorical=(*roles.categorical, *roles.targets))
-    if job.loadings and not hasattr(type(model), "components_"):
-        raise click.UsageError(f"{job.method} is not linear, so it has no --loadings.")
-    if job.report:
-        import_module("ordsdr.plot.report")  # A missing extra is named before any work is done.
+    method = job.method or ("sir" if job.source.roles.by else "dr")
+    model = make_model(method, job.tuning, job.source.roles)
+    if job.loadings and not hasattr(type(last_step(model)), "components_"):
+        raise click.UsageError(f"{method} is not linear, so it has no --loadings.")
+    if job.draws:
+        import_module("ordsdr.plot.report.page")  # A missing extra is named before any work.
 
-    with open_training(replace(source, roles=roles)) as plan:
-        needs_rows = job.tests or job.report is not None
-        fitted = fit_table(model, plan, roles.response, needs_rows, bool(source.reading.batch_rows))
-        if job.save:
-            fitted = _safe_to_share(fitted)
-        note(*_cautions(fitted, job))
-        findings = _test(fitted, job.tuning.seed) if job.tests else []
-        _write(fitted, findings, job)
-        if "-" not in (job.scores, job.loadings):
-            _show(fitted, findings, job)
+    with open_training(job.source) as plan:
+        needs_rows, in_batches = job.tests or job.draws, bool(job.source.reading.batch_rows)
+        fit = fit_table(for_columns(model, plan), plan, needs_rows, in_batches)
+        if job.save and not job.allow_rows:
+            _keep_few_if_wide(fit)
+        note(*preparer_of(fit.model).notes_, *_cautions(fit, job))
+        findings = _test(fit, job.tuning.seed) if job.tests else []
+        with progress_bar("Holding rows out") as progress:
+            data, target = fit.data, " and ".join(plan.roles.targets)
+            rows = data.X, data.y, data.weights, data.groups
+            assessment = Assessment(fit.model, *rows, target, lambda done, n: progress(done / n))
+            _write(fit, assessment, findings, job)
+            # A named method is asked for its speed, and refitting takes many times as long.
+            conclusion = assessment.conclusion if job.draws or method in PREDICTORS else None
+
+    if job.as_json:
+        notes = [*fit.notes, *preparer_of(fit.model).notes_]
+        record = {"method": method, "targets": plan.roles.targets, "notes": notes}
+        print_json(record | fit_record(fit.model, fit.n_rows, conclusion, findings))
+    elif "-" not in (job.scores, job.loadings):
+        print_fit(fit.model, target, fit.n_rows, conclusion)
+        for finding in findings:
+            print_finding(finding)
 
 
 def _check_outputs(job: FitJob) -> None:
-    tables = [job.scores, job.loadings]
-    if tables.count("-") + job.as_json > 1 or ("-" in tables and job.tests):
-        raise click.UsageError("Only one result can go to standard output. Name a file for one.")
     if "-" in (job.save, job.report):
         raise click.UsageError("--save and --report need the name of a file.")
     if job.report and Path(job.report).suffix.lower() not in ("", ".htm", ".html"):
         raise click.UsageError("The report is a web page. End its name in .html.")
-    for path in filter(None, tables):
-        writer_for(path)
-    check_outputs([*tables, job.save, job.report], [job.source.file, job.source.labels])
+    tables, files = [job.scores, job.loadings], [job.save, job.report]
+    check_destinations(job.source, tables, files, prints=job.as_json or job.tests)
 
 
-def _safe_to_share(fitted: Fitted) -> Fitted:
-    """Keep only wide data's leading directions by default: all of them span the training rows."""
-    model = fitted.model
-    if not fitted.is_wide or model.get_params()["n_components"] is not None:
-        return fitted
-    kept = max(2, getattr(model, "n_slices_", 0) - 1)
-    if model.n_components_ <= max(kept, min(9, fitted.n_rows // 2)):
-        return fitted
-    note(
-        f"Kept {kept} of {model.n_components_:,} directions, as a model file with all of them "
-        "would give away the training rows. --components sets another number."
-    )
-    return fit_rows(clone(model).set_params(n_components=kept), fitted)
+def _is_wide(fit: TableFit) -> bool:
+    return fit.n_rows <= last_step(fit.model).n_features_in_
 
 
-def _cautions(fitted: Fitted, job: FitJob) -> list[str]:
-    model, cautions = fitted.model, []
-    is_held_out = hasattr(model, "predict") or job.tuning.n_components == "auto"
-    if fitted.is_wide and not (is_held_out or job.report or job.tests):
+def _keep_few_if_wide(fit: TableFit) -> None:
+    """Refit with the leading directions only, where all of them would span the training rows."""
+    estimator = last_step(fit.model)
+    if _is_wide(fit) and estimator.n_components is None and rows_given_back(fit.model):
+        kept = min(max(2, getattr(estimator, "n_slices_", 0) - 1), fit.n_rows // 2)
+        note(
+            f"Kept {kept} of {estimator.n_components_:,} directions, as a model file with all of "
+            "them would give away the training rows. --components sets another number."
+        )
+        estimator.set_params(n_components=kept)
+        fit_rows(fit.model, fit.data)
+
+
+def _cautions(fit: TableFit, job: FitJob) -> list[str]:
+    estimator, cautions = last_step(fit.model), []
+    is_held_out = hasattr(estimator, "predict") or estimator.n_components == "auto"
+    if _is_wide(fit) and not (is_held_out or job.draws or job.tests):
         cautions.append(
             "With no more rows than columns, any labels get large scores on the training rows. "
             "Judge this fit with --tests, --report or ordsdr compare."
         )
-    if job.tuning.n_slices not in (None, "auto") and getattr(model, "labels_", None) is not None:
-        remedy = "" if fitted.plan.targets[0].levels else " Add --response continuous to use it."
+    has_classes = getattr(estimator, "labels_", None) is not None
+    if job.tuning.n_slices not in (None, "auto") and has_classes:
+        is_numeric = fit.data.plan.targets[0].is_numeric
+        remedy = " Add --response continuous to use it." if is_numeric else ""
         cautions.append(f"--slices had no effect, as each class is one slice.{remedy}")
     return cautions
 
 
-def _training_rows(fitted: Fitted) -> dict[str, Any]:
-    rows = fitted.rows
-    assert rows is not None
-    X = named(rows.X, fitted.plan.encoding.features)
-    return {"X": X, "y": rows.y, "sample_weight": rows.get("weights"), "groups": rows.get("groups")}
-
-
-def _test(fitted: Fitted, seed: int) -> list[Finding]:
-    columns = {column.name: column.features for column in fitted.plan.predictors}
+def _test(fit: TableFit, seed: int) -> list[Finding]:
+    data, columns = fit.data, defaultdict(list)
+    for place, source in enumerate(preparer_of(fit.model).sources_):
+        columns[data.plan.predictors[source].name].append(place)
     findings = inference_tables(
-        fitted.model, **_training_rows(fitted), columns=columns, random_state=seed
+        last_step(fit.model),
+        last_inputs(fit.model, data.X),
+        data.y,
+        data.weights,
+        groups=data.groups,
+        columns=dict(columns),
+        random_state=seed,
     )
-    return [f if f.table is not None else replace(f, note=spell(f.note)) for f in findings]
+    return [replace(finding, note=spell(finding.note)) for finding in findings]
 
 
-def _show(fitted: Fitted, findings: list[Finding], job: FitJob) -> None:
-    model, encoding = fitted.model, fitted.plan.encoding
-    if job.as_json:
-        record: dict[str, Any] = {"method": job.method, "targets": encoding.targets}
-        record |= fit_record(model, fitted.n_rows, encoding.features)
-        if findings:
-            record["tests"] = {f.key: {"table": f.table, "note": f.note} for f in findings}
-        print_json(record | {"notes": fitted.notes})
-        return
-    title = f"{type(model).__name__} for {' and '.join(encoding.targets)}"
-    print_fit(model, title, fitted.n_rows, encoding.features)
-    for finding in findings:
-        print_finding(finding)
-
-
-def _write(fitted: Fitted, findings: list[Finding], job: FitJob) -> None:
-    model, encoding = fitted.model, fitted.plan.encoding
+def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: FitJob) -> None:
     if job.save:
-        save(model, job.save, encoding=encoding.to_dict())
-        note(*disclosures(model))
+        save(fit.model, job.save, allow_rows=job.allow_rows, encoding=fit.schema.to_dict())
     if job.loadings:
-        write_table([loadings_table(model, encoding.features)], job.loadings)
+        write_table([loadings_table(fit.model)], job.loadings)
     if job.scores:
-        reader = RowReader(fitted.plan.table, encoding, encoding.label, encoding.targets)
-        write_results(model, reader, scores, job.scores)
-    if job.report:
-        from ordsdr.plot import write_report
+        _write_scores(fit, assessment, job.scores)
+    if job.figures:
+        from ordsdr.plot.report.figures import save_figures
 
-        with progress_bar("Making the report") as progress:
-            write_report(
-                model,
-                **_training_rows(fitted),
-                path=job.report,
-                target=" and ".join(encoding.targets),
-                source=fitted.plan.table.source,
-                notes=fitted.notes,
-                findings=findings,
-                progress=lambda done, total: progress(done / total),
-            )
+        save_figures(assessment, job.figures, job.figure_format)
+    if job.report:
+        from ordsdr.plot.report.page import write_page
+
+        source = fit.data.plan.table.source
+        write_page(assessment, job.report, source=source, notes=fit.notes, findings=findings)
+
+
+def _write_scores(fit: TableFit, assessment: Assessment, path: str) -> None:
+    """Score every row of the file; where a fit flatters its own rows, by a fit without them."""
+    held_out = pd.DataFrame()
+    if len(fit.data) == fit.n_rows and assessment.out_of_fold:
+        held_out = pd.DataFrame(assessment.scores, fit.data.X.index)
+        note(
+            "Each row in --scores is scored by a fit that left it out, as the model's own scores "
+            "would flatter its training rows. ordsdr transform gives those."
+        )
+
+    def results(X: pd.DataFrame) -> pl.DataFrame:
+        scores = pd.DataFrame(fit.model.transform(X), X.index)
+        scores.loc[X.index.isin(held_out.index)] = held_out
+        return scores_table(scores)
+
+    plan, schema = fit.data.plan, fit.schema
+    carried = (*plan.roles.targets, *filter(None, [plan.roles.event]))
+    with held_warnings():  # The fit has named the odd cells.
+        write_results(new_rows(plan.table, schema, schema.label, carried), results, path)

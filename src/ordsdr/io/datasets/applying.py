@@ -1,14 +1,16 @@
 """Read new rows as a fitted model expects them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import polars as pl
-from numpy.typing import NDArray
 
-from ordsdr.io.datasets.encoding import CellParser, ColumnEncoding, Matrix
-from ordsdr.io.datasets.kinds import names_rows, survey
+from ordsdr.io.datasets import kinds
+from ordsdr.io.datasets.parsing import read_batches
+from ordsdr.io.datasets.schema import Column, Schema
 from ordsdr.io.tables.cells import clean_all, counted, listed, quoted
 from ordsdr.io.tables.names import by_position
 from ordsdr.io.tables.reader import TableFile
@@ -17,17 +19,17 @@ from ordsdr.io.tables.table import ReadOptions, Table
 
 @dataclass(frozen=True)
 class NewRows:
-    """A batch: the columns carried to the output, and the matrix of the rows that are complete."""
+    """A batch: the columns carried to the output, those for the model, and the share read."""
 
     carried: pl.DataFrame
-    X: Matrix
-    complete: NDArray[np.bool_]
+    X: pd.DataFrame
     done: float
 
 
-def read_for(file: TableFile, encoding: ColumnEncoding, options: ReadOptions) -> Table:
+def read_for(file: TableFile, schema: Schema, options: ReadOptions) -> Table:
     """Find the table in a file, turning it if the model's columns are its rows."""
-    names = tuple(column.name for column in encoding.columns)
+    names = tuple(column.name for column in schema.columns)
+    options = replace(options, fitted=schema.notation)
     table = file.read(replace(options, expected=names))
     wanted = set(names)
     is_listed_downwards = not wanted.isdisjoint(table.head[table.names[0]])
@@ -36,62 +38,36 @@ def read_for(file: TableFile, encoding: ColumnEncoding, options: ReadOptions) ->
     return table
 
 
-class RowReader:
-    """Matches a table's columns to a model's by name, and gives every row in the file's order."""
-
-    def __init__(
-        self,
-        table: Table,
-        encoding: ColumnEncoding,
-        id: str | None = None,
-        carry: tuple[str, ...] = (),
-    ) -> None:
-        matched = _match(table, encoding)
-        columns = [replace(c, name=name) for c, name in zip(encoding.columns, matched, strict=True)]
-        self._encode = CellParser(table, columns)
-        self._label = table.lookup.find(id, "--id") if id else _label(table, encoding, matched)
-        carried = [self._label, *table.lookup.find_all(carry, "--carry")]
-        self._carried = [name for name in dict.fromkeys(carried) if name is not None]
-        self._rows = self._incomplete = 0
-        self._gappy = np.zeros(len(columns), dtype=bool)
-
-    def __iter__(self) -> Iterator[NewRows]:
-        encode = self._encode
-        for batch in encode.batches((), self._carried):
-            X = encode(batch)
-            gaps = np.isnan(X)
-            complete = np.logical_not(gaps.any(axis=1))
-            carried = [clean_all(batch.cells[name]).alias(name) for name in self._carried]
-            name = "row" if "row" not in self._carried else "row number"
-            if self._label is None:
-                carried.insert(0, pl.Series(name, np.arange(len(X)) + self._rows + 1))
-            elif self._label == by_position(0):
-                carried[0] = carried[0].alias(name)
-            self._rows += len(X)
-            if not complete.all():
-                self._incomplete += int((~complete).sum())
-                self._gappy |= gaps[:, encode.starts].any(axis=0)
-                X = X[complete]
-            yield NewRows(pl.DataFrame(carried), X, complete, batch.done)
-
-    @property
-    def notes(self) -> list[str]:
-        """Say which rows got no result, once all have been read."""
-        if not self._incomplete:
-            return []
-        names = (quoted(self._encode.names[j]) for j in np.flatnonzero(self._gappy))
-        unseen = list(self._encode.unseen.items())[:5]
-        return [
-            f"{self._incomplete:,} of {counted(self._rows, 'row')} got an empty result, for "
-            f"missing or unknown values in {listed(names)}.",
-            *(f"{place}: the model has not seen {quoted(text)}." for (_, text), place in unseen),
-        ]
+def new_rows(
+    table: Table, schema: Schema, id: str | None = None, carry: tuple[str, ...] = ()
+) -> Iterator[NewRows]:
+    """Match a table's columns to a model's by name, and give every row in the file's order."""
+    matched = _match(table, schema)
+    columns = [_as_found(table, *pair) for pair in zip(schema.columns, matched, strict=True)]
+    label = table.lookup.find(id, "--id") if id else _label(table, schema, matched)
+    names = list(filter(None, dict.fromkeys([label, *table.lookup.find_all(carry, "--carry")])))
+    counter, n_read = "row number" if "row" in names else "row", 0
+    for X, batch in read_batches(table, columns, [Column(name, "text") for name in names]):
+        X.columns = [column.name for column in schema.columns]
+        carried = [clean_all(batch.cells[name]).alias(name) for name in names]
+        if label is None:
+            carried.insert(0, pl.Series(counter, np.arange(len(X)) + n_read + 1))
+        elif label == by_position(0):
+            carried[0] = carried[0].alias(counter)
+        n_read += len(X)
+        yield NewRows(pl.DataFrame(carried), X, batch.done)
 
 
-def _match(table: Table, encoding: ColumnEncoding) -> list[str]:
-    wanted = [column.name for column in encoding.columns]
-    if encoding.width is not None:
-        return _match_by_position(table, encoding, wanted, encoding.width)
+def _as_found(table: Table, column: Column, name: str) -> Column:
+    """A model from Python does not know which of its numbers a file spells true and false."""
+    is_flag = column.is_numeric and name not in table.numeric and kinds.are_flags(table.head[name])
+    return replace(column, name=name, kind="flag" if is_flag else column.kind)
+
+
+def _match(table: Table, schema: Schema) -> list[str]:
+    wanted = [column.name for column in schema.columns]
+    if schema.width is not None:
+        return _match_by_position(table, schema, wanted, schema.width)
     exact = set(wanted).intersection(table.names)
     found = [name if name in exact else table.lookup.get(name) for name in wanted]
     seen = set(exact)
@@ -125,14 +101,12 @@ def _check_repeats(table: Table, matched: list[str]) -> None:
         )
 
 
-def _match_by_position(
-    table: Table, encoding: ColumnEncoding, wanted: list[str], width: int
-) -> list[str]:
+def _match_by_position(table: Table, schema: Schema, wanted: list[str], width: int) -> list[str]:
     """Match a file without names, which has the training file's columns, with or without y."""
-    if width == len(table.names) or width - len(encoding.targets) == len(table.names):
+    if width == len(table.names) or width - len(schema.targets) == len(table.names):
         positions = [by_position(index) for index in range(width)]
         if width != len(table.names):
-            positions = [name for name in positions if name not in encoding.targets]
+            positions = [name for name in positions if name not in schema.targets]
         names = dict(zip(positions, table.names, strict=False))
         if names.keys() >= set(wanted):
             return [names[name] for name in wanted]
@@ -142,10 +116,9 @@ def _match_by_position(
     )
 
 
-def _label(table: Table, encoding: ColumnEncoding, used: list[str]) -> str | None:
-    taken = {*used, *map(table.lookup.get, encoding.targets)}
-    if encoding.label and (name := table.lookup.get(encoding.label)) and name not in taken:
+def _label(table: Table, schema: Schema, used: list[str]) -> str | None:
+    taken = {*used, *map(table.lookup.get, schema.targets)}
+    if schema.label and (name := table.lookup.get(schema.label)) and name not in taken:
         return name
-    spare = [name for name in table.names if name not in taken][:20]
-    counts = survey(table, spare, ())
-    return next((name for name in spare if names_rows(table, name, counts.get(name))), None)
+    spare = (name for name in table.names if name not in taken)
+    return next((n for n in spare if kinds.names_rows(table, n, Counter(table.head[n]))), None)

@@ -1,48 +1,50 @@
-"""What each column holds: numbers, a few levels, the names of the rows, or nothing of use."""
+"""What the cells of a column hold: numbers, labels, the names of the rows, or their groups."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from ordsdr.io.datasets.encoding import Column, count_values
-from ordsdr.io.tables.cells import FLAGS, MISSING, fold, is_gap, is_number, listed, quoted, unit_of
+import numpy as np
+
+from ordsdr.io.datasets.parsing import FLAGS, WHOLE_DECIMAL, count_values
+from ordsdr.io.datasets.schema import Column
+from ordsdr.io.tables.cells import is_below_limit, is_gap, is_number, to_number, unit_of
 from ordsdr.io.tables.table import Table
+from ordsdr.preparation.reading.identifiers import SUBJECT_NAME
+from ordsdr.preparation.reading.text import factorize, spells_dates
 
-FEW_LEVELS = 50
-MAX_LEVELS = 1000
-
-_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames")
-_GROUP_NAME = re.compile(r"(?i:(.*[ _.-])?id|subject|patient)|.*[a-z](ID|Id)")
-_ID_NAME = re.compile(rf"(?i:index|row|sample)|{_GROUP_NAME.pattern}")
-_WHOLE = re.compile(r"[0-9]{1,18}")
+MOST_LABELS = 1000
+# A column whose first rows hold more values than this is not read further to count them.
+_VARIED = 100
+_NEARLY_ALL = 0.9
+_FEWEST_GROUPS = 5
+_PEOPLE = re.compile("subject|patient|donor|participant", re.IGNORECASE)
 _YEARS = range(1700, 2100)
+# A leading zero, or more digits than a float holds.
+_CODE = re.compile(r"0[0-9]+|-?[0-9]{16,}")
 
 
-def survey(table: Table, names: Sequence[str], text: Collection[str]) -> dict[str, Counter[str]]:
-    """Count the values of each column that is in ``text`` or does not open with numbers.
-
-    Counting stops for a column once it has more values than could be levels.
-    """
-    counts = {
-        n: Counter(table.head[n]) for n in names if n in text or not _opens_as_numbers(table, n)
-    }
-    unread = [n for n, seen in counts.items() if n in text or len(seen) <= 2 * FEW_LEVELS]
-    if not unread:
-        return counts
+def survey(
+    table: Table, names: Iterable[str], in_full: Collection[str] = ()
+) -> dict[str, Counter[str]]:
+    """Count the values of some columns, until there are more than could be labels."""
+    counts = {name: Counter(table.head[name]) for name in names}
+    unread = [name for name in counts if name in in_full or len(counts[name]) <= _VARIED]
     counts |= {name: Counter() for name in unread}
-    for batch in table.batches(tuple(unread), set(unread)):
+    for batch in table.batches(unread, set(unread)) if unread else ():
         for name, seen in zip(unread, count_values(batch, unread), strict=True):
             counts[name].update(seen)
-        if not (unread := [name for name in unread if len(counts[name]) <= MAX_LEVELS + 20]):
+        if not (unread := [name for name in unread if len(counts[name]) <= MOST_LABELS]):
             break
     return counts
 
 
-def _opens_as_numbers(table: Table, name: str) -> bool:
-    if name in table.numeric:
-        return True
-    cells = table.head[name]
-    return any(map(is_number, cells)) and all(is_number(c) or is_gap(c) for c in set(cells))
+def opens_as_numbers(table: Table, name: str) -> bool:
+    """Tell whether the first rows of a column hold numbers and nothing else but gaps."""
+    if name in table.numeric or name in table.text:
+        return name not in table.text
+    cells = set(table.head[name])
+    return any(map(is_number, cells)) and all(is_number(c) or is_gap(c) for c in cells)
 
 
 def opens_as_text(table: Table, name: str) -> bool:
@@ -51,11 +53,9 @@ def opens_as_text(table: Table, name: str) -> bool:
     return bool(cells) and not any(is_number(cell) or unit_of(cell) for cell in cells)
 
 
-def numeric_column(name: str, counts: Counter[str] | None) -> Column | None:
+def numeric_column(name: str, counts: Counter[str]) -> Column | None:
     """Describe a column that is meant as numbers, typing errors and all; else give None."""
-    if counts is None:
-        return Column(name)
-    present = {text: count for text, count in counts.items() if not is_gap(text)}
+    present = {t: count for t, count in counts.items() if not (is_gap(t) or is_below_limit(t))}
     numbers = [text for text in present if is_number(text)]
     if numbers and 2 * sum(map(present.__getitem__, numbers)) >= sum(present.values()):
         return Column(name)
@@ -68,68 +68,65 @@ def numeric_column(name: str, counts: Counter[str] | None) -> Column | None:
     return None
 
 
-def levels_of(counts: Counter[str]) -> list[str]:
-    """List the labels that a column uses, in order, with numbers ordered as numbers."""
-    levels = sorted(set(counts) - MISSING)
-    if all(re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", level) for level in levels):
-        return sorted({fold(level).removesuffix(".0") for level in levels}, key=float)
-    return levels
+def are_flags(cells: Iterable[str]) -> bool:
+    """Tell whether some cells are true or false, and nothing else but gaps."""
+    words = {cell.lower() for cell in set(cells) if not is_gap(cell)}
+    return bool(words) and words <= FLAGS.keys()
 
 
-def text_column(name: str, counts: Counter[str], insist: bool) -> Column | str:
-    """Describe a column of text as a predictor, or give the reason to set it aside."""
-    levels = levels_of(counts)
-    filled = sum(count for text, count in counts.items() if text not in MISSING)
-    if not levels:
-        return "empty"
-    if not insist and all(level.lower() in FLAGS for level in levels):
-        return Column(name, "flag")
-    if len(levels) == 1:
-        return "the same text in every row that has one"
-    if insist and len(levels) > MAX_LEVELS:
-        raise ValueError(
-            f"The column {quoted(name)} has over {MAX_LEVELS:,} different values, which is more "
-            "than --categorical takes. Merge the rare ones, or leave the column out."
-        )
-    if not insist and len(levels) > min(FEW_LEVELS, filled / 2):
-        return "text with too many values to encode unless named with --categorical"
-    return Column(name, "levels", levels=tuple(levels))
+def are_codes(table: Table, name: str, counts: Counter[str]) -> bool:
+    """Tell whether numerals are labels: they recur, and reading them as numbers would change them.
+
+    So it would for ``01``, for ``1.1`` beside ``1.10``, and where the file itself calls them text.
+    """
+    spellings = {re.sub(WHOLE_DECIMAL, r"\1", text) for text in counts if is_number(text)}
+    if len(counts) > MOST_LABELS or counts.total() < 3 * len(spellings):
+        return False
+    numbers = {repr(to_number(text, table.decimal)) for text in spellings}  # -0 is not 0 again
+    return (
+        name in table.text or len(numbers) < len(spellings) or any(map(_CODE.fullmatch, spellings))
+    )
+
+
+def labels_of(table: Table, counts: Counter[str]) -> list[str]:
+    """List the labels that a column uses."""
+    return sorted({re.sub(WHOLE_DECIMAL, r"\1", text) for text in counts.keys() - table.gaps})
 
 
 def names_rows(table: Table, name: str, counts: Counter[str] | None) -> bool:
-    """Tell whether a column is an index, an identifier, or text that names each row."""
-    cells = table.head[name]
-    is_first = name == table.names[0]
-    if (is_first and table.has_index and any(cells)) or _INDEX_NAME.fullmatch(name):
+    """Tell whether a column is an index, or text that differs from row to row."""
+    if counts and not numeric_column(name, counts) and differs_by_row(table, counts):
         return True
-    if counts is not None and numeric_column(name, counts) is None:
-        return len(set(counts) - MISSING) >= max(2, 0.9 * counts.total())
-    if _ID_NAME.fullmatch(name):
-        are_whole = not any("." in cell or "," in cell for cell in cells)
-        return are_whole and len(set(cells)) >= 0.9 * len(cells)
-    if not is_first or len(cells) <= 5 or not _WHOLE.fullmatch(cells[0]):
+    return _is_index(table, name)
+
+
+def _is_index(table: Table, name: str) -> bool:
+    """Tell whether a column is the first, and has no name or counts the rows."""
+    cells = table.head[name]
+    if name != table.names[0] or table.has_index:
+        return name == table.names[0] and any(cells)
+    if len(cells) <= 5 or not re.fullmatch("[0-9]{1,18}", cells[0]):
         return False
     start = int(cells[0])
     return start not in _YEARS and list(cells) == [str(start + k) for k in range(len(cells))]
 
 
-def numbers_groups(table: Table, name: str) -> bool:
-    """Tell whether a column holds the numbers of subjects or batches, which measure nothing."""
-    if not _GROUP_NAME.fullmatch(name):
-        return False
-    values = set(table.head[name]) - MISSING
-    return bool(values - {"0", "1"}) and all(map(_WHOLE.fullmatch, values))
+def differs_by_row(table: Table, counts: Counter[str]) -> bool:
+    """Tell whether text differs in nearly every row, and is not dates."""
+    texts = list(counts.keys() - table.gaps)
+    is_distinct = len(texts) >= max(2, _NEARLY_ALL * counts.total())
+    return is_distinct and not spells_dates(factorize(np.array(texts[:_VARIED], dtype=object)))
 
 
-def lookalike_note(name: str, labels: Iterable[str]) -> list[str]:
-    """Point out labels that differ only by letter case or a final period."""
-    groups = defaultdict(list)
-    for label in labels:
-        groups[fold(label)].append(quoted(label))
-    alike = [" and ".join(group[:3]) for group in groups.values() if len(group) > 1]
-    if not alike:
-        return []
-    return [
-        f"Labels in {quoted(name)} that differ only by letter case or spelling were kept apart: "
-        f"{listed(alike, 3)}."
-    ]
+def group_column(table: Table, names: Sequence[str]) -> str | None:
+    """Find the column that is named like a subject's identifier and whose values recur the most.
+
+    One that is named for people comes first. It must have enough values to make folds of.
+    """
+    counts = survey(table, filter(SUBJECT_NAME.fullmatch, names))
+    sizes = {}
+    for name, seen in counts.items():
+        values = labels_of(table, seen)
+        if len(values) >= _FEWEST_GROUPS and not any("." in v and is_number(v) for v in values):
+            sizes[name] = seen.total() / len(values)
+    return max(sizes, key=lambda name: (bool(_PEOPLE.search(name)), sizes[name]), default=None)

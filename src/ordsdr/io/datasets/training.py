@@ -5,9 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from ordsdr.io.atomic import StrPath
+from ordsdr.io.datasets.dataset import without_gappy_columns
+from ordsdr.io.datasets.kinds import group_column
 from ordsdr.io.datasets.plan import Plan, Roles, make_plan
-from ordsdr.io.tables.cells import is_number, quoted
+from ordsdr.io.tables.cells import is_number, listed, quoted
 from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
+from ordsdr.io.tables.matrix import MatrixTable
 from ordsdr.io.tables.reader import open_file
 from ordsdr.io.tables.table import ReadOptions, Table
 
@@ -25,26 +28,43 @@ class Source:
 @contextmanager
 def open_training(source: Source) -> Iterator[Plan]:
     """Open the files, and plan the reading of their columns."""
-    path, roles, options, labels = source.file, source.roles, source.reading, source.labels
-    named = (*roles.targets, roles.id, roles.weights, roles.groups, *roles.by, *roles.columns)
+    roles, options = source.roles, source.reading
+    named = (*roles.targets, roles.id, *(name for _, name in _beside(roles)), *roles.columns)
     expected = tuple(name for name in named if name and name not in ("first", "last"))
-    with open_file(path) as file, ExitStack() as stack:
-        if labels is None:
+    with open_file(source.file) as file, ExitStack() as stack:
+        if source.labels is None:
             table = file.read(replace(options, expected=expected))
-            _refuse_values(table, roles.targets, options)
-            yield make_plan(table, roles)
-            return
-        second = stack.enter_context(open_labels(labels, path, options, expected))
-        table, key = samples_in_rows(file, options, second, roles.id)
-        targets = second.lookup.find_all(roles.targets, "--target")
-        given = [("--weights", roles.weights), ("--groups", roles.groups)]
-        others = [
-            second.lookup.find(name, option)
-            for option, name in [*given, *(("--by", name) for name in roles.by)]
-            if name and not name.lstrip("-").isdigit() and not table.lookup.get(name)
-        ]
-        joined = JoinedTable(table, key, second, list(dict.fromkeys([*targets, *others])))
-        yield make_plan(joined, replace(roles, targets=tuple(targets), id=key))
+            for target in (name for name in roles.targets if not table.lookup.get(name)):
+                _refuse_misplaced(table, target, options)
+        else:
+            second = stack.enter_context(open_labels(source.labels, source.file, options, expected))
+            table, roles = _join(*samples_in_rows(file, options, second, roles.id), second, roles)
+        plan = make_plan(table, roles)
+        yield without_gappy_columns(plan) if roles.gaps == "columns" else plan
+
+
+def _beside(roles: Roles) -> list[tuple[str, str]]:
+    """List each option and name that a second file may answer, the targets aside."""
+    one = {"event": roles.event, "weights": roles.weights, "counts": roles.counts}
+    named = [*one.items(), ("groups", roles.groups)]
+    named += [(role, name) for role in ("by", "adjust") for name in getattr(roles, role)]
+    return [(f"--{role}", name) for role, name in named if name]
+
+
+def _join(table: Table, key: str, labels: Table, roles: Roles) -> tuple[Table, Roles]:
+    """Add the targets to a table, and whichever other columns in use only ``labels`` has."""
+    targets = labels.lookup.find_all(roles.targets, "--target")
+    wanted = list(targets)
+    for option, item in _beside(roles):
+        for name in [item] if labels.lookup.get(item) else item.split(","):
+            if not (name.lstrip("-").isdigit() or table.lookup.get(name)):
+                wanted.append(labels.lookup.find(name, option))
+    # Only a column whose values recur can be groups; the others may name the samples.
+    recurring = [n for n, cells in labels.head.items() if len(set(cells)) < len(cells)]
+    if not roles.groups and (groups := group_column(labels, recurring)) not in (None, *table.names):
+        wanted.append(str(groups))
+    joined = JoinedTable(table, key, labels, list(dict.fromkeys(wanted)))
+    return joined, replace(roles, targets=tuple(targets), id=key)
 
 
 @contextmanager
@@ -55,24 +75,30 @@ def open_labels(
     if labels == beside == "-":
         raise ValueError("Only one of FILE and --labels can be standard input.")
     with open_file(labels) as file:
-        yield file.read(ReadOptions(encoding=options.encoding, expected=expected))
-
-
-def _refuse_values(table: Table, targets: tuple[str, ...], options: ReadOptions) -> None:
-    """Say where a target is that names no column but is among the cells."""
-    for name in targets:
-        if name.casefold() in ("first", "last") or is_number(name) or table.lookup.get(name):
-            continue
-        column = next((column for column, cells in table.head.items() if name in cells), None)
-        if column is None:
-            continue
-        names_a_row = column == table.names[0] and table.head[column].count(name) == 1
-        remedy = (
-            "Add --transpose if the samples are in columns."
-            if names_a_row and not options.transpose
-            else "Give --target that column, or --header-row if the names were missed."
+        yield file.read(
+            ReadOptions(encoding=options.encoding, missing=options.missing, expected=expected)
         )
+
+
+def _refuse_misplaced(table: Table, target: str, options: ReadOptions) -> None:
+    """Say where to find a target that is no column's name, if the table shows it."""
+    if isinstance(table, MatrixTable):
+        known = listed((quoted(name) for name in table.names if name in table.annotations), 30)
+        choices = f"Choose one of {known}, or give" if known else "Give"
         raise ValueError(
-            f"{quoted(name)} is no column of {table.source}, but a value in the column "
-            f"{quoted(column)}. {remedy}"
+            f"{table.source} is a matrix of measurements, and has no {quoted(target)} for its "
+            f"samples. {choices} a file that holds the target with --labels."
         )
+    column = next((column for column, cells in table.head.items() if target in cells), None)
+    if column is None or target.casefold() in ("first", "last") or is_number(target):
+        return
+    names_a_row = column == table.names[0] and table.head[column].count(target) == 1
+    remedy = (
+        "Add --transpose if the samples are in columns."
+        if names_a_row and not options.transpose
+        else "Give --target that column, or --header-row if the names were missed."
+    )
+    raise ValueError(
+        f"{quoted(target)} is no column of {table.source}, but a value in the column "
+        f"{quoted(column)}. {remedy}"
+    )

@@ -1,0 +1,175 @@
+"""Turn a batch of cells into a frame of numbers and text, as a schema describes its columns."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from numpy.typing import NDArray
+
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.io.datasets.schema import Column
+from ordsdr.io.tables.cells import clean, clean_all, is_below_limit, quoted, to_number
+from ordsdr.io.tables.table import Batch, Table
+
+# The text of cells such as <LOD, by place in the batch and name of the column.
+BelowLimit = dict[tuple[int, str], str]
+
+_BATCH_CELLS = 2**22
+FLAGS = {"true": 1.0, "false": 0.0}
+WHOLE_DECIMAL = r"^(-?[0-9]+)\.0+$"
+
+
+def encoded_width(table: Table, columns: Sequence[Column]) -> int:
+    """Estimate how many columns of numbers these become, with one for each level of text."""
+    return sum(1 if c.is_numeric else len(set(table.head[c.name])) for c in columns)
+
+
+def is_sparse(table: Table, columns: Sequence[Column]) -> bool:
+    """Tell whether these columns are all part of a sparse matrix."""
+    return table.is_sparse and all(
+        c.kind == "number" and c.name not in table.annotations for c in columns
+    )
+
+
+def read_batches(
+    table: Table, columns: Sequence[Column], beside: Sequence[Column], keep_sparse: bool = True
+) -> Iterator[tuple[pd.DataFrame, Batch]]:
+    """Give frames of ``columns`` that stay small once encoded, and the cells ``beside`` each."""
+    if keep_sparse and is_sparse(table, columns):
+        names = [column.name for column in columns]
+        matrix = table.sparse(names)
+        for batch in _cells(table, [Column(table.names[0], "text"), *beside]):
+            part = matrix[batch.rows - 1] if len(batch.rows) < table.n_rows else matrix
+            # Some releases of pandas take the cells that are not stored as NaN.
+            yield pd.DataFrame.sparse.from_spmatrix(part, batch.rows, names).fillna(0.0), batch
+    else:
+        for batch in _cells(table, [*columns, *beside]):
+            yield read_frame(table, batch, columns), batch
+
+
+def _cells(table: Table, columns: Sequence[Column]) -> Iterator[Batch]:
+    names = list(dict.fromkeys(column.name for column in columns))
+    step = max(256, _BATCH_CELLS // encoded_width(table, columns))
+    for batch in table.batches(names, {c.name for c in columns if c.kind != "number"}):
+        for start in range(0, len(batch.rows), step):
+            rows = slice(start, start + step)
+            yield Batch(batch.cells[rows], batch.rows[rows], batch.done)
+
+
+def read_frame(table: Table, batch: Batch, columns: Sequence[Column]) -> pd.DataFrame:
+    """Give the columns their types, with NaN or None for a gap and the file's rows as the index.
+
+    A cell such as ``<LOD`` stays text among the numbers. Any other text there is an error.
+    """
+    numeric = [column for column in columns if column.is_numeric]
+    X, below_limit = _read_numbers(table, batch, numeric)
+    frame = pd.DataFrame(X, batch.rows, [column.name for column in numeric], copy=False)
+    others = {c.name: _read_text(table, batch, c) for c in columns if not c.is_numeric}
+    for (row, name), text in below_limit.items():
+        if name not in others:
+            others[name] = frame[name].astype(object)
+        others[name].iloc[row] = text
+    if not others:
+        return frame
+    frame = pd.concat([frame.drop(columns=others, errors="ignore"), pd.DataFrame(others)], axis=1)
+    return frame[[column.name for column in columns]]
+
+
+def count_values(batch: Batch, names: Sequence[str]) -> list[Counter[str]]:
+    """Count each cleaned text in each of some columns."""
+    values, codes = _factorize(_stack(batch.cells, names))
+    tallies = (np.unique(cells, return_counts=True) for cells in codes.reshape(len(names), -1))
+    return [Counter(dict(zip(values.gather(a), b.tolist(), strict=True))) for a, b in tallies]
+
+
+def _factorize(cells: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
+    cells = clean_all(cells)
+    values = cells.unique()
+    return values, cells.cast(pl.Enum(values)).to_physical().to_numpy()
+
+
+def _read_text(table: Table, batch: Batch, column: Column) -> pd.Series:
+    values, codes = _factorize(batch.cells[column.name])
+    values = values.set(values.is_in(list(table.gaps)), None)
+    if column.kind != "text":  # The code 2.0 is the code 2.
+        values = values.str.replace(WHOLE_DECIMAL, "$1")
+    cells = pd.Series(values.to_numpy()[codes], batch.rows, dtype=object)
+    if column.kind == "category" and column.levels:
+        return cells.astype(pd.CategoricalDtype(column.levels, ordered=True))
+    return cells
+
+
+def _read_numbers(
+    table: Table, batch: Batch, columns: Sequence[Column]
+) -> tuple[FloatArray, BelowLimit]:
+    """Return a matrix, and the text of its cells that are below a limit of detection."""
+    names = [column.name for column in columns]
+    if not names:
+        return np.empty((len(batch.rows), 0)), {}
+    cells = batch.cells[names]
+    is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
+    if not is_text.any():
+        X, below_limit = cells.to_numpy(writable=True), BelowLimit()
+    else:
+        X = np.empty(cells.shape, order="F")
+        if not is_text.all():
+            X[:, ~is_text] = cells[list(compress(names, ~is_text))].to_numpy()
+        X[:, is_text], below_limit = _parse(table, batch, list(compress(columns, is_text)))
+    if (infinite := np.isinf(X)).any():
+        row, column = np.argwhere(infinite)[0]
+        raise ValueError(
+            f"{table.locate(batch.rows[row], names[column])}: the value is infinite. Replace it "
+            "with a number, empty the cell, or use --drop for the column."
+        )
+    return X, below_limit
+
+
+def _parse(table: Table, batch: Batch, columns: Sequence[Column]) -> tuple[FloatArray, BelowLimit]:
+    """Let Polars read the plain numbers, and take what is left one distinct text at a time."""
+    cells = _stack(batch.cells, [column.name for column in columns]).fill_null("")
+    plain = cells.str.strip_chars(" ")
+    if table.decimal == ",":
+        plain = plain.str.replace_many([".", ","], ["_", "."])
+    numbers = plain.cast(pl.Float64, strict=False)
+    left = (numbers.is_null() & (plain != "")).arg_true()
+    X = numbers.to_numpy(writable=True)
+    height, known, below_limit, faults = len(batch.rows), {}, {}, []
+    for at, text in zip(left.to_list(), cells.gather(left).to_list(), strict=True):
+        column = columns[at // height]
+        if (key := (text, column.kind, column.unit)) not in known:
+            flag = FLAGS.get(clean(text).lower()) if column.kind == "flag" else None
+            known[key] = (
+                to_number(clean(text), table.decimal, column.unit) if flag is None else flag
+            )
+        if known[key] is not None:
+            X[at] = known[key]
+        elif is_below_limit(clean(text)):
+            below_limit[at % height, column.name] = clean(text).replace(table.decimal, ".")
+        else:
+            faults.append((at % height, at // height, text))
+    if faults:
+        row, index, text = min(faults)
+        raise ValueError(_not_a_number(table, batch.rows[row], columns[index], text, len(faults)))
+    return X.reshape(len(columns), height).T, below_limit
+
+
+def _not_a_number(table: Table, row: int, column: Column, text: str, count: int) -> str:
+    text, other_mark = clean(text), {".": "comma", ",": "point"}[table.decimal]
+    expected = "true or false" if column.kind == "flag" else "a number"
+    if to_number(text, "," if table.decimal == "." else ".") is not None:
+        remedy = f"Correct it, or use --decimal {other_mark} if that is the file's decimal mark."
+    else:
+        remedy = (
+            "Correct the cell, or give its text to --missing if it marks a gap. If the column is "
+            "not meant as numbers, name it with --categorical, --id or --drop when fitting."
+        )
+    more = f" (the first of {count:,} such cells)" if count > 1 else ""
+    return f"{table.locate(row, column.name)}: {quoted(text)} is not {expected}{more}. {remedy}"
+
+
+def _stack(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """Put columns end to end, so that a wide table costs one call and not one a column."""
+    return pl.concat(cells[list(names)].get_columns()).alias("cells").rechunk()
