@@ -4,7 +4,7 @@ import pytest
 from ordsdr.io.datasets.dataset import load
 from ordsdr.io.datasets.plan import Roles
 from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.table import ReadOptions
+from ordsdr.io.tables.options import ReadOptions
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from ordsdr.io.datasets.dataset import batches, concatenate
 from ordsdr.io.datasets.plan import Roles
 from ordsdr.io.datasets.schema import Schema
 from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.table import ReadOptions
+from ordsdr.io.tables.options import ReadOptions
 
 NUMBERS = ["height", "mass", "tiny"]
 

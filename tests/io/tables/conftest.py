@@ -4,8 +4,8 @@ import pytest
 
 from ordsdr.io.tables.cells import clean_all, to_number
 from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
-from ordsdr.io.tables.table import ReadOptions
 
 
 class Cells:
@@ -53,28 +53,12 @@ def cells_of(tmp_path):
 
 
 @pytest.fixture
-def garden():
-    """Sixty plants with a name, a site, three numbers and a kind."""
-    rng = np.random.default_rng(1)
-    return pl.DataFrame(
-        {
-            "plant": [f"P{index:03}" for index in range(60)],
-            "site": ["Zürich", "North", "South"] * 20,
-            "height": rng.normal(30, 5, 60).round(2),
-            "mass": rng.normal(3000, 500, 60).round(1),
-            "tiny": rng.normal(0, 1e-12, 60),
-            "kind": ["fern", "moss"] * 30,
-        }
-    )
-
-
-@pytest.fixture
-def assert_is_garden(garden):
+def assert_is_plants(plants):
     def check(cells, copies=1, rtol=0):
         numbers = ["height", "mass", "tiny"]
-        expected = np.tile(garden[numbers].to_numpy(), (copies, 1))
+        expected = np.tile(plants[numbers].to_numpy(), (copies, 1))
         np.testing.assert_allclose(cells.numbers(*numbers, unit="cm"), expected, rtol=rtol)
         for name in "site", "kind":
-            assert cells.labels(cells.table.lookup.get(name)) == garden[name].to_list() * copies
+            assert cells.labels(cells.table.lookup.get(name)) == plants[name].to_list() * copies
 
     return check

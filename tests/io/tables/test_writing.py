@@ -16,11 +16,11 @@ AWKWARD = pl.DataFrame(
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx"])
 def test_batches_written_in_any_format_read_back_as_one_table(
-    suffix, garden, cells_of, assert_is_garden, tmp_path
+    suffix, plants, cells_of, assert_is_plants, tmp_path
 ):
-    write_table(garden.iter_slices(25), tmp_path / f"out{suffix}")
+    write_table(plants.iter_slices(25), tmp_path / f"out{suffix}")
     separator = "\t" if "tsv" in suffix else ","
-    assert_is_garden(cells_of(tmp_path / f"out{suffix}", separator=separator), rtol=1e-15)
+    assert_is_plants(cells_of(tmp_path / f"out{suffix}", separator=separator), rtol=1e-15)
 
 
 @pytest.mark.parametrize("name", ["out.xlsx.gz", "out.parquet.gz", "out.json"])

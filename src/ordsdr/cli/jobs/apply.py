@@ -19,8 +19,9 @@ from ordsdr.io.model_file import load_with_encoding
 from ordsdr.io.tables.cells import counted, listed, quoted
 from ordsdr.io.tables.joined import JoinedTable, sample_column
 from ordsdr.io.tables.names import by_position, distinct
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
-from ordsdr.io.tables.table import ReadOptions, Table
+from ordsdr.io.tables.table import Table
 from ordsdr.io.tables.writing import write_table
 from ordsdr.preparation.reading.columns import Kind
 from ordsdr.progress import progress_bar

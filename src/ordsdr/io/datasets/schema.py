@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Self
 
-from ordsdr.io.tables.table import Notation
+from ordsdr.io.tables.options import Notation
 from ordsdr.preparation import Preparer
 
 _KINDS = ("number", "flag", "text", "category", "levels")

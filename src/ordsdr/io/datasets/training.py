@@ -11,8 +11,9 @@ from ordsdr.io.datasets.plan import Plan, Roles, make_plan
 from ordsdr.io.tables.cells import is_number, listed, quoted
 from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
 from ordsdr.io.tables.matrix import MatrixTable
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
-from ordsdr.io.tables.table import ReadOptions, Table
+from ordsdr.io.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,8 @@ import numpy as np
 import polars as pl
 
 from ordsdr.io.tables.cells import listed, quoted
-from ordsdr.io.tables.table import (
-    Batch,
-    FileError,
-    ReadOptions,
-    Table,
-    head_of,
-    head_rows,
-    read_ahead,
-)
+from ordsdr.io.tables.options import ReadOptions
+from ordsdr.io.tables.table import Batch, FileError, Table, head_of, head_rows, read_ahead
 
 _READ_CELLS = 2**24
 

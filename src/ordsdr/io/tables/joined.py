@@ -8,8 +8,9 @@ import polars as pl
 
 from ordsdr.io.tables.cells import clean_all, counted, is_number, listed, quoted
 from ordsdr.io.tables.names import by_loose_name, loose
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import TableFile
-from ordsdr.io.tables.table import Batch, ReadOptions, Table, read_all
+from ordsdr.io.tables.table import Batch, Table, read_all
 
 
 class JoinedTable(Table):

@@ -16,7 +16,7 @@ from ordsdr.io.tables.cells import (
     to_number,
 )
 from ordsdr.io.tables.names import by_position, loose
-from ordsdr.io.tables.table import ReadOptions
+from ordsdr.io.tables.options import ReadOptions
 
 Row = Sequence[str]
 

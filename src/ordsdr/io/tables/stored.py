@@ -17,7 +17,8 @@ from typing import IO, Any
 import chardet
 
 from ordsdr.io.tables.cells import listed, quoted
-from ordsdr.io.tables.table import ReadOptions, naming
+from ordsdr.io.tables.options import ReadOptions
+from ordsdr.io.tables.table import naming
 
 _MAX_LINE_LENGTH = 2**26
 _MAX_UNPACKED_BYTES = 2**32

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ordsdr.io.tables.table import Notation
+from ordsdr.io.tables.options import Notation
 
 
 def spaced(text):
@@ -81,11 +81,11 @@ SAVED = {
 @pytest.mark.parametrize("copies", [1, 50], ids=["short", "long"])
 @pytest.mark.parametrize("way", SAVED)
 def test_every_way_of_saving_a_csv_reads_as_the_clean_file(
-    way, copies, garden, cells_of, assert_is_garden
+    way, copies, plants, cells_of, assert_is_plants
 ):
     names = pl.Series("plant", [f"P{index:03}" for index in range(60 * copies)])
-    text = pl.concat([garden] * copies).with_columns(names).write_csv()
-    assert_is_garden(cells_of(SAVED[way](text)), copies)
+    text = pl.concat([plants] * copies).with_columns(names).write_csv()
+    assert_is_plants(cells_of(SAVED[way](text)), copies)
 
 
 @pytest.mark.parametrize("batch_rows", [None, 3])

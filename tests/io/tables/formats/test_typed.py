@@ -7,14 +7,14 @@ import pyreadstat
 import pytest
 
 
-def test_parquet_reads_as_the_csv_whatever_its_name(garden, cells_of, assert_is_garden, tmp_path):
+def test_parquet_reads_as_the_csv_whatever_its_name(plants, cells_of, assert_is_plants, tmp_path):
     path = tmp_path / "a [1]*.dat"
-    typed = garden.with_columns(pl.col("site").cast(pl.Categorical), nested=pl.lit([1, 2]))
+    typed = plants.with_columns(pl.col("site").cast(pl.Categorical), nested=pl.lit([1, 2]))
     with path.open("wb") as file:
         typed.write_parquet(file)
-    assert_is_garden(cells_of(path))
-    assert_is_garden(cells_of(path, batch_rows=7))
-    assert_is_garden(cells_of(gzip.compress(path.read_bytes())))
+    assert_is_plants(cells_of(path))
+    assert_is_plants(cells_of(path, batch_rows=7))
+    assert_is_plants(cells_of(gzip.compress(path.read_bytes())))
     with pytest.raises(ValueError, match="cut short"):
         cells_of(path.read_bytes()[:-9])
 
@@ -46,9 +46,9 @@ def test_parquet_from_pandas_keeps_its_index_periods_and_order(cells_of, tmp_pat
 
 
 @pytest.mark.parametrize("write", ["write_dta", "write_sav", "write_xport"])
-def test_stata_spss_and_sas_read_as_the_csv(write, garden, cells_of, assert_is_garden, tmp_path):
-    getattr(pyreadstat, write)(garden, str(path := tmp_path / "garden"))
-    assert_is_garden(cells_of(path), rtol=1e-14)
+def test_stata_spss_and_sas_read_as_the_csv(write, plants, cells_of, assert_is_plants, tmp_path):
+    getattr(pyreadstat, write)(plants, str(path := tmp_path / "plants"))
+    assert_is_plants(cells_of(path), rtol=1e-14)
 
 
 @pytest.mark.parametrize("write", ["write_dta", "write_sav"])

@@ -69,12 +69,12 @@ def write_xlsb(rows, path):
 
 @pytest.mark.parametrize("write", [write_xlsx, write_xls, write_xlsb, write_ods])
 def test_every_kind_of_workbook_keeps_its_digits_between_a_title_and_a_total(
-    write, garden, cells_of, assert_is_garden, tmp_path
+    write, plants, cells_of, assert_is_plants, tmp_path
 ):
     path = tmp_path / write.__name__.replace("_", ".")
-    write([["Plants"], garden.columns, *garden.rows(), ["Total", "", 1800]], path)
+    write([["Plants"], plants.columns, *plants.rows(), ["Total", "", 1800]], path)
     cells = cells_of(path)
-    assert_is_garden(cells, rtol=1e-15)
+    assert_is_plants(cells, rtol=1e-15)
     assert cells.rows[0] == 3
 
 

@@ -13,12 +13,11 @@ from ordsdr.io.tables.cells import MISSING, decimal_mark
 from ordsdr.io.tables.footer import SEARCHED_ROWS, find_footer, may_be_footer
 from ordsdr.io.tables.formats.dialect import Dialect, count, detect_separator
 from ordsdr.io.tables.layout import find_layout
+from ordsdr.io.tables.options import Notation, ReadOptions
 from ordsdr.io.tables.stored import Lines, StoredFile
 from ordsdr.io.tables.table import (
     Batch,
     FileError,
-    Notation,
-    ReadOptions,
     Table,
     check_width,
     head_of,

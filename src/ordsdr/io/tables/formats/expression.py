@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from ordsdr.io.tables.cells import clean_all, is_gap, listed, quoted
 from ordsdr.io.tables.formats.delimited import DelimitedTable
 from ordsdr.io.tables.matrix import MatrixTable, gene_names
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.stored import StoredFile
-from ordsdr.io.tables.table import FileError, ReadOptions, Table, text_table
+from ordsdr.io.tables.table import FileError, Table, text_table
 
 
 def read_series_matrix(file: StoredFile, options: ReadOptions) -> Table:

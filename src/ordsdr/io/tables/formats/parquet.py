@@ -10,8 +10,9 @@ import polars as pl
 
 from ordsdr.io.tables.cells import clean
 from ordsdr.io.tables.frame import FrameTable, reading_frame
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.stored import StoredFile
-from ordsdr.io.tables.table import ReadOptions, Table
+from ordsdr.io.tables.table import Table
 
 
 def read_parquet(file: StoredFile, options: ReadOptions) -> Table:

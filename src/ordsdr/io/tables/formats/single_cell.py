@@ -10,8 +10,9 @@ import polars as pl
 
 from ordsdr.io.tables.frame import FrameTable
 from ordsdr.io.tables.matrix import MatrixTable, gene_names
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.stored import StoredFile
-from ordsdr.io.tables.table import ReadOptions, Table, text_table
+from ordsdr.io.tables.table import Table, text_table
 
 _MAX_SIDE = 10_000_000
 _SYMBOLS = ["gene_symbols", "gene_symbol", "symbol", "feature_name", "gene_name"]

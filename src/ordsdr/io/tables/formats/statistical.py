@@ -7,8 +7,9 @@ import polars as pl
 
 from ordsdr.io.tables.frame import FrameTable
 from ordsdr.io.tables.names import distinct
+from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.stored import StoredFile
-from ordsdr.io.tables.table import ReadOptions, Table
+from ordsdr.io.tables.table import Table
 
 
 def read_stata(file: StoredFile, options: ReadOptions) -> Table:

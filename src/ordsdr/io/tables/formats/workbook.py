@@ -21,8 +21,9 @@ from ordsdr.io.tables.cells import clean, decimal_mark, listed, quoted
 from ordsdr.io.tables.footer import find_footer
 from ordsdr.io.tables.layout import find_layout
 from ordsdr.io.tables.names import loose
+from ordsdr.io.tables.options import Notation, ReadOptions
 from ordsdr.io.tables.stored import StoredFile
-from ordsdr.io.tables.table import Batch, LoadedTable, Notation, ReadOptions, Table
+from ordsdr.io.tables.table import Batch, LoadedTable, Table
 
 # calamine holds every cell between the first and the last, and aborts if memory runs out.
 _MAX_CELLS = 30_000_000
