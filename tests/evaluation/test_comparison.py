@@ -134,6 +134,10 @@ def test_preparation_is_fitted_inside_each_fold(rng):
     X.loc[:2, "x"], sizes = np.nan, []
 
     class Watched(Preparer):
+        def fit(self, X, y=None, sample_weight=None):
+            self.fit_transform(X)
+            return self
+
         def fit_transform(self, X, y=None, sample_weight=None):
             sizes.append(len(X))
             return super().fit_transform(X)

@@ -22,7 +22,7 @@ from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut, Refit
 from ordsdr.evaluation.out_of_fold import out_of_fold_scores
-from ordsdr.evaluation.scorecard import Result, Scorecard
+from ordsdr.evaluation.scorecard import Fits, Result, Scorecard
 
 _LISTED_COLUMNS = 30
 
@@ -129,41 +129,38 @@ class Assessment:
         with held_warnings():
             return self._data.refit(self.model, list(self.orders.values()), count, tell)
 
-    @cached_property
-    def _judged(self) -> list[tuple[Result, list[Result]]]:
-        """Each order's result at the model's own dimension, and its results by dimension."""
-        name, size = type(self.reducer).__name__, self.reducer.n_components_
-        judged = (
-            self.card.judge(name, order, self._refits, place, pick=False)
-            for place, order in enumerate(self.orders)
-        )
-        return [(replace(result, n_components=size), curve) for result, curve in judged]
+    @property
+    def _fits(self) -> list[Fits]:
+        name = type(self.reducer).__name__
+        return [Fits(name, order, self._refits, place) for place, order in enumerate(self.orders)]
 
     @cached_property
     def results(self) -> list[Result]:
         """The model in each of ``orders``, then all the columns, then chance."""
-        return [result for result, _ in self._judged] + self.card.baselines()
+        own, size = map(self.card.at_own_dimension, self._fits), self.reducer.n_components_
+        return [replace(result, n_components=size) for result in own] + self.card.baselines()
 
     @cached_property
     def comparison(self) -> Comparison:
         """Those results as ``compare`` gives them."""
-        curves = [point for _, curve in self._judged for point in curve]
-        return Comparison(self.card, self.results, curves, [*self.card.describe()])
+        return Comparison(self.card, self.results, self._fits, [*self.card.describe()])
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The model's prediction of each held-out row."""
-        return self.card.predictions(self._judged[0][0])
+        return self.card.predictions(self.results[0])
 
     @cached_property
     def has_signal(self) -> bool:
         """Whether the model predicts held-out rows clearly better than chance."""
-        return self.card.beats_chance(self._judged[0][0].predictions)
+        return self.card.beats_chance(self.results[0].predictions)
 
-    @property
+    @cached_property
     def n_telling(self) -> int:
         """Two if a kept second direction clearly adds to the first on held-out rows; else one."""
-        gains = [self.card.gain(point.predictions) for point in self._judged[0][1][:2]]
+        gains = [
+            self.card.gain(point.predictions) for point in self.card.by_dimension(self._fits[0], 2)
+        ]
         return 1 + (self.reducer.n_components_ > 1 and gains[-1] - gains[0] > SIGNAL_MARGIN)
 
     @cached_property

@@ -61,7 +61,7 @@ class OtherFolds:
         y, factors, priors, losses = self.truth.y[rows], [], [], []
         for rule in gaps[:, :, rows]:
             factors.append(_inverse_temperatures(rule))
-            odds = _exp(factors[-1][:, None, None] * rule)
+            odds = _exp(factors[-1][:, None, None].astype(np.float32) * rule.astype(np.float32))
             priors.append(self._matching_priors(odds, weights_of(self.truth)[rows]))
             own = priors[-1][:, y] * odds[:, y, np.arange(len(y))]
             own /= (priors[-1][:, None] @ odds)[:, 0]
@@ -77,10 +77,14 @@ class OtherFolds:
 
         ``odds`` has shape (temperatures, classes, rows). No row's own class is looked at.
         """
-        priors = np.tile(self.chance, (len(odds), 1))
+        shares, weights = (
+            part.astype(odds.dtype) for part in (self.chance, weights / weights.sum())
+        )
+        priors = np.tile(shares, (len(odds), 1))
         for _ in range(_SCALING_STEPS):
-            inverse = weights / weights.sum() / (priors[:, None] @ odds)
-            priors = self.chance / np.vecdot(odds, inverse)
+            inverse = weights / (priors[:, None] @ odds)
+            priors = shares / np.vecdot(odds, inverse)
+            priors /= priors.sum(axis=1, keepdims=True)
         return priors
 
     def _floored(self, probabilities: FloatArray, shares: FloatArray) -> FloatArray:
@@ -90,7 +94,8 @@ class OtherFolds:
 
 
 def _exp(logs: FloatArray) -> FloatArray:
-    return np.exp(np.maximum(logs, -200.0))  # underflow is slow, and would rule a class out
+    """Exponentiate in place, stopping short of underflow, which is slow and rules a class out."""
+    return np.exp(np.maximum(logs, -30, out=logs), out=logs)
 
 
 def _inverse_temperatures(gaps: FloatArray) -> FloatArray:

@@ -15,7 +15,7 @@ from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.held_out import HeldOut
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.models import last_step, orders_for, preparer_of, response_of, weighting_of
-from ordsdr.evaluation.scorecard import Result, Scorecard
+from ordsdr.evaluation.scorecard import Fits, Result, Scorecard
 
 
 @dataclass(repr=False, eq=False)
@@ -49,7 +49,7 @@ class Comparison:
 
     _card: Scorecard
     _results: list[Result]
-    _curves: list[Result]
+    _fits: list[Fits]
     messages: list[str | Explained]
     """The notes, with the parts by which the command spells them."""
 
@@ -65,7 +65,7 @@ class Comparison:
 
     @cached_property
     def by_dimension(self) -> pd.DataFrame:
-        return self._card.table(self._curves)
+        return self._card.table([p for fits in self._fits for p in self._card.by_dimension(fits)])
 
     @property
     def notes(self) -> list[str]:
@@ -170,7 +170,7 @@ def compare(
             progress(place * n_folds + done, len(named) * n_folds)
 
     results: list[Result] = []
-    curves: list[Result] = []
+    every: list[Fits] = []
     notes: list[str | Explained] = [*card.describe()]
     warned: dict[tuple[Part, ...], list[str]] = {}
     refusals = []
@@ -195,13 +195,13 @@ def compare(
                 f"Where no dimension was given, the best one up to {card.largest} is shown. Each "
                 "fold is predicted at the dimension that is best on the other folds."
             )
-        for at, order in enumerate(wanted):
-            result, curve = card.judge(name, order, refits, at, pick)
-            results, curves = [*results, result], curves + curve
+        fits = [Fits(name, order, refits, at) for at, order in enumerate(wanted)]
+        results += map(card.at_best_dimension if pick else card.at_own_dimension, fits)
+        every += fits
     if not results:
         raise refusals[0]
     notes += [Explained(f"{', '.join(names)}: ", *parts) for parts, names in warned.items()]
-    return Comparison(card, results + card.baselines(), curves, list(dict.fromkeys(notes)))
+    return Comparison(card, results + card.baselines(), every, list(dict.fromkeys(notes)))
 
 
 def _parts(message: BaseException) -> tuple[Part, ...]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,16 @@ _DOMINANT_SHARE = 0.75
 _MOST_CURVED_COLUMNS = 256
 # The log-likelihood of a class that a fold's training rows lack.
 _UNSEEN = -1e18
+
+
+@dataclass(frozen=True)
+class Fits:
+    """One method's fits without each fold, and the ``place`` of one order among their scores."""
+
+    method: str
+    order: str
+    refits: list[Refit]
+    place: int
 
 
 @dataclass(frozen=True)
@@ -92,36 +101,39 @@ class Scorecard:
         n_columns = np.shape(self.data.X)[1]
         return [Result(UNREDUCED, "", n_columns, unreduced), Result(CHANCE, "", 0, self.chance)]
 
-    def judge(
-        self, method: str, order: str, refits: list[Refit], place: int, pick: bool
-    ) -> tuple[Result, list[Result]]:
-        """Return a model's result in the order at ``place``, and one for each dimension.
+    def at_own_dimension(self, fits: Fits) -> Result:
+        """Judge a predictor by its own predictions, and a reduction by the scores that it keeps."""
+        kept = [refit.n_components for refit in fits.refits]
+        if own := [refit.predictions for refit in fits.refits if refit.predictions is not None]:
+            predictions = self._completed(Predictions.joined(own))
+        else:
+            predictions = self._reduced(fits, kept)
+        return Result(fits.method, fits.order, sorted(kept)[len(kept) // 2], predictions)
 
-        With ``pick``, the first has the dimension that does best on the other folds.
-        """
-        kept = [refit.n_components for refit in refits]
-        named, typical = partial(Result, method, order), sorted(kept)[len(kept) // 2]
-        curve = []
-        if refits[0].scores:
-            available = min(max(refit.scores[0][1].shape[1] for refit in refits), self.largest)
-            for size in dimension_grid(available, self.n_classes) or [0]:
-                curve.append(named(size, self._reduced(refits, place, [size] * len(kept))))
-        if own := [refit.predictions for refit in refits if refit.predictions is not None]:
-            return named(typical, self._completed(Predictions.joined(own))), curve
-        if not pick:
-            return named(typical, self._reduced(refits, place, kept)), curve
+    def by_dimension(self, fits: Fits, most: int | None = None) -> list[Result]:
+        """Judge each number of leading scores; there are none for a model that only predicts."""
+        if not fits.refits[0].scores:
+            return []
+        available = max(refit.scores[fits.place][1].shape[1] for refit in fits.refits)
+        sizes = dimension_grid(min(available, most or self.largest), self.n_classes) or [0]
+        return [
+            Result(fits.method, fits.order, size, self._reduced(fits, [size] * len(fits.refits)))
+            for size in sizes
+        ]
+
+    def at_best_dimension(self, fits: Fits) -> Result:
+        """Predict each fold at the dimension that does best on the other folds."""
+        curve = self.by_dimension(fits)
         losses = np.array([self._losses(point.predictions) for point in curve])
         chosen = self._others.totals(losses).argmin(axis=0)
         predictions = self._others.combine([point.predictions for point in curve], chosen)
-        return named(
-            curve[np.argmin(losses @ weights_of(self.truth))].n_components, predictions
-        ), curve
+        return replace(curve[np.argmin(losses @ weights_of(self.truth))], predictions=predictions)
 
-    def _reduced(self, refits: list[Refit], place: int, sizes: Sequence[int]) -> Predictions:
-        """Predict each fold from its leading ``sizes[k]`` scores in the order at ``place``."""
+    def _reduced(self, fits: Fits, sizes: Sequence[int]) -> Predictions:
+        """Predict each fold from its leading ``sizes[k]`` scores."""
         outputs = []
-        for refit, size in zip(refits, sizes, strict=True):
-            train, new = refit.scores[place]
+        for refit, size in zip(fits.refits, sizes, strict=True):
+            train, new = refit.scores[fits.place]
             known, new = train.X[:, :size], new[:, :size]
             if not new.shape[1]:  # a fit that found no direction predicts from a constant
                 known, new = np.zeros((len(known), 1)), np.zeros((len(new), 1))
