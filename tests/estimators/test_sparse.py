@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, OrderedPCA, subspace_distance
 from ordsdr.core import pipeline
-from ordsdr.core.coordinates import sparse_covariance
+from ordsdr.core.moments import sparse as sparse_moments
 
 
 def counts(rng, n, p):
@@ -60,7 +60,7 @@ def test_matrix_free_fits_match_dense_ones(model, shape, rng):
 @pytest.mark.usefixtures("matrix_free")
 def test_the_estimated_intensity_is_near_the_exact_one(rng, monkeypatch):
     X, y = counts(rng, 1000, 600)
-    monkeypatch.setattr(sparse_covariance, "_MOST_ENTRIES", 1e5)
+    monkeypatch.setattr(sparse_moments, "_MOST_ENTRIES", 1e5)
     exact = SIR().fit(X, y).shrinkage_
     assert SIR().fit(sparse.csr_array(X), y).shrinkage_ == pytest.approx(exact, rel=0.15)
 

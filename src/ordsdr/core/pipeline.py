@@ -1,17 +1,18 @@
 """Chain the stages: slices, moments, shrinkage, kernel, eigenproblem, ordering."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates import shrinkage
-from ordsdr.core.coordinates.basis import Scaling, WorkingBasis, column_basis, scaling_for
-from ordsdr.core.coordinates.row_space import row_space_basis
+from ordsdr.core.coordinates.basis import Scaling, WorkingBasis, scaling_for
 from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
-from ordsdr.core.coordinates.sparse_basis import MOST_DIRECT, sparse_basis
+from ordsdr.core.coordinates.sparse import MOST_DIRECT, SparseData
+from ordsdr.core.coordinates.tall import TallData
+from ordsdr.core.coordinates.wide import WideData
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import DeviceRows, SparseRows
 from ordsdr.core.data.sample import MOST_SLICES, Sample, Weighting
@@ -33,21 +34,27 @@ from ordsdr.core.moments.tails import Tails
 from ordsdr.core.moments.trend import Trend
 from ordsdr.core.ordering.canonical import settle_ties
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
+from ordsdr.core.ordering.reduction import Reduction, arranged, deferred, unranked
 from ordsdr.errors import Estimator, InputError, Phrase, SaturatedWarning, Setting, warn
 
 # The most square matrices that the stages after the moments hold at one time.
 _WORKING_MATRICES = 12
+# Up to this many directions of wide data are mapped to the columns faster than X is copied.
+_MOST_UNDEFERRED = 32
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything about a fit but the data."""
+    """Everything about a fit but the data.
+
+    With ``n_needed``, a fit to wide data works out that many directions, and the rest on demand.
+    """
 
     method: Method
     order: Order = "auto"
     shrinkage: Shrinkage = "auto"
     slices: SlicePlan = field(default_factory=SlicePlan)
+    n_needed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class SlicedData:
     cells: SliceMoments | None = None
     trend: Trend | None = None
     tails: Tails | None = None
-    _bases: dict[Scaling, WorkingBasis] = field(default_factory=dict, init=False, repr=False)
+    _scaled: dict[Scaling, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def matrix_free(self) -> bool:
@@ -93,17 +100,23 @@ class SlicedData:
         assert self.codes is not None
         return self.sample, self.codes
 
+    def scaled(self, scaling: Scaling) -> TallData | WideData | SparseData:
+        """Return the data with its columns scaled in one way."""
+        if scaling in self._scaled:
+            return self._scaled[scaling]
+        if self.moments is not None:
+            return self._scaled.setdefault(scaling, TallData.of(self.moments, scaling))
+        (sample, codes), H = self.rows(), len(self.slicing)
+        if self.matrix_free:
+            return self._scaled.setdefault(scaling, SparseData.of(sample, codes, H, scaling))
+        X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
+        return self._scaled.setdefault(scaling, WideData.of(X, codes, H, sample.weights, scaling))
+
     def working(self, scaling: Scaling) -> WorkingBasis:
-        """Return the working coordinates for one way of scaling the columns."""
-        if scaling not in self._bases:
-            if self.moments is not None:
-                self._bases[scaling] = column_basis(self.moments, scaling)
-            else:
-                sample, codes = self.rows()
-                X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
-                H = len(self.slicing)
-                self._bases[scaling] = row_space_basis(X, codes, H, sample.weights, scaling)
-        return self._bases[scaling]
+        """Return coordinates that span all the rows, unless the fit is matrix-free."""
+        scaled = self.scaled(scaling)
+        assert not isinstance(scaled, SparseData)
+        return scaled.full_basis
 
 
 def require_room(n_rows: float, n_features: int, n_kept: int = 0) -> None:
@@ -150,48 +163,42 @@ def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData
 
 
 def regularize(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMoments:
-    """Choose the working coordinates and the shrinkage."""
-    if data.matrix_free:
-        return _regularize_sparse(data, method, asked)
-    plain, scaled = scaling_for(method.standardize, False), scaling_for(method.standardize, True)
-    shrunk = partial(
-        ShrunkMoments,
-        slicing=data.slicing,
-        sample=data.sample,
-        codes=data.codes,
-        cells=data.cells,
-        trend=data.trend,
-    )
-    if asked == 0 or (asked == "auto" and method.inverts == "nothing"):
-        working = data.working(plain)
-        if method.inverts != "nothing":
-            _warn_if_saturated(working)
-        return shrunk(working, shrinkage=0.0)
-    if asked != "auto":
-        return shrunk(data.working(scaled), shrinkage=float(asked))
+    """Choose the shrinkage, and working coordinates that suit the method."""
 
-    # Whether rows are plentiful depends on the columns that vary, which a basis finds out.
-    tall = data.moments
-    likely = tall is not None and shrinkage.rows_are_plentiful(tall.size, tall.n_features)
-    first = data.working(plain if likely else scaled)
-    if not shrinkage.rows_are_plentiful(first.moments.size, first.n_varying):
-        most = shrinkage.most_for_spreads(first) if method.sees == "spreads" else 1.0
-        return shrunk(first, shrinkage=min(most, shrinkage.oracle_intensity(first)))
-    if method.inverts == "slices" and not shrinkage.slices_are_invertible(data.working(plain)):
-        return shrunk(data.working(scaled), shrinkage=shrinkage.slice_intensity(first))
-    return shrunk(data.working(plain), shrinkage=0.0)
+    def basis(intensity: float) -> WorkingBasis:
+        scaling = scaling_for(method.standardize, shrunk=intensity > 0)
+        return data.scaled(scaling).basis_for(method, intensity)
 
-
-def _regularize_sparse(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMoments:
-    sample, codes = data.rows()
-    working, intensity = sparse_basis(sample, codes, len(data.slicing), method, asked)
+    intensity = _automatic_intensity(data, method) if asked == "auto" else float(asked)
+    working = basis(intensity)
     if asked == 0 and method.inverts != "nothing":
         _warn_if_saturated(working)
-    if asked == "auto" and method.sees == "spreads":
-        # The subspace was found with shrinkage; inside it, rows are plentiful.
-        sound = method.inverts != "slices" or shrinkage.slices_are_invertible(working)
-        intensity = 0.0 if sound else shrinkage.slice_intensity(working)
-    return ShrunkMoments(working, data.slicing, intensity, sample, codes)
+    if asked == "auto" and data.matrix_free and method.sees == "spreads":
+        intensity = 0.0  # the subspace was found with shrinkage; inside it, rows are plentiful
+    needs_slices = asked == "auto" and not intensity and method.inverts == "slices"
+    if needs_slices and not shrinkage.slices_are_invertible(working):
+        intensity = shrinkage.slice_intensity(working)
+        working = working if data.matrix_free else basis(intensity)
+    return ShrunkMoments(
+        working, data.slicing, intensity, data.sample, data.codes, data.cells, data.trend
+    )
+
+
+def _automatic_intensity(data: SlicedData, method: Method) -> float:
+    """Return 0 where the classical estimate is sound, and else the oracle intensity."""
+    if data.moments is None:
+        size, p = data.rows()[0].size, data.rows()[0].X.shape[1]
+    else:
+        size, p = data.moments.size, data.moments.n_features
+    if method.inverts == "nothing" or shrinkage.rows_are_plentiful(size, p):
+        return 0.0
+    scaled = data.scaled(scaling_for(method.standardize, shrunk=True))
+    if shrinkage.rows_are_plentiful(size, scaled.n_varying):
+        return 0.0
+    intensity = shrinkage.oracle_intensity(scaled, size - len(data.slicing))
+    if method.sees == "spreads" and not data.matrix_free:
+        return min(intensity, shrinkage.most_for_spreads(size / scaled.n_varying))
+    return intensity
 
 
 def _warn_if_saturated(working: WorkingBasis) -> None:
@@ -215,14 +222,27 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     working = shrunk.working
     solved = settings.method.solve(shrunk)
     spectrum = settle_ties(solved, working)
-    directions = working.to_columns(spectrum.vectors)
-    n_features = working.n_varying if shrunk.shrinkage else working.moments.n_features
-    projected = _project(data, working, spectrum, n_features)
+    vectors, order, needed = spectrum.vectors, settings.order, settings.n_needed
+    k = working.moments.n_features
+    projected = _project(data, working, spectrum, working.n_varying if shrunk.shrinkage else k)
+    if data.matrix_free and settings.method.sees in ("means", "spreads"):
+        projected = replace(projected, n_features=working.n_varying)  # the means used every column
     if a := shrunk.shrinkage:
-        targets = working.target * np.vecdot(spectrum.vectors, spectrum.vectors)
+        targets = working.target * np.vecdot(vectors, vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)
     ranking = unranked(projected, data.slicing, data.weighting)
-    ranking = arranged(directions, working.sd, ranking, settings.order)
+    directions: Any
+    if (
+        working.detached
+        and needed
+        and len(vectors) > max(needed, _MOST_UNDEFERRED)
+        and not callable(order)
+    ):
+        ranking, best_first = ranking.reordered(order)
+        directions = deferred(vectors[best_first], working.detached(), working.sd, ranking, needed)
+    else:
+        directions = working.to_columns(vectors)
+        ranking = arranged(directions, working.sd, ranking, order)
     pre_reduced = data.matrix_free and settings.method.sees != "means"
     return Reduction(
         directions, ranking, working.mean, working.sd, shrunk.shrinkage, pre_reduced, solved.extras

@@ -1,23 +1,25 @@
 """Coordinates in which the data have full rank and the shrinkage target is spherical.
 
 Columns are scaled, constant ones are dropped, and directions along which the rows never vary are
-removed by an orthonormal change of basis. Tall data get there from their moments (here) and wide
-data from their Gram matrix (``row_space``); every method then sees the same kind of moments.
+removed by an orthonormal change of basis. Tall, wide and large sparse data each have a module for
+this; every method then sees the same kind of moments.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, Matrix
-from ordsdr.core.linalg.eigen import checked_inverse_root, decompose_factor, factor_of
+from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.errors import TABLE, InputError
 
 Scaling: TypeAlias = Literal["none", "total", "within"]
+ToColumns: TypeAlias = Callable[[FloatArray], FloatArray]
 
 # A column that is constant inside every slice keeps this share of its variance as its target.
 _WITHIN_FLOOR = 1e-6
@@ -35,27 +37,60 @@ class WorkingBasis:
         Of the columns; ``sd`` is exactly 0 for a constant one.
     n_varying : int
         Columns that are not constant: k is smaller if the rows span less than they do.
-    origin : ndarray of shape (k,)
-        Where the centre lies when seen from the zero of unscaled columns; 0 if they are scaled.
     target : float
         Shrinkage moves covariances towards this multiple of the identity.
     to_columns : callable
         Maps directions of shape (r, k) to shape (r, p), in the columns' own units.
-    coordinates : callable
-        Maps the training rows to their centred coordinates, of shape (n, k).
+    rows : ndarray of shape (n, k) or None
+        The training rows' centred coordinates, where they came as a by-product.
     whitener : ndarray of shape (k, k) or None
-        An inverse root of the total covariance, where one came as a by-product.
+        An inverse root of the total covariance, likewise.
+    detached : callable or None
+        Where ``to_columns`` reads X, returns a form of it that reads a private copy.
     """
 
     moments: SliceMoments
     mean: FloatArray
     sd: FloatArray
     n_varying: int
-    origin: FloatArray
     target: float
-    to_columns: Callable[[FloatArray], FloatArray]
-    coordinates: Callable[[Matrix], FloatArray]
+    to_columns: ToColumns
+    rows: FloatArray | None = None
     whitener: FloatArray | None = None
+    detached: Callable[[], ToColumns] | None = None
+
+    def coordinates(self, X: Matrix) -> FloatArray:
+        """Return the centred coordinates of the training rows, of shape (n, k)."""
+        if self.rows is not None:
+            return self.rows
+        return project_rows(X, self.mean, self.to_columns(np.eye(self.moments.n_features)))
+
+    def restricted(self, axes: FloatArray) -> "WorkingBasis":
+        """Keep only the span of some orthonormal rows."""
+        moments, to_columns = self.moments.transformed(axes), self.to_columns
+        return replace(self, moments=moments, to_columns=lambda vectors: to_columns(vectors @ axes))
+
+
+@dataclass(frozen=True)
+class ScaledData(ABC):
+    """Data with ``n_varying`` scaled columns, before shrinkage and coordinates are chosen."""
+
+    WELL_SHRUNK: ClassVar[float] = 0.01
+    """From this intensity on, a shrunk covariance is safe to invert whatever the data's rank."""
+
+    n_varying: int
+
+    @abstractmethod
+    def within_sums(self) -> tuple[float, float]:
+        """Return the trace of the covariance within slices, and the sum of its squared entries."""
+
+    @abstractmethod
+    def basis_for(self, method: Method, intensity: float) -> WorkingBasis:
+        """Return the cheapest coordinates that hold the directions of this fit.
+
+        SIR's lie in the span of the slice means times the inverse covariance, so one linear
+        system finds them.
+        """
 
 
 def column_sds(mean: FloatArray, variances: FloatArray) -> FloatArray:
@@ -89,55 +124,6 @@ def scaling_for(standardize: bool, shrunk: bool) -> Scaling:
     return "none" if not standardize else "within" if shrunk else "total"
 
 
-def spherical_target(
-    trace: float, shares: FloatArray, offsets: FloatArray, n_varying: int, scaling: Scaling
-) -> float:
-    """Return the average variance within slices, from its ``trace``, kept above 0."""
-    if scaling == "within":
-        return 1.0
-    return float(max(trace, _WITHIN_FLOOR * (shares @ np.vecdot(offsets, offsets)))) / n_varying
-
-
-def shrinkage_target(moments: SliceMoments, n_varying: int, scaling: Scaling) -> float:
-    """Return :func:`spherical_target` for moments of the scaled columns."""
-    trace = moments.within.trace()
-    return spherical_target(trace, moments.shares, moments.offsets, n_varying, scaling)
-
-
-def column_basis(moments: SliceMoments, scaling: Scaling) -> WorkingBasis:
-    """Set up the working coordinates of tall data."""
-    p, within = moments.n_features, moments.within.diagonal()
-    sd = column_sds(moments.mean, within + moments.shares @ moments.offsets**2)
-    varying = varying_columns(sd)
-    factors = column_factors(sd, within, scaling)[varying]
-    products = factors * factors[:, None]
-    kept = (slice(None),) * 2 if len(varying) == p else np.ix_(varying, varying)
-    offsets = moments.offsets.take(varying, axis=1) * factors
-    scaled = moments.map_covariances(lambda matrix: matrix[kept] * products, offsets)
-    origin = moments.mean[varying] * (scaling == "none")
-
-    total, basis = scaled.total, None
-    whitener = checked_inverse_root(total, total.diagonal(), most=1e9)
-    if whitener is None and len(factor := factor_of(total)) < len(varying):
-        basis = decompose_factor(factor).vectors
-        scaled, origin = scaled.transformed(basis), basis @ origin
-
-    def to_columns(vectors: FloatArray) -> FloatArray:
-        loadings = factors * (vectors if basis is None else vectors @ basis)
-        if len(varying) == p:
-            return loadings
-        directions = np.zeros((len(vectors), p))
-        directions[:, varying] = loadings
-        return directions
-
-    return WorkingBasis(
-        scaled,
-        moments.mean,
-        sd,
-        len(varying),
-        origin,
-        shrinkage_target(scaled, len(varying), scaling),
-        to_columns,
-        lambda X: project_rows(X, moments.mean, to_columns(np.eye(scaled.n_features))),
-        whitener,
-    )
+def shrinkage_target(within: float, between: float, n_varying: int, scaling: Scaling) -> float:
+    """Return the average variance within slices, kept above 0, from the two covariances' traces."""
+    return 1.0 if scaling == "within" else float(max(within, _WITHIN_FLOOR * between)) / n_varying

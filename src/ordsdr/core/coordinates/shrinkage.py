@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ordsdr.core.coordinates.basis import WorkingBasis
+from ordsdr.core.coordinates.basis import ScaledData, WorkingBasis
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import ROWS_A_COLUMN
 from ordsdr.core.moments.sliced import SliceMoments
@@ -15,17 +15,18 @@ Shrinkage: TypeAlias = float | Literal["auto"]
 _MOST = 0.99
 
 
+def shrink_matrix(covariance: FloatArray, intensity: float, target: float) -> FloatArray:
+    """Return ``(1 - intensity) * covariance + intensity * target * I``."""
+    shrunk = (1 - intensity) * covariance
+    shrunk.flat[:: len(shrunk) + 1] += intensity * target
+    return shrunk
+
+
 def shrink(moments: SliceMoments, intensity: float, target: float) -> SliceMoments:
-    """Replace each covariance S by ``(1 - intensity) S + intensity * target * I``."""
+    """Shrink every covariance."""
     if intensity == 0:
         return moments
-
-    def change(matrix: FloatArray) -> FloatArray:
-        shrunk = (1 - intensity) * matrix
-        shrunk.flat[:: len(shrunk) + 1] += intensity * target
-        return shrunk
-
-    return moments.map_covariances(change)
+    return moments.map_covariances(lambda matrix: shrink_matrix(matrix, intensity, target))
 
 
 def rows_are_plentiful(size: float, n_varying: int) -> bool:
@@ -33,30 +34,23 @@ def rows_are_plentiful(size: float, n_varying: int) -> bool:
     return size * (1 + 1e-12) >= ROWS_A_COLUMN * n_varying
 
 
-def oracle_formula(squares: float, trace: float, n_varying: int, degrees: float) -> float:
+def oracle_intensity(data: ScaledData, degrees: float) -> float:
     """Return the oracle-approximating intensity of Chen, Wiesel, Eldar and Hero (2010).
 
-    ``squares`` and ``trace`` are the sum of squares and the trace of the within-slice covariance,
-    and ``degrees`` its degrees of freedom.
+    ``degrees`` are the degrees of freedom of the covariance within slices.
     """
-    excess = (degrees + 1) * (squares - trace**2 / n_varying)
+    trace, squares = data.within_sums()
+    excess = (degrees + 1) * (squares - trace**2 / data.n_varying)
     return min(_MOST, (squares + trace**2) / excess) if excess > 0 else _MOST
 
 
-def oracle_intensity(working: WorkingBasis) -> float:
-    """Apply :func:`oracle_formula` to a working basis' moments."""
-    within, degrees = working.moments.within, working.moments.size - len(working.moments.counts)
-    squares, trace = float(np.vdot(within, within)), float(within.trace())
-    return oracle_formula(squares, trace, working.n_varying, degrees)
-
-
-def most_for_spreads(working: WorkingBasis) -> float:
+def most_for_spreads(rows_a_column: float) -> float:
     """Return the strongest shrinkage that leaves differences in spread visible.
 
     The oracle intensity is near 1 for uncorrelated columns, however the slices differ. That is
     right below about 3 rows a column, where no such difference can be found anyway.
     """
-    return float(np.interp(working.moments.size / working.n_varying, [3, 7], [_MOST, 0.3]))
+    return float(np.interp(rows_a_column, [3, 7], [_MOST, 0.3]))
 
 
 def slices_are_invertible(working: WorkingBasis) -> bool:

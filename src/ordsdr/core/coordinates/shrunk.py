@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
 from ordsdr.core.coordinates.basis import WorkingBasis
 from ordsdr.core.coordinates.shrinkage import shrink
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import Spectrum, inverse_root
-from ordsdr.core.moments.sliced import SliceMoments
+from ordsdr.core.moments.sliced import LazyCovariances, SlicedRows, SliceMoments
 from ordsdr.core.moments.trend import Trend
 from ordsdr.errors import InputError, Phrase
 
@@ -57,10 +59,23 @@ class ShrunkMoments:
     @cached_property
     def whitened(self) -> SliceMoments:
         """The shrunk moments, with total covariance I."""
-        return self.moments.transformed(self.whitener)
+        rows, whitener, a = self.working.rows, self.whitener, self.shrinkage
+        H, k = self.moments.means.shape
+        if rows is None or len(rows) >= H * k:
+            return self.moments.transformed(whitener)
+        # Whitening few rows once is cheaper than whitening each slice's covariance.
+        assert self.sample is not None
+        assert self.codes is not None
+        slices = SlicedRows.of(self.codes, H, self.sample.weights)
+        means, own = slices.means_and_covariances(rows @ whitener.T, 1 - a)
+        floor = whitener @ whitener.T * (a * self.working.target)
+        within = np.eye(k) - (means.T * slices.shares) @ means
+        return SliceMoments(
+            slices.counts, means, within, LazyCovariances(lambda h: own[h] + floor, H)
+        )
 
     def rows(self, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
-        """Return the rows' centred coordinates (a new n x k array), the sample and the codes."""
+        """Return the rows' centred coordinates (n, k), the sample and the codes."""
         if self.sample is None or self.codes is None:
             raise InputError(
                 f"{needed_by} needs the rows themselves, not only their moments. ",

@@ -91,6 +91,16 @@ def _invert_lower(lower: NDArray[np.floating]) -> FloatArray:
     return inverse
 
 
+def divide_by_lower(rows: FloatArray, lower: FloatArray) -> FloatArray:
+    """Return ``rows @ inv(lower)`` for a triangular matrix, by halves as above."""
+    if len(lower) <= 48:
+        return rows @ _invert_lower(lower)
+    half = len(lower) // 2
+    right = divide_by_lower(rows[:, half:], lower[half:, half:])
+    left = divide_by_lower(rows[:, :half] - right @ lower[half:, :half], lower[:half, :half])
+    return np.hstack([left, right])
+
+
 def checked_inverse_root(
     covariance: FloatArray, variances: FloatArray, most: float = 1e14
 ) -> FloatArray | None:

@@ -115,6 +115,55 @@ class SliceMoments:
         return replace(self, covariances=np.asarray(self.covariances))
 
 
+@dataclass(frozen=True)
+class SlicedRows:
+    """The slice and the weight of a few rows, so few that their moments need no blocked pass.
+
+    ``averages`` has shape (H, n), and multiplies the rows to give the slice means.
+    """
+
+    codes: IntArray
+    counts: FloatArray
+    averages: FloatArray
+
+    @classmethod
+    def of(cls, codes: IntArray, n_slices: int, weights: FloatArray | None) -> "SlicedRows":
+        """Count the slices, none of which is empty."""
+        members = (codes == np.arange(n_slices)[:, None]) * (1.0 if weights is None else weights)
+        counts = members.sum(axis=1)
+        return cls(codes, counts, members / counts[:, None])
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """Each slice's share of the weight."""
+        return self.counts / self.counts.sum()
+
+    @cached_property
+    def row_shares(self) -> FloatArray:
+        """Each row's share of the weight."""
+        return self.shares @ self.averages
+
+    def means_and_covariances(
+        self, rows: FloatArray, scale: float = 1.0
+    ) -> tuple[FloatArray, LazyCovariances]:
+        """Return the slice means, and the slice covariances times ``scale``."""
+        means = self.averages @ rows
+
+        def covariance(h: int) -> FloatArray:
+            own = self.codes == h
+            gaps = (rows[own] - means[h]) * np.sqrt(scale * self.averages[h, own])[:, None]
+            return gaps.T @ gaps
+
+        return means, LazyCovariances(covariance, len(means))
+
+    def moments(self, rows: FloatArray) -> SliceMoments:
+        """Return the moments of the rows, of shape (n, k)."""
+        means, covariances = self.means_and_covariances(rows)
+        gaps = rows - means[self.codes]
+        gaps *= np.sqrt(self.row_shares)[:, None]
+        return SliceMoments(self.counts, means, gaps.T @ gaps, covariances)
+
+
 def _anchored(counts: FloatArray, means: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Measure means from one of them, which keeps a constant column exactly constant."""
     anchor = means[counts.argmax()]

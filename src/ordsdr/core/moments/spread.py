@@ -64,20 +64,27 @@ class SpreadTest:
 
         Of many rows, a sample serves for each direction that it leaves in no doubt.
         """
-        kurtosis, doubtful = np.zeros(len(self._within)), np.flatnonzero(self.if_normal > 1)
+        doubtful = np.flatnonzero(self.if_normal > 1)
+        if not len(doubtful):
+            return self.if_normal
+        # The means of the squared residuals, in units of the variance, and of higher powers.
+        second, fourth, eighth = means = np.zeros((3, len(self._within)))
 
-        def measure(rows: IntArray | None) -> FloatArray:
-            """Fill in the doubtful directions' kurtosis; return the share of variance seen."""
+        def measure(rows: IntArray | None) -> None:
             squares = np.square(residuals(rows, doubtful)) / self._within[doubtful]
-            own = weights if weights is None or rows is None else weights[rows]
-            kurtosis[doubtful] = np.average(squares * squares, axis=0, weights=own)
-            return np.average(squares, axis=0, weights=own)
+            own = (
+                np.ones(len(squares)) if weights is None else weights[... if rows is None else rows]
+            )
+            fourths = squares * squares
+            means[:, doubtful] = [own @ term / own.sum() for term in (squares, fourths, fourths**2)]
 
-        if len(doubtful) and len(rows := spaced_rows(*shape)) < shape[0]:
-            missed = 1 - measure(rows)
-            errors = np.sqrt(np.maximum(kurtosis[doubtful] - 1, 0) / len(rows))
-            close = (self.given(kurtosis / 2) > 1) & (self.given(2 * kurtosis) <= 1)
-            doubtful = doubtful[close[doubtful] | (missed > 3 * errors)]
+        if len(rows := spaced_rows(*shape)) < shape[0]:
+            measure(rows)
+            # Allow four standard errors. A sample that misses variance has missed extreme rows.
+            margins = 4 * np.sqrt(np.abs([fourth - second**2, eighth - fourth**2]) / len(rows))
+            missed = second + margins[0] < 1
+            close = (self.given(fourth - margins[1]) > 1) & (self.given(fourth + margins[1]) <= 1)
+            doubtful = doubtful[(missed | close)[doubtful]]
         if len(doubtful):
             measure(None)
-        return self.given(kurtosis)
+        return self.given(fourth)

@@ -13,7 +13,7 @@ _FEWEST_ROWS, _LONGEST_STEP = 512, 64
 
 def spaced_rows(n_rows: int, n_columns: int) -> IntArray:
     """Pick all the rows of a small table, and of a large one a row from each short run."""
-    step = min(n_rows // max(CACHE_NUMBERS // n_columns, _FEWEST_ROWS), _LONGEST_STEP)
+    step = min(n_rows // max(CACHE_NUMBERS // 2 // n_columns, _FEWEST_ROWS), _LONGEST_STEP)
     if step <= 1:
         return np.arange(n_rows)
     starts = np.arange(n_rows // step) * step

@@ -1,11 +1,13 @@
 """The result of a fit: ranked directions, and all that is needed to rank them again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
+from ordsdr.core.coordinates.basis import ToColumns
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Weighting
 from ordsdr.core.data.slicing import Slicing
@@ -52,6 +54,32 @@ class Ranking:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """The ``first`` directions of wide data, and a way to work out all, which are as large as X."""
+
+    first: FloatArray
+    complete: Callable[[], FloatArray]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.complete(),)
+
+
+class _Directions:
+    """A field that may be given a :class:`Deferred`, and completes it when it is first read."""
+
+    def __get__(self, reduction: object, _: type) -> FloatArray:
+        if reduction is None:
+            raise AttributeError("directions")  # tells the dataclass that there is no default
+        fields = vars(reduction)
+        if isinstance(held := fields["directions"], Deferred):
+            held = fields["directions"] = held.complete()
+        return held
+
+    def __set__(self, reduction: object, directions: FloatArray | Deferred) -> None:
+        vars(reduction)["directions"] = directions
+
+
+@dataclass(frozen=True)
 class Reduction:
     """Ranked directions in the columns' own units.
 
@@ -72,6 +100,8 @@ class Reduction:
     """
 
     directions: FloatArray
+    if not TYPE_CHECKING:
+        directions = _Directions()
     ranking: Ranking
     mean: FloatArray
     sd: FloatArray
@@ -89,11 +119,17 @@ class Reduction:
         variances = projected.shrunk_within + gaps
         return replace(projected, variances=variances, shrunk_within=None, spread_ratio=None)
 
+    def leading(self, count: int) -> FloatArray:
+        """Return ``directions[:count]``, without working out any others that were deferred."""
+        held = vars(self)["directions"]
+        is_known = isinstance(held, Deferred) and count <= len(held.first)
+        return (held.first if is_known else self.directions)[:count]
+
     def reordered(self, order: Order) -> "Reduction":
         """Return the same directions in another order."""
-        ranking, best_first = self.ranking.reordered(order)
+        directions, (ranking, best_first) = self.directions, self.ranking.reordered(order)
         in_place = (best_first[:-1] < best_first[1:]).all()
-        directions = self.directions if in_place else self.directions[best_first]
+        directions = directions if in_place else directions[best_first]
         return replace(self, directions=directions, ranking=ranking)
 
 
@@ -112,3 +148,24 @@ def arranged(directions: FloatArray, sd: FloatArray, ranking: Ranking, order: Or
         part = directions[:, columns]  # wide directions are as large as X: no second copy
         np.multiply(part[best_first], signs[best_first, None], out=part)
     return ranking
+
+
+def deferred(
+    vectors: FloatArray, to_columns: ToColumns, sd: FloatArray, ranking: Ranking, count: int
+) -> Deferred:
+    """Map the first ``count`` of some ranked vectors to the columns now, and the rest on demand.
+
+    A direction's sign is known only once it is mapped; its slice means in ``ranking`` then follow.
+    """
+    means = ranking.projected.means
+    unsigned = means.copy()
+
+    def mapped(places: slice) -> FloatArray:
+        directions = to_columns(vectors[places])
+        signs = orientation(directions, sd)
+        directions *= signs[:, None]
+        means[:, places] = unsigned[:, places] * signs
+        return directions
+
+    first = mapped(slice(count))
+    return Deferred(first, lambda: np.vstack([first, mapped(slice(count, None))]))

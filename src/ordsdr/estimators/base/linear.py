@@ -45,7 +45,8 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         slices, order = self._check_ranking(), self._resolved(self.order)
         asked = self.n_components
         method = self._method().at(1 if isinstance(asked, str) else asked or sys.maxsize)
-        return Settings(method, order, check_shrinkage(self.shrinkage), slices)
+        needed = None if isinstance(asked, str) else asked
+        return Settings(method, order, check_shrinkage(self.shrinkage), slices, needed)
 
     def _settled(self) -> Self:
         """Return an unfitted copy whose refits take the order and dimension that this fit chose."""
@@ -212,7 +213,7 @@ class LinearReduction(InferenceMixin, RankedTransformer):
     @property
     def components_(self) -> FloatArray:
         """The first ``n_components_`` rows of ``directions_``."""
-        return self.directions_[: self.n_components_]
+        return self._fitted().result.leading(self.n_components_)
 
     @property
     def mean_(self) -> FloatArray:

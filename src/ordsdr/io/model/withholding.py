@@ -54,6 +54,10 @@ class Abridged:
         in_place = (rows == np.arange(len(rows))).all()
         return self.held.directions[: len(rows)] if in_place else self.held.directions[rows]
 
+    def leading(self, count: int) -> FloatArray:
+        """Return the first ``count`` directions."""
+        return self.directions[:count]
+
     def reordered(self, order: Order) -> "Abridged":
         """Return the same candidates in another order, if the file holds what that takes."""
         ranking = self.ranking.reordered(order)[0]

@@ -11,7 +11,8 @@ def mean_square_gap(moments: SliceMoments, centre: FloatArray) -> FloatArray:
     kernel = np.zeros_like(centre)
     for share, covariance in zip(moments.shares, moments.covariances, strict=True):
         gap = covariance - centre
-        kernel += share * (gap.T @ gap)
+        gap *= np.sqrt(share)
+        kernel += gap.T @ gap
     return kernel
 
 
@@ -36,11 +37,15 @@ def dr_kernel(moments: SliceMoments) -> FloatArray:
     The slices' second moments ``C_h + z_h z_h'`` average to I, so their mean square less I is
     their mean square gap from I, which has no cancellation.
     """
-    between, identity = moments.between, np.eye(moments.n_features)
-    kernel = between @ between + between.trace() * between
+    factor, k = sir_factor(moments), moments.n_features
+    images = np.linalg.multi_dot([factor, factor.T, factor])
+    kernel = factor.T @ (images + np.vdot(factor, factor) * factor)
     for share, z, covariance in zip(
         moments.shares, moments.offsets, moments.covariances, strict=True
     ):
-        gap = covariance + z[:, None] * z - identity
-        kernel += share * (gap.T @ gap)
+        gap = z[:, None] * z
+        gap += covariance
+        gap.flat[:: k + 1] -= 1
+        gap *= np.sqrt(share)
+        kernel += gap.T @ gap
     return 2 * kernel

@@ -12,5 +12,5 @@ def solve_with_ridge(solve: Solver, ridge: float, shrunk: ShrunkMoments) -> Spec
     """Solve as if each covariance had ``ridge`` more on its diagonal."""
     added = ridge * np.eye(shrunk.moments.n_features)
     moments = shrunk.moments.map_covariances(lambda matrix: matrix + added)
-    working = replace(shrunk.working, moments=moments, whitener=None)
+    working = replace(shrunk.working, moments=moments, rows=None, whitener=None)
     return solve(replace(shrunk, working=working, shrinkage=0.0))

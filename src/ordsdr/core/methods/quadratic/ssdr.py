@@ -24,12 +24,6 @@ from ordsdr.errors import InputError, Setting
 _SOUND = 1e-11
 
 
-def _slice_means(shrunk: ShrunkMoments, paper: bool) -> FloatArray:
-    """Return the vectors that the precisions multiply: centred, but for the ``paper`` form."""
-    offsets = shrunk.moments.offsets
-    return offsets + shrunk.working.origin if paper else offsets
-
-
 def _inverses(shrunk: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArray]:
     """Invert each slice covariance as it is."""
     variances = moments.total.diagonal()
@@ -51,18 +45,20 @@ def _inverses(shrunk: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArr
 def solve_ssdr(
     shrunk: ShrunkMoments,
     paper: bool = False,
+    uncentred: bool = False,
     precisions: PrecisionEstimator | None = None,
     invertible: bool = False,
 ) -> Spectrum:
     """Find the directions of the differences in ``precision @ mean`` and in covariance.
 
     Differences are taken from the average slice. The ``paper`` form takes them from the slice of
-    the first row, leaves the means uncentred and does not weight the slices. ``invertible``
-    says that shrinkage has already made sure of every slice covariance. The extras hold each
-    slice's ``penalty``, if the precisions have one.
+    the first row and does not weight the slices; on unscaled columns its means are ``uncentred``.
+    ``invertible`` says that shrinkage has already made sure of every slice covariance.
     """
     moments = unbiased(shrunk.moments) if paper else shrunk.moments
-    means = _slice_means(shrunk, paper)
+    means, working = shrunk.moments.offsets, shrunk.working
+    if uncentred:
+        means = means + working.to_columns(np.eye(moments.n_features)) @ working.mean
     extras = {}
     if precisions is not None and precisions.estimator in PENALISED:
         extras["penalty"] = precisions.penalties(shrunk, means)

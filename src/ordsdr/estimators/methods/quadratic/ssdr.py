@@ -80,6 +80,7 @@ class SSDR(MomentReduction):
         solve = partial(
             solve_ssdr,
             paper=paper,
+            uncentred=paper and not self.standardize,
             precisions=precisions,
             invertible=plain and self.shrinkage == "auto",
         )
