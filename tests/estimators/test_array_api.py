@@ -36,7 +36,8 @@ def test_tall_rows_never_leave_the_device(library, rng, monkeypatch):
     put, get = library
     X = rng.normal(size=(500, 4))
     on_device = put(X.copy())
-    monkeypatch.setattr(DeviceRows, "__getitem__", None)
+    # Only indices are allowed, which select on the device; a slice or a row would be copied back.
+    monkeypatch.setattr(DeviceRows, "__getitem__", lambda X, rows: DeviceRows(X.gather(rows[:])))
     model = DR().partial_fit(on_device, X[:, 0] > 0)
     assert_allclose(model.directions_, DR().fit(on_device, X[:, 0] > 0).directions_, atol=1e-10)
     assert_allclose(get(on_device), X, rtol=0)

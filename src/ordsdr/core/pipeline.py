@@ -223,10 +223,12 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     solved = settings.method.solve(shrunk)
     spectrum = settle_ties(solved, working)
     vectors, order, needed = spectrum.vectors, settings.order, settings.n_needed
-    k = working.moments.n_features
-    projected = _project(data, working, spectrum, working.n_varying if shrunk.shrinkage else k)
-    if data.matrix_free and settings.method.sees in ("means", "spreads"):
-        projected = replace(projected, n_features=working.n_varying)  # the means used every column
+    searched = working.n_varying if shrunk.shrinkage else working.moments.n_features
+    if working.n_searched is None:
+        projected = _project(data, working, spectrum, searched)
+    else:  # spreads entered the pre-reduction by a test of their own, and means by none
+        projected = _project(data, working, spectrum, working.moments.n_features)
+        projected = replace(projected, n_features=max(searched, working.n_searched))
     if a := shrunk.shrinkage:
         targets = working.target * np.vecdot(vectors, vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)

@@ -47,6 +47,9 @@ class WorkingBasis:
         An inverse root of the total covariance, likewise.
     detached : callable or None
         Where ``to_columns`` reads X, returns a form of it that reads a private copy.
+    n_searched : int or None
+        After a pre-reduction, the number of columns among which chance would separate the slice
+        means as well as it does here.
     """
 
     moments: SliceMoments
@@ -58,6 +61,7 @@ class WorkingBasis:
     rows: FloatArray | None = None
     whitener: FloatArray | None = None
     detached: Callable[[], ToColumns] | None = None
+    n_searched: int | None = None
 
     def coordinates(self, X: Matrix) -> FloatArray:
         """Return the centred coordinates of the training rows, of shape (n, k)."""

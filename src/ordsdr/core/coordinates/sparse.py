@@ -21,6 +21,7 @@ from ordsdr.core.coordinates.basis import (
     shrinkage_target,
     varying_columns,
 )
+from ordsdr.core.coordinates.shrinkage import shrink_matrix
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.linalg.eigen import decompose_factor
@@ -28,6 +29,7 @@ from ordsdr.core.linalg.lanczos import leading_eigenvectors
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import score_moments
 from ordsdr.core.moments.row_pass import slice_moments
+from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.moments.sparse import SparseMoments
 from ordsdr.core.moments.spread import SpreadTest
 from ordsdr.errors import InputError, Setting
@@ -40,6 +42,8 @@ N_AXES = 50
 
 _SPREAD_AXES = 8
 _MOST_STEPS = 3000
+# An estimated covariance raises F by chance, by a ninth at ten rows a column.
+_MARGIN = 1.15
 
 
 @dataclass(frozen=True)
@@ -82,15 +86,25 @@ class SparseData(ScaledData):
         spectrum = decompose_factor(rows.T @ rows)  # drop what the rows do not vary along
         turn = spectrum.vectors[spectrum.values > 1e-26 * spectrum.values[0]]
         rows, directions = rows @ turn.T, turn @ basis * data.factors
+        moments = slice_moments(rows, data.codes, len(data.shares), sample.weights)
         return WorkingBasis(
-            slice_moments(rows, data.codes, len(data.shares), sample.weights),
+            moments,
             data.anchor + data.centre,
             self.sd,
             self.n_varying,
             self._target,
             lambda vectors: vectors @ directions,
             rows,
+            n_searched=self._n_searched(moments, intensity) if method.sees == "spreads" else None,
         )
+
+    def _n_searched(self, moments: SliceMoments, intensity: float) -> int:
+        """Count the columns, times how much more the means seem to differ without shrinkage."""
+        unshrunk, shrunk = (
+            np.linalg.solve(shrink_matrix(moments.within, a, self._target), moments.between).trace()
+            for a in (1e-9, max(intensity, 1e-9))
+        )
+        return int(_MARGIN * self.n_varying * (unshrunk / shrunk if shrunk > 0 else 1))
 
     def _spanning(self, method: Method, intensity: float) -> list[FloatArray]:
         """Return sets of vectors whose span holds the method's leading directions."""

@@ -85,14 +85,14 @@ class WideData(ScaledData):
         trace = squares = 0.0
         for rows in runs(0, len(codes), CACHE_NUMBERS // len(codes)):
             residual = self.gram[rows] - half[codes[rows]] - half[:, rows].T[:, codes]
-            trace += shares[rows] @ residual.diagonal(rows.start)
-            squares += shares[rows] @ np.square(residual, out=residual) @ shares
-        return float(trace), float(squares)
+            trace += float(shares[rows] @ residual.diagonal(rows.start))
+            squares += float(shares[rows] @ np.square(residual, out=residual) @ shares)
+        return trace, squares
 
     @cached_property
     def _target(self) -> float:
-        between = self.slices.shares @ self._between[1].diagonal()
-        within = self.slices.row_shares @ self.gram.diagonal() - between
+        between = float(self.slices.shares @ self._between[1].diagonal())
+        within = float(self.slices.row_shares @ self.gram.diagonal()) - between
         return shrinkage_target(within, between, self.n_varying, self.scaling)
 
     @cached_property

@@ -192,6 +192,8 @@ def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> 
         if not np.isfinite(X.matrix.data.sum()):
             require_finite(X.matrix.power(2).sum(axis=0))
         return X.matrix @ directions.T - (0.0 if mean is None else directions @ mean)
+    if isinstance(X, DeviceRows):
+        return to_host(project_on_device(X, np.zeros(p) if mean is None else mean, directions))
     scores = np.empty((n, len(directions)))
     step = max(CACHE_NUMBERS // p, min(4 * len(directions), 1024), 8)
     if not (isinstance(X, np.ndarray) and X.flags.c_contiguous):

@@ -1,12 +1,14 @@
 """How heavy each column's tails are, as mergeable sums: what a stream knows of fourth moments."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import comb
 
 import numpy as np
 
 from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.matrices import DeviceRows, to_host
 
 _FEWEST_ROWS, _LONGEST_STEP = 512, 64
 
@@ -20,6 +22,10 @@ def spaced_rows(n_rows: int, n_columns: int) -> IntArray:
     return starts + np.random.default_rng(0).integers(step, size=len(starts))
 
 
+def _read(X: Matrix, rows: IntArray) -> FloatArray:
+    return np.asarray(X[rows], dtype=np.float64)
+
+
 @dataclass(frozen=True)
 class Tails:
     """The weighted sums (5, p) of ``(x - origin) ** j``, for j from 0 to 4 and each column."""
@@ -31,15 +37,20 @@ class Tails:
     @np.errstate(invalid="ignore", over="ignore")
     def of(cls, X: Matrix, weights: FloatArray | None) -> "Tails":
         """Take the sums over :func:`spaced_rows`, scaled up to stand for all rows."""
-        (n, p), origin = X.shape, np.array(X[0], dtype=np.float64)
+        n, p = X.shape
+        read, put = (
+            (X.gather, X.put) if isinstance(X, DeviceRows) else (partial(_read, X), np.asarray)
+        )
         rows, powers = spaced_rows(n, p), np.zeros((5, p))
+        origin = read(rows[:1])[0, :]
         for run in runs(0, len(rows), CACHE_NUMBERS // 4 // p):
             own = np.ones(len(rows[run])) if weights is None else weights[rows[run]]
-            gaps = np.asarray(X[rows[run]]) - origin
-            squares = gaps * gaps
             powers[0] += own.sum()
-            powers[1:] += [own @ term for term in (gaps, squares, squares * gaps, squares**2)]
-        return cls(origin, powers * (n / len(rows)))
+            own, gaps = put(own), read(rows[run]) - origin
+            squares = gaps * gaps
+            terms = gaps, squares, squares * gaps, squares * squares
+            powers[1:] += [to_host(own @ term) for term in terms]
+        return cls(to_host(origin), powers * (n / len(rows)))
 
     @np.errstate(invalid="ignore", over="ignore")
     def _about(self, origin: FloatArray) -> FloatArray:
