@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from ordsdr.io.tables.cells import (
     clean,
+    clean_row,
     counted,
     is_below_limit,
     is_gap,
@@ -66,7 +67,7 @@ class _FirstRows:
     def __init__(self, rows: Sequence[Row], missing: Sequence[str]) -> None:
         self.rows, self._missing = rows, missing
         sizes = {i: _size(row) for i, row in enumerate(rows)}
-        shown = {i: [clean(c) for c in rows[i][:_SEARCHED_COLUMNS]] for i in sizes if sizes[i]}
+        shown = {i: list(clean_row(rows[i][:_SEARCHED_COLUMNS])) for i in sizes if sizes[i]}
         self.cells = {i: cells for i, cells in shown.items() if any(cells)}
         if not self.cells:
             raise ValueError("it is empty.")
@@ -107,7 +108,7 @@ class _FirstRows:
 
 def _size(row: Row) -> int:
     """Count the filled cells, and the empty corner above a column of row labels."""
-    filled = sum(1 for cell in row if cell.strip())
+    filled = sum(map(bool, map(str.strip, row)))
     return filled + (0 < filled == len(row) - 1 and not row[0].strip())
 
 

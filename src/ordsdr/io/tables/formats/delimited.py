@@ -1,6 +1,7 @@
 """Text tables: the layout is found on the first lines, and Polars reads the rows in blocks."""
 
 import re
+from collections import deque
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
@@ -71,6 +72,7 @@ class DelimitedTable(Table):
         self._block_size = max(_BLOCK_SIZE, min(256 * line, 2**27))
         if options.batch_rows:
             self._block_size, self.is_large = options.batch_rows * line, True
+        self._held: deque[Batch] = deque()
 
     @contextmanager
     def _open(self) -> Iterator[Lines]:
@@ -79,7 +81,16 @@ class DelimitedTable(Table):
             yield text
 
     def _batches(self, names: Sequence[str], text: Collection[str]) -> Iterator[Batch]:
-        return read_ahead(self._read(names, self.numeric.difference(text)))
+        if self.is_large or not self.numeric.isdisjoint(text):
+            return read_ahead(self._read(names, self.numeric.difference(text)))
+        if self.numeric.isdisjoint(names):
+            # Text is looked at first. Splitting the lines is most of the work, so all is kept.
+            self._held = self._held or deque(self._read(self.names, self.numeric))
+            return iter(self._held)
+        held, self._held = self._held, deque()
+        if held:
+            return (held.popleft() for _ in range(len(held)))
+        return read_ahead(self._read(names, self.numeric))
 
     def _read(self, names: Sequence[str], numeric: set[str]) -> Generator[Batch, None, None]:
         row = self._skipped + self._start + 1
