@@ -11,6 +11,7 @@ from ordsdr.cli.messages import note, spell
 from ordsdr.cli.models import PARTIAL, Tuning, for_columns, make_model, preparer_for
 from ordsdr.cli.results import check_destinations
 from ordsdr.cli.terminal import print_json, print_table, say
+from ordsdr.errors import held_warnings
 from ordsdr.evaluation.comparison import compare
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.peers import peer
@@ -59,7 +60,8 @@ def run(job: CompareJob) -> None:
         check_kind(model, data)
     peers = {m: peer(m, is_classes, tuning.n_components) for m in methods if m in PEERS}
     models = {name: for_columns(model, plan) for name, model in (ours | peers).items()}
-    preparer = preparer_for(plan).fit(data.X, sample_weight=data.weights)
+    with held_warnings():  # The comparison has them among its notes.
+        preparer = preparer_for(plan).fit(data.X, sample_weight=data.weights)
     with progress_bar("Comparing") as progress:
         result = compare(
             models,

@@ -1,6 +1,5 @@
 """Read new rows as a fitted model expects them."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -122,4 +121,4 @@ def _label(table: Table, schema: Schema, used: list[str]) -> str | None:
     if schema.label and (name := table.lookup.get(schema.label)) and name not in taken:
         return name
     spare = (name for name in table.names if name not in taken)
-    return next((n for n in spare if kinds.names_rows(table, n, Counter(table.head[n]))), None)
+    return next((n for n in spare if kinds.names_rows(table, n)), None)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ordsdr.io.datasets.parsing import FLAGS, WHOLE_DECIMAL, count_values
 from ordsdr.io.datasets.schema import Column
 from ordsdr.io.tables.cells import is_below_limit, is_gap, is_number, to_number, unit_of
 from ordsdr.io.tables.table import Table
-from ordsdr.preparation.reading.identifiers import SUBJECT_NAME
+from ordsdr.preparation.reading.identifiers import INDEX_NAME, SUBJECT_NAME
 from ordsdr.preparation.reading.text import factorize, spells_dates
 
 MOST_LABELS = 1000
@@ -93,40 +93,46 @@ def labels_of(table: Table, counts: Counter[str]) -> list[str]:
     return sorted({re.sub(WHOLE_DECIMAL, r"\1", text) for text in counts.keys() - table.gaps})
 
 
-def names_rows(table: Table, name: str, counts: Counter[str] | None) -> bool:
-    """Tell whether a column is an index, or text that differs from row to row."""
-    if counts and not numeric_column(name, counts) and differs_by_row(table, counts):
+def names_rows(table: Table, name: str, counts: Counter[str] | None = None) -> bool:
+    """Tell whether a column is an index, or text or identifiers that differ from row to row."""
+    if _is_index(table, name):
         return True
-    return _is_index(table, name)
+    is_identifier = _is_identifier(table, name)
+    if opens_as_numbers(table, name) and not is_identifier:
+        return False
+    counts = counts or Counter(table.head[name])
+    values = list(counts.keys() - table.gaps)
+    return (
+        len(values) >= max(2, _NEARLY_ALL * counts.total())
+        and (is_identifier or numeric_column(name, counts) is None)
+        and not spells_dates(factorize(np.array(values[:_VARIED], dtype=object)))
+    )
+
+
+def _is_identifier(table: Table, name: str) -> bool:
+    """Tell whether a column is named like a subject's identifier, and measures nothing."""
+    if not SUBJECT_NAME.fullmatch(name):
+        return False
+    return not any((to_number(cell, table.decimal) or 0) % 1 > 0 for cell in table.head[name])
 
 
 def _is_index(table: Table, name: str) -> bool:
-    """Tell whether a column is the first, and has no name or counts the rows."""
-    cells = table.head[name]
-    if name != table.names[0] or table.has_index:
-        return name == table.names[0] and any(cells)
-    if len(cells) <= 5 or not re.fullmatch("[0-9]{1,18}", cells[0]):
+    """Tell whether a column is a frame's index, or is the first and counts the rows."""
+    cells, is_first = table.head[name], name == table.names[0]
+    if (is_first and table.has_index and any(cells)) or INDEX_NAME.fullmatch(name):
+        return True
+    if not is_first or len(cells) <= 5 or not re.fullmatch("[0-9]{1,18}", cells[0]):
         return False
     start = int(cells[0])
     return start not in _YEARS and list(cells) == [str(start + k) for k in range(len(cells))]
 
 
-def differs_by_row(table: Table, counts: Counter[str]) -> bool:
-    """Tell whether text differs in nearly every row, and is not dates."""
-    texts = list(counts.keys() - table.gaps)
-    is_distinct = len(texts) >= max(2, _NEARLY_ALL * counts.total())
-    return is_distinct and not spells_dates(factorize(np.array(texts[:_VARIED], dtype=object)))
-
-
-def group_column(table: Table, names: Sequence[str]) -> str | None:
-    """Find the column that is named like a subject's identifier and whose values recur the most.
-
-    One that is named for people comes first. It must have enough values to make folds of.
-    """
-    counts = survey(table, filter(SUBJECT_NAME.fullmatch, names))
-    sizes = {}
-    for name, seen in counts.items():
-        values = labels_of(table, seen)
-        if len(values) >= _FEWEST_GROUPS and not any("." in v and is_number(v) for v in values):
-            sizes[name] = seen.total() / len(values)
-    return max(sizes, key=lambda name: (bool(_PEOPLE.search(name)), sizes[name]), default=None)
+def group_column(table: Table, names: Iterable[str]) -> str | None:
+    """Choose among the identifiers with enough values for folds: of people, or recurring most."""
+    counts = survey(table, (name for name in names if _is_identifier(table, name)))
+    merits = {
+        name: (bool(_PEOPLE.search(name)), seen.total() / n_values)
+        for name, seen in counts.items()
+        if (n_values := len(labels_of(table, seen))) >= _FEWEST_GROUPS
+    }
+    return max(merits, key=merits.__getitem__, default=None)

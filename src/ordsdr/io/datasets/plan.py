@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from ordsdr.io.datasets import kinds
 from ordsdr.io.datasets.schema import Column, Schema
@@ -132,19 +131,13 @@ def make_plan(table: Table, given: Roles) -> Plan:
     taken.update(annotations)
     wanted = [n for n in table.names if n not in taken and (n in named or not roles.columns)]
 
-    # The first column may name the rows even when the predictors are picked.
-    looked_at = list(dict.fromkeys([*unnamed[:1], *wanted]))
-    unsure = [name for name in looked_at if not kinds.opens_as_numbers(table, name)]
+    unsure = [name for name in wanted if not kinds.opens_as_numbers(table, name)]
     counts = kinds.survey(table, [*unsure, *roles.by], roles.by)
-    row_names = [
-        n for n in looked_at if n not in named and kinds.names_rows(table, n, counts.get(n))
-    ]
+    row_names = [name for name in unnamed if kinds.names_rows(table, name, counts.get(name))]
+    label = roles.id or next(iter(row_names), None)
     predictors = [_predictor(table, n, counts.get(n), roles) for n in wanted if n not in row_names]
-    spare = filter(None, [groups, *annotations])
-    distinct = (name for name in spare if kinds.differs_by_row(table, Counter(table.head[name])))
-    label = roles.id or next(chain(row_names, distinct), None)
     set_aside = {
-        "other text in nearly every row": [n for n in row_names if n not in (label, groups)],
+        "different in nearly every row": [n for n in row_names if n != label and n in wanted],
         "descriptions of the samples": [n for n in annotations if n != label],
     }
     targets = tuple(_target(table, name, roles) for name in roles.targets)
