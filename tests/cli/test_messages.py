@@ -3,7 +3,7 @@ import pytest
 
 from ordsdr.cli.messages import spell
 from ordsdr.cli.terminal import print_table, say
-from ordsdr.errors import Estimator, InputError, Phrase, Setting
+from ordsdr.errors import TABLE, TARGET, Estimator, InputError, Phrase, Setting
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,8 @@ def test_a_narrow_terminal_breaks_lines_between_words_and_items(capsys, monkeypa
         "one sentence that is wider",
         "than the terminal",
     ]
+
+
+def test_a_phrase_that_opens_a_sentence_gets_a_capital():
+    error = InputError(TARGET, " is constant. ", TABLE, " needs more of ", TARGET, ".")
+    assert spell(error) == "The target is constant. The table needs more of the target."

@@ -4,6 +4,7 @@ import shutil
 import sys
 import textwrap
 from collections import defaultdict
+from functools import reduce
 from typing import Any
 
 import click
@@ -36,7 +37,7 @@ def spell(message: object) -> str:
     """Write a message, or one of its parts, as the user of the command would type it."""
     match message:
         case Explained():
-            return "".join(map(spell, message.parts))
+            return reduce(_extended, message.parts, "")
         case Phrase():
             return message.command
         case Estimator(name) if name in _METHOD_OF:
@@ -50,6 +51,14 @@ def spell(message: object) -> str:
         case Setting(name, value):
             return f"--set {name}" if value is ... else f"--set {name}={value}"
     return str(message)
+
+
+def _extended(text: str, part: object) -> str:
+    """Add a part to a message; a phrase such as "the target" may open a sentence."""
+    words = spell(part)
+    if isinstance(part, Phrase) and (not text or text.endswith(". ")):
+        words = words[:1].upper() + words[1:]
+    return text + words
 
 
 def _option(option: str, value: object) -> str:

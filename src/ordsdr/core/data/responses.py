@@ -13,6 +13,7 @@ from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.moments.tails import Tails
 from ordsdr.core.pipeline import SlicedData, require_room
+from ordsdr.errors import Estimator, Setting
 
 
 def joint_cells(responses: Sequence[Sample], plans: Sequence[SlicePlan]) -> Sample:
@@ -59,8 +60,14 @@ def stacked(responses: Sequence[Sample], plan: SlicePlan) -> Sample:
     first, q = responses[0], len(responses)
     require_memory(
         q * np.prod(first.X.shape, dtype=float),
-        f"A copy of X for each of {q} responses",
-        "Use SIR, SAVE or DR with a number for n_components, which need none.",
+        f"A copy of the rows for each of {q} responses",
+        "Use ",
+        Estimator("SIR"),
+        " or ",
+        Estimator("DR"),
+        " with a number for ",
+        Setting("n_components"),
+        ", which need none.",
     )
     slicing, codes = _side_by_side(responses, plan)
     starts = np.cumsum([0] + [own.max() + 1 for own in codes[:-1]])

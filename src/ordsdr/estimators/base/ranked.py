@@ -158,7 +158,7 @@ class RankedTransformer(Reducer[Fit]):
         )
         if choice is not None and available:
             if not choice.has_signal:
-                self._warn_of_noise("predicts y on held-out rows better than chance")
+                self._warn_of_noise("predicts the response on held-out rows better than chance")
             kept = min(choice.n_components, available)
             return Fit(result.reordered(choice.order), kept, choice.order, choice, fit.details)
         if isinstance(self.n_components, str | None):

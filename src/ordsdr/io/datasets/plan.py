@@ -147,7 +147,10 @@ def make_plan(table: Table, given: Roles) -> Plan:
 
 def _predictor(table: Table, name: str, counts: Counter[str] | None, roles: Roles) -> Column:
     if name in roles.by:  # In order, so that the preparation keeps it as one column.
-        return Column(name, "category", levels=tuple(kinds.labels_of(table, counts or Counter())))
+        levels = kinds.labels_of(table, counts or Counter())
+        if len(levels) > kinds.MOST_LABELS:
+            raise ValueError(f"{quoted(name)} has too many values to be the groups of --by.")
+        return Column(name, "category", levels=tuple(levels))
     if name in table.ordered:
         return Column(name, "category", levels=tuple(table.ordered[name]))
     if name in roles.categorical:

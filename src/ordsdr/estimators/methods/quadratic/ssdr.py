@@ -92,7 +92,7 @@ class SSDR(MomentReduction):
             raise InputError(
                 Setting("precision", self.precision),
                 " needs each slice's whole covariance, which is never "
-                "formed for a sparse X this large. Use ",
+                "formed for a sparse matrix this large. Use ",
                 Setting("precision", "auto"),
                 ", or fewer columns.",
             )
