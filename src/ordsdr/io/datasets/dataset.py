@@ -102,7 +102,7 @@ def batches(plan: Plan, progress: Progress = lambda done: None) -> Iterator[Data
         others = read_roles(plan, batch, columns)
         gaps = others.drop(columns=roles.groups or []).isna()
         if roles.gaps == "rows":
-            gaps = gaps.join(X.isna())
+            gaps = pd.concat([gaps, X.isna()], axis="columns")
         is_lost = gaps.any(axis="columns")
         part = Dataset(plan, X, others, gaps[is_lost].idxmax(axis="columns").value_counts())
         yield part.take(~is_lost) if is_lost.any() else part

@@ -183,15 +183,16 @@ def _check_roles(table: Table, roles: Roles) -> None:
         raise ValueError("Give --weights or --counts, and not both.")
     if roles.event and (len(roles.targets) > 1 or roles.response != "auto"):
         raise ValueError("--event goes with one --target, the time, and with no --response.")
-    others = {roles.event, roles.weights, roles.counts, roles.groups, *roles.by, *roles.adjust}
+    beside = filter(None, [roles.event, roles.weights, roles.counts, roles.groups])
+    for name, uses in Counter([*roles.targets, *beside]).items():
+        if uses > 1 or (name in roles.targets and name in (*roles.by, *roles.adjust)):
+            raise ValueError(f"The column {quoted(name)} cannot have a second role.")
     for name in roles.targets:
         if name in table.repeated:
             raise ValueError(
                 f"{table.source} has more than one column named {quoted(name)}, so the target is "
                 "unclear. Rename or remove one of them."
             )
-        if name in others:
-            raise ValueError(f"{quoted(name)} is the target, so it cannot have a second role.")
         _check_na(table, name)
         if roles.response == "continuous":
             _require_numbers(
