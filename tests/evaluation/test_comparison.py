@@ -173,3 +173,5 @@ def test_concordance_reaches_that_of_the_true_risk(rng):
             [expected] * 3, abs=0.02 if found else 0.06
         )
         assert (table["beats_chance"] == found).all()
+    # Without a signal, the spread of a rank correlation over the events' pairs.
+    assert table["std_error"].mean() == pytest.approx((1 / 9 / y.event.sum()) ** 0.5, rel=0.3)

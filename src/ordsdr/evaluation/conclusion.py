@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from ordsdr.core.data.sample import weights_of
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.scorecard import Result, Scorecard
 
@@ -77,13 +79,18 @@ class Conclusion:
             if card.beats_chance(unreduced.predictions):
                 lines.append("That model does beat chance, so another method may find the signal.")
             return cls(False, headline, lines, preparation)
-        relation = ("worse than", "about as good as", "better than")[1 + card.lead(own, unreduced)]
+        relation = ("worse than", "not clearly different from", "better than")[
+            1 + card.lead(own, unreduced)
+        ]
         lines = [
             f"That is {relation} a plain model of {rest} ({figures(unreduced)}).",
             f"Chance gives {figures(chance)}.",
         ]
+        if card.metric == "log_loss" and card.n_classes == 2:
+            lines.append(_rare_class(card, own))
         if len(columns):
-            lines.append(f"Columns that matter most: {_listed(columns)}.")
+            which = "that matter most" if "importance" in columns else "of largest weight"
+            lines.append(f"Columns {which}: {_listed(columns)}.")
         verb = "predicts" if count == 1 else "predict"
         return cls(
             True,
@@ -91,6 +98,25 @@ class Conclusion:
             lines,
             preparation,
         )
+
+
+def _rare_class(card: Scorecard, own: Result) -> str:
+    """Say what the model is worth for finding the rarer of two classes."""
+    truth, probabilities, weights = (
+        card.truth,
+        own.predictions.probabilities,
+        weights_of(card.truth),
+    )
+    assert probabilities is not None
+    assert truth.labels is not None
+    rare = np.bincount(truth.y, weights).argmin()
+    order = np.argsort(-probabilities[:, rare], kind="stable")
+    hits, top = (weights * (truth.y == rare))[order], np.cumsum(weights[order]) / weights.sum()
+    found = np.interp(0.1, top, np.cumsum(hits)) / hits.sum()
+    return (
+        f"Only {hits.sum() / weights.sum():.1%} of the rows are in class {truth.labels[rare]}, so the "
+        f"error rate says little. The tenth of the rows rated likeliest holds {found:.0%} of them."
+    )
 
 
 def _listed(columns: pd.DataFrame) -> str:

@@ -111,6 +111,8 @@ class HeldOut:
         check_aligned(X, y, sample_weight, groups)
         if sparse.issparse(X):
             X = X.tocsr()
+        elif isinstance(X, pd.DataFrame) and X.shape[1] > len(X):
+            X = X.copy()  # gathers the columns in blocks, whose rows are far quicker to take
         elif not (hasattr(X, "columns") or type(X) is np.ndarray):
             X = check_rows(None, X)
         first = first_response(y)

@@ -9,8 +9,9 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.core.data.survival import Survival
 from ordsdr.core.rules.gaussian import dimension_grid
 from ordsdr.core.selection.concordance import concordance
 from ordsdr.core.selection.losses import SIGNAL_MARGIN
@@ -27,6 +28,7 @@ _DOMINANT_SHARE = 0.75
 _MOST_CURVED_COLUMNS = 256
 # The log-likelihood of a class that a fold's training rows lack.
 _UNSEEN = -1e18
+_N_DRAWS = 30
 
 
 @dataclass(frozen=True)
@@ -237,16 +239,24 @@ class Scorecard:
         if name in METRICS and (estimate := METRICS[name].estimate):
             value, influence = estimate(self.truth, predictions)
             return value, self._std_error(influence)
-        folds = (np.flatnonzero(self.fold == k) for k in range(len(self.data.splits)))
-        values = pd.Series([self._score_fold(predictions, rows) for rows in folds])
+        folds = [np.flatnonzero(self.fold == k) for k in range(len(self.data.splits))]
+        if self.truth.survival is not None:
+            return self._concordance(self.truth.survival, predictions.values, folds)
+        values = pd.Series([apply_scorer(self._scorer, self.truth, predictions, f) for f in folds])
         return values.mean(), values.sem() * np.sqrt(self.repeats)
 
-    def _score_fold(self, predictions: Predictions, rows: Any) -> float:
-        truth = self.truth
-        if truth.survival is None:
-            return apply_scorer(self._scorer, truth, predictions, rows)
-        weights = weights_of(truth)[rows]
-        return concordance(truth.survival.take(rows), predictions.values[rows], weights)
+    def _concordance(
+        self, survival: Survival, risk: FloatArray, folds: list[IntArray]
+    ) -> tuple[float, float]:
+        """Average over the folds, whose risks differ in scale; bootstrap the rows or groups."""
+        units = self.truth.X if self.data.groups is None else self.data.groups[self.truth.X]
+        draws = np.random.default_rng(0).exponential(size=(_N_DRAWS, units.max() + 1))[:, units]
+        table = [
+            [concordance(survival.take(rows), risk[rows], weights[rows]) for rows in folds]
+            for weights in weights_of(self.truth) * np.vstack([np.ones(len(units)), draws])
+        ]
+        means = pd.DataFrame(table).mean(axis=1)  # skipping folds with no comparable pair
+        return means[0], means[1:].std()
 
     @property
     def repeats(self) -> float:
@@ -302,5 +312,5 @@ class Scorecard:
         return [
             f"{len(data.splits)} folds{together}; every step was fitted again without each, and "
             f"{n_scored:,} held-out rows were scored.{first}",
-            f"The row for all columns, and a method that only reduces, predict by {rule}.",
+            f"The plain model, for all the columns and for a method that only reduces, is {rule}.",
         ]

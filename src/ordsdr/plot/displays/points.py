@@ -55,6 +55,7 @@ def draw_points(
     if sample.labels is not None:
         names = [plain(label, 22) for label in sample.labels]
         (_clouds if is_pair else _strips)(points, X, y, names)
+        ax.set_ylabel(plain(response))
         for h in np.unique(y) if ellipses and is_pair else ():
             _ellipse(ax, sample.take(np.flatnonzero(sample.y == h)), series_style(h)["color"])
     elif is_pair:
@@ -176,5 +177,5 @@ def smooth(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[FloatArra
     grid, bandwidth = np.linspace(x.min(), x.max(), 200), reference_bandwidth(1, len(x))
     fitted, mass = local_linear(x[:, None], y, weights / weights.mean(), grid[:, None], bandwidth)
     nearest = np.abs(grid[:, None] - x).min(axis=1)
-    is_supported = (mass >= min(5, len(x) / 5)) & (nearest <= bandwidth * x.std() / 2)
+    is_supported = (mass >= np.sqrt(len(x)) / 2) & (nearest <= bandwidth * x.std() / 2)
     return grid, np.where(is_supported, fitted.clip(y.min(), y.max()), np.nan)

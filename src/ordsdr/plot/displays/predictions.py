@@ -138,12 +138,12 @@ def _confusion(ax: Axes, table: pd.DataFrame, name: str) -> None:
 
 
 def _events(table: pd.DataFrame) -> tuple[list[int], np.ndarray, FloatArray]:
-    """Return the classes to draw (of two, the rarer), with their outcomes and probabilities."""
+    """Return classes, outcomes and probabilities. Of two, the first is drawn only if rare."""
     observed = table["observed"].cat
     given = table[[f"probability_{label}" for label in observed.categories]].to_numpy()
     outcomes = observed.codes.to_numpy()[:, None] == np.arange(given.shape[1])
     sizes = table["weight"].to_numpy() @ outcomes
-    codes = [int(sizes[1] <= sizes[0])] if len(sizes) == 2 else np.flatnonzero(sizes).tolist()
+    codes = [int(sizes[1] <= 2 * sizes[0])] if len(sizes) == 2 else np.flatnonzero(sizes).tolist()
     return codes, outcomes[:, codes].T, given[:, codes].T
 
 
@@ -218,10 +218,12 @@ def _survival(ax: Axes, table: pd.DataFrame, name: str) -> None:
     for place, own in table.groupby(group):
         by_time = own.assign(events=own["weight"] * own["event"]).groupby("time")
         leaving, events = by_time["weight"].sum(), by_time["events"].sum()
-        curve = (1 - events / leaving[::-1].cumsum()[::-1]).cumprod()
+        at_risk = leaving[::-1].cumsum()[::-1]
+        is_shown = at_risk >= 0.1 * leaving.sum()  # the last few rows make steps of any height
+        curve = (1 - events / at_risk).cumprod()[is_shown]
         colour = series_style({"low": 0, "high": 1, "middle": 2}[names[place]])["color"]
         lines += ax.step([0, *curve.index], [1, *curve], where="post", color=colour, lw=1.8)
-        ax.plot(curve[~by_time["event"].all()], "|", color=colour, ms=5, mew=0.8)
+        ax.plot(curve[~by_time["event"].all()[is_shown]], "|", color=colour, ms=5, mew=0.8)
         labels.append(
             f"{names[place]} risk: {events.sum():,.0f} events in {leaving.sum():,.0f} rows"
         )

@@ -105,7 +105,7 @@ def write_page(
         conclusion=conclusion,
         notes=list(dict.fromkeys([*notes, *conclusion.preparation])),
         figures=figures,
-        ranking=_Table.of(ranking.dropna(axis=1, how="all"), _MOST_DIRECTIONS),
+        ranking=_Table.of(ranking, _MOST_DIRECTIONS),
         choices={k: v for k, v in summary.attrs.items() if not k.startswith(_RESTATED)},
         findings=[
             (f.title, None if f.table is None else _Table.of(f.table), f.note) for f in findings
@@ -130,7 +130,7 @@ def _performance(assessment: Assessment) -> "_Table":
         if metric.kind == card.kind:
             measured = [card.measure(name, result.predictions) for result in results.values()]
             rows.append([metric.label, *(metric.show(value) for value, _ in measured)])
-            rows[-1][1] += f" ± {metric.show(measured[0][1], like=measured[0][0])}"
+            rows[-1][1] += f" ±\u00a0{metric.show(measured[0][1], like=measured[0][0])}"
     return _Table(["", *results], [False] + [True] * len(results), rows, 0)
 
 
