@@ -114,8 +114,8 @@ def _rare_class(card: Scorecard, own: Result) -> str:
     hits, top = (weights * (truth.y == rare))[order], np.cumsum(weights[order]) / weights.sum()
     found = np.interp(0.1, top, np.cumsum(hits)) / hits.sum()
     return (
-        f"Only {hits.sum() / weights.sum():.1%} of the rows are in class {truth.labels[rare]}, so the "
-        f"error rate says little. The tenth of the rows rated likeliest holds {found:.0%} of them."
+        f"Only {hits.sum() / weights.sum():.1%} of the rows are in class {truth.labels[rare]}, so "
+        f"errors say little. The tenth of the rows rated likeliest holds {found:.0%} of them."
     )
 
 

@@ -55,7 +55,7 @@ def draw_points(
     if sample.labels is not None:
         names = [plain(label, 22) for label in sample.labels]
         (_clouds if is_pair else _strips)(points, X, y, names)
-        ax.set_ylabel(plain(response))
+        ax.set_ylabel("" if response == "y" else plain(response))
         for h in np.unique(y) if ellipses and is_pair else ():
             _ellipse(ax, sample.take(np.flatnonzero(sample.y == h)), series_style(h)["color"])
     elif is_pair:
@@ -158,7 +158,7 @@ def _name_in_margin(ax: Axes, centres: pd.DataFrame, names: list[str]) -> None:
         style = series_style(h)
         ax.plot(*centre, ms=7, mec="black", mew=0.8, zorder=4, **style)
         ax.plot(*spot, ms=5, transform=ax.transAxes, clip_on=False, **style)
-        line = {"arrowstyle": "-", "lw": 0.6, "color": style["color"], "shrinkA": 0}
+        line = {"arrowstyle": "-", "lw": 0.5, "alpha": 0.7, "color": style["color"]}
         ax.annotate("", tuple(centre), tuple(spot), textcoords="axes fraction", arrowprops=line)
         ax.text(spot[0] + 0.03, spot[1], names[h], transform=ax.transAxes, va="center", fontsize=8)
 
