@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Lasso
-from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from ordsdr import (
@@ -125,22 +125,17 @@ def test_principal_svm_agrees_with_libsvm(cost, data):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
-def test_kernel_sir_is_ridge_sir_on_the_centred_gram_matrix(kernel, data):
+def test_kernel_sir_is_ridge_sir_on_the_nystroem_features(kernel, data):
     X, y, new = data[0][:100], data[1][:100], data[0][100:]
     model = KernelSIR(2, kernel=kernel, gamma=0.1, ridge=0.01, standardize=False, **BY_EIGENVALUE)
     scores = model.fit(X, y).transform(new)
 
-    gram, across = (
-        pairwise_kernels(A - X.mean(axis=0), X - X.mean(axis=0), kernel, gamma=0.1)
-        for A in (X, new)
-    )
-    centring = np.eye(100) - 0.01
-    values, vectors = np.linalg.eigh(centring @ gram @ centring)
-    kept = values > 1e-10 * values[-1]
-    basis = centring @ vectors[:, kept] / np.sqrt(values[kept])
-    ridge = SIR(2, ridge=0.01, **BY_EIGENVALUE).fit(gram @ basis, y)
+    points = model._fit.result.map.landmarks
+    features = Nystroem(kernel, gamma=0.1, n_components=len(points)).fit(points)
+    fitted, others = (features.transform(A - X.mean(axis=0)) for A in (X, new))
+    ridge = SIR(2, ridge=0.01, **BY_EIGENVALUE).fit(fitted, y)
     assert_allclose(model.eigenvalues_, ridge.eigenvalues_, atol=1e-7)
-    assert_allclose(np.abs(scores), np.abs(ridge.transform(across @ basis)), atol=1e-5)
+    assert_allclose(np.abs(scores), np.abs(ridge.transform(others)), atol=1e-5)
 
 
 def test_log_likelihoods_are_those_of_the_fitted_normal_laws(data):

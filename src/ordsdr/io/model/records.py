@@ -86,6 +86,7 @@ RECORDS = {
             "mean": "float[p]",
             "factors": "float[p]",
             "landmarks": "float[m,p]",
+            "holds_rows": "bool",
         },
     ),
     **TUNED_RECORDS,

@@ -151,7 +151,7 @@ def rows_given_back(model: Any) -> str | None:
     """Say why a model's file would give training rows back, and how to avoid that; or None."""
     result, n_kept = _result_of(model)
     if isinstance(result, KernelScores):
-        holds_rows = getattr(result.map, "holds_rows", False)
+        holds_rows = result.map.holds_rows
     else:
         holds_rows = getattr(result, "holds_rows", False)
     if holds_rows:

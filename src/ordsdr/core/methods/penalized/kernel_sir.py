@@ -9,11 +9,12 @@ from scipy.spatial.distance import cdist, pdist
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.compute.spans import spans
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
-from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.finite import require_finite
 from ordsdr.core.data.sample import Sample, weights_of
-from ordsdr.core.data.slicing import SlicePlan, slice_sample
+from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import decompose, decompose_factor
+from ordsdr.core.methods.penalized.landmarks import landmarks
 from ordsdr.core.methods.row_access import representatives
 from ordsdr.core.methods.spectra import without_noise
 from ordsdr.core.moments.projection import column_moments, score_moments
@@ -41,7 +42,9 @@ class KernelMap:
     mean, factors : ndarray of shape (p,)
         Rows are read as ``(X - mean) * factors``.
     landmarks : ndarray of shape (m, p)
-        Training rows, on that scale.
+        Points among the training rows, on that scale.
+    holds_rows : bool
+        Whether the landmarks are themselves rows, as they are in model files of format 1.
     """
 
     kernel: str
@@ -49,6 +52,7 @@ class KernelMap:
     mean: FloatArray
     factors: FloatArray
     landmarks: FloatArray
+    holds_rows: bool = True
 
     def of_scaled(self, rows: FloatArray) -> FloatArray:
         """Return the kernel between scaled rows and the landmarks."""
@@ -110,13 +114,22 @@ def _scores(map: KernelMap, centre: FloatArray, coefficients: FloatArray, X: Mat
 
 
 def kernel_map(
-    sample: Sample, kernel: str, gamma: float | None, n_landmarks: int, standardize: bool
+    sample: Sample,
+    codes: IntArray,
+    kernel: str,
+    gamma: float | None,
+    n_landmarks: int,
+    standardize: bool,
 ) -> KernelMap:
-    """Choose the landmarks; without ``gamma``, scale the kernel by their median distance."""
+    """Choose the landmarks; without ``gamma``, scale the kernel by the rows' median distance."""
     X, weights = sample.X, weights_of(sample)
     m = min(n_landmarks, len(X))
     require_memory(
-        8 * m * m + X.size, f"KernelSIR with {m:,} landmarks", "Lower ", Setting("n_landmarks"), "."
+        24 * m * m + 2 * X.size,
+        f"KernelSIR with {m:,} landmarks",
+        "Lower ",
+        Setting("n_landmarks"),
+        ".",
     )
     variances = column_moments(X, np.zeros(len(X), np.uint8), 1, sample.weights)[2][0]
     scaled = X - X[0].astype(np.float64)
@@ -126,23 +139,26 @@ def kernel_map(
     factors = column_factors(sd, sd, "total" if standardize else "none")
     scaled -= shift
     scaled *= factors
-    rows, counts = representatives(scaled[:, varying] if not sd.all() else scaled, weights, m)
-    landmarks = scaled[rows]
+    scaled = scaled if sd.all() else scaled[:, varying]
+    means = landmarks(scaled, weights, codes, n_landmarks)
+    points = np.zeros((len(means), len(sd)))
+    points[:, varying] = means
     if gamma is None:
+        rows, counts = representatives(scaled, weights, m)
         gamma = 1 / float(variances @ factors**2)
         if kernel in ("rbf", "laplacian") and len(rows) > 1:
-            distances = pdist(landmarks, "sqeuclidean" if kernel == "rbf" else "cityblock")
+            distances = pdist(scaled[rows], "sqeuclidean" if kernel == "rbf" else "cityblock")
             pairs = (counts * counts[:, None])[np.triu_indices(len(rows), 1)]
             median = np.quantile(distances, 0.5 + 1e-9, weights=pairs, method="inverted_cdf")
             gamma = (0.5 if kernel == "rbf" else 1.0) / float(median)
-    return KernelMap(kernel, gamma, X[0] + shift, factors, landmarks)
+    return KernelMap(kernel, gamma, X[0] + shift, factors, points, holds_rows=False)
 
 
 def kernel_sir(
-    sample: Sample, plan: SlicePlan, map: KernelMap, ridge: float | None
+    sample: Sample, slicing: Slicing, codes: IntArray, map: KernelMap, ridge: float | None
 ) -> KernelScores:
     """Fit in two passes over the rows, which are never all held as features."""
-    (slicing, codes), weights = slice_sample(sample, plan), weights_of(sample)
+    weights = weights_of(sample)
     H, gram = len(slicing), map.of_scaled(map.landmarks)
     inner = decompose(gram)
     inner = inner.head(int(np.sum(inner.values > 1e-10 * inner.values[0])))

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import slice_sample
 from ordsdr.core.methods.penalized.kernel_sir import KERNELS, KernelScores, kernel_map, kernel_sir
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.dimension import choose_dimension
@@ -25,7 +26,7 @@ class KernelSIR(RankedTransformer):
     """Kernel SIR (Wu and others, 2013): nonlinear scores whose slice means differ.
 
     It gives scores, and no directions in the columns. A Nystroem map keeps the cost linear in
-    the rows. The fitted model holds its landmarks, which are training rows.
+    the rows. Its landmarks are means of three neighbours, so the fitted model holds no row.
     ``n_slices="auto"`` is 10.
 
     Parameters
@@ -41,7 +42,7 @@ class KernelSIR(RankedTransformer):
         Added to the variances of the features; without it any slices are fitted perfectly.
         ``"auto"`` chooses by generalised cross-validation.
     n_landmarks : int, default=500
-        The rows that span the features. With no more rows than this, the fit is exact.
+        The most points that span the features; there is one for every three rows.
     standardize : bool, default=True
         Whether to scale the columns first, so that their units do not matter.
 
@@ -79,8 +80,9 @@ class KernelSIR(RankedTransformer):
         check_choice("standardize", self.standardize, (True, False))
         check_count("n_landmarks", self.n_landmarks, 2)
         gamma, ridge = check_tuned("gamma", self.gamma), check_tuned("ridge", self.ridge)
-        features = kernel_map(sample, self.kernel, gamma, self.n_landmarks, self.standardize)
-        return kernel_sir(sample, self._check_ranking(), features, ridge)
+        slicing, codes = slice_sample(sample, self._check_ranking())
+        features = kernel_map(sample, codes, self.kernel, gamma, self.n_landmarks, self.standardize)
+        return kernel_sir(sample, slicing, codes, features, ridge)
 
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
