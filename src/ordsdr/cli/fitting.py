@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ordsdr.cli.messages import note
+from ordsdr.cli.models import for_columns
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.compute.threads import one_blas_thread
 from ordsdr.errors import held_warnings
@@ -113,7 +114,7 @@ def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> Tab
         "sir, save, sir2, ssdr and pca, without --components auto, --tests or --report.",
     )
     check_kind(model, data)
-    return TableFit(fit_rows(model, data), data, len(data), notes)
+    return TableFit(fit_rows(for_columns(model, data), data), data, len(data), notes)
 
 
 def fit_rows(model: Any, data: Dataset) -> Any:
@@ -152,7 +153,7 @@ def _fit_in_batches(model: Any, plan: Plan) -> TableFit:
         )
     note(*notes)
     with held_warnings():  # The second pass meets the same cells.
-        preparer.fit(data.X, sample_weight=data.weights)
+        for_columns(model, data)[0].fit(data.X, sample_weight=data.weights)
     with progress_bar("Fitting in batches") as progress:
         estimator, n_rows = _accumulate(preparer, estimator, batches(plan, progress))
     estimator.summary()  # The directions are found, and any refusal raised, when first asked for.

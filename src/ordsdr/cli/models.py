@@ -9,8 +9,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from ordsdr.cli.messages import spell
 from ordsdr.errors import Setting
-from ordsdr.io.datasets.plan import Plan, Roles
-from ordsdr.preparation import Preparer
+from ordsdr.io.datasets.dataset import Dataset
+from ordsdr.io.datasets.plan import Roles
+from ordsdr.preparation import Preparer, read_columns
 from ordsdr.registry import estimator_class
 
 PARTIAL = {"sir": "partial-sir", "save": "partial-save"}
@@ -61,20 +62,25 @@ def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -
     return model
 
 
-def preparer_for(plan: Plan) -> Preparer:
-    """Make the preparer that the options ask for; a column that they name is no identifier."""
-    roles = plan.roles
-    named = [c.name for c in plan.predictors if roles.columns or c.name in roles.categorical]
-    return Preparer(adjust=[*roles.adjust] or None, keep=named or None, weighting=roles.weighting)
+def preparer_for(data: Dataset) -> Preparer:
+    """Make the preparer that the options ask for; it keeps an identifier that --columns names."""
+    roles, keep = data.plan.roles, []
+    if roles.columns:
+        keep = data.X.columns[read_columns(data.X).layout.is_identifier].tolist()
+    return Preparer(adjust=[*roles.adjust] or None, keep=keep or None, weighting=roles.weighting)
 
 
-def for_columns(model: Pipeline, plan: Plan) -> Any:
-    """Tell a model's steps which of the table's columns the options named."""
-    given = preparer_for(plan)
-    model[0].set_params(adjust=given.adjust, keep=given.keep, weighting=given.weighting)
-    if plan.roles.by:
-        model[0].set_output(transform="pandas")
-        model[-1].set_params(by=list(plan.roles.by))
+def for_columns(model: Pipeline, data: Dataset) -> Any:
+    """Tell a model which of the table's columns the options named, and return the one to fit."""
+    preparer, estimator, given = model[0], model[-1], preparer_for(data)
+    if "prepare" in estimator.get_params():  # A tuned fit chooses one unless it is given.
+        is_given = given.keep or (preparer.skew, preparer.counts) != (given.skew, given.counts)
+        prepare = preparer.set_params(keep=given.keep) if is_given else "auto"
+        return estimator.set_params(prepare=prepare, adjust=given.adjust)
+    preparer.set_params(adjust=given.adjust, keep=given.keep, weighting=given.weighting)
+    if by := data.plan.roles.by:
+        preparer.set_output(transform="pandas")
+        estimator.set_params(by=list(by))
     return model
 
 

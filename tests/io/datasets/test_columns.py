@@ -38,6 +38,7 @@ def test_a_value_below_detection_stays_text_among_the_numbers(plants, read):
     assert read(text).X["mass"].tolist()[2:5] == [plants["mass"][2], "<0.5", plants["mass"][4]]
     with pytest.raises(ValueError, match=r"row 5, column 'mass': <0\.5 is only a bound"):
         read(text, "mass")
+    assert read(with_cell(plants, 3, "mass", ">9000")).X["mass"].iloc[3] == ">9000"
 
 
 @pytest.mark.parametrize("labels", [["1.1", "1.10"], ["01", "1"], [f"{2**53}", f"{2**53 + 1}"]])
@@ -51,6 +52,13 @@ def test_labels_that_are_equal_as_numbers_stay_apart(suffix, labels, plants, rea
 def test_labels_are_compared_over_the_whole_file_and_a_trailing_zero_alone_is_no_label(read):
     assert read("x,kind\n" + "1,1.1\n2,2\n" * 900 + "3,1.10\n").y.nunique() == 3
     assert read("x,kind\n" + "1,1\n2,1.0\n3,2\n" * 9).y.tolist() == [1, 1, 2] * 9
+
+
+def test_a_parquet_integer_past_the_floats_is_its_own_label(read, tmp_path):
+    pl.DataFrame({"x": np.sqrt(range(8)), "kind": [2**53, 2**53 + 1] * 4}).write_parquet(
+        tmp_path / "t"
+    )
+    assert read(tmp_path / "t").y.nunique() == 2
 
 
 def test_na_among_codes_like_it_is_the_users_choice_unless_the_file_types_it(read, tmp_path):

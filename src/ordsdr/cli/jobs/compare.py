@@ -59,9 +59,9 @@ def run(job: CompareJob) -> None:
     for model in ours.values():
         check_kind(model, data)
     peers = {m: peer(m, is_classes, tuning.n_components) for m in methods if m in PEERS}
-    models = {name: for_columns(model, plan) for name, model in (ours | peers).items()}
+    models = {name: for_columns(model, data) for name, model in (ours | peers).items()}
     with held_warnings():  # The comparison has them among its notes.
-        preparer = preparer_for(plan).fit(data.X, sample_weight=data.weights)
+        preparer = preparer_for(data).fit(data.X, sample_weight=data.weights)
     with progress_bar("Comparing") as progress:
         result = compare(
             models,

@@ -12,7 +12,7 @@ import polars as pl
 from ordsdr.cli.fitting import TableFit, fit_rows, fit_table
 from ordsdr.cli.jobs.apply import scores_table, write_results
 from ordsdr.cli.messages import note, spell
-from ordsdr.cli.models import Tuning, for_columns, make_model
+from ordsdr.cli.models import Tuning, make_model
 from ordsdr.cli.results import (
     check_destinations,
     fit_record,
@@ -68,7 +68,7 @@ def run(job: FitJob) -> None:
 
     with open_training(job.source) as plan:
         needs_rows, in_batches = job.tests or job.draws, bool(job.source.reading.batch_rows)
-        fit = fit_table(for_columns(model, plan), plan, needs_rows, in_batches)
+        fit = fit_table(model, plan, needs_rows, in_batches)
         if job.save and not job.allow_rows:
             _keep_few_if_wide(fit)
         note(*preparer_of(fit.model).notes_, *_cautions(fit, job))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ordsdr.io.datasets.parsing import FLAGS, WHOLE_DECIMAL, count_values
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import is_below_limit, is_gap, is_number, to_number, unit_of
+from ordsdr.io.tables.cells import is_bound, is_gap, is_number, to_number, unit_of
 from ordsdr.io.tables.table import Table
 from ordsdr.preparation.reading.identifiers import INDEX_NAME, SUBJECT_NAME
 from ordsdr.preparation.reading.text import factorize, spells_dates
@@ -55,7 +55,7 @@ def opens_as_text(table: Table, name: str) -> bool:
 
 def numeric_column(name: str, counts: Counter[str]) -> Column | None:
     """Describe a column that is meant as numbers, typing errors and all; else give None."""
-    present = {t: count for t, count in counts.items() if not (is_gap(t) or is_below_limit(t))}
+    present = {t: count for t, count in counts.items() if not (is_gap(t) or is_bound(t))}
     numbers = [text for text in present if is_number(text)]
     if numbers and 2 * sum(map(present.__getitem__, numbers)) >= sum(present.values()):
         return Column(name)

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import clean, clean_all, is_below_limit, quoted, to_number
+from ordsdr.io.tables.cells import clean, clean_all, is_bound, quoted, to_number
 from ordsdr.io.tables.table import Batch, Table
 
 # The text of cells such as <LOD, by place in the batch and name of the column.
-BelowLimit = dict[tuple[int, str], str]
+Bounds = dict[tuple[int, str], str]
 
 _BATCH_CELLS = 2**22
 FLAGS = {"true": 1.0, "false": 0.0}
@@ -65,10 +65,10 @@ def read_frame(table: Table, batch: Batch, columns: Sequence[Column]) -> pd.Data
     A cell such as ``<LOD`` stays text among the numbers. Any other text there is an error.
     """
     numeric = [column for column in columns if column.is_numeric]
-    X, below_limit = _read_numbers(table, batch, numeric)
+    X, bounds = _read_numbers(table, batch, numeric)
     frame = pd.DataFrame(X, batch.rows, [column.name for column in numeric], copy=False)
     others = {c.name: _read_text(table, batch, c) for c in columns if not c.is_numeric}
-    for (row, name), text in below_limit.items():
+    for (row, name), text in bounds.items():
         if name not in others:
             others[name] = frame[name].astype(object)
         others[name].iloc[row] = text
@@ -104,30 +104,30 @@ def _read_text(table: Table, batch: Batch, column: Column) -> pd.Series:
 
 def _read_numbers(
     table: Table, batch: Batch, columns: Sequence[Column]
-) -> tuple[FloatArray, BelowLimit]:
-    """Return a matrix, and the text of its cells that are below a limit of detection."""
+) -> tuple[FloatArray, Bounds]:
+    """Return a matrix, and the text of its cells that are only bounds."""
     names = [column.name for column in columns]
     if not names:
         return np.empty((len(batch.rows), 0)), {}
     cells = batch.cells[names]
     is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
     if not is_text.any():
-        X, below_limit = cells.to_numpy(writable=True), BelowLimit()
+        X, bounds = cells.to_numpy(writable=True), Bounds()
     else:
         X = np.empty(cells.shape, order="F")
         if not is_text.all():
             X[:, ~is_text] = cells[list(compress(names, ~is_text))].to_numpy()
-        X[:, is_text], below_limit = _parse(table, batch, list(compress(columns, is_text)))
+        X[:, is_text], bounds = _parse(table, batch, list(compress(columns, is_text)))
     if (infinite := np.isinf(X)).any():
         row, column = np.argwhere(infinite)[0]
         raise ValueError(
             f"{table.locate(batch.rows[row], names[column])}: the value is infinite. Replace it "
             "with a number, empty the cell, or use --drop for the column."
         )
-    return X, below_limit
+    return X, bounds
 
 
-def _parse(table: Table, batch: Batch, columns: Sequence[Column]) -> tuple[FloatArray, BelowLimit]:
+def _parse(table: Table, batch: Batch, columns: Sequence[Column]) -> tuple[FloatArray, Bounds]:
     """Let Polars read the plain numbers, and take what is left one distinct text at a time."""
     cells = _stack(batch.cells, [column.name for column in columns]).fill_null("")
     plain = cells.str.strip_chars(" ")
@@ -136,7 +136,7 @@ def _parse(table: Table, batch: Batch, columns: Sequence[Column]) -> tuple[Float
     numbers = plain.cast(pl.Float64, strict=False)
     left = (numbers.is_null() & (plain != "")).arg_true()
     X = numbers.to_numpy(writable=True)
-    height, known, below_limit, faults = len(batch.rows), {}, {}, []
+    height, known, bounds, faults = len(batch.rows), {}, {}, []
     for at, text in zip(left.to_list(), cells.gather(left).to_list(), strict=True):
         column = columns[at // height]
         if (key := (text, column.kind, column.unit)) not in known:
@@ -146,14 +146,14 @@ def _parse(table: Table, batch: Batch, columns: Sequence[Column]) -> tuple[Float
             )
         if known[key] is not None:
             X[at] = known[key]
-        elif is_below_limit(clean(text)):
-            below_limit[at % height, column.name] = clean(text).replace(table.decimal, ".")
+        elif is_bound(clean(text)):
+            bounds[at % height, column.name] = clean(text).replace(table.decimal, ".")
         else:
             faults.append((at % height, at // height, text))
     if faults:
         row, index, text = min(faults)
         raise ValueError(_not_a_number(table, batch.rows[row], columns[index], text, len(faults)))
-    return X.reshape(len(columns), height).T, below_limit
+    return X.reshape(len(columns), height).T, bounds
 
 
 def _not_a_number(table: Table, row: int, column: Column, text: str, count: int) -> str:

@@ -11,6 +11,8 @@ from ordsdr.io.tables.cells import counted, is_gap, listed, quoted
 from ordsdr.io.tables.names import by_position
 from ordsdr.io.tables.table import Table
 
+_PLAIN_INTEGER = re.compile("-?(0|[1-9][0-9]{0,14})")
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -171,9 +173,8 @@ def _target(table: Table, name: str, roles: Roles) -> Column:
         return classes
     counts = kinds.survey(table, [name])[name]
     number = kinds.numeric_column(name, counts)
-    # A classifier takes a class such as 0.5 only as text.
-    has_fractions = not all(label.lstrip("-").isdigit() for label in kinds.labels_of(table, counts))
-    if roles.response == "categorical" and has_fractions:
+    is_whole = all(map(_PLAIN_INTEGER.fullmatch, kinds.labels_of(table, counts)))
+    if roles.response == "categorical" and not is_whole:
         return classes
     return classes if number is None or kinds.are_codes(table, name, counts) else number
 

@@ -37,7 +37,7 @@ def read_roles(plan: Plan, batch: Batch, columns: Sequence[Column]) -> pd.DataFr
 
     for name in (c.name for c in columns if c.is_numeric and frame[c.name].dtype.kind == "O"):
         is_text = frame[name].map(lambda cell: isinstance(cell, str))
-        refuse(name, is_text, "is only a bound. Give a number, or an empty cell to drop the row.")
+        refuse(name, is_text, "is only a bound. Give a number, or use --response categorical.")
     if weights := roles.weights or roles.counts:
         refuse(weights, frame[weights] < 0, "is negative, and a weight must be 0 or more.")
     if event := roles.event:

@@ -91,10 +91,10 @@ def is_gap(text: str) -> bool:
     return text.casefold() in _MISSING_NUMBER
 
 
-def is_below_limit(text: str) -> bool:
-    """Tell whether cleaned text is a value below a detection limit: ``<LOD`` or ``<0.5``."""
-    is_bound = text.startswith(("<", "≤")) and is_number(text.lstrip("<≤= "))
-    return is_bound or bool(BELOW_LIMIT.fullmatch(text))
+def is_bound(text: str) -> bool:
+    """Tell whether cleaned text is a value past a detection limit: ``<LOD``, ``<0.5`` or ``>9``."""
+    is_inequality = text.startswith(tuple("<≤>≥")) and is_number(text.lstrip("<≤>≥= "))
+    return is_inequality or bool(BELOW_LIMIT.fullmatch(text))
 
 
 def is_number(text: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from ordsdr.io.tables.cells import (
     clean_row,
     counted,
-    is_below_limit,
+    is_bound,
     is_gap,
     is_number,
     quoted,
@@ -60,7 +60,7 @@ def find_footer(rows: Sequence[Row], decimal: str, is_whole: bool) -> tuple[int,
 def may_be_footer(row: Row, width: int = _SEARCHED_COLUMNS + 1) -> bool:
     """Tell whether a row opens like a total, or has no number and fills under ``width`` cells."""
     cells = list(filter(None, clean_row(row[:_SEARCHED_COLUMNS])))
-    has_number = any(is_number(cell) or is_below_limit(cell) for cell in cells)
+    has_number = any(is_number(cell) or is_bound(cell) for cell in cells)
     return bool(_statistic(cells)) or (len(cells) < width and not has_number)
 
 

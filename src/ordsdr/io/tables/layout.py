@@ -9,7 +9,7 @@ from ordsdr.io.tables.cells import (
     clean,
     clean_row,
     counted,
-    is_below_limit,
+    is_bound,
     is_gap,
     is_number,
     listed,
@@ -82,7 +82,7 @@ class _FirstRows:
         self.numeric = [j for j, vote in votes.items() if vote > 0]
 
     def _is_unknown(self, cell: str) -> bool:
-        return is_gap(cell) or is_below_limit(cell) or cell in self._missing
+        return is_gap(cell) or is_bound(cell) or cell in self._missing
 
     def in_numeric(self, index: int) -> list[str]:
         row = self.cells.get(index, [])
