@@ -12,13 +12,13 @@ def found(table):
     return table.loc[table["p_adjusted"] < 0.01, "column"].tolist()
 
 
-def test_each_method_gets_a_test_that_sees_what_it_sees(rng):
+def test_each_method_gets_a_classical_test_that_sees_what_it_sees(rng):
     X = rng.normal(size=(500, 5))
     y = X[:, 0] + X[:, 1] ** 2
 
-    assert found(SIR().fit(X, y).coordinate_tests(X, y)) == ["x0"]
-    assert found(DR().fit(X, y).coordinate_tests(X, y)) == ["x0", "x1"]
-    assert found(OPG(2).fit(X, y).coordinate_tests(X, y)) == ["x0", "x1"]
+    assert found(SIR().fit(X, y).coordinate_tests(X, y, kind="general")) == ["x0"]
+    assert found(DR().fit(X, y).coordinate_tests(X, y, kind="general")) == ["x0", "x1"]
+    assert found(OPG(2).fit(X, y).coordinate_tests(X, y, kind="general")) == ["x0", "x1"]
 
 
 def test_two_classes_give_the_partial_f_test_of_discriminant_analysis(rng):
@@ -36,8 +36,11 @@ def test_a_full_one_hot_set_is_tested_as_one(rng):
     y = level + rng.normal(size=400)
     model, coded = SIR().fit(X, y), X.drop(columns="a")
 
-    table = model.coordinate_tests(X, y, columns={"level": ["a", "b", "c"], "a": "a", "d": 3})
-    without = SIR().fit(coded, y).coordinate_tests(coded, y, columns=[["b", "c"], "d"])
+    sets = {"level": ["a", "b", "c"], "a": "a", "d": 3}
+    table = model.coordinate_tests(X, y, columns=sets, kind="general")
+    without = (
+        SIR().fit(coded, y).coordinate_tests(coded, y, columns=[["b", "c"], "d"], kind="general")
+    )
 
     assert table["df"].tolist() == [18, 0, 9]
     assert table["p_value"][0] < 1e-10
@@ -50,7 +53,7 @@ def test_the_joint_test_holds_its_level_on_skewed_columns(rng):
     X = rng.gamma(3, size=(3000, 150))
     y = rng.integers(3, size=3000)
 
-    p_values = DR().fit(X, y).coordinate_tests(X, y)["p_value"]
+    p_values = DR().fit(X, y).coordinate_tests(X, y, kind="general")["p_value"]
 
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
@@ -66,20 +69,22 @@ def test_holm_steps_down():
 
 
 @pytest.mark.parametrize(("Method", "ones"), [(SIR, 1), (SIR, 3), (SAVE, 200), (DR, 1)])
-def test_rare_and_balanced_levels_are_not_found_in_noise(Method, ones, rng):
+@pytest.mark.parametrize("kind", ["robust", "general"])
+def test_rare_and_balanced_levels_are_not_found_in_noise(kind, Method, ones, rng):
     p_values = []
     for _ in range(4):
         X, y = rng.permuted(np.tile(np.arange(400) < ones, (20, 1)), axis=1).T, rng.normal(size=400)
-        table = Method().fit(X, y).coordinate_tests(X, y)
+        table = Method().fit(X, y).coordinate_tests(X, y, kind=kind)
         p_values += table["p_value"].tolist()
 
     assert np.mean(np.less_equal(p_values, 0.05)) <= 0.1
 
 
-def test_partial_save_ignores_a_spread_that_differs_only_between_groups(rng):
+@pytest.mark.parametrize("kind", ["robust", "general"])
+def test_partial_save_ignores_a_spread_that_differs_only_between_groups(kind, rng):
     group = np.arange(600) % 2
     X = np.column_stack([rng.normal(size=(600, 3)), group])
     X[:, 2] *= 1 + group
     y = X[:, 0] ** 2
 
-    assert found(PartialSAVE(by=3).fit(X, y).coordinate_tests(X, y)) == ["x0"]
+    assert found(PartialSAVE(by=3).fit(X, y).coordinate_tests(X, y, kind=kind)) == ["x0"]

@@ -10,7 +10,11 @@ from ordsdr import DR, IRE, PHD, SIR, LassoSIR, OrderedPCA
 from ordsdr.estimators.inference.tables import inference_tables
 from ordsdr.registry import METHODS
 
-CLASSICAL = ["dimension_tests", "coordinate_tests", "dimension_estimates"]
+CLASSICAL = {
+    "dimension_tests": {"kind": "general"},
+    "coordinate_tests": {"kind": "general"},
+    "dimension_estimates": {},
+}
 
 
 @pytest.mark.parametrize("tool", CLASSICAL)
@@ -25,20 +29,24 @@ CLASSICAL = ["dimension_tests", "coordinate_tests", "dimension_estimates"]
 def test_wide_shrunk_and_ridge_fits_are_refused(tool, model, p, message, rng):
     X, y = rng.normal(size=(60, p)), np.arange(60) % 3
     with pytest.raises(ValueError, match=message) as refusal:
-        getattr(model.fit(X, y), tool)(X, y)
+        getattr(model.fit(X, y), tool)(X, y, **CLASSICAL[tool])
 
-    instead = "bootstrap" if tool == "coordinate_tests" else "ordering_test"
-    assert instead in str(refusal.value)
-    count = "n_resamples" if instead == "bootstrap" else "n_permutations"
-    assert len(getattr(model, instead)(X, y, **{count: 3}))
+    assert ("kind='robust'" if CLASSICAL[tool] else "dimension_tests") in str(refusal.value)
+    if tool == "coordinate_tests" and p > 60:
+        with pytest.raises(ValueError, match=r"60 rows and 200 columns\. Use LassoSIR"):
+            model.coordinate_tests(X, y)
+    else:
+        assert len(getattr(model, tool if CLASSICAL[tool] else "dimension_tests")(X, y))
 
 
-@pytest.mark.parametrize("tool", [*CLASSICAL, "ordering_test"])
-def test_relative_and_forgotten_weights_are_refused(tool, curved, rng):
+@pytest.mark.parametrize(
+    ("tool", "options"), [*CLASSICAL.items(), ("ordering_test", {"kind": "permutation"})]
+)
+def test_relative_and_forgotten_weights_are_refused(tool, options, curved, rng):
     weights = rng.uniform(size=400)
     run = getattr(SIR().fit(*curved, weights), tool)
     with pytest.raises(ValueError, match="needs weights that are counts"):
-        run(*curved, weights)
+        run(*curved, weights, **options)
     with pytest.raises(ValueError, match="fitted with sample_weight"):
         run(*curved)
 
@@ -46,11 +54,11 @@ def test_relative_and_forgotten_weights_are_refused(tool, curved, rng):
 @pytest.mark.parametrize(
     ("model", "tool", "options", "message"),
     [
-        (DR(), "dimension_tests", {"kind": "general"}, "Use kind='permutation'"),
-        (PHD(residuals=False), "dimension_tests", {"kind": "general"}, "Use kind='permutation'"),
-        (OrderedPCA(), "dimension_tests", {}, "Use ordering_test"),
-        (LassoSIR(), "dimension_tests", {"kind": "normal"}, "Use ordering_test"),
-        (IRE(1, n_slices=20), "dimension_tests", {}, "20 rows for 5 columns"),
+        (DR(), "dimension_tests", {"kind": "general"}, "Use kind='robust'"),
+        (PHD(residuals=False), "dimension_tests", {"kind": "general"}, "Use kind='robust'"),
+        (OrderedPCA(), "dimension_tests", {"kind": "permutation"}, "has none"),
+        (LassoSIR(), "dimension_tests", {"kind": "normal"}, "Use kind='robust'"),
+        (IRE(1, n_slices=20), "dimension_tests", {"kind": "general"}, "20 rows for 5 columns"),
         (DR(), "dimension_estimates", {"method": "bic"}, "Use method='ladle'"),
         (SIR(), "dimension_tests", {"kind": "normal", "groups": np.arange(400) // 2}, "groups"),
         (SIR(), "dimension_tests", {"kind": "exact"}, "known"),
@@ -70,8 +78,8 @@ def test_a_wrong_request_names_the_right_one(model, tool, options, message, curv
 def test_groups_that_cannot_change_places_are_refused(curved):
     groups = np.sqrt(np.arange(400)).astype(int)
     X, y = curved[0], groups % 2
-    with pytest.raises(ValueError, match="Use ordering_test"):
-        SIR().fit(X, y).dimension_tests(X, y, groups=groups)
+    with pytest.raises(ValueError, match="Use kind='robust'"):
+        SIR().fit(X, y).dimension_tests(X, y, kind="permutation", groups=groups)
 
 
 @pytest.mark.parametrize("tool", [*CLASSICAL, "ordering_test", "bootstrap"])
@@ -100,5 +108,5 @@ def test_every_finding_has_a_table_or_a_reason(name, curved):
     findings = inference_tables(getattr(ordsdr, name)().fit(*curved), *curved)
 
     shown = [finding.key for finding in findings if finding.table is not None]
-    assert len(shown) == {"DR": 4, "OrderedPCA": 2}.get(name, 0)
+    assert len(shown) == {"DR": 4, "OrderedPCA": 3}.get(name, 0)
     assert all(name in str(finding.note) for finding in findings if finding.table is None)

@@ -1,79 +1,93 @@
 """Tests of "dimension k" against "more than k", as a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from ordsdr.inference.asymptotic.sir_save import DimensionTheory
 from ordsdr.inference.asymptotic.theories import dimension_kinds, dimension_theory
-from ordsdr.inference.inputs import InferenceInput, NotApplicableError
+from ordsdr.inference.inputs import LEVEL, InferenceInput, NotApplicableError
 from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
 from ordsdr.inference.resampling.permutation import permutation_tests
 from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
+from ordsdr.inference.robust.dimension import MOST_NULLS, null_tests
+from ordsdr.inference.robust.ordering import rank_tests
 
-LEVEL = 0.05
-_CAVEATS: dict[str | None, str] = {
-    "phd-response": "; it rejects too often if y has a linear trend, unlike that of residuals=True"
-}
+DIMENSION_KINDS = ("robust", "general", "normal", "permutation", "independence")
+
+# The fewest nulls that are tested: when each costs a fit or a set of permutations, and by formula.
+_FEWEST_FITTED, _FEWEST_BY_FORMULA = 4, 10
+_TOOL, _INSTEAD = "A classical test of dimension", "kind='robust'"
 
 _Row = tuple[float, float, float]
 
 
 def dimension_tests(
-    inputs: InferenceInput, kind: str | None, max_dim: int | None, options: ResamplingOptions
+    inputs: InferenceInput, kind: str, max_dim: int | None, options: ResamplingOptions
 ) -> pd.DataFrame:
     """Test each null dimension up to ``max_dim``, or at least until one stands."""
-    kinds, tool = dimension_kinds(inputs), "A test of dimension"
-    if kind is None:
-        kind = "permutation" if inputs.groups is not None else kinds[0]
-    if kind == "permutation":
-        rows, described = _by_permutation(kernel_of(inputs, tool), max_dim, options)
-    elif kind not in kinds:
-        if kinds == ("permutation",):
-            inputs.require_kernel(tool)
-        others = " or ".join(f"kind={other!r}" for other in kinds)
-        raise NotApplicableError(f"{inputs.name} has no test of kind={kind!r}. Use {others}.")
+    if kind == "robust":
+        tests = _robust(inputs.repeated(), options.seed)
+        tests = islice(tests, MOST_NULLS) if max_dim is None else tests
+        table = _table(tests, _FEWEST_FITTED, max_dim, kind)
+    elif kind == "permutation":
+        kernel = kernel_of(inputs, _TOOL, _INSTEAD)
+        table = options.until_clear(lambda each: _by_permutation(kernel, max_dim, each))
     else:
-        inputs.require_classical(tool)
-        instead = "kind='permutation'" if "permutation" in kinds else "ordering_test"
-        inputs.require_independent(f"kind={kind!r}", instead)
-        rows = _by_theory(dimension_theory(inputs, kind), kind == "general", max_dim)
-        described = kind + _CAVEATS.get(inputs.family, "")
-
-    table = pd.DataFrame(rows, columns=["statistic", "df", "p_value"])
-    table.insert(0, "null_dim", np.arange(len(rows)))
+        table = _by_theory(inputs, kind, max_dim)
     standing = np.flatnonzero(table["p_value"] > LEVEL)
-    found = f"{standing[0]}" if len(standing) else f"{len(rows)} or more"
-    table.attrs = {"test": described, "dimension at level 5%": found}
+    found = f"{standing[0]}" if len(standing) else f"{len(table)} or more"
+    table.attrs["dimension at level 5%"] = found
     return table
 
 
-def _by_theory(theory: DimensionTheory, general: bool, max_dim: int | None) -> list[_Row]:
-    def test(nulls: range) -> list[_Row]:
-        results = (theory.dimension(k, general) for k in nulls)
-        return [(each.statistic, each.df, each.p_value) for each in results]
+def _table(tests: Iterable[_Row], fewest: int, max_dim: int | None, title: str) -> pd.DataFrame:
+    rows: list[_Row] = []
+    for row in islice(tests, None if max_dim is None else max_dim + 1):
+        rows.append(row)
+        if max_dim is None and len(rows) >= fewest and any(p > LEVEL for _, _, p in rows):
+            break
+    table = pd.DataFrame(rows, columns=["statistic", "df", "p_value"])
+    table.insert(0, "null_dim", np.arange(len(rows)))
+    table.attrs = {"test": title}
+    return table
 
-    return _in_rounds(test, theory.n_nulls, max_dim, 10)
+
+def _robust(inputs: InferenceInput, seed: int) -> Iterator[_Row]:
+    rows, p_value = inputs.observations(seed), 0.0
+    for k, (statistic, own) in enumerate(null_tests(rows)):
+        if k == 0 and rows.is_reduced:
+            # The method's first direction may find what the principal components miss.
+            p_first = next(rank_tests(rows, inputs.fold_scores, 1, LEVEL))[2]
+            p_value = min(2 * own, 2 * p_first, 1.0)
+        else:
+            p_value = max(p_value, own)  # a null contains those before it
+        yield statistic, np.nan, p_value
+
+
+def _by_theory(inputs: InferenceInput, kind: str, max_dim: int | None) -> pd.DataFrame:
+    inputs.require_classical(_TOOL, _INSTEAD)
+    if kind not in dimension_kinds(inputs):
+        raise NotApplicableError(f"{inputs.name} has no test of kind={kind!r}. Use {_INSTEAD}.")
+    inputs.require_independent(f"kind={kind!r}", _INSTEAD)
+    theory, title = dimension_theory(inputs, kind), kind
+    if inputs.family == "phd-response":
+        title += "; it rejects too often if y has a linear trend, unlike that of residuals=True"
+    tests = (theory.dimension(k, kind == "general") for k in range(theory.n_nulls))
+    rows = ((test.statistic, test.df, test.p_value) for test in tests)
+    return _table(rows, _FEWEST_BY_FORMULA, max_dim, title)
 
 
 def _by_permutation(
     kernel: KernelSpectrum, max_dim: int | None, options: ResamplingOptions
-) -> tuple[list[_Row], str]:
-    def test(nulls: range) -> list[_Row]:
-        return [(T, np.nan, p) for T, p in permutation_tests(kernel, nulls, options)]
-
-    scheme = Resampler(kernel.inputs).scheme
-    rows = _in_rounds(test, len(kernel.sizes), max_dim, 4)
-    return rows, f"{options.count} permutations of {scheme}"
-
-
-def _in_rounds(
-    test: Callable[[range], Sequence[_Row]], n_nulls: int, max_dim: int | None, a_round: int
-) -> list[_Row]:
-    """Test a round of dimensions at a time, and stop after one that leaves a null standing."""
-    stop = n_nulls if max_dim is None else min(n_nulls, max_dim + 1)
-    rows: list[_Row] = []
-    while len(rows) < stop and (max_dim is not None or all(row[2] <= LEVEL for row in rows)):
-        rows += test(range(len(rows), min(len(rows) + a_round, stop)))
-    return rows
+) -> pd.DataFrame:
+    """One set of permutations serves several nulls."""
+    nulls = range(len(kernel.sizes))[: None if max_dim is None else max_dim + 1]
+    rows = (
+        (statistic, np.nan, p_value)
+        for first in nulls[::_FEWEST_FITTED]
+        for statistic, p_value in permutation_tests(kernel, nulls[first:][:_FEWEST_FITTED], options)
+    )
+    title = f"{options.count} permutations of {Resampler(kernel.inputs).scheme}"
+    return _table(rows, _FEWEST_FITTED, max_dim, title)

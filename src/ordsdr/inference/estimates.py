@@ -9,7 +9,8 @@ import pandas as pd
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.eigen import symmetric_inverse_root
 from ordsdr.errors import Phrase
-from ordsdr.inference.inputs import InferenceInput, NotApplicableError
+from ordsdr.inference.dimension import dimension_tests
+from ordsdr.inference.inputs import LEVEL, InferenceInput, NotApplicableError
 from ordsdr.inference.resampling import stacks
 from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
 from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
@@ -17,14 +18,18 @@ from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
 ESTIMATES = ("bic", "ladle", "augmentation")
 
 _AUGMENTATIONS = 10
+_INSTEAD = Phrase("dimension_tests", "the tests of dimension")
 
 
 def dimension_estimates(
     inputs: InferenceInput, methods: Sequence[str] | None, options: ResamplingOptions
 ) -> pd.DataFrame:
     """Tabulate each estimate's criterion, which is least at the dimension that it chooses."""
-    kernel = kernel_of(inputs, "An estimate of dimension")
+    kernel = kernel_of(inputs, "An estimate of the kernel's rank", _INSTEAD)
+    most = len(kernel.sizes)
     if methods is None:
+        # On skewed columns a kernel has more rank than the data have dimensions.
+        most = (dimension_tests(inputs, "robust", None, options)["p_value"] <= LEVEL).sum()
         methods = [name for name in ESTIMATES if _objection(inputs, name) is None]
     parts = []
     for name in methods:
@@ -33,7 +38,11 @@ def dimension_estimates(
         criterion = {"bic": _bic, "ladle": _ladle, "augmentation": _augmentation}[name]
         values = criterion(kernel, options)
         dims = np.arange(len(values))
-        columns = {"dimension": dims, "criterion": values, "chosen": dims == values.argmin()}
+        columns = {
+            "dimension": dims,
+            "criterion": values,
+            "chosen": dims == values[: most + 1].argmin(),
+        }
         parts.append(pd.DataFrame({"method": name, **columns}))
     table = pd.concat(parts, ignore_index=True)
     table.attrs = {row.method: row.dimension for row in table[table["chosen"]].itertuples()}

@@ -5,18 +5,27 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
-from ordsdr.core.data.arrays import IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.data.slicing import Slicing
+from ordsdr.core.data.slicing import SlicePlan, Slicing
+from ordsdr.core.methods.inverse.classical import CLASSICAL
+from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Reduction
-from ordsdr.core.pipeline import Settings, SlicedData, read_slices, reduce
-from ordsdr.errors import InputError, Part, Phrase, Setting, held_warnings
+from ordsdr.core.pipeline import Settings, SlicedData, read_rows, read_slices, reduce
+from ordsdr.errors import InputError, Part, Setting, held_warnings
+from ordsdr.inference.robust.observations import Observations
 from ordsdr.inference.whitened import Whitened, whiten
 
-_INSTEAD = Phrase("ordering_test, or n_components='auto'", "--components auto")
+LEVEL = 0.05
+
+# Fewer groups than this, if the response varies in them, are batches: tests look inside each.
+_FEWEST_CLUSTERS = 20
+_NO_KERNEL = Settings(replace(CLASSICAL["dr"], family=None, nested=False))
+_READ_PLAINLY = partial(read_rows, plan=SlicePlan())
 
 
 class NotApplicableError(InputError):
@@ -33,23 +42,28 @@ class InferenceInput:
         The method's, for messages.
     sample : Sample
         The rows.
-    settings : Settings
-        With the order that is in force.
-    shrinkage : float
-        The intensity that the fit used.
-    read, refit : callable
-        Slice a sample, or fit to it from scratch, as the model does.
+    columns : ndarray of shape (p,)
+        The name of each column. Columns that come from one of the user's share its name.
+    refit : callable
+        Fits to a sample from scratch, as the model does.
     groups : ndarray or None
         A code for each row; rows that share one are not independent.
+    settings : Settings
+        With the order that is in force. By default, those of a method that has no kernel.
+    shrinkage : float
+        The intensity that the fit used.
+    read : callable
+        Slices a sample, as the model does.
     """
 
     name: str
     sample: Sample
-    settings: Settings
-    shrinkage: float
-    read: Callable[[Sample], SlicedData]
+    columns: NDArray[np.object_]
     refit: Callable[[Sample], Reduction]
     groups: IntArray | None = None
+    settings: Settings = _NO_KERNEL
+    shrinkage: float = 0.0
+    read: Callable[[Sample], SlicedData] = _READ_PLAINLY
 
     @property
     def family(self) -> str | None:
@@ -65,6 +79,38 @@ class InferenceInput:
     def whitened(self) -> Whitened:
         """The rows with covariance I."""
         return whiten(self.data)
+
+    @cached_property
+    def strata(self) -> IntArray:
+        """Each row's level of the grouping that a partial method conditions on; else 0."""
+        cells = self.data.slicing.groups
+        return (
+            np.zeros(len(self.sample.y), np.intp) if cells is None else cells[self.data.rows()[1]]
+        )
+
+    def observations(self, seed: int = 0) -> Observations:
+        """Return the rows for a robust test; a partial method's are centred in its strata."""
+        sample, groups, strata = (
+            replace(self.sample, X=self.data.rows()[0].X),
+            self.groups,
+            self.strata,
+        )
+        if groups is not None:
+            _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+            if len(first) < _FEWEST_CLUSTERS and (sample.y != sample.y[first][codes]).any():
+                groups, strata = (
+                    None,
+                    np.unique(strata * len(first) + codes, return_inverse=True)[1],
+                )
+        return Observations(sample, groups, strata, seed)
+
+    def fold_scores(self, train: IntArray) -> FloatArray:
+        """Refit to some rows, and return the scores of all; none if the fit fails."""
+        try:
+            fold = self.quiet_refit(self.sample.take(train))
+        except ValueError:
+            return np.zeros((len(self.sample.y), 0))  # as with one class left: no evidence
+        return project_rows(self.data.rows()[0].X, fold.mean, fold.directions)
 
     def quiet_refit(self, sample: Sample) -> Reduction:
         """Refit without repeating the warnings of the first fit."""
@@ -99,26 +145,26 @@ class InferenceInput:
             return self
         return replace(self, sample=data.rows()[0], read=partial(_read_cells, data.slicing))
 
-    def require_kernel(self, tool: str) -> None:
+    def require_kernel(self, tool: str, instead: Part) -> None:
         """Refuse a method whose directions are not the eigenvectors of a supervised kernel."""
         method = self.settings.method
         if method.sees in ("variance", "within") or not method.nested or self.family == "lasso":
             cause = f"finds the rank of a supervised kernel, and {self.name} has none"
-            raise NotApplicableError(f"{tool} {cause}. Use ", _INSTEAD, ".")
+            raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
 
-    def require_counts(self, tool: str, instead: Part = _INSTEAD) -> None:
+    def require_counts(self, tool: str, instead: Part) -> None:
         """Refuse weights that leave the sample size unknown."""
         if self.sample.weighting == "relative":
             cause = "needs weights that are counts, but these are relative"
             raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
 
-    def require_independent(self, tool: str, instead: Part = _INSTEAD) -> None:
+    def require_independent(self, tool: str, instead: Part) -> None:
         """Refuse rows that come in groups."""
         if self.groups is not None and np.bincount(self.groups).max() > 1:
             cause = "assumes independent rows, but they come in groups"
             raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
 
-    def require_classical(self, tool: str, instead: Part = _INSTEAD) -> None:
+    def require_classical(self, tool: str, instead: Part) -> None:
         """Refuse a fit that is not the classical estimate from more rows than columns."""
         self.require_counts(tool, instead)
         size, (n, p) = self.sample.size, self.sample.X.shape

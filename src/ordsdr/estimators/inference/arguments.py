@@ -1,14 +1,16 @@
 """Check the arguments of the inference methods."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
-from ordsdr.core.compute.resampling import Seed
+from ordsdr.core.compute.resampling import Seed, fixed_seed
 from ordsdr.core.data.arrays import IntArray
+from ordsdr.errors import InputError
 from ordsdr.estimators.validation.parameters import check_count, is_count
 from ordsdr.inference.resampling.draws import ResamplingOptions
 
@@ -16,7 +18,7 @@ from ordsdr.inference.resampling.draws import ResamplingOptions
 def check_share(name: str, value: Any, usual: float) -> float:
     """Return a number strictly between 0 and 1."""
     if not (isinstance(value, float | np.floating) and 0 < value < 1):
-        raise ValueError(f"{name}={value!r} is not valid. Use a fraction, such as {usual}.")
+        raise InputError(f"{name}={value!r} is not valid. Use a fraction, such as {usual}.")
     return float(value)
 
 
@@ -24,7 +26,14 @@ def check_resampling(
     name: str, count: Any, random_state: Seed, n_jobs: int | None
 ) -> ResamplingOptions:
     """Read the three arguments that all resampling takes."""
-    return ResamplingOptions.of(check_count(name, count), random_state, n_jobs)
+    return ResamplingOptions(check_count(name, count), fixed_seed(random_state), n_jobs)
+
+
+def check_permutations(count: Any, random_state: Seed, n_jobs: int | None) -> ResamplingOptions:
+    """Use exactly ``count`` permutations; without one, up to 999."""
+    most = 999 if count is None else count
+    options = check_resampling("n_permutations", most, random_state, n_jobs)
+    return replace(options, may_stop=count is None)
 
 
 def column_names(estimator: BaseEstimator) -> NDArray[np.object_]:
@@ -36,29 +45,32 @@ def column_names(estimator: BaseEstimator) -> NDArray[np.object_]:
 
 def check_column_sets(columns: Any, names: NDArray[np.object_]) -> dict[Hashable, IntArray]:
     """Turn names, positions, lists of them, or a mapping to those, into named sets of positions."""
-    if columns is None:
-        return {name: np.array([j]) for j, name in enumerate(names)}
-    places = {name: j for j, name in enumerate(names)}
+    places: dict[Hashable, list[int]] = {}
+    for j, name in enumerate(names):
+        places.setdefault(name, []).append(j)
+    known = list(places)
 
-    def place(column: Any) -> int:
+    def name_of(column: Any) -> Any:
         if isinstance(column, str) and column in places:
-            return places[column]
-        if is_count(column, -len(names)) and column < len(names):
-            return int(column) % len(names)
-        raise ValueError(
-            f"X has no column {column!r}. Give a name, such as {names[0]!r}, "
-            f"or a position from 0 to {len(names) - 1}."
+            return column
+        if is_count(column, -len(known)) and column < len(known):
+            return known[column]
+        raise InputError(
+            f"X has no column {column!r}. Give a name, such as {known[0]!r}, "
+            f"or a position from 0 to {len(known) - 1}."
         )
 
-    def positions(entry: Any) -> IntArray:
-        return np.array(list(dict.fromkeys(map(place, _listed(entry)))), dtype=np.intp)
+    def names_in(entry: Any) -> list[Any]:
+        return list(dict.fromkeys(map(name_of, _listed(entry))))
 
     if isinstance(columns, Mapping):
-        sets = {name: positions(entry) for name, entry in columns.items()}
+        named = {name: names_in(entry) for name, entry in columns.items()}
     else:
-        sets = {" + ".join(names[own]): own for own in map(positions, _listed(columns))}
+        entries = map(names_in, known if columns is None else _listed(columns))
+        named = {" + ".join(own): own for own in entries}
+    sets = {key: np.array([j for name in own for j in places[name]]) for key, own in named.items()}
     if not sets or not all(map(len, sets.values())):
-        raise ValueError(f"columns={columns!r} has an empty set. Name at least one column in each.")
+        raise InputError(f"columns={columns!r} has an empty set. Name at least one column in each.")
     return sets
 
 

@@ -1,6 +1,6 @@
 """Choose columns by backward elimination with the coordinate tests."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ordsdr.errors import InputError
 from ordsdr.estimators.inference.arguments import (
     check_column_sets,
     check_share,
@@ -19,7 +20,8 @@ from ordsdr.estimators.methods.inverse.classical import DR
 from ordsdr.estimators.validation.columns import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count
-from ordsdr.inference.coordinates import eliminate
+from ordsdr.inference.coordinates import COLUMN_KINDS, column_tests, results_table
+from ordsdr.inference.elimination import eliminate
 
 
 class BackwardElimination(SelectorMixin, BaseEstimator):
@@ -31,16 +33,17 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : reduction, optional
-        Supplies the slices and the coordinate test; ``DR()`` by default. It is never shrunk, so
-        there must be many more rows than columns.
+        Says how y is read, and supplies the classical tests; ``DR()`` by default.
     alpha : float, default=0.05
         Stop when every p-value is below this. About this share of the idle columns survives.
     n_features_to_select : int, optional
         Stop at this many columns or sets, whatever their p-values.
     column_sets : dict or list of lists, optional
         Columns that stay or go together, such as a one-hot set. The others go one by one.
-    kind : {"general", "normal"}, default="general"
-        As in ``coordinate_tests``.
+    kind : {"robust", "general", "normal"}, default="robust"
+        As in ``coordinate_tests``. There must be half again as many rows as columns.
+    weighting : {"relative", "counts"}, default="relative"
+        ``"counts"``, here or in ``estimator``, reads ``sample_weight`` as repeated rows.
 
     Attributes
     ----------
@@ -68,13 +71,15 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         alpha: float = 0.05,
         n_features_to_select: int | None = None,
         column_sets: Any = None,
-        kind: str = "general",
+        kind: str = "robust",
+        weighting: str = "relative",
     ) -> None:
         self.estimator = estimator
         self.alpha = alpha
         self.n_features_to_select = n_features_to_select
         self.column_sets = column_sets
         self.kind = kind
+        self.weighting = weighting
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,7 +97,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Classes or numbers.
         sample_weight : array-like of shape (n_samples,), optional
-            Whole numbers, which count as repeated rows.
+            See ``weighting``.
 
         Returns
         -------
@@ -102,19 +107,26 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
             del self.support_
         model = DR() if self.estimator is None else clone(self.estimator)
         if not isinstance(model, InferenceMixin) or hasattr(model, "by"):
-            raise ValueError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
-        check_choice("kind", self.kind, ("general", "normal"))
+            raise InputError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
+        check_choice("kind", self.kind, COLUMN_KINDS)
+        check_choice("weighting", self.weighting, ("relative", "counts"))
+        if self.weighting == "counts":
+            cast(BaseEstimator, model).set_params(weighting="counts")
         alpha, n_kept = check_share("alpha", self.alpha, 0.05), self.n_features_to_select
         check_aligned(X, y, sample_weight)
         rows = check_rows(self, X)
         sets = self._sets()
         if n_kept is not None and check_count("n_features_to_select", n_kept) > len(sets):
-            raise ValueError(
+            raise InputError(
                 f"n_features_to_select={n_kept}, but X has {len(sets)} columns or sets. Lower it."
             )
         with naming_columns(self):
-            inputs = inference_input(model, rows, y, sample_weight, None, shrinkage=0.0)
-            self.support_, self.steps_ = eliminate(inputs, sets, self.kind, alpha, n_kept)
+            inputs = inference_input(model, rows, column_names(self), y, sample_weight, None)
+            dropped = eliminate(column_tests(inputs, self.kind), sets, alpha, n_kept)
+        self.steps_ = results_table(dropped)
+        self.support_ = ~np.isin(
+            np.arange(rows.shape[1]), [j for name in dropped for j in sets[name]]
+        )
         return self
 
     def _sets(self) -> dict[Any, Any]:
@@ -126,7 +138,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
             uses[own] += 1
         alone = {names[j]: np.array([j]) for j in np.flatnonzero(uses == 0)}
         if clashes := [*names[uses > 1], *(name for name in given if name in alone)]:
-            raise ValueError(
+            raise InputError(
                 f"{clashes[0]!r} stands twice, in or beside column_sets. "
                 "Put each column in one set, and give each set a name of its own."
             )

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
 from ordsdr.core.compute.resampling import Seed
+from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.summary import Summary
 from ordsdr.estimators.inference.arguments import (
     check_column_sets,
+    check_permutations,
     check_resampling,
     check_share,
     column_names,
@@ -20,47 +23,30 @@ from ordsdr.estimators.validation.columns import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count
 from ordsdr.estimators.validation.splitting import check_groups
-from ordsdr.inference.asymptotic.theories import KINDS
-from ordsdr.inference.coordinates import ADJUSTMENTS, ColumnSets, coordinate_tests
-from ordsdr.inference.dimension import dimension_tests
+from ordsdr.inference.coordinates import ADJUSTMENTS, COLUMN_KINDS, ColumnSets, coordinate_tests
+from ordsdr.inference.dimension import DIMENSION_KINDS, dimension_tests
 from ordsdr.inference.estimates import ESTIMATES, dimension_estimates
 from ordsdr.inference.inputs import InferenceInput
-from ordsdr.inference.ordering import ordering_test
+from ordsdr.inference.ordering import ORDERING_KINDS, ordering_test
 from ordsdr.inference.resampling.bootstrap import bootstrap
 
 _BOOTSTRAPPED_DIRECTIONS = 4
 
 
 def inference_input(
-    model: Any, rows: Any, y: Any, sample_weight: Any, groups: Any, shrinkage: float
+    model: Any, rows: Any, names: NDArray[Any], y: Any, sample_weight: Any, groups: Any
 ) -> InferenceInput:
     """Pair checked rows with a model, which then serves only to refit."""
     settings = model._settings()
     return InferenceInput(
         type(model).__name__,
         model._one_sample(rows, y, sample_weight),
-        settings,
-        shrinkage,
-        lambda sample: model._read(sample, settings),
+        names,
         model._reduce,
         check_groups(groups, rows.shape[0], sample_weight),
+        settings,
+        read=lambda sample: model._read(sample, settings),
     )
-
-
-@contextmanager
-def _examining(
-    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any
-) -> Iterator[InferenceInput]:
-    """Check the data against a fitted model, which is left as it is."""
-    if sample_weight is None and model._fitted().result.ranking.weighting != "none":
-        raise ValueError(
-            f"This {type(model).__name__} was fitted with sample_weight. Pass the same weights."
-        )
-    check_aligned(X, y, sample_weight, groups)
-    twin = model._settled()
-    rows = check_rows(model, model._encoded(X), reset=False, in_blocks=issparse(X))
-    with naming_columns(model):
-        yield inference_input(twin, rows, y, sample_weight, groups, model.shrinkage_)
 
 
 def _without_grouping(model: Any, sets: ColumnSets) -> ColumnSets:
@@ -69,7 +55,7 @@ def _without_grouping(model: Any, sets: ColumnSets) -> ColumnSets:
         return sets
     by = model._group_columns(list(column_names(model)), model.n_features_in_)
     if not (others := {name: own for name, own in sets.items() if not set(own) <= set(by)}):
-        raise ValueError(f"by={model.by!r} is always kept. Test it with a fit of DR instead.")
+        raise InputError(Setting("by", model.by), " is always kept. Test it in a fit without it.")
     return others
 
 
@@ -86,6 +72,27 @@ class InferenceMixin:
     whose assumptions plainly fail raises a ``ValueError`` that names what to use instead.
     """
 
+    def _inference_input(
+        self: Any, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> InferenceInput:
+        """Check the data against the fit. A model that is no named method overrides only this."""
+        if sample_weight is None and self._fitted().result.ranking.weighting != "none":
+            name = type(self).__name__
+            raise InputError(f"This {name} was fitted with sample_weight. Pass the same weights.")
+        rows = check_rows(self, self._encoded(X), reset=False, in_blocks=issparse(X))
+        names = column_names(self)
+        inputs = inference_input(self._settled(), rows, names, y, sample_weight, groups)
+        return replace(inputs, shrinkage=self.shrinkage_)
+
+    @contextmanager
+    def _examining(
+        self: Any, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> Iterator[InferenceInput]:
+        self._fitted()
+        check_aligned(X, y, sample_weight, groups)
+        with naming_columns(self):
+            yield self._inference_input(X, y, sample_weight, groups)
+
     def dimension_tests(
         self,
         X: Any,
@@ -94,41 +101,43 @@ class InferenceMixin:
         *,
         kind: str | None = None,
         max_dim: int | None = None,
-        n_permutations: int = 999,
+        n_permutations: int | None = None,
         groups: Any = None,
         random_state: Seed = 0,
         n_jobs: int | None = -1,
     ) -> pd.DataFrame:
-        """Test "the kernel has rank k" against "more than k", for k = 0, 1, ...
+        """Test "k directions hold all that X says about y" against "more than k", k = 0, 1, ...
 
-        The first k that is not rejected estimates the dimension. This concerns the directions in
-        eigenvalue order; :meth:`ordering_test` concerns their ranking by a score.
+        The first k that is not rejected estimates the dimension. :meth:`ordering_test` says which
+        of this model's directions are real.
 
         Parameters
         ----------
         X, y, sample_weight : array-like
-            As given to ``fit``. Weights must be counts.
-        kind : {"general", "normal", "permutation", "independence"}, optional
-            ``"normal"`` assumes normal columns, and ``"general"`` does not. The default is
-            ``"general"``, or ``"permutation"`` for groups and for methods that lack it.
-            ``"independence"`` is pHd's test that its residuals are independent of X.
+            As given to ``fit``.
+        kind : {"robust", "general", "normal", "permutation", "independence"}, optional
+            ``"robust"``, the default, fits the best k directions and asks whether another predicts
+            held-out rows. It holds for columns of any distribution and for shrunk fits. The others
+            are the classical tests of the rank of the method's kernel, for unshrunk fits whose
+            weights are counts: ``"normal"`` assumes normal columns, ``"general"`` and
+            ``"permutation"`` assume less, and ``"independence"`` is pHd's test of its residuals.
         max_dim : int, optional
-            The last k to test. By default ten are tested (four by permutation), and more for as
-            long as all are rejected at level 5%.
-        n_permutations : int, default=999
-            The smallest p-value by permutation is 1 over this number plus 1.
+            The last k to test. By default four are tested (ten by a chi-square test), and more for
+            as long as all are rejected at level 5%.
+        n_permutations : int, optional
+            For ``kind="permutation"``, whose smallest p-value is 1 over this number plus 1. By
+            default 99, and 999 if a p-value is then near 5%.
         groups : array-like of shape (n_samples,), optional
-            Marks dependent rows. Groups move as a whole if y is constant in each; otherwise rows
-            move within their group.
+            Marks dependent rows, which are held out or permuted together.
         random_state : int, Generator or None, default=0
-            Seeds the permutations.
+            Seeds the folds or the permutations.
         n_jobs : int or None, default=-1
             Workers, as in joblib. They do not change the result.
 
         Returns
         -------
         DataFrame
-            ``null_dim``, ``statistic``, ``df`` (under normal theory; NaN by permutation) and
+            ``null_dim``, ``statistic``, ``df`` (under normal theory; NaN where there are none) and
             ``p_value``.
 
         Examples
@@ -136,14 +145,14 @@ class InferenceMixin:
         >>> from sklearn.datasets import load_wine
         >>> from ordsdr import SIR
         >>> X, y = load_wine(return_X_y=True)
-        >>> SIR().fit(X, y).dimension_tests(X, y)["df"].tolist()
-        [26, 12]
+        >>> SIR().fit(X, y).dimension_tests(X, y).attrs["dimension at level 5%"]
+        '2'
         """
-        if kind is not None:
-            check_choice("kind", kind, KINDS)
+        kind = "robust" if kind is None else kind
+        check_choice("kind", kind, DIMENSION_KINDS)
         last = None if max_dim is None else check_count("max_dim", max_dim, 0)
-        options = check_resampling("n_permutations", n_permutations, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as inputs:
+        options = check_permutations(n_permutations, random_state, n_jobs)
+        with self._examining(X, y, sample_weight, groups) as inputs:
             return _printable(dimension_tests(inputs, kind, last, options))
 
     def coordinate_tests(
@@ -153,28 +162,29 @@ class InferenceMixin:
         sample_weight: ArrayLike | None = None,
         *,
         columns: Any = None,
-        kind: str = "general",
+        kind: str = "robust",
         adjust: str = "holm",
         groups: Any = None,
     ) -> pd.DataFrame:
         """Test whether a column, or a set of columns, adds anything to all the others.
 
-        No dimension has to be chosen. Methods that see only slice means get SIR's test, SAVE gets
-        its own, and the rest get the sum of the two.
+        No dimension has to be chosen. There must be half again as many rows as columns.
 
         Parameters
         ----------
         X, y, sample_weight : array-like
-            As given to ``fit``. Weights must be counts.
+            As given to ``fit``.
         columns : list or dict, optional
             What to test; by default each column alone. An entry is a name, a position, or a list
             of them that is tested as one, such as a one-hot set. A dict names its entries.
-        kind : {"general", "normal"}, default="general"
-            ``"normal"`` assumes normal columns; for SIR it is also known as the restricted test.
+        kind : {"robust", "general", "normal"}, default="robust"
+            ``"robust"`` holds for columns of any distribution, and sees trends and symmetric
+            effects. The others are the classical tests of SIR, SAVE or their sum, for unshrunk fits
+            to independent rows; ``"normal"`` is also known as SIR's restricted test.
         adjust : {"holm", "fdr"}, default="holm"
             Hold the chance of any false rejection, or the false discovery rate.
         groups : array-like of shape (n_samples,), optional
-            These tests need independent rows, so groups of several rows are refused.
+            Marks dependent rows.
 
         Returns
         -------
@@ -190,10 +200,10 @@ class InferenceMixin:
         >>> DR().fit(X, y).coordinate_tests(X, y).query("p_adjusted < 0.05")["column"].tolist()
         ['x0', 'x3']
         """
-        check_choice("kind", kind, ("general", "normal"))
+        check_choice("kind", kind, COLUMN_KINDS)
         check_choice("adjust", adjust, tuple(ADJUSTMENTS))
-        with _examining(self, X, y, sample_weight, groups) as inputs:
-            sets = _without_grouping(self, check_column_sets(columns, column_names(self)))
+        with self._examining(X, y, sample_weight, groups) as inputs:
+            sets = _without_grouping(self, check_column_sets(columns, inputs.columns))
             return _printable(coordinate_tests(inputs, sets, kind, adjust))
 
     def dimension_estimates(
@@ -215,7 +225,9 @@ class InferenceMixin:
         X, y, sample_weight : array-like
             As given to ``fit``. Weights must be counts.
         method : {"bic", "ladle", "augmentation"} or a list of them, optional
-            By default all that apply: BIC is for SIR, and only the ladle allows for groups.
+            By default all that apply: BIC is for SIR, and only the ladle allows for groups. Skewed
+            columns inflate them all, so by default none may choose more directions than
+            :meth:`dimension_tests` finds. A method that is named chooses freely.
         n_resamples : int, default=200
             For the ladle. Augmentation draws its noise ten times.
         groups : array-like of shape (n_samples,), optional
@@ -242,7 +254,7 @@ class InferenceMixin:
         for name in methods:
             check_choice("method", name, ESTIMATES)
         options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as inputs:
+        with self._examining(X, y, sample_weight, groups) as inputs:
             return _printable(dimension_estimates(inputs, methods or None, options))
 
     def ordering_test(
@@ -251,30 +263,34 @@ class InferenceMixin:
         y: Any,
         sample_weight: ArrayLike | None = None,
         *,
-        n_permutations: int = 999,
+        kind: str = "robust",
+        n_permutations: int | None = None,
         groups: Any = None,
         random_state: Seed = 0,
         n_jobs: int | None = -1,
     ) -> pd.DataFrame:
-        """Test whether each direction scores better than the best of a fit to permuted responses.
+        """Test whether each ranked direction is more than fitted noise.
 
-        The directions are found and ranked again for every permutation, so the p-values allow for
-        the fitting and for the selection. They hold for shrunk fits and for more columns than
-        rows. Under ``order="auto"`` a direction can also stand out by a difference in spread.
+        The directions are found and ranked again for every fold or permutation, so the p-values
+        allow for the fitting and for the selection, also with more columns than rows.
 
         Parameters
         ----------
         X, y, sample_weight : array-like
-            As given to ``fit``. Weights must be counts.
+            As given to ``fit``.
+        kind : {"robust", "permutation"}, default="robust"
+            ``"robust"`` asks whether a rank adds to the better ones on held-out rows, and passes no
+            more ranks than there are dimensions. ``"permutation"`` holds each score against the
+            best of fits to permuted responses; on skewed columns it passes too many later ranks.
         n_permutations, groups, random_state, n_jobs
             As in :meth:`dimension_tests`.
 
         Returns
         -------
         DataFrame
-            ``rank``, ``score`` and ``signal``, as in ``summary``; ``statistic``, which is the score
-            with variances shrunk as in the fit; ``chance``, which the best statistic of a permuted
-            fit passes 1 time in 20; and ``p_value``, which needs no adjustment.
+            ``rank``, ``score`` and ``signal``, as in ``summary``; ``statistic``, in standard errors
+            or, by permutation, the score with variances shrunk as in the fit; ``chance``, which it
+            must exceed at level 5%; and ``p_value``, which needs no adjustment.
 
         Examples
         --------
@@ -285,9 +301,10 @@ class InferenceMixin:
         >>> (DR().fit(X, y).ordering_test(X, y)["p_value"] < 0.05).tolist()
         [True, True, False, False]
         """
-        options = check_resampling("n_permutations", n_permutations, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as inputs:
-            return _printable(ordering_test(inputs, options))
+        check_choice("kind", kind, ORDERING_KINDS)
+        options = check_permutations(n_permutations, random_state, n_jobs)
+        with self._examining(X, y, sample_weight, groups) as inputs:
+            return _printable(ordering_test(inputs, kind, options))
 
     def bootstrap(
         self: Any,
@@ -347,5 +364,5 @@ class InferenceMixin:
             count = _BOOTSTRAPPED_DIRECTIONS
         confidence = check_share("confidence", confidence, 0.95)
         options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
-        with _examining(self, X, y, sample_weight, groups) as inputs:
-            return _printable(bootstrap(inputs, count, column_names(self), confidence, options))
+        with self._examining(X, y, sample_weight, groups) as inputs:
+            return _printable(bootstrap(inputs, count, inputs.columns, confidence, options))

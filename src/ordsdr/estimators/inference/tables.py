@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from ordsdr.core.compute.resampling import Seed
 from ordsdr.errors import Estimator, InputError
 from ordsdr.estimators.inference.mixin import InferenceMixin
+from ordsdr.inference.inputs import LEVEL
 
 _MOST_RANKS = 10
-# Above this many cells of X, p-values down to 0.005 are worth a fifth of the wait.
-_MANY_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -44,31 +43,30 @@ def inference_tables(
         return [Finding("ordering", "Tests", None, reason)]
     data = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
     seeded = {**data, "random_state": random_state, "n_jobs": n_jobs}
-    permuted = {**seeded, "n_permutations": 999 if X.shape[0] * X.shape[1] <= _MANY_CELLS else 199}
     return [
         _find(
             "ordering",
             "Which directions beat chance?",
-            partial(model.ordering_test, **permuted),
+            partial(model.ordering_test, **seeded),
             _leading_ranks,
-            "From {test}. The statistic is {statistic}; the best of such a refit passes 'chance' "
-            "1 time in 20. A direction can also stand out by its spread.",
+            "A small p-value says that the direction adds to those above it, on rows that it "
+            "was not fitted to.",
         ),
         _find(
             "dimension_tests",
             "How many directions? Tests",
-            partial(model.dimension_tests, **permuted),
+            partial(model.dimension_tests, **seeded),
             lambda table: table.dropna(axis="columns", how="all"),
-            "A small p-value says that there are more than null_dim directions. "
-            "At level 5% the dimension is {dimension at level 5%} (test: {test}). "
-            "Columns far from normal, or rare levels, can raise it.",
+            "A small p-value says that null_dim directions are too few, whatever the method. "
+            "At level 5% the dimension is {dimension at level 5%}.",
         ),
         _find(
             "dimension_estimates",
             "How many directions? Estimates",
             partial(model.dimension_estimates, **seeded),
             lambda table: table.loc[table["chosen"], ["method", "dimension"]],
-            "Each rule is a separate estimate; where they differ, the last direction is weak.",
+            "Each rule counts the directions that this method can see, up to the number that the "
+            "tests find. Where they differ, the last direction is weak.",
         ),
         _find(
             "coordinate_tests",
@@ -76,14 +74,14 @@ def inference_tables(
             partial(model.coordinate_tests, **data, columns=columns),
             lambda table: table.sort_values(["p_value", "statistic"], ascending=[True, False]),
             "A small p_adjusted says that the column adds to all the others, allowing for the "
-            "number of tests. The test is {test}.",
+            "number of tests.",
         ),
     ]
 
 
 def _leading_ranks(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.head(max(_MOST_RANKS, (table["p_value"] <= 0.05).sum()))
-    return table.drop(columns="score") if table["score"].equals(table["statistic"]) else table
+    table = table.head(max(_MOST_RANKS, (table["p_value"] <= LEVEL).sum()))
+    return table.drop(columns=["statistic", "chance"])
 
 
 def _find(

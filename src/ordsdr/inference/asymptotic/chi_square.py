@@ -1,6 +1,7 @@
 """Weighted sums of chi-squares, whose weights are the eigenvalues of a covariance of products."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc
@@ -43,12 +44,17 @@ class ChiSquareTest:
     df: int
     weights: ChiSquareWeights | None = None
 
+    def __add__(self, other: "ChiSquareTest") -> "ChiSquareTest":
+        """Combine the tests of two independent samples."""
+        statistic, df = self.statistic + other.statistic, self.df + other.df
+        return ChiSquareTest(statistic, df, self.law + other.law)
+
     @property
     def law(self) -> ChiSquareWeights:
         """The weights of the null distribution."""
         return self.weights or ChiSquareWeights(self.df, self.df)
 
-    @property
+    @cached_property
     def p_value(self) -> float:
         """The upper tail."""
         return self.law.tail(self.statistic)

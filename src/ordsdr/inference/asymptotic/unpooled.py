@@ -9,7 +9,7 @@ from ordsdr.core.data.slicing import members
 from ordsdr.core.linalg.eigen import symmetric_inverse_root
 from ordsdr.core.methods.inverse.partial import group_roots
 from ordsdr.core.pipeline import SlicedData
-from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights
+from ordsdr.inference.asymptotic.chi_square import ChiSquareTest
 from ordsdr.inference.asymptotic.sir_save import SirTests
 from ordsdr.inference.whitened import Whitened
 
@@ -44,8 +44,4 @@ class GroupSirTests:
             part.coordinates(np.linalg.qr(root @ basis)[0], general)
             for part, root in zip(self.parts, self.roots, strict=True)
         ]
-        return ChiSquareTest(
-            sum(each.statistic for each in results),
-            sum(each.df for each in results),
-            sum((each.law for each in results), ChiSquareWeights(0.0, 0.0)),
-        )
+        return sum(results, ChiSquareTest(0.0, 0))

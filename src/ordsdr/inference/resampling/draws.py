@@ -1,14 +1,15 @@
 """Random permutations and resamples of the rows that respect groups of dependent rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln
 
-from ordsdr.core.compute.resampling import Seed, Workers, fixed_seed, seeded_map
+from ordsdr.core.compute.resampling import Workers, seeded_map
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.errors import Estimator
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
@@ -16,18 +17,26 @@ from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 T = TypeVar("T")
 
 
+# A first round of this many permutations settles a p-value of 0.01, or one of 0.15 or more.
+_FIRST_ROUND, _UNCLEAR = 99, (0.01, 0.15)
+
+
 @dataclass(frozen=True)
 class ResamplingOptions:
-    """How many replicates to draw, from which seed, and on how many workers."""
+    """How many replicates to draw, from which seed, on how many workers; may fewer be enough?"""
 
     count: int
     seed: int
     n_jobs: int | None
+    may_stop: bool = False
 
-    @classmethod
-    def of(cls, count: int, random_state: Seed, n_jobs: int | None) -> "ResamplingOptions":
-        """Fix the seed, so that several rounds of one job see the same draws."""
-        return cls(count, fixed_seed(random_state), n_jobs)
+    def until_clear(self, test: Callable[["ResamplingOptions"], pd.DataFrame]) -> pd.DataFrame:
+        """Run a permutation test in full, unless a short one leaves no p-value near 5%."""
+        if self.may_stop:
+            table = test(replace(self, count=_FIRST_ROUND))
+            if not table["p_value"].between(*_UNCLEAR, inclusive="neither").any():
+                return table
+        return test(self)
 
     def map(
         self, task: Callable[[int, np.random.Generator], T], title: str, on: Workers = "processes"
@@ -94,8 +103,7 @@ class Resampler:
         self.members = self.unit.argsort(kind="stable")
         self.starts = self.sizes.cumsum() - self.sizes
         # A partial method is conditional on its own grouping, which no row may leave.
-        cells = inputs.data.slicing.groups
-        self.kept = np.zeros_like(self.unit) if cells is None else cells[inputs.data.rows()[1]]
+        self.kept = inputs.strata
         self.strata = self.kept[self.first]
         self.whole &= np.array_equal(self.kept, self.strata[self.unit])
 
@@ -117,7 +125,7 @@ class Resampler:
         if gammaln(np.bincount(self._swappable) + 1).sum() < np.log(100):
             raise NotApplicableError(
                 f"The {len(self.sizes)} groups can be permuted in too few ways, as only groups of "
-                "one size can change places. Use ordering_test, which moves only their responses."
+                "one size can change places. Use kind='robust'."
             )
 
     def require_resamples(self) -> None:

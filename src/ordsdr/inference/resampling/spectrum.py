@@ -6,7 +6,7 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.errors import Estimator
+from ordsdr.errors import Estimator, Part
 from ordsdr.inference.asymptotic.phd import standard_response
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 
@@ -49,10 +49,10 @@ def _is_phd(inputs: InferenceInput) -> bool:
     return inputs.family in ("phd", "phd-response")
 
 
-def kernel_of(inputs: InferenceInput, tool: str) -> KernelSpectrum:
+def kernel_of(inputs: InferenceInput, tool: str, instead: Part) -> KernelSpectrum:
     """Decompose the kernel, or say why ``tool`` cannot examine it."""
-    inputs.require_kernel(tool)
-    inputs.require_classical(tool)
+    inputs.require_kernel(tool, instead)
+    inputs.require_classical(tool, instead)
     inputs = inputs.repeated().in_cells()
     sample = replace(inputs.sample, X=inputs.whitened.z)
     if _is_phd(inputs):

@@ -44,13 +44,11 @@ def fit_statistics(reduction: Reduction, settings: Settings) -> tuple[FloatArray
     Variances are shrunk as the fit's were. Wide data leave almost none inside the slices whatever
     y is, so a test on the plain score would hold its level but miss even a strong signal.
     """
-    ranking, intensity = reduction.ranking, reduction.shrinkage
+    ranking = reduction.ranking
     places: IntArray = np.arange(len(ranking.scores))
-    if intensity:
-        targets = np.square(reduction.directions) @ reduction.sd**2
-        variances = (1 - intensity) * ranking.projected.variances + intensity * targets
-        shrunk = replace(ranking.projected, variances=variances, shrunk_within=None)
-        ranking, places = replace(ranking, projected=shrunk).reordered(settings.order)
+    if reduction.shrinkage:
+        shrunk = replace(ranking, projected=reduction.shrunk_projection)
+        ranking, places = shrunk.reordered(settings.order)
     return test_statistics(ranking.projected, settings), places
 
 

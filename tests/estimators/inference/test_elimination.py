@@ -7,7 +7,7 @@ from ordsdr import SIR, BackwardElimination
 
 
 @parametrize_with_checks(
-    [BackwardElimination(n_features_to_select=1)],
+    [BackwardElimination(n_features_to_select=1, weighting="counts")],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "it has more columns than rows"
     },
@@ -39,7 +39,7 @@ def test_sets_stay_together_and_one_of_two_copies_stays(rng):
 
 def test_counts_equal_repeated_rows(rng):
     X, counts = rng.normal(size=(200, 5)), rng.integers(0, 3, size=200)
-    selector = BackwardElimination(n_features_to_select=2)
+    selector = BackwardElimination(n_features_to_select=2, weighting="counts")
 
     weighted = selector.fit(X, X[:, 0], counts).steps_
     repeated = selector.fit(X.repeat(counts, axis=0), X[:, 0].repeat(counts)).steps_
@@ -54,3 +54,24 @@ def test_wide_data_and_overlapping_sets_are_refused(rng):
         BackwardElimination().fit(X, y)
     with pytest.raises(ValueError, match="'x1' stands twice"):
         BackwardElimination(column_sets=[[0, 1], [1, 2]]).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", ["robust", "general"])
+def test_one_of_two_near_copies_stays_among_many_columns(kind, rng):
+    X = rng.normal(size=(500, 30)) + rng.normal(size=(500, 1))
+    X[:, 29] = X[:, 0] + 1e-3 * rng.normal(size=500)
+    y = X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=500)
+
+    kept = BackwardElimination(SIR(), alpha=0.001, kind=kind).fit(X, y).get_support(indices=True)
+
+    assert kept.tolist() in ([0, 1], [1, 29])
+
+
+def test_idle_skewed_columns_go(rng):
+    X = np.exp((rng.normal(size=(400, 12)) + rng.normal(size=(400, 1))) / np.sqrt(2))
+    y = X[:, 0] + 0.5 * rng.normal(size=400)
+
+    robust, classical = (BackwardElimination(kind=k).fit(X, y).support_ for k in ("robust", "normal"))
+
+    assert robust[0]
+    assert robust.sum() <= 3 < classical.sum()

@@ -1,0 +1,158 @@
+"""Test whether some columns add anything: do their residuals and those of y vary together?
+
+Both are regressed on the other columns. The test is then biased only by the product of the two
+regressions' errors (Shah and Peters, 2020), so it is enough that either one is about right.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights, product_weights
+from ordsdr.inference.robust.curves import curve_terms, standardized, term_degrees
+from ordsdr.inference.robust.dimension import best_index
+from ordsdr.inference.robust.observations import Observations, orthonormal
+from ordsdr.inference.robust.regression import Regression
+
+# The regressions have powers and products of this many columns.
+_CURVED_COLUMNS = 6
+
+
+def has_rows_for(n_rows: int, n_columns: int) -> bool:
+    """Say whether the regressions leave enough residual variation to test."""
+    return n_rows >= 1.5 * n_columns + 2
+
+
+class RobustColumnTests:
+    """The sum of the tests in each stratum."""
+
+    title = "of trends and bends in the residuals"
+
+    def __init__(self, strata: list[Observations]) -> None:
+        self._strata = [_StratumTests(rows) for rows in strata]
+
+    def test(self, columns: IntArray) -> ChiSquareTest:
+        return sum((each.test(columns) for each in self._strata), ChiSquareTest(0.0, 0))
+
+    def drop(self, columns: IntArray) -> None:
+        for each in self._strata:
+            each.drop(columns)
+
+
+class _StratumTests:
+    """Regresses on the other columns' normal scores, and on curves in a few summaries of them."""
+
+    def __init__(self, rows: Observations) -> None:
+        X, weights = np.asarray(rows.sample.X, dtype=np.float64), rows.weights
+        self.rows, p = rows, X.shape[1]
+        self._raw = np.asfortranarray(_z_scores(X, weights))
+        self._normal = _z_scores(np.array([_normal_scores(x, weights) for x in X.T]).T, weights)
+        self._is_binary = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
+        self._most_terms = int(rows.most_terms * (1 - p / len(X)))
+        self._index = best_index(rows)
+        self._squared_length = np.vecdot(self._raw, self._raw)
+
+        ones, uses = np.ones((len(X), 1)), np.eye(p + 1, p, -1, dtype=bool)
+        self._linear = Regression(rows.regressors(np.hstack([ones, self._raw])), uses)
+        curves, curve_uses = self._curves()
+        terms = rows.regressors(np.hstack([ones, self._normal, curves]))
+        self._curved = Regression(terms, np.vstack([uses, curve_uses]))
+        # The share of each unit's noise that an average term absorbs.
+        sums = rows.by_unit(terms) / np.sqrt(rows.by_unit(ones))
+        self._leverage = np.vecdot(sums @ self._curved.inverse, sums) / terms.shape[1]
+
+    def _curves(self) -> tuple[FloatArray, np.ndarray]:
+        """Return powers and products of the columns that are most related to y on their own."""
+        rows, p = self.rows, self._raw.shape[1]
+        shapes = self._normal, _z_scores(self._normal**2, rows.weights) * ~self._is_binary
+        strength = sum(np.sum((rows.response.T @ (each * rows.roots)) ** 2, 0) for each in shapes)
+        leading = np.argsort(-strength, kind="stable")[
+            : min(_CURVED_COLUMNS, self._most_terms // 3)
+        ]
+        degrees = term_degrees(len(leading), rows.degree // 2 + 1, self._most_terms)[1:]
+        uses = np.zeros((len(degrees), p), dtype=bool)
+        uses[:, leading] = degrees > 0
+        return curve_terms(standardized(self._raw[:, leading]), degrees), uses
+
+    def drop(self, columns: IntArray) -> None:
+        self._linear.drop(columns)
+        self._curved.drop(columns)
+        self._squared_length = self._squared_length_without(columns)
+
+    def _squared_length_without(self, columns: IntArray) -> FloatArray:
+        own = self._raw[:, columns]
+        return np.maximum(self._squared_length - np.vecdot(own, own), 0.0)
+
+    def _summaries(self, index: FloatArray, columns: IntArray) -> FloatArray:
+        """Return curves in the best index of the other columns, and in their overall size.
+
+        With heavy tails the columns tend to be large together, so that size predicts any square.
+        """
+        degree = min(self.rows.degree, self._most_terms // 2)
+        size = np.log1p(self._squared_length_without(columns))[:, None]
+        curve = curve_terms(standardized(index), np.arange(degree + 1)[:, None])
+        return np.hstack([curve, size, size**2])
+
+    def test(self, columns: IntArray) -> ChiSquareTest:
+        rows, roots = self.rows, self.rows.roots
+        targets = np.hstack([self._index, self._raw[:, columns]]) * roots
+        index_gap, gaps = np.split(self._linear.residuals(targets, columns), [1], axis=1)
+        # Columns that the others determine are left out.
+        tested = columns[np.vecdot(gaps.T, gaps.T) > 1e-10 * len(gaps)]
+        if not len(tested):
+            return ChiSquareTest(0.0, 0)
+
+        scores = self._normal[:, tested]
+        trends = self._curved.residuals(scores * roots, columns)
+        # A symmetric effect shows in the square, less that of what the other columns predict.
+        bends = (scores**2 - (scores - trends / roots) ** 2)[:, ~self._is_binary[tested]]
+        summaries = self._summaries(self._index - index_gap / roots, columns)
+        targets = np.hstack([rows.response, bends * roots, summaries * roots])
+        cuts = np.cumsum([rows.response.shape[1], bends.shape[1]])
+        response, bends, summaries = np.split(self._curved.residuals(targets, columns), cuts, 1)
+        summaries = orthonormal(summaries)
+        response, effects = (
+            orthonormal(each - summaries @ (summaries.T @ each))
+            for each in (response, np.hstack([trends, bends]))
+        )
+        leverage = self._leverage * len(self._curved.terms) + summaries.shape[1] / rows.n_units
+        return _covariance_test(rows, response, effects, leverage)
+
+
+def _normal_scores(values: FloatArray, weights: FloatArray) -> FloatArray:
+    codes = np.unique(values, return_inverse=True)[1]
+    totals = np.bincount(codes, weights)
+    return ndtri((totals.cumsum() - totals / 2) / totals.sum())[codes]
+
+
+def _z_scores(X: FloatArray, weights: FloatArray) -> FloatArray:
+    centred = X - X[0]  # so that a constant column becomes exactly 0
+    centred -= weights @ centred / len(X)
+    sd = np.sqrt(weights @ centred**2 / len(X))
+    return centred / np.where(sd > 0, sd, 1.0)
+
+
+def _covariance_test(
+    rows: Observations, response: FloatArray, effects: FloatArray, leverage: FloatArray
+) -> ChiSquareTest:
+    """Test that two sets of orthonormal residuals are uncorrelated.
+
+    As in :func:`agreement`, the null distribution is the more cautious of two. Residuals are
+    smaller than the noise, by the share ``leverage`` of each unit.
+    """
+    n, df = len(response), response.shape[1] * effects.shape[1]
+    free_share = 1 - leverage.mean()
+    if df == 0 or free_share <= 0:
+        return ChiSquareTest(0.0, df)
+    left, right = response * np.sqrt(n), effects
+    statistic = free_share * np.sum((left.T @ right) ** 2)
+    scale = rows.weights @ np.vecdot(effects, effects) / effects.shape[1]
+    pooled = ChiSquareTest(statistic, df, ChiSquareWeights(df, df).scaled(scale))
+    if rows.groups is not None:
+        left = rows.by_unit((left[:, :, None] * right[:, None]).reshape(n, df))
+        right = np.ones((len(left), 1))
+    left *= np.sqrt(free_share / np.maximum(1 - leverage, free_share / 10))[:, None]
+    weights = product_weights(left, right, np.full(len(left), 1 / len(left))).scaled(len(left))
+    return max(pooled, replace(pooled, weights=weights), key=lambda each: each.p_value)

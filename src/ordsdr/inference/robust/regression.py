@@ -1,0 +1,37 @@
+"""Least squares in which the terms of some columns can be left out, without a new factorisation."""
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+
+# Lets terms be copies of each other. They have mean square about 1.
+_RIDGE = 1e-9
+
+
+class Regression:
+    """Holds ``terms`` (n x r); ``uses`` (r x p) says which columns of X each is computed from."""
+
+    def __init__(self, terms: FloatArray, uses: np.ndarray) -> None:
+        self.terms, self._uses = np.ascontiguousarray(terms.T), uses
+        gram = self.terms @ self.terms.T
+        self.inverse = np.linalg.inv(gram + _RIDGE * len(terms) * np.eye(len(gram)))
+
+    def _own(self, columns: IntArray) -> np.ndarray:
+        return np.asarray(self._uses[:, columns].any(axis=1))
+
+    def _without(self, own: np.ndarray, solutions: FloatArray) -> FloatArray:
+        """Turn solutions of the normal equations into those with the ``own`` terms held at 0."""
+        rows = self.inverse[own]
+        return solutions - rows.T @ np.linalg.solve(rows[:, own], solutions[own])
+
+    def residuals(self, targets: FloatArray, without: IntArray) -> FloatArray:
+        """Regress ``targets`` on the terms that use none of the columns ``without``."""
+        own = self._own(without)
+        products: FloatArray = np.where(own[:, None], 0.0, self.terms @ targets)
+        return targets - (self._without(own, self.inverse @ products).T @ self.terms).T
+
+    def drop(self, columns: IntArray) -> None:
+        """Delete these columns' terms, by an update of the inverse whose rank is their number."""
+        own = self._own(columns)
+        self.inverse = self._without(own, self.inverse[:, ~own])[~own]
+        self.terms, self._uses = self.terms[~own], self._uses[~own]
