@@ -1,99 +1,167 @@
-"""Measure the level of each test, how often each estimate of dimension is right, and speed.
+"""Measure each test's level and power, how often estimates of dimension are right, and speed.
 
-python benchmarks/inference.py speed                # under a minute; needs statsmodels
-python benchmarks/inference.py levels --replicates 1000
+python benchmarks/inference.py speed                        # under a minute; needs statsmodels
+python benchmarks/inference.py tests --replicates 400       # the default tests, and the classical
+python benchmarks/inference.py methods --replicates 40      # ordering_test, for every method
+python benchmarks/inference.py designs --replicates 200     # shrunk fits, weights, groups, classes
 python benchmarks/inference.py estimates --replicates 200
-python benchmarks/inference.py levels --only ordering
 """
 
 import argparse
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from harness import describe_machine, make_data, seconds, show
+from sklearn.base import clone
 
 import ordsdr
 from ordsdr.core.compute.resampling import seeded_map
+from ordsdr.errors import held_warnings
+from ordsdr.registry import REDUCTIONS
 
 LEVEL = 0.05
+COLUMNS = ["normal", "lognormal", "t, 3 df", "2% 0/1"]
+SUBSPACES = ("IRE", "LAD", "OPG", "MAVE")
 
 
-def draw(rng, n, p, model):
-    X, e = rng.standard_normal((n, p)), rng.standard_normal(n)
+def draw_columns(rng, kind, n, p):
+    """Columns with correlation 0.5 before any transformation, but for the normal ones."""
+    normal = rng.standard_normal((n, p))
+    related = (normal + rng.standard_normal((n, 1))) / np.sqrt(2)
+    return {
+        "normal": normal,
+        "lognormal": np.exp(related),
+        "t, 3 df": related / np.sqrt(rng.chisquare(3, (n, 1)) / 3),
+        "2% 0/1": np.column_stack([related[:, :2], related[:, 2:] > 2.054]),
+    }[kind]
+
+
+def draw(rng, n, p, model, columns="normal"):
+    X, e = draw_columns(rng, columns, n, p), rng.standard_normal(n)
     a, b = X[:, 0], X[:, 1]
     responses = {
         "noise": e,
-        "two classes": np.arange(n) % 2,
         "linear": a + 0.5 * e,
-        "square": a**2 + 0.5 * e,
+        "weak trend": 0.2 * a + e,
+        "weak square": a + 0.2 * b**2 + 0.5 * e,
         "ratio": a / (0.5 + (b + 1.5) ** 2) + 0.2 * e,
         "two squares": a**2 + b**2 + 0.2 * e,
     }
     return X, responses[model]
 
 
-def classical(name, kinds, model, rng, tails=None, **options):
-    """Test the true dimension, 1, and an idle column, on 400 rows of 6 normal columns."""
-    X, y = draw(rng, 400, 6, model)
-    if tails:  # multivariate t given the first column, whose size then sets the others' spread
-        X[:, 1:] *= np.sqrt((tails + X[:, :1] ** 2) / rng.chisquare(tails + 1, size=(400, 1)))
-    if "by" in options:
-        X = np.column_stack([X, np.arange(400) % 2])
-    fitted = getattr(ordsdr, name)(n_slices=5, **options).fit(X, y)
-    p_values = {}
-    for kind in kinds:
-        seeded = {"n_permutations": 99, "random_state": rng, "n_jobs": 1}
-        table = fitted.dimension_tests(X, y, kind=kind, max_dim=1, **seeded)
-        p_values[f"dimension, {kind}"] = table["p_value"][1]
-    for kind in ("general", "normal") if name in ("SIR", "SAVE", "DR") else ("general",):
-        p_values[f"column, {kind}"] = fitted.coordinate_tests(X, y, columns=5, kind=kind).p_value[0]
-    return p_values
+def rejections(replicate, replicates, n_jobs, title):
+    """Return the percentage of replicates in which each p-value is at most the level."""
+    draws = seeded_map(
+        lambda _, rng: replicate(rng), replicates, random_state=0, n_jobs=n_jobs, title=title
+    )
+    return 100 * (pd.DataFrame(draws) <= LEVEL).mean()
 
 
-def ordering(name, n, p, model, rng):
-    """Test the best direction of pure noise, or the one after a real direction."""
-    X, y = draw(rng, n, p, model)
-    seeded = {"n_permutations": 99 if p < n else 39, "random_state": rng, "n_jobs": 1}
-    p_values = getattr(ordsdr, name)().fit(X, y).ordering_test(X, y, **seeded)["p_value"]
-    rank = 2 if model == "linear" else 1
-    return {f"rank {rank}": p_values[rank - 1], f"rank {rank} or later": p_values[rank - 1 :].min()}
+def p_values(model, X, y, k, column, kinds=("robust",) * 3, weights=None, **options):
+    """Test "k directions suffice", a column, and whether more than k ranks pass."""
+    model.fit(X, y, weights)
+    drawn = {"n_permutations": 39, "n_jobs": 1, **options}
+    dimension = model.dimension_tests(X, y, weights, kind=kinds[0], max_dim=k, **drawn)
+    ranks = model.ordering_test(X, y, weights, kind=kinds[2], **drawn)
+    found = {
+        "dimension": dimension["p_value"][k],
+        "ordering": np.sort(np.append(ranks["p_value"], 1.0))[k],
+    }
+    if len(X) > X.shape[1]:
+        table = model.coordinate_tests(X, y, weights, columns=column, kind=kinds[1], **options)
+        found["column"] = table["p_value"][0]
+    return found
 
 
-ALL = ("general", "normal", "permutation")
-NULLS = {
-    "SIR": partial(classical, "SIR", ALL, "linear"),
-    "SAVE": partial(classical, "SAVE", ALL, "linear"),
-    "DR": partial(classical, "DR", ALL[2:], "linear"),
-    "PHD": partial(classical, "PHD", ALL, "square"),
-    "IRE": partial(classical, "IRE", ALL[:1], "linear", n_components=1),
-    "partial SIR": partial(classical, "PartialSIR", ALL, "linear", by=6),
-    "partial SAVE": partial(classical, "PartialSAVE", ALL, "linear", by=6),
-    **{
-        f"ordering, {name}, {n} x {p}, {model}": partial(ordering, name, n, p, model)
-        for n, p, model in [(200, 20, "noise"), (40, 2000, "two classes"), (200, 20, "linear")]
-        for name in ("SIR", "DR")
-    },
-    "heavy tails, SIR": partial(classical, "SIR", ALL, "linear", tails=7),
-    "heavy tails, SAVE": partial(classical, "SAVE", ALL, "linear", tails=7),
-    "heavy tails, DR": partial(classical, "DR", ALL[2:], "linear", tails=7),
-}
+def tests(replicates, n_jobs):
+    contestants = {
+        "default": (ordsdr.DR, ("robust",) * 3),
+        "classical DR": (ordsdr.DR, ("permutation", "general", "permutation")),
+        "classical SIR": (ordsdr.SIR, ("general", "general", "permutation")),
+    }
+    cases = [
+        ("Level, y = x1 + 0.5 e: dimension 1, x6 and a second rank", "linear", 1, 5, replicates),
+        ("Power, y = 0.2 x1 + e: dimension 0, x1, any rank", "weak trend", 0, 0, replicates // 4),
+        ("Power, y = x1 + 0.2 x2^2 + 0.5 e: dimension 1, x2", "weak square", 1, 1, replicates // 4),
+    ]
+    for title, model, k, column, count in cases:
+        rows = []
+        for columns, (name, (Method, kinds)) in product(COLUMNS, contestants.items()):
+
+            def replicate(rng, case=(model, columns), test=(k, column, kinds), Method=Method):
+                return p_values(Method(), *draw(rng, 400, 6, *case), *test)
+
+            rates = rejections(replicate, count, n_jobs, columns)
+            rows.append({"columns": columns, "tests": name, **rates})
+        show(f"{title}. Percentage rejected of {count} draws of 400 x 6", rows)
 
 
-def levels(replicates, only, n_jobs):
+def methods(replicates, n_jobs):
+    """Only the test of ranks depends on the method. The partial ones are among ``designs``."""
     rows = []
-    for seed, (title, null) in enumerate(NULLS.items()):
-        if only is None or title.startswith(tuple(only)):
-            draws = seeded_map(
-                lambda _, rng, null=null: null(rng),
-                replicates,
-                random_state=seed,
-                n_jobs=n_jobs,
-                title=title,
-            )
-            rates = (pd.DataFrame(draws) <= LEVEL).mean()
-            rows += [{"fit": title, "test": test, "rejects": rate} for test, rate in rates.items()]
-    show(f"Rejections of a true null at level {LEVEL}, {replicates} replicates", rows)
+    for name in REDUCTIONS.values():
+        Method = getattr(ordsdr, name)
+        if not hasattr(Method, "ordering_test") or name.startswith("Partial"):
+            continue
+
+        def replicate(rng, Method=Method):
+            found = {}
+            for model, k, label in ("noise", 0, "level, noise"), ("linear", 1, "level, second"):
+                X, y = draw(rng, 300, 6, model, rng.choice(COLUMNS[1:]))
+                fitted = Method(2 if Method.__name__ in SUBSPACES else None).fit(X, y)
+                ranks = np.sort(np.append(fitted.ordering_test(X, y)["p_value"], [1.0, 1.0]))
+                found[label] = ranks[k]
+            return {**found, "power, first": ranks[0]}
+
+        with held_warnings():
+            rows.append({"method": name, **rejections(replicate, replicates, n_jobs, name)})
+    show(f"Percentage rejected of {replicates} draws of 300 x 6, columns of any odd kind", rows)
+
+
+def designs(replicates, n_jobs):
+    """Each design has one real direction, and its last column is idle."""
+
+    def plain(rng, n, p):
+        return *draw(rng, n, p, "linear", rng.choice(COLUMNS[1:])), {}
+
+    def weighted(rng):
+        return *plain(rng, 400, 6)[:2], {"weights": rng.uniform(20, 79, 400)}
+
+    def grouped(rng):
+        (X, y, _), groups = plain(rng, 100, 6), np.repeat(np.arange(100), 4)
+        X, y = X[groups], y[groups] + 0.2 * rng.standard_normal(400)
+        return X + 0.1 * rng.standard_normal(X.shape) * (np.arange(6) > 0), y, {"groups": groups}
+
+    def classes(rng):
+        X, y, _ = plain(rng, 400, 6)
+        return X, np.digitize(y, np.quantile(y, [0.6, 0.9])), {}
+
+    def stratified(rng):
+        (X, y, _), level = plain(rng, 400, 6), np.arange(400) % 2
+        return np.column_stack([level, X]), y * (1 + level), {}
+
+    cases = {
+        "400 x 25": (ordsdr.DR(), partial(plain, n=400, p=25)),
+        "shrunk, 100 x 30": (ordsdr.DR(), partial(plain, n=100, p=30)),
+        "wide, 60 x 300": (ordsdr.SIR(), partial(plain, n=60, p=300)),
+        "2,000 x 6": (ordsdr.DR(), partial(plain, n=2000, p=6)),
+        "relative weights": (ordsdr.DR(), weighted),
+        "100 groups of 4": (ordsdr.DR(), grouped),
+        "three classes": (ordsdr.DR(), classes),
+        "partial SAVE": (ordsdr.PartialSAVE(by=0), stratified),
+    }
+    rows = []
+    for name, (model, design) in cases.items():
+
+        def replicate(rng, model=model, design=design):
+            X, y, options = design(rng)
+            return p_values(clone(model), X, y, 1, -1, **options)
+
+        rows.append({"design": name, **rejections(replicate, replicates, n_jobs, name)})
+    show(f"Percentage of {replicates} true nulls that the default tests reject", rows)
 
 
 def estimates(replicates, n_jobs):
@@ -119,13 +187,13 @@ def speed(n_jobs):
     describe_machine()
     X, y = make_data(1000, 20)
     one_fit = seconds(lambda: SlicedInverseReg(y, X).fit(slice_n=100))
-    rows = []
+    rows, permuted = [], {"kind": "permutation", "n_permutations": 999}
     for name in ("SIR", "SAVE", "DR"):
         model = getattr(ordsdr, name)().fit(X, y)
         jobs = {
             "ladle": (200, partial(model.dimension_estimates, method="ladle")),
-            "permutation test": (999, partial(model.dimension_tests, kind="permutation")),
-            "ordering test": (999, model.ordering_test),
+            "permutation test": (999, partial(model.dimension_tests, **permuted)),
+            "ordering test": (999, partial(model.ordering_test, **permuted)),
         }
         for job, (count, call) in jobs.items():
             spent = seconds(partial(call, X, y, n_jobs=n_jobs))
@@ -133,19 +201,25 @@ def speed(n_jobs):
             rows.append({"method": name, "job": job, "fits": count, "s": spent, "share": share})
     show(f"1,000 x 20, as a share of as many fits of statsmodels' SIR ({one_fit:.2g} s)", rows)
 
+    X, y = make_data(2000, 200)
+    model = ordsdr.DR()
+    one_fit = seconds(partial(model.fit, X, y))
+    jobs = {name: getattr(model, name) for name in ("dimension_tests", "ordering_test")}
+    jobs["coordinate_tests"] = model.coordinate_tests
+    jobs["BackwardElimination"] = ordsdr.BackwardElimination().fit
+    times = {name: seconds(partial(call, X, y)) for name, call in jobs.items()}
+    rows = [{"job": name, "s": spent, "fits": spent / one_fit} for name, spent in times.items()]
+    show(f"The default tests at 2,000 x 200, in fits of DR ({one_fit:.2g} s)", rows)
+
 
 if __name__ == "__main__":
+    studies = {study.__name__: study for study in (tests, methods, designs, estimates)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "part", choices=["speed", "levels", "estimates"], nargs="?", default="speed"
-    )
-    parser.add_argument("--replicates", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", help="Keep the levels whose titles start so.")
+    parser.add_argument("part", choices=["speed", *studies], nargs="?", default="speed")
+    parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
     if args.part == "speed":
         speed(args.jobs)
-    elif args.part == "levels":
-        levels(args.replicates, args.only, args.jobs)
     else:
-        estimates(args.replicates, args.jobs)
+        studies[args.part](args.replicates, args.jobs)

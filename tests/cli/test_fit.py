@@ -218,7 +218,7 @@ def test_a_fit_to_wide_data_says_how_to_judge_it(genes, trial, ordsdr):
 
 def test_tests_that_cannot_run_name_options_and_no_python(genes, fit_json):
     tests = fit_json("genes.csv --labels samples.csv -t tissue -m sir --tests")["tests"]
-    assert "--components auto" in tests["dimension_tests"]["note"]
+    assert "Use the tests of dimension" in tests["dimension_estimates"]["note"]
     assert "--method lasso-sir" in tests["coordinate_tests"]["note"]
     assert not any("_" in test["note"] for test in tests.values() if test["table"] is None)
 

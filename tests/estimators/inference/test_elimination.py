@@ -71,7 +71,9 @@ def test_idle_skewed_columns_go(rng):
     X = np.exp((rng.normal(size=(400, 12)) + rng.normal(size=(400, 1))) / np.sqrt(2))
     y = X[:, 0] + 0.5 * rng.normal(size=400)
 
-    robust, classical = (BackwardElimination(kind=k).fit(X, y).support_ for k in ("robust", "normal"))
+    robust, classical = (
+        BackwardElimination(kind=k).fit(X, y).support_ for k in ("robust", "normal")
+    )
 
     assert robust[0]
     assert robust.sum() <= 3 < classical.sum()

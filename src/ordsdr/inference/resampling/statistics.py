@@ -44,11 +44,9 @@ def fit_statistics(reduction: Reduction, settings: Settings) -> tuple[FloatArray
     Variances are shrunk as the fit's were. Wide data leave almost none inside the slices whatever
     y is, so a test on the plain score would hold its level but miss even a strong signal.
     """
-    ranking = reduction.ranking
-    places: IntArray = np.arange(len(ranking.scores))
-    if reduction.shrinkage:
-        shrunk = replace(ranking, projected=reduction.shrunk_projection)
-        ranking, places = shrunk.reordered(settings.order)
+    # Stacked permutations have no fourth moments, so no fit may use its own.
+    projected = replace(reduction.shrunk_projection, spread_ratio=None)
+    ranking, places = replace(reduction.ranking, projected=projected).reordered(settings.order)
     return test_statistics(ranking.projected, settings), places
 
 

@@ -14,7 +14,7 @@ class Regression:
     def __init__(self, terms: FloatArray, uses: np.ndarray) -> None:
         self.terms, self._uses = np.ascontiguousarray(terms.T), uses
         gram = self.terms @ self.terms.T
-        self.inverse = np.linalg.inv(gram + _RIDGE * len(terms) * np.eye(len(gram)))
+        self.inverse: FloatArray = np.linalg.inv(gram + _RIDGE * len(terms) * np.eye(len(gram)))
 
     def _own(self, columns: IntArray) -> np.ndarray:
         return np.asarray(self._uses[:, columns].any(axis=1))
@@ -27,7 +27,8 @@ class Regression:
     def residuals(self, targets: FloatArray, without: IntArray) -> FloatArray:
         """Regress ``targets`` on the terms that use none of the columns ``without``."""
         own = self._own(without)
-        products: FloatArray = np.where(own[:, None], 0.0, self.terms @ targets)
+        products = self.terms @ targets
+        products[own] = 0
         return targets - (self._without(own, self.inverse @ products).T @ self.terms).T
 
     def drop(self, columns: IntArray) -> None:
