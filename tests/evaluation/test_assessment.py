@@ -71,6 +71,13 @@ def test_the_conclusion_says_how_much_of_a_rare_class_the_likeliest_tenth_holds(
     assert line.endswith("holds 50% of them.")
 
 
+def test_directions_that_are_kept_but_idle_do_not_hide_a_signal(leukaemia):
+    X, y = leukaemia[:2]
+    assessment = Assessment(DR().fit(X, y), X, y)
+    assert assessment.conclusion.headline.startswith("37 directions predict")
+    assert np.mean(assessment.predictions["predicted"] != y) < 0.1
+
+
 def test_training_rows_with_another_response_are_not_refitted_to_it(rng):
     X, y = rng.normal(size=(60, 200)), np.arange(60) % 2
     model = SDRClassifier(1).fit(X, y)

@@ -137,8 +137,17 @@ class Assessment:
     @cached_property
     def results(self) -> list[Result]:
         """The model in each of ``orders``, then all the columns, then chance."""
-        own, size = map(self.card.at_own_dimension, self._fits), self.reducer.n_components_
-        return [replace(result, n_components=size) for result in own] + self.card.baselines()
+        card, size, results = self.card, self.reducer.n_components_, []
+        for fits in self._fits:
+            result = card.at_own_dimension(fits)
+            if self._keeps_all and size > card.largest:  # the plain model may ignore the last ones
+                result = card.at_best_dimension(fits, result)
+            results.append(replace(result, n_components=size))
+        return results + card.baselines()
+
+    @property
+    def _keeps_all(self) -> bool:
+        return self.reducer.n_components is None and not hasattr(self.reducer, "predict")
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -184,5 +193,12 @@ class Assessment:
             own, *_, unreduced, chance = self.results
         except ValueError as error:
             return Conclusion.unchecked(error, preparation)
-        results = own, unreduced, chance
-        return Conclusion.of(self.card, *results, self.target, self.columns, preparation)
+        conclusion = Conclusion.of(
+            self.card, own, unreduced, chance, self.target, self.columns, preparation
+        )
+        if self._keeps_all and own.n_components > self.card.largest:
+            conclusion.lines.append(
+                "No number of directions was asked for, so all are kept, and the plain model uses "
+                "as many of the first as help. Ask for 'auto' to keep only those."
+            )
+        return conclusion

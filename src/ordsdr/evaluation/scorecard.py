@@ -123,9 +123,9 @@ class Scorecard:
             for size in sizes
         ]
 
-    def at_best_dimension(self, fits: Fits) -> Result:
-        """Predict each fold at the dimension that does best on the other folds."""
-        curve = self.by_dimension(fits)
+    def at_best_dimension(self, fits: Fits, *others: Result) -> Result:
+        """Predict each fold at the dimension, or by one of ``others``, that is best on the rest."""
+        curve = [*self.by_dimension(fits), *others]
         losses = np.array([self._losses(point.predictions) for point in curve])
         chosen = self._others.totals(losses).argmin(axis=0)
         predictions = self._others.combine([point.predictions for point in curve], chosen)

@@ -130,7 +130,7 @@ def _strips(points: _Points, X: FloatArray, codes: IntArray, names: list[str]) -
     ax.errorbar(medians, places, 0.38, ls="", color="#222222", lw=1.5)
     places = places[:: -(-len(places) // _MOST_NAMED)]
     labels = [names[h] for h in medians.index[places]]
-    ax.set_yticks(places, labels, fontsize=7 if len(places) > 16 else None)
+    ax.set_yticks(places, labels, fontsize=8 if len(places) > _MOST_IN_LEGEND else None)
     ax.set_ylim(-0.7, len(medians) - 0.3)
 
 
