@@ -20,9 +20,11 @@ from ordsdr.evaluation import models
 from ordsdr.evaluation.columns import column_table, high_in
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
-from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut, Refit
+from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut
 from ordsdr.evaluation.out_of_fold import out_of_fold_scores
-from ordsdr.evaluation.scorecard import Fits, Result, Scorecard
+from ordsdr.evaluation.plain_model import Fits, PlainModel
+from ordsdr.evaluation.refitting import Refit, refit
+from ordsdr.evaluation.scorecard import Result, Scorecard
 
 _LISTED_COLUMNS = 30
 
@@ -127,7 +129,7 @@ class Assessment:
 
         count = max(self.card.largest, self._width)
         with held_warnings():
-            return self._data.refit(self.model, list(self.orders.values()), count, tell)
+            return refit(self._data, self.model, list(self.orders.values()), count, tell)
 
     @property
     def _fits(self) -> list[Fits]:
@@ -137,13 +139,15 @@ class Assessment:
     @cached_property
     def results(self) -> list[Result]:
         """The model in each of ``orders``, then all the columns, then chance."""
-        card, size, results = self.card, self.reducer.n_components_, []
+        plain, size, results = PlainModel(self.card), self.reducer.n_components_, []
         for fits in self._fits:
-            result = card.at_own_dimension(fits)
-            if self._keeps_all and size > card.largest:  # the plain model may ignore the last ones
-                result = card.at_best_dimension(fits, result)
+            result = plain.at_own_dimension(fits)
+            if (
+                self._keeps_all and size > self.card.largest
+            ):  # the plain model may ignore the last ones
+                result = plain.at_best_dimension(fits, result)
             results.append(replace(result, n_components=size))
-        return results + card.baselines()
+        return results + plain.baselines()
 
     @property
     def _keeps_all(self) -> bool:
@@ -152,7 +156,8 @@ class Assessment:
     @cached_property
     def comparison(self) -> Comparison:
         """Those results as ``compare`` gives them."""
-        return Comparison(self.card, self.results, self._fits, [*self.card.describe()])
+        plain = PlainModel(self.card)
+        return Comparison(plain, self.results, self._fits, [*plain.describe()])
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -167,9 +172,8 @@ class Assessment:
     @cached_property
     def n_telling(self) -> int:
         """Two if a kept second direction clearly adds to the first on held-out rows; else one."""
-        gains = [
-            self.card.gain(point.predictions) for point in self.card.by_dimension(self._fits[0], 2)
-        ]
+        curve = PlainModel(self.card).by_dimension(self._fits[0], 2)
+        gains = [self.card.gain(point.predictions) for point in curve]
         return 1 + (self.reducer.n_components_ > 1 and gains[-1] - gains[0] > SIGNAL_MARGIN)
 
     @cached_property

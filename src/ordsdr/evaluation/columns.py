@@ -81,13 +81,9 @@ def high_in(model: Any, X: Any, sample: Sample, target: str) -> pd.Categorical:
         prepared = last_inputs(model, X)
         if (own := getattr(last_step(model), "prepare_", None)) is not None:
             prepared = own.transform(prepared)
-    if not sparse.issparse(prepared):  # the partial methods take columns of text
-        prepared = np.asarray(prepared)
-        prepared = (
-            prepared
-            if prepared.dtype != object
-            else pd.DataFrame(prepared).apply(pd.to_numeric, errors="coerce").to_numpy(float)
-        )
+    if not sparse.issparse(prepared) and (prepared := np.asarray(prepared)).dtype == object:
+        # The partial methods take columns of text, which get no weight.
+        prepared = pd.DataFrame(prepared).apply(pd.to_numeric, errors="coerce").to_numpy(float)
     codes, names, weights = sample.y, sample.labels, weights_of(sample)
     if names is None:  # the sign of the covariance with y
         gaps = sample.y - np.average(sample.y, weights=weights)

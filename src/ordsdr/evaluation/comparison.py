@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.held_out import HeldOut
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.models import last_step, orders_for, preparer_of, response_of, weighting_of
-from ordsdr.evaluation.scorecard import Fits, Result, Scorecard
+from ordsdr.evaluation.plain_model import Fits, PlainModel
+from ordsdr.evaluation.refitting import refit
+from ordsdr.evaluation.scorecard import Result, Scorecard
 
 
 @dataclass(repr=False, eq=False)
@@ -47,7 +49,7 @@ class Comparison:
     ('error', [1, 2])
     """
 
-    _card: Scorecard
+    _plain: PlainModel
     _results: list[Result]
     _fits: list[Fits]
     messages: list[str | Explained]
@@ -55,17 +57,19 @@ class Comparison:
 
     @property
     def metric(self) -> str:
-        return self._card.metric
+        return self._plain.card.metric
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        table = self._card.table(self._results)
+        table = self._plain.card.table(self._results)
         is_loss = self.metric in METRICS and METRICS[self.metric].is_loss
         return table.sort_values(self.metric, ascending=is_loss, kind="stable", ignore_index=True)
 
     @cached_property
     def by_dimension(self) -> pd.DataFrame:
-        return self._card.table([p for fits in self._fits for p in self._card.by_dimension(fits)])
+        return self._plain.card.table(
+            [p for fits in self._fits for p in self._plain.by_dimension(fits)]
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -73,7 +77,7 @@ class Comparison:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        tables = {(r.method, r.order): self._card.predictions(r) for r in self._results}
+        tables = {(r.method, r.order): self._plain.card.predictions(r) for r in self._results}
         joined = pd.concat(tables, names=["method", "order"])
         return joined.reset_index(["method", "order"]).reset_index(drop=True)
 
@@ -163,25 +167,28 @@ def compare(
         groups=groups,
         preparer=next(filter(None, map(preparer_of, named.values())), None),
     )
-    card, n_folds = Scorecard(data, rule, scoring), len(data.splits)
+    card, n_folds = Scorecard(data, scoring), len(data.splits)
+    plain = PlainModel(card, rule)
 
-    def tell(done: int) -> None:
+    def tell(before: int, done: int) -> None:
         if progress is not None:
-            progress(place * n_folds + done, len(named) * n_folds)
+            progress(before + done, len(named) * n_folds)
 
     results: list[Result] = []
     every: list[Fits] = []
-    notes: list[str | Explained] = [*card.describe()]
+    notes: list[str | Explained] = [*plain.describe()]
     warned: dict[tuple[Part, ...], list[str]] = {}
     refusals = []
-    for place, (name, model) in enumerate(named.items()):  # noqa: B007
+    for place, (name, model) in enumerate(named.items()):
         wanted = orders_for(model, orders)
         if "t" in wanted and card.n_classes != 2 and len(wanted) > 1:
             del wanted["t"]
             notes.append("The order t was skipped: it needs two classes.")
         try:
             with held_warnings() as caught:
-                refits = data.refit(model, list(wanted.values()), card.largest, tell)
+                refits = refit(
+                    data, model, list(wanted.values()), card.largest, partial(tell, place * n_folds)
+                )
         except (ValueError, MemoryError) as error:
             refusals.append(error)
             notes.append(Explained(f"{name} was skipped: ", *_parts(error)))
@@ -196,12 +203,12 @@ def compare(
                 "fold is predicted at the dimension that is best on the other folds."
             )
         fits = [Fits(name, order, refits, at) for at, order in enumerate(wanted)]
-        results += map(card.at_best_dimension if pick else card.at_own_dimension, fits)
+        results += map(plain.at_best_dimension if pick else plain.at_own_dimension, fits)
         every += fits
     if not results:
         raise refusals[0]
     notes += [Explained(f"{', '.join(names)}: ", *parts) for parts, names in warned.items()]
-    return Comparison(card, results + card.baselines(), every, list(dict.fromkeys(notes)))
+    return Comparison(plain, results + plain.baselines(), every, list(dict.fromkeys(notes)))
 
 
 def _parts(message: BaseException) -> tuple[Part, ...]:

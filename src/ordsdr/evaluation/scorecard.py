@@ -1,6 +1,6 @@
-"""Turn the folds' fits into held-out predictions, and those into figures with standard errors."""
+"""Turn held-out predictions into figures with standard errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,35 +10,20 @@ from scipy.special import ndtri
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.core.data.sample import weights_of
 from ordsdr.core.data.survival import Survival
-from ordsdr.core.rules.gaussian import dimension_grid
 from ordsdr.core.selection.concordance import concordance
 from ordsdr.core.selection.losses import SIGNAL_MARGIN
 from ordsdr.errors import InputError, Setting
 from ordsdr.evaluation.calibration import OtherFolds
-from ordsdr.evaluation.held_out import HeldOut, Refit
+from ordsdr.evaluation.held_out import HeldOut
 from ordsdr.evaluation.metrics import METRICS, Predictions, apply_scorer, row_losses
-from ordsdr.evaluation.reference import predict_from_columns, predict_from_scores
 
 UNREDUCED, CHANCE = "all columns", "no columns"
 # Once one class has this share of the rows, the error rate hardly tells models from chance.
 _DOMINANT_SHARE = 0.75
-# With more columns or scores than this, a rule stays linear unless QDA is asked for.
-_MOST_CURVED_COLUMNS = 256
-# The log-likelihood of a class that a fold's training rows lack.
-_UNSEEN = -1e18
+# Bootstrap draws for the standard error of the concordance.
 _N_DRAWS = 30
-
-
-@dataclass(frozen=True)
-class Fits:
-    """One method's fits without each fold, and the ``place`` of one order among their scores."""
-
-    method: str
-    order: str
-    refits: list[Refit]
-    place: int
 
 
 @dataclass(frozen=True)
@@ -52,10 +37,10 @@ class Result:
 
 
 class Scorecard:
-    """Predicts and measures the held-out rows of ``data``, laid end to end."""
+    """Measures predictions of the held-out rows of ``data``, laid end to end."""
 
-    def __init__(self, data: HeldOut, rule: str = "auto", scoring: Any = None) -> None:
-        self.data, self.rule = data, rule
+    def __init__(self, data: HeldOut, scoring: Any = None) -> None:
+        self.data = data
         sample, splits = data.sample, data.splits
         places = np.concatenate([split.held_out for split in splits])
         self.truth = replace(
@@ -71,20 +56,20 @@ class Scorecard:
         self.largest = int(np.clip(self.n_classes + 6, 8, 32))
         # Made from all the rows: one from a fold's training rows leans away from its held-out ones.
         if self.n_classes:
-            self._prior = np.bincount(sample.y, weights_of(sample)) / sample.size
-            shares = np.tile(self._prior, (len(places), 1))
+            self.prior = np.bincount(sample.y, weights_of(sample)) / sample.size
+            shares = np.tile(self.prior, (len(places), 1))
             self.chance = Predictions(shares.argmax(axis=1), shares)
         else:
-            self._prior = np.average(self.truth.y, weights=self.truth.weights)
-            self.chance = Predictions(np.full(len(places), self._prior))
-        self._others = OtherFolds(self.truth, self.fold, self._prior)
+            self.prior = np.average(self.truth.y, weights=self.truth.weights)
+            self.chance = Predictions(np.full(len(places), self.prior))
+        self.others = OtherFolds(self.truth, self.fold, self.prior)
         self.metric, self._scorer = self._check_scoring(scoring)
 
     def _check_scoring(self, scoring: Any) -> tuple[str, Any]:
         """Return the name of the measure that ranks results, and its scorer unless it is ours."""
         ours = [name for name, metric in METRICS.items() if metric.kind == self.kind]
         if scoring is None:
-            dominated = self.n_classes and self._prior.max() >= _DOMINANT_SHARE
+            dominated = self.n_classes and self.prior.max() >= _DOMINANT_SHARE
             return "log_loss" if dominated else ours[0], None
         if scoring in ours:
             return scoring, None
@@ -96,88 +81,6 @@ class Scorecard:
             f" is not known for {self.kind}. Use {', '.join(ours)}{others}.",
         )
 
-    def baselines(self) -> list[Result]:
-        """Return the results of no reduction, and of ignoring the columns."""
-        parts = map(self.data.columns, self.data.splits)
-        unreduced = self._by_rule([self._apply(predict_from_columns, *part) for part in parts])
-        n_columns = np.shape(self.data.X)[1]
-        return [Result(UNREDUCED, "", n_columns, unreduced), Result(CHANCE, "", 0, self.chance)]
-
-    def at_own_dimension(self, fits: Fits) -> Result:
-        """Judge a predictor by its own predictions, and a reduction by the scores that it keeps."""
-        kept = [refit.n_components for refit in fits.refits]
-        if own := [refit.predictions for refit in fits.refits if refit.predictions is not None]:
-            predictions = self._completed(Predictions.joined(own))
-        else:
-            predictions = self._reduced(fits, kept)
-        return Result(fits.method, fits.order, sorted(kept)[len(kept) // 2], predictions)
-
-    def by_dimension(self, fits: Fits, most: int | None = None) -> list[Result]:
-        """Judge each number of leading scores; there are none for a model that only predicts."""
-        if not fits.refits[0].scores:
-            return []
-        available = max(refit.scores[fits.place][1].shape[1] for refit in fits.refits)
-        sizes = dimension_grid(min(available, most or self.largest), self.n_classes) or [0]
-        return [
-            Result(fits.method, fits.order, size, self._reduced(fits, [size] * len(fits.refits)))
-            for size in sizes
-        ]
-
-    def at_best_dimension(self, fits: Fits, *others: Result) -> Result:
-        """Predict each fold at the dimension, or by one of ``others``, that is best on the rest."""
-        curve = [*self.by_dimension(fits), *others]
-        losses = np.array([self._losses(point.predictions) for point in curve])
-        chosen = self._others.totals(losses).argmin(axis=0)
-        predictions = self._others.combine([point.predictions for point in curve], chosen)
-        return replace(curve[np.argmin(losses @ weights_of(self.truth))], predictions=predictions)
-
-    def _reduced(self, fits: Fits, sizes: Sequence[int]) -> Predictions:
-        """Predict each fold from its leading ``sizes[k]`` scores."""
-        outputs = []
-        for refit, size in zip(fits.refits, sizes, strict=True):
-            train, new = refit.scores[fits.place]
-            known, new = train.X[:, :size], new[:, :size]
-            if not new.shape[1]:  # a fit that found no direction predicts from a constant
-                known, new = np.zeros((len(known), 1)), np.zeros((len(new), 1))
-            outputs.append(self._apply(predict_from_scores, replace(train, X=known), new))
-        return self._by_rule(outputs)
-
-    def _apply(self, predict: Callable[..., FloatArray], train: Sample, new: Any) -> FloatArray:
-        """Run a reference rule on one fold; log-likelihoods are given for every class."""
-        output = predict(
-            train, new, self.rule, self.is_curved and new.shape[1] <= _MOST_CURVED_COLUMNS
-        )
-        if train.labels is None:
-            return output
-        present = pd.Index(self.data.sample.labels).get_indexer(train.labels)
-        shares = np.bincount(train.y, weights_of(train)) / train.size
-        widened = np.full((*output.shape[:2], self.n_classes), _UNSEEN)
-        widened[:, :, present] = output + np.log(shares / self._prior[present])
-        return widened
-
-    @property
-    def is_curved(self) -> bool:
-        """Whether rules may bend. On wide data, training scores fit y too closely to show how."""
-        n_rows = min(len(split.train) for split in self.data.splits)
-        return self.kind != "survival" and n_rows > 2 * np.shape(self.data.X)[1]
-
-    def _by_rule(self, outputs: list[FloatArray]) -> Predictions:
-        if self.kind != "classes":
-            values = np.concatenate(outputs)
-            return Predictions(values) if self.kind == "survival" else self._others.shrunk(values)
-        log_likelihoods = np.concatenate(outputs, axis=1)
-        predictions = self._others.calibrated(log_likelihoods)
-        if self.rule == "auto":
-            return predictions
-        return replace(predictions, values=(log_likelihoods[0] + np.log(self._prior)).argmax(1))
-
-    def _completed(self, own: Predictions) -> Predictions:
-        """Give a classifier that has no probabilities those that its predictions bear out."""
-        if not self.n_classes or own.probabilities is not None:
-            return own
-        votes = 5.0 * (own.values[:, None] == np.arange(self.n_classes))
-        return replace(self._others.calibrated(votes[None]), values=own.values)
-
     def beats_chance(self, predictions: Predictions) -> bool:
         """Say whether the held-out log-likelihood is clearly above that of ignoring the columns.
 
@@ -188,33 +91,29 @@ class Scorecard:
         if (own := predictions.probabilities) is None:
             return False
         ratios = np.log(own + 1e-3) - np.log(own.mean(axis=0) + 1e-3)
-        return self.gain(self._others.calibrated(ratios[None])) > SIGNAL_MARGIN
+        return self.gain(self.others.calibrated(ratios[None])) > SIGNAL_MARGIN
 
     def gain(self, predictions: Predictions) -> float:
         """Return the log-likelihood ratio over chance; for numbers, that of normal errors."""
         weights = weights_of(self.truth)
-        chance, loss = (
-            row_losses(self.truth, self.chance) @ weights,
-            self._losses(predictions) @ weights,
-        )
-        if self.n_classes:
-            return float(chance - loss)
-        return (
-            float(weights.sum() / 2 * np.log(chance / max(loss, 1e-30 * chance))) if chance else 0
-        )
+        chance = float(row_losses(self.truth, self.chance) @ weights)
+        loss = float(self.losses(predictions) @ weights)
+        if self.n_classes or not chance:
+            return chance - loss
+        return float(weights.sum() / 2 * np.log(chance / max(loss, 1e-30 * chance)))
 
     def lead(self, one: Result, other: Result) -> int:
         """Return 1 or -1 if one result's loss is two standard errors lower or higher, or else 0."""
-        gaps = self._losses(other.predictions) - self._losses(one.predictions)
+        gaps = self.losses(other.predictions) - self.losses(one.predictions)
         mean = np.average(gaps, weights=self.truth.weights)
         return int(np.sign(mean)) if abs(mean) > 2 * self._std_error(gaps - mean) else 0
 
-    def _losses(self, predictions: Predictions) -> FloatArray:
+    def losses(self, predictions: Predictions) -> FloatArray:
         """Return each row's proper score. Risks have no scale, so their ranks predict residuals."""
         if self.kind == "survival":
             ranks = pd.Series(predictions.values).groupby(self.fold).rank().to_numpy()
             normal = ndtri(ranks / (np.bincount(self.fold)[self.fold] + 1))
-            predictions = self._others.shrunk(self._prior + normal * self.truth.y.std())
+            predictions = self.others.shrunk(self.prior + normal * self.truth.y.std())
         return row_losses(self.truth, predictions)
 
     def table(self, results: list[Result]) -> pd.DataFrame:
@@ -246,7 +145,7 @@ class Scorecard:
         return values.mean(), values.sem() * np.sqrt(self.repeats)
 
     def _concordance(
-        self, survival: Survival, risk: FloatArray, folds: list[IntArray]
+        self, survival: Survival, risk: FloatArray, folds: Sequence[IntArray]
     ) -> tuple[float, float]:
         """Average over the folds, whose risks differ in scale; bootstrap the rows or groups."""
         units = self.truth.X if self.data.groups is None else self.data.groups[self.truth.X]
@@ -295,22 +194,3 @@ class Scorecard:
         table["weight"] *= data.weights[table["row"]]
         table["weight"] *= data.weights[table["row"].unique()].sum() / table["weight"].sum()
         return table.drop(columns="weight") if np.allclose(table["weight"], 1, atol=0) else table
-
-    def describe(self) -> list[str]:
-        """Say how the rows were held out and predicted."""
-        data, curved = self.data, self.is_curved
-        together = "" if data.groups is None else ", with each group in one fold"
-        first = " The first response is predicted." if np.shape(data.y)[1:] > (1,) else ""
-        n_scored = np.isin(data.source, self.truth.X).sum()
-        rule = {
-            "classes": "LDA" + ", moved towards QDA where that helps" * curved,
-            "numbers": "ridge regression" + ", or a spline where that helps" * curved,
-            "survival": "ridge regression on the residuals of a Cox model with no columns",
-        }[self.kind]
-        if self.n_classes and self.rule != "auto":
-            rule = self.rule.upper()
-        return [
-            f"{len(data.splits)} folds{together}; every step was fitted again without each, and "
-            f"{n_scored:,} held-out rows were scored.{first}",
-            f"The plain model, for all the columns and for a method that only reduces, is {rule}.",
-        ]

@@ -99,7 +99,7 @@ class _Points:
             shape: dict[str, Any] = {"marker": MARKERS[code]}
             if code % 2:  # open and filled shapes alternate, as small shapes alone look alike
                 shape |= {"lw": 0.9}
-            dots = self.ax.scatter(x[own], y[own], **look | colours | shape)
+            dots: Any = self.ax.scatter(x[own], y[own], **look | colours | shape)
             if code % 2:
                 dots.set_edgecolor(dots.to_rgba(colours["c"]) if colours else look["color"])
                 dots.set(array=None, facecolor="none")
