@@ -1,12 +1,15 @@
 """Local linear regression with Gaussian weights (Cleveland, 1979; Fan and Gijbels, 1996)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from ordsdr.core.compute.spans import spans
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.compute.threads import map_ranges
+from ordsdr.core.data.arrays import FloatArray, IntArray
 
 BORROWED = 0.25
 """Each local fit is given this many rows of the global one, in case it has few of its own."""
@@ -33,19 +36,79 @@ class Neighbourhoods:
             np.column_stack([anchors, np.ones(len(anchors)), -np.vecdot(anchors, anchors) / 2]),
         )
 
-    def __iter__(self) -> Iterator[tuple[slice, FloatArray]]:
-        """Yield runs of rows with their weights, of shape (anchors, rows)."""
-        for rows in spans(0, len(self.rows), 256, 2**16):
-            logs = self.anchors @ self.rows[rows].T
-            yield rows, np.exp(np.maximum(logs, -100, out=logs), out=logs)  # underflow is slow
+    def _total(
+        self, term: Callable[[slice, FloatArray, FloatArray], None], *shape: int
+    ) -> FloatArray:
+        """Share runs of rows among threads, and add up what ``term`` adds to each thread's array.
+
+        ``term`` takes the run, its weights of shape (anchors, rows), and an array of ``shape``.
+        """
+
+        def work(start: int, stop: int) -> FloatArray:
+            total = np.zeros(shape)
+            for rows in spans(start, stop, 256, 2**16):
+                logs = self.anchors @ self.rows[rows].T
+                np.maximum(logs, -100, out=logs)  # underflow is slow
+                term(rows, np.exp(logs, out=logs), total)
+            return total
+
+        return np.sum(map_ranges(work, len(self.rows), len(self.anchors)), axis=0)
+
+    def sums(self, left: FloatArray, right: FloatArray) -> FloatArray:
+        """Return ``left.T @ right`` under each anchor's weights.
+
+        Columns of ``right`` cost nothing where they are 0, as indicators of sorted classes are.
+        """
+
+        def term(rows: slice, weights: FloatArray, total: FloatArray) -> None:
+            used = right[rows].any(axis=0)
+            columns = slice(None) if used.all() else used
+            products = np.einsum("ij,ik->ijk", right[rows][:, columns], left[rows])
+            sums = weights @ products.reshape(len(products), -1)
+            total[:, columns] += sums.reshape(len(sums), -1, left.shape[1])
+
+        return self._total(term, len(self.anchors), right.shape[1], left.shape[1]).mT
+
+    def row_sums(self, values: FloatArray) -> FloatArray:
+        """Return each row's weighted sums of ``values``, which has a column for each anchor."""
+
+        def term(rows: slice, weights: FloatArray, total: FloatArray) -> None:
+            total[:, rows] = values @ weights
+
+        return self._total(term, len(values), len(self.rows))
+
+
+@dataclass(frozen=True)
+class BinnedNeighbourhoods:
+    """The same, for many rows in few dimensions: rows in a cell one bandwidth wide weigh alike.
+
+    Each row still enters the fits where it truly lies, so this only makes the kernel a staircase.
+    """
+
+    cells: Neighbourhoods
+    places: IntArray
+    weights: FloatArray
+
+    @classmethod
+    def of(cls, points: FloatArray, anchors: FloatArray, weights: FloatArray) -> Self:
+        """Find the occupied cells, by a hash of their whole-number coordinates."""
+        centres = np.rint(points)
+        keys = centres.astype(np.int64) @ np.random.default_rng(0).integers(
+            2**62, size=len(anchors.T)
+        )
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(Neighbourhoods.of(centres[first], anchors, np.ones(len(first))), places, weights)
 
     def sums(self, left: FloatArray, right: FloatArray) -> FloatArray:
         """Return ``left.T @ right`` under each anchor's weights."""
-        sums = np.zeros((len(self.anchors), left.shape[1] * right.shape[1]))
-        for rows, weights in self:
-            products = np.einsum("ij,ik->ijk", left[rows], right[rows])
-            sums += weights @ products.reshape(len(products), -1)
-        return sums.reshape(len(sums), left.shape[1], right.shape[1])
+        layout = self.places, np.arange(len(left) + 1)
+        by_cell = np.hstack([sparse.csc_array((self.weights * r, *layout)) @ left for r in right.T])
+        sums = self.cells.sums(by_cell, np.ones((len(by_cell), 1)))
+        return sums.reshape(len(sums), right.shape[1], -1).mT
+
+    def row_sums(self, values: FloatArray) -> FloatArray:
+        """Return each row's weighted sums of ``values``, which has a column for each anchor."""
+        return self.cells.row_sums(values)[:, self.places] * self.weights
 
 
 def local_linear(

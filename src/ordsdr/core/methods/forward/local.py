@@ -5,6 +5,7 @@ in the rows.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,25 @@ from scipy.optimize import brentq
 
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import MOST_COPIES, Sample, weights_of
 from ordsdr.core.linalg.eigen import inverse_root
-from ordsdr.core.linalg.local_linear import BORROWED, Neighbourhoods, reference_bandwidth
+from ordsdr.core.linalg.local_linear import (
+    BORROWED,
+    BinnedNeighbourhoods,
+    Neighbourhoods,
+    reference_bandwidth,
+)
 from ordsdr.core.methods.row_access import representatives
 
 N_ANCHORS = 256
 
+MANY_ROWS = 20_000
+"""Beyond this many rows, a round is costly enough for shortcuts that are within sampling error."""
+
 _ROWS_A_SLOPE = 5
+# About the width, in standard deviations, of the cube that the rows fill.
+_RANGE = 5
 
 
 def local_weights(sample: Sample) -> FloatArray:
@@ -52,7 +63,7 @@ class LocalFits:
         The weight of each fit; they sum to 1.
     """
 
-    near: Neighbourhoods
+    near: Neighbourhoods | BinnedNeighbourhoods
     masses: FloatArray
     means: FloatArray
     kept: FloatArray
@@ -68,32 +79,70 @@ class LocalFits:
         return scaled.transpose(0, 2, 1).reshape(-1, scaled.shape[1])
 
 
+@dataclass(frozen=True)
 class Smoother:
     """The whitened rows, ready for local fits.
 
-    A continuous response is standardised, and classes become indicators. Under shrinkage the rows
-    have covariance ``I - ridge``, and ``ridge`` is added to every local covariance.
+    Attributes
+    ----------
+    design : ndarray of shape (n, 1 + k)
+        A column of ones, and the rows.
+    y : ndarray of shape (n, q)
+        The response, of total variance 1. Classes become indicators, and are sorted.
+    weights : ndarray of shape (n,)
+        On the scale of counts.
+    whitener, ridge : ndarray of shape (k, k)
+        Under shrinkage the rows have covariance ``I - ridge``, and ``ridge`` is added to every
+        local covariance.
     """
 
-    def __init__(self, shrunk: ShrunkMoments, needed_by: str) -> None:
+    design: FloatArray
+    y: FloatArray
+    weights: FloatArray
+    whitener: FloatArray
+    ridge: FloatArray
+
+    @classmethod
+    def of(cls, shrunk: ShrunkMoments, needed_by: str) -> "Smoother":
+        """Whiten the rows and scale the response."""
         coordinates, sample, codes = shrunk.rows(needed_by)
-        k, a = coordinates.shape[1], shrunk.shrinkage
-        self.weights = local_weights(sample)
-        self.size = float(self.weights.sum())
-        self.whitener, self.ridge = shrunk.whitener, np.zeros((k, k))
+        (n, k), a, weights = coordinates.shape, shrunk.shrinkage, local_weights(sample)
+        whitener, ridge = shrunk.whitener, np.zeros((k, k))
         if a:
             penalty = a / max(1 - a, 1e-3) * shrunk.working.target
-            self.whitener = inverse_root(shrunk.working.moments.total + penalty * np.eye(k))
-            self.ridge = penalty * self.whitener @ self.whitener.T
-        self.z = coordinates @ self.whitener.T
+            whitener = inverse_root(shrunk.working.moments.total + penalty * np.eye(k))
+            ridge = penalty * whitener @ whitener.T
+        if sample.labels is None:
+            y = sample.y[:, None] - np.average(sample.y, weights=weights)
+            y /= np.abs(y).max()
+        else:
+            order, H = codes.argsort(kind="stable"), len(shrunk.slicing)
+            coordinates, weights = coordinates[order], weights[order]
+            y = 1.0 * (codes[order, None] == np.arange(int(H == 2), H))
+        shares, design = weights / weights.sum(), np.ones((n, 1 + k))
+        y /= np.sqrt(shares @ np.vecdot(y, y) - np.square(shares @ y).sum())
+        np.matmul(coordinates, whitener.T, out=design[:, 1:])
+        return cls(design, y, weights, whitener, ridge)
+
+    @property
+    def z(self) -> FloatArray:
+        """The whitened rows."""
+        return self.design[:, 1:]
+
+    @cached_property
+    def size(self) -> float:
+        """The number of rows, or their total weight."""
+        return float(self.weights.sum())
+
+    @cached_property
+    def linear(self) -> FloatArray:
+        """The covariance of the rows with the response."""
         shares = self.weights / self.size
-        H = len(shrunk.slicing)
-        y = sample.y[:, None] if sample.labels is None else np.eye(H)[codes, int(H == 2) :]
-        y = y - shares @ y
-        y /= np.abs(y).max()
-        self.y = y / np.sqrt(shares @ np.vecdot(y, y))
-        self.linear = self.z.T @ (self.y * shares[:, None])
-        self.anchors, self.anchor_weights = representatives(self.z, self.weights, N_ANCHORS)
+        return self.z.T @ ((self.y - shares @ self.y) * shares[:, None])
+
+    @cached_property
+    def _anchors(self) -> tuple[IntArray, FloatArray]:
+        return representatives(self.z, self.weights, N_ANCHORS)
 
     def bandwidth(self, dimension: int, multiple: float, n_slopes: int) -> float:
         """Return a multiple of the normal reference rule, widened to leave rows for the slopes."""
@@ -110,19 +159,21 @@ class Smoother:
     def fit(self, distances: FloatArray, bandwidth: float, along: FloatArray) -> LocalFits:
         """Fit slopes ``along`` some orthonormal columns, near in the span of ``distances``."""
         points = self.z @ distances
-        spread = np.sqrt(np.average(points**2, weights=self.weights, axis=0).mean())
+        spread = np.sqrt((self.weights @ points**2).mean() / self.size)
         points /= spread * bandwidth
-        near = Neighbourhoods.of(points, points[self.anchors], self.weights)
-        k, r = along.shape
+        anchors, anchor_weights = self._anchors
+        (k, r), d = along.shape, points.shape[1]
+        n_cells = (_RANGE / bandwidth + 1) ** min(d, 20)
+        binned = self.size > max(MANY_ROWS, n_cells * (1 + r + self.y.shape[1]) / 2)
+        kind = BinnedNeighbourhoods if binned else Neighbourhoods
+        near = kind.of(points, points[anchors], self.weights)
         require_memory(
             6 * N_ANCHORS * (k + 1) * (r + self.y.shape[1]),
             f"Local fits of {r:,} directions in {k:,} columns",
             "Ask for fewer directions.",
         )
 
-        left = np.column_stack([np.ones(len(self.z)), self.z])
-        right = np.column_stack([left[:, 0], self.z @ along, self.y])
-        sums = near.sums(left, right)
+        sums = near.sums(self.design, np.column_stack([self.design[:, 0], self.z @ along, self.y]))
         masses = sums[:, 0, 0]
         moments = sums / masses[:, None, None]
         local = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
@@ -133,7 +184,7 @@ class Smoother:
         spreads, cross = local[:, :, :r] + self.ridge @ along, local[:, :, r:]
         slopes: Any = np.linalg.solve(along.T @ spreads + 1e-10 * np.eye(r), along.T @ cross)
         gradients = along @ slopes + cross - spreads @ slopes
-        fit_weights = self.anchor_weights * masses / (masses + 2 * (r + 1))
+        fit_weights = anchor_weights * masses / (masses + 2 * (r + 1))
         return LocalFits(
             near,
             masses,

@@ -3,12 +3,14 @@
 import numpy as np
 
 from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.compute.spans import spans
+from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import Spectrum
 from ordsdr.core.methods.forward.local import LocalFits, Smoother
-from ordsdr.core.methods.forward.opg import gradient_axes
-from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
+from ordsdr.core.methods.forward.opg import narrow_by_rounds
+from ordsdr.core.methods.spectra import axes_within, orthonormal
 
 _MOST_ROUNDS = 25
 
@@ -18,25 +20,24 @@ def solve_mave(shrunk: ShrunkMoments, dimension: int, rough: bool = False) -> Sp
 
     A ``rough`` fit stops early, and is enough to compare dimensions.
     """
-    smoother = Smoother(shrunk, "MAVE")
-    basis = gradient_axes(smoother).head(dimension).vectors.T
-    k, d = basis.shape
+    k = shrunk.moments.n_features
+    d = min(dimension, k)
     require_memory(
         3 * (k * d) ** 2,
         f"MAVE with {d:,} directions of {k:,} columns",
         "Ask for fewer directions.",
     )
+    smoother = Smoother.of(shrunk, "MAVE")
     bandwidth = smoother.bandwidth(d, 1.0, k if shrunk.shrinkage else d + 1)
-    for _ in range(_MOST_ROUNDS // 4 if rough else _MOST_ROUNDS):
+
+    def step(basis: FloatArray) -> Spectrum:
         fits = smoother.fit(basis, bandwidth, basis)
-        inside = basis @ fits.slopes
-        if d == k:
-            break
-        previous, basis = basis, _best_span(smoother, fits, basis)
-        if span_gap(previous, basis) < (0.01 if rough else 1e-4):
-            break
-    kernel = np.tensordot(inside * fits.fit_weights[:, None, None], inside, axes=([0, 2], [0, 2]))
-    return axes_within(basis, kernel).mapped(smoother.whitener)
+        inside = (basis @ fits.slopes) * np.sqrt(fits.fit_weights)[:, None, None]
+        kernel = np.tensordot(inside, inside, axes=([0, 2], [0, 2]))
+        return axes_within(basis if d == k else _best_span(smoother, fits, basis), kernel)
+
+    rounds, tolerance = (_MOST_ROUNDS // 4, 0.01) if rough else (_MOST_ROUNDS, 1e-4)
+    return narrow_by_rounds(smoother, d, step, rounds, tolerance)
 
 
 def _best_span(smoother: Smoother, fits: LocalFits, basis: FloatArray) -> FloatArray:
@@ -49,14 +50,20 @@ def _best_span(smoother: Smoother, fits: LocalFits, basis: FloatArray) -> FloatA
     first, second = np.triu_indices(d)
     pairs = np.vecdot(fits.slopes[:, first], fits.slopes[:, second]) * fits.fit_weights[:, None]
     local = pairs * fits.kept[:, None]
-    scaled = (local / fits.masses[:, None]).T
-    row_weights = np.hstack([scaled @ weights for _, weights in fits.near])
+    row_weights = fits.near.row_sums((local / fits.masses[:, None]).T)
 
-    normal = np.empty((d, k, d, k))
-    for a, b, own, rows, whole in zip(
-        first, second, local.T, row_weights, pairs.sum(axis=0), strict=True
+    def scatters(start: int, stop: int) -> FloatArray:
+        total = np.zeros((len(row_weights), k, k))
+        for rows in spans(start, stop, k):
+            for scatter, weights in zip(total, row_weights, strict=True):
+                scatter += (z[rows].T * weights[rows]) @ z[rows]
+        return total
+
+    normal, blocks = np.empty((d, k, d, k)), np.sum(map_ranges(scatters, *z.shape), axis=0)
+    for a, b, own, block, whole in zip(
+        first, second, local.T, blocks, pairs.sum(axis=0), strict=True
     ):
-        block = (z.T * rows) @ z - (fits.means.T * own) @ fits.means + own.sum() * smoother.ridge
+        block += own.sum() * smoother.ridge - (fits.means.T * own) @ fits.means
         normal[a, :, b] = normal[b, :, a] = block + (whole - own.sum()) * np.eye(k)
     right = np.tensordot(
         fits.slopes * fits.fit_weights[:, None, None], fits.cross, axes=([0, 2], [0, 2])

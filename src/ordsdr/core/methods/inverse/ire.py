@@ -18,6 +18,8 @@ from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
 from ordsdr.errors import Estimator, InputError, Setting
 
 _MOST_ROUNDS = 500
+# With more slices than this, and than columns, only the leading contrasts are weighed.
+_MOST_SLICES = 20
 
 
 class SingularCovarianceError(InputError):
@@ -28,7 +30,7 @@ class SingularCovarianceError(InputError):
 class Discrepancy:
     """How far the slice means lie from a span, in the metric of their own sampling covariance.
 
-    Vectors stack the H - 1 contrasts of the slices, each of length k.
+    Vectors stack m contrasts of the slices, each of length k.
 
     Attributes
     ----------
@@ -40,6 +42,9 @@ class Discrepancy:
         How far to move that covariance towards the form under which the answer is SIR's.
     tolerance : float
         The span is final once a round moves it less than this.
+    all_contrasts : bool
+        Whether m is H - 1. If not, it is k: those contrasts hold every difference between the
+        means, and the cost no longer grows with the square of H.
     """
 
     z: FloatArray
@@ -47,6 +52,7 @@ class Discrepancy:
     weights: FloatArray
     blend: float = 0.0
     tolerance: float = 1e-10
+    all_contrasts: bool = True
 
     @cached_property
     def _shares(self) -> FloatArray:
@@ -54,7 +60,10 @@ class Discrepancy:
 
     @cached_property
     def _contrasts(self) -> FloatArray:
-        return helmert(len(self._shares))
+        if self.all_contrasts:
+            return helmert(len(self._shares))
+        roots = np.sqrt(self._shares)
+        return decompose_factor(self._sums.T / roots).vectors / roots
 
     @cached_property
     def _sums(self) -> FloatArray:
@@ -64,7 +73,7 @@ class Discrepancy:
 
     @cached_property
     def zeta(self) -> FloatArray:
-        """The contrasts of the share-weighted slice means, of shape (H - 1, k)."""
+        """The contrasts of the share-weighted slice means, of shape (m, k)."""
         return self._contrasts @ self._sums
 
     def covariance(self, basis: FloatArray) -> FloatArray:
@@ -158,10 +167,12 @@ def solve_ire(
     if blend == 1 or (d == len(sir.values) and (guarded or d == 0)):
         return sir.head(d)
     z, sample, codes = whitened_rows(shrunk, "IRE")
+    few_slices = len(moments.counts) <= max(moments.n_features + 1, _MOST_SLICES)
+    tolerance = 1e-3 if rough else 1e-10
     try:
-        basis = Discrepancy(z, codes, weights_of(sample), blend, 1e-3 if rough else 1e-10).minimum(
-            d
-        )[1]
+        basis = Discrepancy(z, codes, weights_of(sample), blend, tolerance, few_slices).minimum(d)[
+            1
+        ]
     except SingularCovarianceError:
         if not guarded:
             raise
