@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from threadpoolctl import threadpool_info
 
 
@@ -35,6 +36,11 @@ def seconds(call, budget=1.0):
     return best
 
 
+def floor_time(X):
+    """Time the one product that every moment method needs."""
+    return seconds(lambda: X.T @ X if X.shape[0] > X.shape[1] else X @ X.T)
+
+
 def peak_bytes(call):
     """Return the most memory that Python and NumPy held during a call, beyond what they had."""
     tracemalloc.start()
@@ -57,3 +63,13 @@ def make_data(n, p, classes=None, seed=0):
     y = X[:, 0] + 0.5 * X[:, 1] ** 2 + 0.5 * rng.standard_normal(n)
     X += 3 + 0.5 * rng.standard_normal((n, 1))
     return X, y if classes is None else y.argsort().argsort() * classes // n
+
+
+def make_counts(n, p, each, classes):
+    """Return sparse counts with ``each`` entries a row, at rates that differ between classes."""
+    rng, width = np.random.default_rng(0), p // each
+    y = rng.integers(classes, size=n)
+    columns = (rng.integers(width, size=(n, each)) + width * np.arange(each)).ravel()
+    rates = rng.lognormal(0, 0.3, (classes, p))[y.repeat(each), columns]
+    layout = columns.astype(np.int32), np.arange(n + 1, dtype=np.int32) * each
+    return sparse.csr_array((1.0 + rng.poisson(rates), *layout), (n, p)), y

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
-from harness import describe_machine, make_data, peak_bytes, seconds, show
-from scipy import sparse
+from harness import describe_machine, floor_time, make_counts, make_data, peak_bytes, seconds, show
 
 from ordsdr import DR, SIR, OrderedPCA, subspace_distance
 
@@ -54,12 +53,7 @@ def streams():
 
 
 def sparse_counts():
-    n, p, each, rng = 100_000, 20_000, 400, np.random.default_rng(0)
-    y = rng.integers(5, size=n)
-    columns = (rng.integers(p // each, size=(n, each)) + np.arange(0, p, p // each)).ravel()
-    rates = rng.lognormal(0, 0.3, (5, p))[y.repeat(each), columns]
-    pointers = np.arange(n + 1, dtype=np.int32) * each
-    X = sparse.csr_array((1.0 + rng.poisson(rates), columns.astype(np.int32), pointers), (n, p))
+    X, y = make_counts(100_000, 20_000, 400, 5)
     rows = []
     for Method in (SIR, OrderedPCA, DR):
         start = time.perf_counter()
@@ -101,7 +95,7 @@ def write_table(path, parts, n, p):
         table.write_csv(path, float_precision=5)
     else:
         table.write_parquet(path)
-    return parts * seconds(lambda: X.T @ X if n > p else X @ X.T)
+    return parts * floor_time(X)
 
 
 def files():

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from harness import describe_machine, make_data, peak_bytes, seconds, show
+from harness import describe_machine, floor_time, make_data, peak_bytes, seconds, show
+from shapes import SHAPES
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from statsmodels.regression import dimred
@@ -25,10 +26,6 @@ METHODS = [SIR, OrderedPCA, SAVE, SIR2, DR, SSDR]
 
 def fit_time(Method, X, y, budget=1.0):
     return seconds(lambda: Method().fit(X, y), budget)
-
-
-def floor_time(X):
-    return seconds(lambda: X.T @ X if X.shape[0] > X.shape[1] else X @ X.T)
 
 
 def lda_time(X, y):
@@ -95,7 +92,7 @@ def scikit_learn():
 def floors():
     rows = []
     tall = [(1_000_000, 100, None), (1_000_000, 100, 100), (100_000, 500, None), (100_000, 500, 2)]
-    for n, p, classes in [*tall, (1000, 1000, 3), (500, 50_000, 3), (38, 7129, 2)]:
+    for n, p, classes in [*tall, (38, 7129, 2)]:
         X, y = make_data(n, p, classes)
         floor = floor_time(X)
         ratios = {Method.__name__: fit_time(Method, X, y) / floor for Method in METHODS}
@@ -163,7 +160,8 @@ def growth():
     show("Time for 2,000,000 x 50 over that for a tenth of the rows", rows)
 
 
-SECTIONS = {f.__name__: f for f in (statsmodels, scikit_learn, floors, small, interfaces, growth)}
+USUAL = statsmodels, scikit_learn, floors, small, interfaces, growth
+SECTIONS = {section.__name__: section for section in (*USUAL, *SHAPES)}
 
 if __name__ == "__main__":
     describe_machine()

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.finite import require_finite
@@ -14,6 +15,8 @@ from ordsdr.core.data.slicing import members
 _PARTS = 16
 # Multiply-adds, and entries of the covariance, that its sum of squares may cost.
 _MOST_PRODUCTS, _MOST_ENTRIES = 3e8, 1e8
+# From this many multiply-adds for each column, a product a column beats SciPy's sparse product.
+_LONG_COLUMN = 20_000
 
 
 @dataclass(frozen=True)
@@ -164,17 +167,23 @@ class SparseMoments:
         stride = int(max(products / _MOST_PRODUCTS, p * p / _MOST_ENTRIES)) + 1
         chosen = np.arange(0, p, stride)
         weighted = (X[:, chosen].T @ sparse.diags_array(self.row_shares)).tocsr()
-        ends, between = weighted.indptr, self.means.T * self.shares
+        between = self.means.T * self.shares
+
+        def product(rows: sparse.csr_array) -> FloatArray:
+            if products / p < _LONG_COLUMN:
+                return (rows @ X).toarray()
+            own = map(slice, rows.indptr[:-1], rows.indptr[1:])
+            return np.array([rows.data[span] @ X[rows.indices[span]] for span in own])
 
         def off_diagonal(start: int, stop: int) -> float:
             total = 0.0
-            for place, column in enumerate(chosen[start:stop], start):
-                own = slice(ends[place], ends[place + 1])
-                row = weighted.data[own] @ X[weighted.indices[own]] - between[column] @ self.means
-                row *= self.factors[column] * self.factors
-                row[column] = 0
-                total += row @ row
+            for run in runs(start, stop, 4 * CACHE_NUMBERS // p):
+                own = chosen[run]
+                block = product(weighted[run]) - between[own] @ self.means
+                block *= self.factors
+                block[np.arange(len(own)), own] = 0
+                total += float(np.vecdot(block, block) @ self.factors[own] ** 2)
             return total
 
-        sampled = sum(map_ranges(off_diagonal, len(chosen), int(products) // p))
+        sampled = sum(map_ranges(off_diagonal, len(chosen), int(products) // p + p))
         return sampled * p / len(chosen) + float(self.within_variances @ self.within_variances)

@@ -18,7 +18,7 @@ from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
 from ordsdr.errors import Estimator, InputError, Setting
 
 _MOST_ROUNDS = 500
-# With more slices than this, and than columns, only the leading contrasts are weighed.
+# With more slices than this, and than columns, a guarded fit weighs only the leading contrasts.
 _MOST_SLICES = 20
 
 
@@ -167,12 +167,10 @@ def solve_ire(
     if blend == 1 or (d == len(sir.values) and (guarded or d == 0)):
         return sir.head(d)
     z, sample, codes = whitened_rows(shrunk, "IRE")
-    few_slices = len(moments.counts) <= max(moments.n_features + 1, _MOST_SLICES)
+    exact = not guarded or len(moments.counts) <= max(moments.n_features + 1, _MOST_SLICES)
     tolerance = 1e-3 if rough else 1e-10
     try:
-        basis = Discrepancy(z, codes, weights_of(sample), blend, tolerance, few_slices).minimum(d)[
-            1
-        ]
+        basis = Discrepancy(z, codes, weights_of(sample), blend, tolerance, exact).minimum(d)[1]
     except SingularCovarianceError:
         if not guarded:
             raise
