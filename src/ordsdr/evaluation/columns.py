@@ -102,7 +102,8 @@ def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: i
     """List the ``most`` columns that matter, each with its heaviest prepared column's ``high_in``.
 
     They go by ``importance`` if the model measures it, and else by ``weight`` in the first
-    ``n_directions`` directions (their root mean square).
+    ``n_directions`` directions (their root mean square). The index is their place in
+    :meth:`ColumnWeights.merged`.
     """
     columns, last = ColumnWeights.of(model), last_step(model)
     heaviest = np.abs(columns.weights).max(axis=0)
@@ -119,5 +120,6 @@ def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: i
             measure: values[top],
             "feature": columns.features[features],
             "high_in": highest[features],
-        }
+        },
+        index=np.unique(columns.sources).searchsorted(top),
     )

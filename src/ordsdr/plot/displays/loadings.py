@@ -119,15 +119,8 @@ class LoadingsDisplay:
     def plot(self, ax: Axes | None = None, *, direction: int = 1, n_columns: int = 12) -> Self:
         """Draw the ``n_columns`` heaviest columns of ``direction`` on ``ax`` or a new figure."""
         top, everything = self._top(direction, n_columns), self.loadings[direction - 1]
-        weights, signed = everything[top], self.signed[top]
-        ax = new_axes(ax, (6.0, 1.6 + 0.25 * max(len(top), 4)))
-        draw_bars(
-            ax,
-            [self.feature_names[j] for j in top],
-            weights,
-            signed,
-            None if self.high_in is None else self.high_in[top],
-        )
+        weights, ax = everything[top], new_axes(ax, (6.0, 1.6 + 0.25 * max(len(top), 4)))
+        self.draw_bars(ax, top, weights)
         ax.set_xlabel(f"Weight in direction {direction}")
         if len(top) < len(everything):
             share = weights @ weights / (everything @ everything or 1.0)
@@ -137,26 +130,24 @@ class LoadingsDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-
-def draw_bars(
-    ax: Axes, names: Sequence[str], values: FloatArray, signed: np.ndarray, high_in: Any = None
-) -> None:
-    """Draw a named bar for each value: coloured by ``high_in`` or by sign, and grey without one."""
-    keys = {}
-    colours = np.where(values > 0, BLUE, VERMILION)
-    if high_in is not None:
-        colours = np.array([series_style(code)["color"] for code in high_in.codes])
-        for code in np.unique(high_in.codes[signed]):
-            keys[f"high in {plain(high_in.categories[code], 28)}"] = series_style(code)["color"]
-    if not signed.all():
-        keys["several levels"] = _NEUTRAL
-    ax.barh(range(len(values)), values, 0.7, color=np.where(signed, colours, _NEUTRAL))
-    ax.set_yticks(range(len(values)), [plain(name, 24) for name in names], fontsize=9)
-    ax.set_ylim(max(len(values), 4) - 0.4, -0.6)
-    ax.axvline(0, color=BLACK, lw=0.8)
-    ax.grid(False, axis="y")
-    ax.locator_params(axis="x", nbins=5)
-    if keys:
-        legend_below(
-            ax, [Patch(color=colour) for colour in keys.values()], list(keys), handlelength=1
-        )
+    def draw_bars(self, ax: Axes, columns: list[int], values: FloatArray) -> None:
+        """Draw a bar for each of some columns: coloured by class or sign, or grey for a factor."""
+        signed, keys = self.signed[columns], {}
+        colours = np.where(values > 0, BLUE, VERMILION)
+        if self.high_in is not None:
+            codes, classes = self.high_in.codes[columns], self.high_in.categories
+            colours = np.array([series_style(code)["color"] for code in codes])
+            for code in np.unique(codes[signed]):
+                keys[f"high in {plain(classes[code], 28)}"] = series_style(code)["color"]
+        if not signed.all():
+            keys["several levels"] = _NEUTRAL
+        names = [plain(self.feature_names[j], 24) for j in columns]
+        ax.barh(range(len(values)), values, 0.7, color=np.where(signed, colours, _NEUTRAL))
+        ax.set_yticks(range(len(values)), names, fontsize=9)
+        ax.set_ylim(max(len(values), 4) - 0.4, -0.6)
+        ax.axvline(0, color=BLACK, lw=0.8)
+        ax.grid(False, axis="y")
+        ax.locator_params(axis="x", nbins=5)
+        if keys:
+            patches = [Patch(color=colour) for colour in keys.values()]
+            legend_below(ax, patches, list(keys), handlelength=1)

@@ -132,7 +132,7 @@ def _confusion(ax: Axes, table: pd.DataFrame, name: str) -> None:
         ax.figure.colorbar(cells, ax=ax, label="Share of the observed class")
         return
     for (i, j), count in np.ndenumerate(counts):
-        text = f"{count:,.0f}" + f"\n({shares[i, j]:.1%})" * (len(codes) < 6)
+        text = f"{count:,.0f}" + f"\n({shares[i, j]:.1%})" * (len(codes) < 6 and bool(count))
         colour = "white" if shares[i, j] > 0.55 else BLACK if count else GREY
         ax.text(j, i, text, ha="center", va="center", color=colour, size=size)
 

@@ -16,7 +16,7 @@ from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.io.atomic import StrPath, atomic_write
 from ordsdr.plot.displays.curve import DimensionCurveDisplay
-from ordsdr.plot.displays.loadings import LoadingsDisplay, draw_bars
+from ordsdr.plot.displays.loadings import LoadingsDisplay
 from ordsdr.plot.displays.predictions import PredictionsDisplay
 from ordsdr.plot.displays.ranking import RankingDisplay
 from ordsdr.plot.displays.scores import ScoresDisplay
@@ -121,20 +121,17 @@ def _scores(assessment: Assessment) -> Iterator[Panel]:
 
 def _columns(assessment: Assessment) -> Iterator[Panel]:
     """Draw the columns' importance if it is known, and the weights of the directions that help."""
-    if (table := assessment.columns.head(12)).shape[0] < 2:
+    if len(table := assessment.columns.head(12)) < 2:
         return
+    loadings = LoadingsDisplay.of(assessment.model, assessment)
 
     def importance(ax: Axes) -> None:
-        names, signed = table["column"].tolist(), (table["column"] == table["feature"]).to_numpy()
-        draw_bars(
-            new_axes(ax), names, table["importance"].to_numpy(), signed, table["high_in"].array
-        )
+        loadings.draw_bars(new_axes(ax), table.index.tolist(), table["importance"].to_numpy())
         ax.set_xlabel("Importance")
 
     if "importance" in table:
-        description = "How much held-out predictions lose without each column"
+        description = "Each column's share of what held-out predictions lose when one is shuffled"
         yield Panel("columns", "importance", description, importance)
-    loadings = LoadingsDisplay.of(assessment.model, assessment)
     for rank in range(1, 1 + assessment.n_telling):
         draw = partial(loadings.plot, direction=rank)
         yield Panel(
