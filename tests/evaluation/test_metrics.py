@@ -72,6 +72,8 @@ def test_scoring_is_scikit_learns_whatever_the_order_of_the_classes(scoring):
 def test_a_metric_for_another_kind_of_response_is_refused():
     with pytest.raises(ValueError, match="Use r2, rmse, mae"):
         compare([SIR()], *load_diabetes(return_X_y=True), scoring="auc")
+    with pytest.raises(ValueError, match="Use error, balanced_error"):
+        compare([SIR()], *load_wine(return_X_y=True), scoring="r2")
 
 
 def test_signal_is_found_in_a_rare_class_that_is_never_predicted(rng):

@@ -17,6 +17,7 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.errors import Estimator
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.methods.scoring import rank_columns
 from ordsdr.estimators.validation.response import is_censored
@@ -40,7 +41,9 @@ def suited(X: Any, step: Any) -> Any:
     """Make sparse rows dense for a step that cannot take them."""
     if not sparse.issparse(X) or get_tags(step).input_tags.sparse:
         return X
-    require_memory(3 * np.prod(X.shape), f"{type(step).__name__} on dense rows", "Use SDR or SIR.")
+    require_memory(
+        3 * np.prod(X.shape), f"{type(step).__name__} on dense rows", "Use ", Estimator("SDR"), "."
+    )
     return X.toarray()
 
 

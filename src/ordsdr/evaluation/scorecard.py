@@ -73,7 +73,8 @@ class Scorecard:
             return "log_loss" if dominated else ours[0], None
         if scoring in ours:
             return scoring, None
-        if self.kind != "survival" and (callable(scoring) or scoring in get_scorer_names()):
+        is_scorer = callable(scoring) or scoring in set(get_scorer_names()) - set(METRICS)
+        if is_scorer and self.kind != "survival":
             return scoring if isinstance(scoring, str) else "score", get_scorer(scoring)
         others = "" if self.kind == "survival" else ", or one of scikit-learn's scorers"
         raise InputError(
