@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -240,8 +239,9 @@ def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
     decode, n_features = Decoder(arrays), header["n_features"]
     model = cls(**{key: decode(value) for key, value in header["parameters"].items()})
     model._fit, model.n_features_in_ = decode(header["state"]), n_features
-    if (preparation := decode(header.get("preparation"))) is not None:
-        model.prepare_ = Preparer.fitted(preparation)
+    if not isinstance(model, RankedTransformer):
+        preparation = decode(header.get("preparation"))
+        model.prepare_ = preparation and Preparer.fitted(preparation)
     if n_features != decode.lengths.get("u", decode.lengths["p"]):
         raise ValueError("the number of columns does not match the arrays")
     if (names := decode(header["feature_names"])) is not None:
@@ -268,7 +268,7 @@ def _try_out(model: Any) -> None:
         if isinstance(estimator, RankedTransformer):
             estimator.reorder("eigenvalue")
         scores = np.asarray(model.transform(row))
-        output = getattr(model, "predict_proba" if is_classifier(model) else "predict", None)
+        output = getattr(model, "predict_proba", None) or getattr(model, "predict", None)
         finite = np.isfinite(scores).all() and (output is None or np.isfinite(output(row)).all())
     if not (
         finite

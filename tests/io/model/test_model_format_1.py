@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ordsdr import load
+from ordsdr import load, save
 from ordsdr.io.model_file import load_with_encoding
 
 FOLDER = Path(__file__).with_name("format_1")
@@ -55,3 +55,13 @@ def test_load_still_gives_the_commands_model_on_its_encoded_columns():
     model = load(FOLDER / "command_classifier.npz")
     row = pd.DataFrame([[5.85, 0, 0, 1, 0, 0, 0, 1, 47.1]], columns=model.feature_names_in_)
     assert model.predict_proba(row)[0, 0] == pytest.approx(0.09550697939413774)
+
+
+@pytest.mark.parametrize("name", ["kernel"])
+def test_an_old_model_that_holds_rows_is_saved_again_only_on_request(name, tmp_path):
+    model = load(FOLDER / f"{name}.npz")
+    with pytest.raises(ValueError, match=r"stores training rows.*allow_rows=True"):
+        save(model, tmp_path / "model")
+    save(model, tmp_path / "model", allow_rows=True)
+    X = pd.DataFrame(EXPECTED[name]["X"], columns=getattr(model, "feature_names_in_", None))
+    assert_allclose(load(tmp_path / "model").transform(X), model.transform(X))

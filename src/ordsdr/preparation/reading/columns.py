@@ -127,6 +127,8 @@ class Columns:
             numbers = sparse.csr_array(self.numbers)
         else:
             remedy = "Keep fewer columns, or do without log-ratios, normal scores and covariates."
-            require_memory(3.0 * self.shape[0] * self.shape[1], "Making X dense", remedy)
+            require_memory(
+                3.0 * self.shape[0] * self.shape[1], "Making the sparse table dense", remedy
+            )
             numbers = self.numbers.toarray()
         return Columns(replace(self.layout, is_sparse=is_sparse), numbers, self.others, self.index)
