@@ -27,6 +27,8 @@ from .estimators.methods.reordered import Reordered as Reordered
 from .estimators.methods.scoring import score_directions as score_directions
 from .estimators.predictors.classifier import SDRClassifier as SDRClassifier
 from .estimators.predictors.regressor import SDRRegressor as SDRRegressor
+from .estimators.predictors.sdr import SDR as SDR
+from .estimators.predictors.survival import SDRSurvival as SDRSurvival
 from .evaluation.comparison import Comparison as Comparison
 from .evaluation.comparison import compare as compare
 from .io.model_file import load as load

@@ -27,7 +27,12 @@ def _option(name: str) -> str:
 
 
 REDUCTIONS = {_option(name): name for name in sorted(_named_methods())}
-PREDICTORS = {"classifier": "SDRClassifier", "regressor": "SDRRegressor"}
+PREDICTORS = {
+    "auto": "SDR",
+    "classifier": "SDRClassifier",
+    "regressor": "SDRRegressor",
+    "survival": "SDRSurvival",
+}
 METHODS = REDUCTIONS | PREDICTORS
 
 

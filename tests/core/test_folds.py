@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.selection.folds import Folds, make_folds, thin
+from ordsdr.core.selection.folds import make_folds, thin
 
 
 def classes(X, y, weights=None):
@@ -13,7 +13,10 @@ def classes(X, y, weights=None):
 
 
 def fold_of_each_row(folds):
-    return folds.partition()[np.argsort(folds.rows)]
+    places = np.full(len(folds.rows), -1)
+    for fold, (_, held_out) in enumerate(folds.splits):
+        places[folds.rows[held_out]] = fold
+    return places
 
 
 def test_row_order_units_and_class_names_do_not_move_a_row(rng):
@@ -36,14 +39,14 @@ def test_copies_of_a_row_are_held_out_together_and_count_once(rng):
     folds = make_folds(classes(np.tile(X, (6, 1)), np.tile(y, 6)))
 
     assert_array_equal(folds.weights, np.full(40, 6))
-    assert_allclose(folds.worth, 1 / 6)
+    assert_allclose(folds.effective_size_ratio, 1 / 6)
 
 
 def test_the_cells_of_a_table_of_counts_are_shared_by_all_folds():
     X, y = np.array([[0.0], [0], [1], [1]]), np.array([0, 1, 0, 1])
     folds = make_folds(classes(X, y, np.array([40.0, 10, 15, 35])))
 
-    assert folds.worth == 1
+    assert folds.effective_size_ratio == 1
     for _, rows in folds.splits:
         assert sorted(folds.weights[rows]) == [2, 3, 7, 8]
 
@@ -57,13 +60,12 @@ def test_groups_stay_whole(rng):
         assert not set(groups[folds.rows[train]]) & set(groups[folds.rows[held_out]])
 
 
-def test_splits_that_leave_a_gap_are_not_a_partition():
-    sample, (a, b, c) = Sample(np.eye(6), np.arange(6.0)), np.arange(6).reshape(3, 2)
-    whole = [(np.r_[b, c], a), (np.r_[a, c], b), (np.r_[a, b], c)]
-
-    assert_array_equal(Folds(sample, whole).partition(), [0, 0, 1, 1, 2, 2])
-    assert Folds(sample, whole[:2]).partition() is None
-    assert Folds(sample, [(c, a), *whole[1:]]).partition() is None
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_order_of_the_columns_does_not_move_a_row(binary, rng):
+    X, y = rng.normal(size=(62, 60)), rng.integers(2, size=62)
+    X = 1.0 * (X > 0.5) if binary else X
+    plain, shuffled = make_folds(classes(X, y)), make_folds(classes(rng.permutation(X, axis=1), y))
+    assert_array_equal(plain.rows, shuffled.rows)
 
 
 def test_thinning_spares_rare_classes_and_keeps_the_totals(rng):

@@ -105,6 +105,10 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         """Return new rows prepared. Columns are matched by name, and extra ones are ignored."""
+        return self.prepared(X)
+
+    def prepared(self, X: Any) -> Matrix:
+        """Do the same whatever ``set_output`` says."""
         check_is_fitted(self)
         columns = self.preparation_.read(X)
         notices.warn_of_gross_cells(self.preparation_, columns)

@@ -34,7 +34,7 @@ class NormalRule:
         """How many leading scores the rule can use: those whose covariances have an inverse."""
         self._log_priors = np.log(moments.shares)[:, None]
         roots = np.tril(np.linalg.inv(lower))
-        self._rule = GaussianRule(moments.means[:, : self.dimension], roots, np.zeros(len(counts)))
+        self._rule = GaussianRule(moments.means[:, : self.dimension], roots)
 
     def log_posteriors(self, scores: FloatArray, dimensions: Sequence[int]) -> FloatArray:
         """Return shape (dimensions, classes, rows), up to a constant a row."""

@@ -54,6 +54,8 @@ def test_every_estimator_comes_back_exactly(method, shape, rng, path):
     X, y, classes = table(rng, *shape)
     if method not in ("classifier", "regressor"):
         model.set_params(n_components=1)
+    if method == "survival":
+        y = np.rec.fromarrays([np.arange(len(y)) % 4 > 0, np.exp(-y)])
     model.fit(X, classes if is_classifier(model) else y)
 
     loaded = round_trip(model, path)
@@ -332,7 +334,9 @@ def test_newer_and_foreign_files_are_named_as_such(parts, path):
 def test_an_altered_file_is_refused_but_a_repacked_one_is_not(parts, path):
     header, arrays = parts
     unsigned = {key: header[key] for key in header if key != "digest"}
-    floats = [name for name, array in arrays.items() if array.dtype == float and array.size]
+    floats = [
+        name for name, array in arrays.items() if array.dtype == float and np.isfinite(array).any()
+    ]
     renamed = header | {"feature_names": {"texts": list("abcd")}}
     for changed in [
         (renamed, arrays),

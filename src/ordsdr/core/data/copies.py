@@ -7,17 +7,34 @@ from ordsdr.core.compute.spans import runs
 from ordsdr.core.coordinates.basis import column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.core.data.slicing import quantile_edges, slice_codes
 from ordsdr.core.moments.projection import column_moments, project_rows
 
 # Keys of equal rows differ by rounding error at most.
 _KEY_TOLERANCE = 1e-11
 
 
-def _column_scales(sample: Sample) -> tuple[FloatArray, FloatArray]:
-    """Return a row to measure from, and the columns' standard deviations."""
-    origin = sample.X[0].astype(np.float64)
-    variances = column_moments(sample.X, np.zeros(len(sample.y), np.uint8), 1, sample.weights)[2]
-    return origin, column_sds(origin, variances[0])
+def _row_keys(sample: Sample) -> tuple[FloatArray, FloatArray, IntArray]:
+    """Return two mixtures of each row's standardised values, and the columns that vary.
+
+    A column's part in the first depends on how it varies with y, and not on where it stands. The
+    second goes by the columns' places, and parts the rows that the first cannot.
+    """
+    codes = sample.y
+    if sample.labels is None:
+        codes = slice_codes(sample.y, quantile_edges(sample.y, 4, sample.weights))
+    counts, offsets, variances = column_moments(sample.X, codes, codes.max() + 1, sample.weights)
+    origin, shares = sample.X[0].astype(np.float64), counts / counts.sum()
+    sd = column_sds(origin, shares @ (variances + offsets**2))
+    varying, mixtures = varying_columns(sd), np.zeros((2, len(sd)))
+    gaps, spreads = (part[:, varying] / sd[varying] ** 2 for part in (offsets**2, variances))
+    mixtures[0, varying] = 0.1 + np.cos(
+        90 * np.sqrt(shares @ gaps + 1e-3) + 40 * shares @ spreads**2
+    )
+    mixtures[1, varying] = np.random.default_rng(0).normal(size=len(varying))
+    mixtures[:, varying] /= sd[varying] * np.sqrt(len(varying))
+    first, second = project_rows(sample.X, origin, mixtures).T
+    return first, second, varying
 
 
 def distinct_rows(
@@ -27,13 +44,13 @@ def distinct_rows(
 
     Last comes the place of every row of the sample among those.
     """
-    origin, sd = _column_scales(sample)
-    varying = varying_columns(sd)
-    direction = np.zeros((1, len(sd)))
-    direction[0, varying] = np.random.default_rng(0).normal(size=len(varying)) / sd[varying]
-    keys = project_rows(sample.X, origin, direction / np.sqrt(len(varying)))[:, 0]
+    keys, by_place, varying = _row_keys(sample)
     order, weights = np.argsort(keys), weights_of(sample)
     close = np.diff(keys[order]) <= _KEY_TOLERANCE
+    if close.any():
+        runs_of_ties = np.cumsum(np.r_[True, ~close])
+        order = order[np.lexsort([by_place[order], runs_of_ties])]
+        close &= np.diff(by_place[order]) <= _KEY_TOLERANCE
 
     tied = np.flatnonzero(np.r_[close, False] | np.r_[False, close])
     ties = np.cumsum(np.r_[True, ~close])[tied]

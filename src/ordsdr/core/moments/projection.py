@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.compute.threads import map_ranges
@@ -147,6 +148,19 @@ def column_moments(
     anchors, sums, squares = np.zeros((3, n_slices, scores.shape[1]))
     if not scores.shape[1]:  # a method may find no direction at all
         return counts, sums, squares
+    if isinstance(scores, SparseRows):
+        shares = (np.ones(len(codes)) if weights is None else weights) / counts[codes]
+        averages = sparse.csr_array((shares, (codes, np.arange(len(codes)))))
+        means, squares = (
+            (averages @ own).toarray() for own in (scores.matrix, scores.matrix.power(2))
+        )
+        require_finite(squares.sum(axis=0))
+        variances = squares - means**2
+        return (
+            counts,
+            means - counts @ means / counts.sum(),
+            variances * (variances > 1e-13 * squares),
+        )
     seen = set()
     with np.errstate(invalid="ignore", over="ignore"):
         for h, rows, block in slice_blocks(scores, codes, n_slices, 0, len(codes)):

@@ -40,6 +40,12 @@ class Ranking:
     slicing: Slicing
     weighting: Weighting
 
+    def head(self, count: int) -> "Ranking":
+        """Keep the first ``count`` candidates."""
+        first = np.arange(count)
+        parts = self.scores[first], self.eigen_rank[first], self.projected.take(first)
+        return Ranking(*parts, self.slicing, self.weighting)
+
     def reordered(self, order: Order) -> tuple["Ranking", IntArray]:
         """Return the ranking under another order, and the permutation that leads to it."""
         best_first, scores = rank(self.projected, order, self.eigen_rank)

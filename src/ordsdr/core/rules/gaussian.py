@@ -26,18 +26,13 @@ class GaussianRule:
     roots : ndarray of shape (H, d, d), or (1, d, d) if the classes share one
         Lower-triangular inverse roots of the covariances. Their leading blocks serve the leading
         scores, so one factorisation gives the rule for every smaller dimension.
-    lifts : ndarray of shape (H,)
-        Added to the log-likelihoods once for each score.
     """
 
     means: FloatArray
     roots: FloatArray
-    lifts: FloatArray
 
     @classmethod
-    def of(
-        cls, moments: SliceMoments, blend: float, lifts: FloatArray | None = None
-    ) -> "GaussianRule":
+    def of(cls, moments: SliceMoments, blend: float) -> "GaussianRule":
         """Give each class ``blend`` of its own covariance and the rest of the pooled one."""
         covariances = moments.within[None]
         if blend > 0:
@@ -45,7 +40,11 @@ class GaussianRule:
             own = min(blend, _MOST_BLEND) * np.clip((moments.counts - 1) / 3, 0, 1)[:, None, None]
             covariances = own * np.asarray(moments.covariances) + (1 - own) * covariances
         roots = np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
-        return cls(moments.means, roots, np.zeros(len(moments.counts)) if lifts is None else lifts)
+        return cls(moments.means, roots)
+
+    def head(self, count: int) -> "GaussianRule":
+        """Return the rule of the leading scores."""
+        return GaussianRule(self.means[:, :count], self.roots[:, :count, :count])
 
     def nested(self, scores: FloatArray, dimensions: Sequence[int]) -> FloatArray:
         """Return log-likelihoods of shape (dimensions, H, rows), up to a constant a row."""
@@ -54,11 +53,11 @@ class GaussianRule:
         whitened = self.roots @ np.clip(scores.T, -_FAR, _FAR)
         if len(self.roots) == 1:
             slopes = leading[:, None, :] * centres[:, :, 0]
-            levels = leading @ (self.lifts[:, None] - 0.5 * centres[:, :, 0] ** 2).T
+            levels = leading @ (-0.5 * centres[:, :, 0] ** 2).T
             return slopes @ whitened[0] + levels[:, :, None]
         whitened -= centres
         distances = (-0.5 * leading) @ np.square(whitened, out=whitened)
-        levels = np.log(self.roots.diagonal(axis1=1, axis2=2)) + self.lifts[:, None]
+        levels = np.log(self.roots.diagonal(axis1=1, axis2=2))
         distances += leading @ levels[:, :, None]
         return distances.transpose(1, 0, 2)
 

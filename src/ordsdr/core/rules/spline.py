@@ -12,6 +12,7 @@ import numpy as np
 
 from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.rules.centres import distances, synthetic_centres
 
 _BLOCK_ROWS = 512
 # The penalty on the linear part, relative to that on the curved part.
@@ -19,18 +20,6 @@ _SLOPE_PENALTY = {1: 0.3, 3: 0.0}
 # Scores are drawn in to this many standard deviations, and the spline continued as a line, before
 # rounding in the cancelling cubes could show.
 _HORIZON = 1e3
-
-
-def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:
-    """Return every distance; with each side's squared lengths appended, one product gives all."""
-    left, right = (
-        np.ones((len(points), points.shape[1] + 2)),
-        np.ones((len(centres), points.shape[1] + 2)),
-    )
-    left[:, 2:], right[:, 2:] = points, -2.0 * centres
-    left[:, 0], right[:, 1] = np.vecdot(points, points), np.vecdot(centres, centres)
-    squares = left @ right.T
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 
 @dataclass(frozen=True)
@@ -48,21 +37,9 @@ class SplineBasis:
     def spanning(
         cls, scores: FloatArray, weights: FloatArray, n_centres: int, power: int
     ) -> "SplineBasis":
-        """Spread centres over centred ``scores``: evenly spaced rows, then one k-means step."""
-        scale = float(np.sqrt(weights @ np.einsum("ij,ij->i", scores, scores) / weights.sum()))
-        points = scores / (scale or 1.0)
-        if len(points) <= n_centres:
-            return cls(points, scale or 1.0, power)
-        step = max(1, len(points) // (8 * n_centres))
-        points, weights = points[::step], weights[::step]
-        centres = points[np.linspace(0, len(points) - 1, n_centres).astype(np.intp)]
-        # The tilt settles ties, which discrete columns make common, whatever the rounding.
-        offsets = 0.5 * np.einsum("ij,ij->i", centres, centres) + 1e-7 * np.arange(n_centres)
-        nearest = np.argmax(points @ centres.T - offsets, axis=1)
-        order = np.argsort(nearest, kind="stable")
-        starts = np.flatnonzero(np.diff(nearest[order], prepend=-1))
-        totals = np.add.reduceat((points * weights[:, None])[order], starts)
-        return cls(totals / np.add.reduceat(weights[order], starts)[:, None], scale or 1.0, power)
+        """Spread centres over centred ``scores``."""
+        scale = float(np.sqrt(weights @ np.vecdot(scores, scores) / weights.sum())) or 1.0
+        return cls(synthetic_centres(scores / scale, n_centres), scale, power)
 
     def features(self, scores: FloatArray) -> FloatArray:
         """Evaluate the basis: one row a row of ``scores``."""
@@ -70,7 +47,7 @@ class SplineBasis:
         return np.concatenate([self._radial(points), points], axis=1)
 
     def _radial(self, points: FloatArray) -> FloatArray:
-        r = _distances(points, self.centres)
+        r = distances(points, self.centres)
         return r * r * r if self.power == 3 else np.negative(r, out=r)
 
     def sums(
@@ -132,7 +109,7 @@ class Spline:
         """Differentiate a cubic spline: an array of shape (rows, outputs, scores)."""
         centres, points = self.basis.centres, scores / self.basis.scale
         curved, slopes = np.split(self.coefficients, [len(centres)])
-        r = _distances(points, centres)
+        r = distances(points, centres)
         pulls = r @ (curved[:, :, None] * centres[:, None, :]).reshape(len(centres), -1)
         gradients = (r @ curved)[:, :, None] * points[:, None, :]
         gradients -= pulls.reshape(gradients.shape)
@@ -151,25 +128,3 @@ def regress(
     coefficients = np.hstack(list(basis.solve(scatter, cross, smoothings)))
     level = np.tile(weights @ targets / weights.sum(), len(smoothings))
     return Spline(basis, coefficients, level - mean @ coefficients)
-
-
-def discriminate(
-    basis: SplineBasis,
-    scores: FloatArray,
-    members: FloatArray,
-    weights: FloatArray,
-    smoothings: Sequence[float],
-) -> Spline:
-    """Fit each class's log-likelihood by penalised LDA on the basis (Hastie et al., 1995).
-
-    ``members`` has one 0/1 column a class. The outputs repeat for each smoothing. They are
-    scaled by the distance between the classes, which the training rows overstate, and so need
-    calibrating.
-    """
-    mean, scatter, cross = basis.sums(scores, members, weights)
-    counts = weights @ members
-    gaps = cross / np.where(counts > 0, counts, 1.0)
-    solutions = basis.solve(scatter - gaps @ cross.T, gaps, smoothings)
-    solutions /= np.einsum("sfh,fh->s", solutions, cross / counts.sum())[:, None, None] + 1e-100
-    intercepts = -np.einsum("sfh,fh->sh", solutions, mean[:, None] + 0.5 * gaps)
-    return Spline(basis, np.hstack(list(solutions)), intercepts.ravel())

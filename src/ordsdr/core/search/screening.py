@@ -1,45 +1,67 @@
-"""Keep the columns that, one at a time, tell the classes or slices apart best."""
+"""Rank the columns by what they say about the response, in an order that ignores their places."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.moments.projection import ProjectedMoments
-from ordsdr.core.ordering.criteria import f_statistic
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Keep ``count`` columns (None for all), ranked by differences in mean or in spread too."""
+    """Keep the ``count`` best columns, or all of them if that is None.
+
+    Columns are ranked one at a time, by differences in ``"mean"`` or in ``"spread"`` too; by
+    ``"joint"`` forward selection; or by the ``"slope"`` of a smooth fit along them.
+    """
 
     count: int | None = None
-    by: Literal["mean", "spread"] = "mean"
-
-    def columns(self, columns: ProjectedMoments) -> IntArray | slice:
-        """Return the kept columns, in their own order."""
-        if self.count is None:
-            return slice(None)
-        scores = f_statistic(columns) if self.by == "mean" else _likelihood_ratio(columns)
-        scores = np.where(columns.eigenvalues > 0, scores, -np.inf)
-        # Single precision keeps rounding error from deciding between equal columns.
-        scores = np.clip(scores, -1e30, 1e30).astype(np.float32)
-        count = min(self.count, len(scores))
-        contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-        return np.sort(contenders[np.argsort(-scores[contenders], kind="stable")[:count]])
+    by: Literal["mean", "spread", "joint", "slope"] = "mean"
 
 
-def _likelihood_ratio(columns: ProjectedMoments) -> FloatArray:
-    """Compare a normal for each slice with one for all; small slices lean on the total."""
-    total = np.maximum(columns.between + columns.within, 1e-300)
-    counts = columns.counts[:, None]
-    return -columns.shares @ np.log(((counts - 1) * columns.variances / total + 2) / (counts + 1))
-
-
-def screen_grid(n_columns: int) -> list[Screen]:
-    """List screens from all columns down to one, in steps of a half, or a third among many."""
+def screen_counts(n_columns: int) -> list[int]:
+    """List smaller numbers of columns down to one, in steps of a half, or a third among many."""
     counts = [n_columns]
     while counts[-1] > 1:
-        counts.append(counts[-1] // (2 if counts[-1] < 100 else 3))
-    return [Screen(), *map(Screen, counts[1:])]
+        counts.append(counts[-1] // (2 if counts[-1] < 200 else 3))
+    return counts[1:]
+
+
+def _rounded(scores: FloatArray) -> NDArray[Any]:
+    """Keep few enough digits that rounding error does not decide between equal columns."""
+    return (1 + scores).astype(np.float32)
+
+
+def by_mean(correlations: FloatArray, tiebreak: FloatArray) -> IntArray:
+    """Take from each class or response in turn the column most correlated with it."""
+    overall = np.lexsort((tiebreak, -_rounded(np.linalg.norm(correlations, axis=0))))
+    if len(correlations) <= 2:
+        return overall
+    own = np.argsort(-_rounded(np.abs(correlations[:, overall])), axis=1, kind="stable")
+    return overall[np.argsort(own.argsort(axis=1).min(axis=0), kind="stable")]
+
+
+def by_spread(counts: FloatArray, variance_ratios: FloatArray, tiebreak: FloatArray) -> IntArray:
+    """Compare a normal for each slice with one for all; small slices lean on the total."""
+    sizes = counts[:, None]
+    gains = -counts @ np.log((sizes * variance_ratios + 2) / (sizes + 2)) / counts.sum()
+    return np.lexsort((tiebreak, -_rounded(gains)))
+
+
+def forward_selection(rows: FloatArray, targets: FloatArray, count: int) -> IntArray:
+    """Pick ``count`` columns, each the one that adds most to a ridge fit of those before it.
+
+    Both arrays are centred, and the columns have length 1.
+    """
+    gram, cross = rows.T @ rows + 0.1 * np.eye(rows.shape[1]), rows.T @ targets
+    picked = np.empty(min(count, len(gram)), np.intp)
+    left, factor = gram.diagonal().copy(), np.zeros((len(picked), len(gram)))
+    for k in range(len(picked)):
+        j = picked[k] = np.argmax(_rounded(np.vecdot(cross, cross) / left) * np.isfinite(left))
+        factor[k] = (gram[j] - factor[:k, j] @ factor[:k]) / np.sqrt(left[j])
+        cross -= np.outer(factor[k], cross[j] / np.sqrt(left[j]))
+        left -= factor[k] ** 2
+        left[j] = np.inf
+    return picked

@@ -1,19 +1,15 @@
-"""The fitted state of a tuned predictor."""
+"""The fitted state of a tuned fit."""
 
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.calibration import Calibration
-from ordsdr.core.rules.gaussian import GaussianRule
+from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.rules.spline import Spline
-
-# The final spline is fitted to at most this many rows, around at most this many centres.
-FINAL_ROWS, FINAL_CENTRES = 30_000, 500
 
 
 @dataclass(frozen=True)
@@ -23,45 +19,45 @@ class Tuned:
     Attributes
     ----------
     components : ndarray of shape (d, p)
-        The directions, in the columns' own units.
+        The directions, in the prepared columns' own units.
     mean, sd : ndarray of shape (p,)
-        Of the columns.
+        Of those columns.
     ranking : Ranking
         How the classes or slices look along each direction.
-    rule : GaussianRule or Spline
+    rule : Ensemble, or in a file of format 1 a Spline
         From scores to log-likelihoods, or to the response.
     calibration : Calibration or None
         From log-likelihoods to probabilities.
     results : dict of ndarray
         One row a candidate.
     chosen : int
-        The row of the chosen one.
+        The row of the one with the most weight.
     loss, chance_loss : float
-        The held-out error rate or squared error, allowing for the choice; and that of ignoring X.
+        On held-out rows, allowing for the choice, and when X is ignored: the error rate, the
+        squared error, or for censored times 1 less the concordance.
     has_signal : bool
         Whether the best candidate clearly beat ignoring X.
+    importances : ndarray or None
+        Each of the user's columns' share of the rise in held-out loss when one is shuffled.
+    response : {"classes", "numbers", "several", "times"} or None
+        What was fitted. A file of format 1 has neither this nor ``importances``.
     """
 
     components: FloatArray
     mean: FloatArray
     sd: FloatArray
     ranking: Ranking
-    rule: GaussianRule | Spline
+    rule: Ensemble | Spline
     calibration: Calibration | None
     results: dict[str, NDArray[Any]]
     chosen: int
     loss: float
     chance_loss: float
     has_signal: bool
+    importances: FloatArray | None = None
+    response: str | None = None
 
-
-def widen(directions: FloatArray, columns: IntArray | slice, n_columns: int) -> FloatArray:
-    """Give the columns that were screened out a weight of 0."""
-    wide = np.zeros((len(directions), n_columns))
-    wide[:, columns] = directions
-    return wide
-
-
-def final_centres(searched: int) -> int:
-    """Give the final spline more centres than the search could afford."""
-    return min(FINAL_CENTRES, 4 * searched)
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the rule's centres may be training rows' scores, as they were in format 1."""
+        return isinstance(self.rule, Spline) and len(self.rule.basis.centres) > 0

@@ -18,11 +18,11 @@ from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.rules.calibration import LogLossScorer
 from ordsdr.core.rules.gaussian import GaussianRule, among_all_classes, dimension_grid
-from ordsdr.core.selection.folds import make_folds, thin
+from ordsdr.core.selection.folds import make_folds, scoring_limit, thin
 from ordsdr.core.selection.holdout import Trial, set_trials
 from ordsdr.core.selection.losses import SIGNAL_MARGIN, CVLosses
+from ordsdr.core.selection.scorers import LogLossScorer
 
 ScoreMap: TypeAlias = FloatArray | Callable[[Matrix], FloatArray]
 """Directions as rows, or a function from rows to their scores; best first."""
@@ -37,7 +37,7 @@ _MOST_ROWS, _ROWS_A_COLUMN = 20_000, 100
 # Each further direction must save this many times log(n) nats.
 _PRICE = 0.75
 # What a later order must gain over the first, in nats.
-_ORDER_HANDICAP = 1.0
+_ORDER_PRICE = 1.0
 # Methods fitted for one dimension at a time stop after this many that bring nothing.
 _PATIENCE = 2
 
@@ -94,22 +94,22 @@ def choose_dimension(
     groups : ndarray of shape (n_rows,), optional
         Rows of one group are held out together.
     loss : callable, optional
-        Judges in place of the normal rules. Scores without columns stand for no direction.
+        Scores in place of the normal rules. Scores without columns stand for no direction.
     """
     folds = make_folds(sample, groups=groups)
     codes = slice_sample(folds.sample, SlicePlan())[1].astype(np.intp)
-    trials, judge = set_trials(folds, codes)
+    trials, scorer = set_trials(folds, codes, scoring_limit(len(codes)))
     limit = max(_MOST_ROWS, _ROWS_A_COLUMN * sample.X.shape[1])
     trials = [replace(t, train=t.train[thin(codes[t.train], limit)[0]]) for t in trials]
-    ledger: CVLosses[tuple[int, int]] = CVLosses(judge.weights)
-    chance = judge.chance_losses[None]
+    table: CVLosses[tuple[int, int]] = CVLosses(scorer.weights)
+    chance = scorer.chance.losses
     if loss is not None:
         nothing = [np.empty((len(trial.train) + len(trial.held_out), 0)) for trial in trials]
         chance = loss(folds.sample, trials, nothing)[None]
-    ledger.add([(0, 0)], chance, chance, [-SIGNAL_MARGIN])
+    table.add([(0, 0)], chance, chance, [-SIGNAL_MARGIN])
 
     largest = min(largest, _MOST_DIMENSIONS)
-    price = _PRICE * np.log(max(judge.weights.sum(), 2.0))
+    price = _PRICE * np.log(max(scorer.weights.sum(), 2.0))
     for wanted in [None] if nested else range(1, largest + 1):
         fits = [refit(folds.sample.take(trial.train), wanted) for trial in trials]
         for place, maps in enumerate(zip(*fits, strict=True)):
@@ -118,34 +118,34 @@ def choose_dimension(
                 _scores(own, folds.sample.X, trial, wanted or largest) for own, trial in pairs
             ]
             count = min(part.shape[1] for part in scores)
-            dimensions = dimension_grid(count, len(judge.priors)) if nested else [count]
+            dimensions = dimension_grid(count, len(scorer.priors)) if nested else [count]
             if count and (nested or count == wanted):
                 if loss is None:
-                    losses = _losses(folds.sample, codes, trials, judge, scores, dimensions)
+                    losses = _losses(folds.sample, codes, trials, scorer, scores, dimensions)
                 else:
                     heads = ([part[:, :d] for part in scores] for d in dimensions)
                     losses = np.array([loss(folds.sample, trials, head) for head in heads])
-                handicaps = [price * (d - 1) + _ORDER_HANDICAP * (place > 0) for d in dimensions]
-                ledger.add([(place, d) for d in dimensions], losses, losses, handicaps)
-        if wanted and wanted >= ledger.candidates[_pick(ledger)][1] + _PATIENCE:
+                penalties = [price * (d - 1) + _ORDER_PRICE * (place > 0) for d in dimensions]
+                table.add([(place, d) for d in dimensions], losses, losses, penalties)
+        if wanted and wanted >= table.candidates[_pick(table)][1] + _PATIENCE:
             break
 
-    place, dimension = ledger.candidates[_pick(ledger)]
-    places, sizes = np.array(ledger.candidates).T
+    place, dimension = table.candidates[_pick(table)]
+    places, sizes = np.array(table.candidates).T
     names = np.array([order if isinstance(order, str) else "custom" for order in orders])
     results = {
         "order": names[places],
         "n_components": sizes,
-        "log_loss": ledger.means(ledger.losses),
-        "std_error": ledger.gap_errors(ledger.leader()) / ledger.sizes.sum(),
+        "log_loss": table.means(table.losses),
+        "std_error": table.gap_errors(table.leader()) / table.sizes.sum(),
     }
     return DimensionChoice(max(dimension, 1), orders[place], dimension > 0, results)
 
 
-def _pick(ledger: CVLosses[tuple[int, int]]) -> int:
+def _pick(table: CVLosses[tuple[int, int]]) -> int:
     """Return the best candidate of the smallest dimension that the leader does not clearly beat."""
-    sizes = np.array([dimension for _, dimension in ledger.candidates])
-    return ledger.smallest(sizes, sizes > 0) if ledger.leader() else 0
+    sizes = np.array([dimension for _, dimension in table.candidates])
+    return table.smallest(sizes, sizes > 0) if table.leader() else 0
 
 
 def _scores(own: ScoreMap, X: Matrix, trial: Trial, most: int) -> FloatArray:
@@ -160,7 +160,7 @@ def _losses(
     sample: Sample,
     codes: IntArray,
     trials: list[Trial],
-    judge: LogLossScorer,
+    scorer: LogLossScorer,
     all_scores: list[FloatArray],
     dimensions: list[int],
 ) -> NDArray[np.float32]:
@@ -169,12 +169,12 @@ def _losses(
     for trial, scores in zip(trials, all_scores, strict=True):
         train, held_out = np.split(scores[:, : dimensions[-1]], [len(trial.train)])
         weights = None if sample.weights is None else sample.weights[trial.train]
-        slices = compact(codes[trial.train], len(judge.priors))[1]
+        slices = compact(codes[trial.train], len(scorer.priors))[1]
         moments = slice_moments(train, slices, len(trial.present), weights)
         scaling = np.diag(1 / np.sqrt(moments.total.diagonal() + 1e-200))
         held_out = (held_out - moments.mean) @ scaling
         moments = shrink(moments.transformed(scaling), 1e-6, 1.0).dense()
         rules = [GaussianRule.of(moments, blend).nested(held_out, dimensions) for blend in _BLENDS]
-        parts.append(among_all_classes(np.vstack(rules), trial.present, len(judge.priors)))
-    losses = judge(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(dimensions), -1)
-    return losses[np.argmin(losses @ judge.weights, axis=0), np.arange(len(dimensions))]
+        parts.append(among_all_classes(np.vstack(rules), trial.present, len(scorer.priors)))
+    losses = scorer(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(dimensions), -1)
+    return losses[np.argmin(losses @ scorer.weights, axis=0), np.arange(len(dimensions))]

@@ -34,7 +34,7 @@ class Folds:
         The rows that ``splits`` index.
     splits : sequence of (train, held_out)
         Row indices.
-    worth : float
+    effective_size_ratio : float
         Independent observations for each unit of weight; below 1 where rows are copies.
     rows : ndarray or None
         Where each row of ``sample`` stood before it was dealt.
@@ -46,7 +46,7 @@ class Folds:
 
     sample: Sample
     splits: Sequence[Split]
-    worth: float = 1.0
+    effective_size_ratio: float = 1.0
     rows: IntArray | None = None
     design_effect: float = 1.0
     source: IntArray | None = None
@@ -55,17 +55,6 @@ class Folds:
     def weights(self) -> FloatArray:
         """Each row's weight."""
         return weights_of(self.sample)
-
-    def partition(self) -> IntArray | None:
-        """Return each row's fold, if every split trains on exactly the other folds."""
-        n = len(self.sample.y)
-        codes = np.full(n, -1, np.int32)
-        for fold, (train, held_out) in enumerate(self.splits):
-            codes[held_out] = fold
-            if len(train) + len(held_out) != n or (codes[train] == fold).any():
-                return None
-        once = sum(len(held_out) for _, held_out in self.splits) == n
-        return codes if once and codes.min() >= 0 else None
 
     def scored(self, strata: IntArray, limit: int) -> tuple[list[IntArray], list[FloatArray]]:
         """Thin the held-out rows to about ``limit``; weigh them as independent observations."""
@@ -76,7 +65,9 @@ class Folds:
         for _, held_out in self.splits:
             kept, factors = thin(strata[held_out], int(np.ceil(share * len(held_out))))
             rows.append(held_out[kept])
-            shares.append(weights[rows[-1]] * factors * (self.worth * share / repeats))
+            shares.append(
+                weights[rows[-1]] * factors * (self.effective_size_ratio * share / repeats)
+            )
         return rows, shares
 
 
@@ -120,8 +111,8 @@ def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None
     rows, weights, _, source = distinct_rows(sample, roles)
     merged = _merged(sample, rows, weights)
     moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
-    worth = weights.sum() / (weights @ weights)
-    return Folds(merged, moved, float(worth), rows, _design_effect(merged, groups, rows), source)
+    ratio = weights.sum() / (weights @ weights)
+    return Folds(merged, moved, float(ratio), rows, _design_effect(merged, groups, rows), source)
 
 
 def _among(rows: IntArray, wanted: IntArray, n_rows: int) -> IntArray:
@@ -181,7 +172,7 @@ def make_folds(
         deals = [_round_robin(strata[~heavy], n_folds, seed) for seed in seeds]
     else:
         deals = [_deal_groups(group_codes[rows], strata, weights, n_folds, seed) for seed in seeds]
-    worth = weights.sum() / (weights @ np.where(heavy, 1.0, weights))
+    ratio = weights.sum() / (weights @ np.where(heavy, 1.0, weights))
     if heavy.any():
         deals = [np.r_[deal, np.tile(np.arange(n_folds), heavy.sum())] for deal in deals]
         cells = np.r_[np.flatnonzero(~heavy), np.repeat(np.flatnonzero(heavy), n_folds)]
@@ -191,7 +182,7 @@ def make_folds(
     masks = [deal == fold for deal in deals for fold in range(deal.max() + 1)]
     splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
     effect = _design_effect(merged, group_codes, rows)
-    return Folds(merged, splits, float(worth), rows, effect, source)
+    return Folds(merged, splits, float(ratio), rows, effect, source)
 
 
 def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) -> NDArray[np.bool_]:

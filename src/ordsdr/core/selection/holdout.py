@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.copies import rows_differ
 from ordsdr.core.data.sample import strata_of
-from ordsdr.core.rules.calibration import LogLossScorer
-from ordsdr.core.selection.folds import Folds, scoring_limit
+from ordsdr.core.selection.folds import Folds
+from ordsdr.core.selection.scorers import LogLossScorer
 
 
 @dataclass(frozen=True)
@@ -23,29 +23,16 @@ class HeldOutSplit:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One split that can be learnt from and judged.
+class Trial(HeldOutSplit):
+    """A split for rules of classes or slices; ``present`` are those that its training rows have."""
 
-    Attributes
-    ----------
-    index : int
-        Its place among the splits.
-    train, held_out : ndarray
-        Row indices; the held-out rows are thinned where there are very many.
-    present : ndarray
-        The classes that the training rows have.
-    """
-
-    index: int
-    train: IntArray
-    held_out: IntArray
     present: IntArray
 
 
 def set_trials(
-    folds: Folds, codes: IntArray, priors: FloatArray | None = None
+    folds: Folds, codes: IntArray, limit: int, priors: FloatArray | None = None
 ) -> tuple[list[Trial], LogLossScorer]:
-    """Return the usable splits, and the judge of their held-out rows laid end to end.
+    """Return the usable splits, and the scorer of their held-out rows laid end to end.
 
     Rows of a class that their training rows lack cannot tell rules apart and are left out. With
     ``priors``, the classes are weighed as if they occurred that often.
@@ -53,24 +40,23 @@ def set_trials(
     counts = np.bincount(codes, folds.sample.weights)
     shares = counts / counts.sum()
     priors = shares if priors is None else priors
-    scored = zip(folds.splits, *folds.scored(codes, scoring_limit(len(codes))), strict=True)
-    trials, weights = [], []
-    for index, ((train, _), held_out, own) in enumerate(scored):
-        seen = np.bincount(codes[train], minlength=len(counts)) > 0
-        known = (seen & (priors > 0))[codes[held_out]]
-        if seen.sum() > 1 and known.any() and varies(folds.sample.X, train):
-            trials.append(Trial(index, train, held_out[known], np.flatnonzero(seen)))
-            weights.append(own[known])
+    trials, unseen = [], 0.0
+    for split in usable_splits(folds, limit, codes):
+        seen = np.bincount(codes[split.train], minlength=len(counts)) > 0
+        weights = split.weights * (priors / shares)[codes[split.held_out]]
+        known = seen[codes[split.held_out]] & (weights > 0)
+        unseen += weights[~known].sum()
+        if known.any():
+            parts = split.held_out[known], weights[known], np.flatnonzero(seen)
+            trials.append(Trial(split.train, *parts))
     if not trials:
         raise ValueError(
-            f"None of the {len(folds.splits)} folds of these {len(codes)} distinct samples leaves "
-            "two classes or slices to learn from and a row of one of them to test on. Give more "
-            "rows, or groups that spread each class over several folds."
+            f"No fold of these {len(codes)} distinct samples holds out a row whose class its "
+            "training rows have. Give more rows, or groups that spread each class over folds."
         )
     labels = codes[np.concatenate([trial.held_out for trial in trials])].astype(np.intp)
-    return trials, LogLossScorer(
-        labels, np.concatenate(weights) * (priors / shares)[labels], priors
-    )
+    weights = np.concatenate([trial.weights for trial in trials])
+    return trials, LogLossScorer(labels, weights, priors, unseen / (unseen + weights.sum()))
 
 
 def usable_splits(folds: Folds, limit: int, y: NDArray[Any] | None = None) -> list[HeldOutSplit]:

@@ -22,7 +22,7 @@ _ERRORS = 0.5
 class CVLosses(Generic[T]):
     """Candidates with their losses, summed over at most a few hundred bins of held-out rows.
 
-    A candidate's cost is its total loss plus a handicap for being more complex. Beside the loss
+    A candidate's cost is its total loss plus a penalty for being more complex. Beside the loss
     that decides, there is one to report, such as the error rate.
     """
 
@@ -33,7 +33,7 @@ class CVLosses(Generic[T]):
         self.candidates: list[T] = []
         self.losses = np.empty((0, len(self.sizes)))
         self.reported = np.empty((0, len(self.sizes)))
-        self.handicaps = np.empty(0)
+        self.penalties = np.empty(0)
         self.costs = np.empty(0)
 
     def add(
@@ -41,25 +41,29 @@ class CVLosses(Generic[T]):
         candidates: list[T],
         losses: NDArray[np.floating],
         reported: NDArray[np.floating] | NDArray[np.bool_],
-        handicaps: FloatArray | list[float],
+        penalties: FloatArray | list[float],
     ) -> None:
         """Record candidates; ``losses`` and ``reported`` have one row each, one column a row."""
         self.candidates += candidates
         binned = (self._bins @ losses.T).T
         self.losses = np.vstack([self.losses, binned])
         self.reported = np.vstack([self.reported, (self._bins @ reported.T).T])
-        self.handicaps = np.r_[self.handicaps, handicaps]
-        self.costs = np.r_[self.costs, binned.sum(axis=1) + handicaps]
+        self.penalties = np.r_[self.penalties, penalties]
+        self.costs = np.r_[self.costs, binned.sum(axis=1) + penalties]
 
     def leader(self, among: list[bool] | NDArray[np.bool_] | None = None) -> int:
         """Return the first candidate whose cost is the lowest, give or take rounding."""
         costs = self.costs if among is None else np.where(among, self.costs, np.inf)
         return int(np.argmax(costs <= costs.min() + 1e-5 * abs(costs.min())))
 
-    def smallest(self, sizes: IntArray, among: NDArray[np.bool_]) -> int:
-        """Return the best candidate of the least size that does about as well as the leader."""
+    def smallest(self, sizes: IntArray, among: NDArray[np.bool_], slack: float = 0.0) -> int:
+        """Return the best candidate of the least size that does about as well as the leader.
+
+        A candidate within ``slack`` nats of it does, however precisely the gap is known.
+        """
         best = self.leader(among)
-        close = among & (self.costs - self.costs[best] <= _ERRORS * self.gap_errors(best))
+        margins = np.maximum(_ERRORS * self.gap_errors(best), slack)
+        close = among & (self.costs - self.costs[best] <= margins)
         return self.leader(close & (sizes == sizes[close].min()))
 
     def gap_errors(self, reference: int) -> FloatArray:
@@ -82,7 +86,7 @@ class CVLosses(Generic[T]):
         draws = np.random.default_rng(0).integers(n, size=(_N_RESAMPLES, n))
         draws += n * np.arange(_N_RESAMPLES)[:, None]
         counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        picks = np.argmin(counts.astype(np.float64) @ self.losses.T + self.handicaps, axis=1)
+        picks = np.argmin(counts.astype(np.float64) @ self.losses.T + self.penalties, axis=1)
         left_out = counts == 0 if n > 1 else counts > 0
         # Averaging within each bin first keeps the draws' own noise out of a clear winner's figure.
         averages = (self.reported[picks] * left_out).sum(axis=0) / left_out.sum(axis=0)

@@ -59,6 +59,34 @@ _TEXTS = {
             If positive, this is added to the diagonal of every covariance in place of shrinkage. It
             is in the squared units of the columns, so scale them first.
     """,
+    "tuned": """
+        max_features : int, "auto" or None, default=None
+            The most columns to use, chosen inside the folds. ``"auto"`` takes the shortest list
+            that does about as well as the best.
+        prepare : "auto", Preparer or None, default="auto"
+            ``"auto"`` prepares the table inside each fold, and chooses on held-out rows whether
+            to make skewed columns normal or take logs of counts. A :class:`Preparer` fixes those
+            choices, and None takes X as it is.
+        adjust : list of columns or None, default=None
+            Covariates, text or numeric, whose effect is removed from the other columns.
+        weighting : {"relative", "counts"}, default="relative"
+            Whether ``sample_weight`` is on any scale, or counts repeated rows.
+        cv : int, splitter or iterable of (train, test), default=5
+            A number deals folds that do not depend on the order of the rows or columns.
+    """,
+    "tuned_attributes": """
+        components_ : ndarray of shape (n_components, n_prepared)
+            The directions, best first, on the columns of ``prepare_``. Columns that were screened
+            out have weight 0.
+        prepare_ : Preparer or None
+            What turns a table into those columns.
+        feature_importances_ : ndarray of shape (n_features,)
+            Each column's share of the rise in held-out loss when one is shuffled.
+        has_signal_ : bool
+            Whether any candidate clearly beat ignoring X on held-out rows.
+        best_params_, cv_results_ : dict and DataFrame
+            The chosen settings, and every candidate with its held-out losses.
+    """,
     "attributes": """
         components_ : ndarray of shape (n_components, n_features)
             The kept directions, best first, in the columns' own units. In each, the column with

@@ -1,43 +1,33 @@
 """A regressor that chooses its own directions and a smooth function of them."""
 
-from typing import Any, Literal
+from typing import Any
 
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.search.regression import tune_regressor
-from ordsdr.core.search.tuned import Tuned
-from ordsdr.core.selection.folds import Folds
-from ordsdr.estimators.predictors.tuned import TunedPredictor
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.predictors.tuned import TunedFit
 
 
-class SDRRegressor(RegressorMixin, TunedPredictor):
-    """Find the few directions that a response depends on, and predict it from their scores.
+@with_shared_docs
+class SDRRegressor(RegressorMixin, TunedFit):
+    """Find the directions that a response depends on, and predict it from their scores.
 
-    Directions start from SIR and SIR-II and are refined as those of an index model. A penalised
-    spline of the scores then predicts y; beyond the training rows it grows at most linearly.
-    Held-out folds choose the dimension and the smoothness, with ridge regression as a rival.
+    Ridge regression, index models and smooth fits in a learned metric are tried on held-out folds,
+    and averaged where that pays. A response that was never negative is not predicted below 0.
 
     Parameters
     ----------
     n_components : int, "auto" or None, default="auto"
-        The number of directions. None keeps every column (that passes the screen, if there are
-        many), weighted by its relevance.
-    cv : int, splitter or iterable of (train, test), default=5
-        A number deals folds that do not depend on the order of the rows.
+        The number of directions; None keeps all.
+    %(tuned)s
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        The directions, those along which the fit is steepest first.
-    best_params_ : dict
-        The chosen settings.
-    cv_results_ : DataFrame
-        Every candidate, with its held-out squared error.
+    %(tuned_attributes)s
     cv_r2_ : float
         The held-out R², corrected for having picked the best of many candidates.
-    has_signal_ : bool
-        Whether any candidate clearly beat the mean of y in squared error.
 
     Examples
     --------
@@ -54,34 +44,16 @@ class SDRRegressor(RegressorMixin, TunedPredictor):
     """
 
     _response = "continuous"
-    _measures = ("mse", "r2", "cost")
-
-    def __init__(self, n_components: int | Literal["auto"] | None = "auto", *, cv: Any = 5) -> None:
-        self.n_components = n_components
-        self.cv = cv
-
-    def _tune(self, folds: Folds, n_components: int | Literal["auto"] | None) -> Tuned:
-        return tune_regressor(folds, n_components)
-
-    def _verdict(self) -> dict[str, Any]:
-        return {"held-out R2": f"{self.cv_r2_:.3g}"}
 
     @property
     def cv_r2_(self) -> float:
         """The held-out R², corrected for having picked the best of many candidates."""
-        tuned = self._fitted()
-        return 1 - tuned.loss / tuned.chance_loss if tuned.chance_loss else 0.0
+        return self._held_out_r2()
 
     def predict(self, X: Any) -> FloatArray:
-        """Predict the response from ``transform(X)``.
+        """Predict the response of each row from ``transform(X)``."""
+        return self._predictions(X)
 
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The columns that were fitted, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._fitted().rule(self._scores(X))[:, 0]
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the R² of the predictions."""
+        return self._score(X, y, sample_weight)

@@ -153,7 +153,7 @@ def rows_given_back(model: Any) -> str | None:
     if isinstance(result, KernelScores):
         holds_rows = result.map.holds_rows
     else:
-        holds_rows = getattr(result, "holds_rows", False)
+        holds_rows = isinstance(result, Tuned) and result.holds_rows
     if holds_rows:
         return "It stores training rows or their scores. Fit it again with this release."
     if isinstance(result, KernelScores):

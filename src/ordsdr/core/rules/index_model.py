@@ -4,8 +4,6 @@ Each Gauss-Newton step is a Bayesian linear regression for B. Its prior is picke
 likelihood and then thinned of the columns that the step finds no use for, so nothing is tuned.
 """
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 from scipy.special import expit
 
@@ -44,21 +42,17 @@ class IndexModel:
         self.precisions = (identity, np.linalg.inv(0.1 * identity + 0.9 * self.covariance))
         self.unexplained = 0.5
 
-    def path(
-        self, start: FloatArray, dimensions: Sequence[int], n_steps: int
-    ) -> Iterator[FloatArray]:
-        """Yield refined directions (as columns) for each of the falling ``dimensions``.
+    def refine(self, directions: FloatArray, n_steps: int) -> FloatArray:
+        """Improve directions, given and returned as rows.
 
-        Scores are uncorrelated with unit variance, and ranked by how fast the fit changes along
-        them. Each dimension starts from the leading directions of the one before.
+        Their scores come out uncorrelated, with unit variance, and ranked by how fast the fit
+        changes along them.
         """
-        directions = start
-        for dimension in dimensions:
-            directions, gradients, residuals = self._linearise(directions[:, :dimension])
-            for _ in range(n_steps):
-                moved = self._step(directions, gradients, residuals)
-                directions, gradients, residuals = self._linearise(moved)
-            yield directions
+        columns, gradients, residuals = self._linearise(directions.T)
+        for _ in range(n_steps):
+            moved = self._step(columns, gradients, residuals)
+            columns, gradients, residuals = self._linearise(moved)
+        return columns.T
 
     def _linearise(self, directions: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Fit the link; return the ranked directions, its gradients and whitened residuals."""

@@ -1,0 +1,131 @@
+"""A few directions refined against the loss, from those of the moments and of the learned metric.
+
+Classes are fitted with a small network and numbers with an index model. Either way the refinement
+begins with more directions than are wanted, and drops the least useful ones in steps.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.rules.index_model import IndexModel, response_features
+from ordsdr.core.rules.network import Network, Refinement
+from ordsdr.core.rules.spline import Spline, SplineBasis, regress
+from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.fits.metric import metric_axes
+from ordsdr.core.search.fits.moments import reduction
+from ordsdr.core.search.screening import Screen
+from ordsdr.core.search.training import Training, remembered
+
+
+def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) -> FloatArray:
+    """Take the first ``count`` directions that add anything, less their part along the others."""
+    kept = np.empty((0, len(covariance)))
+    for direction in directions:
+        rest = direction - (kept @ covariance @ direction) @ kept
+        variance = rest @ covariance @ rest
+        if variance > 1e-4 * (direction @ covariance @ direction) + 1e-12 * rest @ rest:
+            kept = np.vstack([kept, rest / np.sqrt(variance)])
+        if len(kept) == count:
+            break
+    return kept
+
+
+def _start(training: Training, screen: Screen) -> FloatArray:
+    """List directions in the block: in turn from the metric, the slice means and the spreads."""
+    block, columns = training.block(screen), training.columns(screen)
+    shrinkage = min(0.8, 0.05 + 2 * len(block.columns) / len(block.rows))
+    found = reduction(training, screen, "sir+sir2", shrinkage, "eigenvalue").directions
+    found = (found[:, block.columns] if isinstance(columns, slice) else found) / block.factors
+    found *= np.copysign(1.0, found @ np.cos(np.arange(found.shape[1])))[:, None]
+    means, spreads = np.split(found, [block.response.n_slices - 1])
+    lists = [means, metric_axes(training, screen), spreads]
+    if not block.response.is_classes:
+        lists = [lists[1], spreads, means]
+    return np.array([own[k] for k in range(len(found)) for own in lists if k < len(own)])
+
+
+def _larger(own: Candidate) -> Candidate | None:
+    """Return the candidate that this one is refined from."""
+    sizes = [
+        d for d in (own.start, *constants.INDEX_DIMENSIONS) if own.n_components < d <= own.start
+    ]
+    return replace(own, n_components=min(sizes)) if sizes else None
+
+
+@remembered
+def _refinement(training: Training, screen: Screen) -> Refinement:
+    block = training.block(screen)
+    return Refinement(block.rows, block.response.targets, block.response.weights)
+
+
+@remembered
+def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
+    """Refine directions for classes. The middle penalty leads down the dimensions."""
+    refinement, middle = _refinement(training, own.screen), constants.NETWORK_PENALTIES[1]
+    if own.penalty != middle:
+        directions, rule = _network(training, replace(own, penalty=middle))
+        return refinement.fit(directions, rule, own.penalty, constants.NETWORK_STEPS)
+    if larger := _larger(own):
+        directions, rule = _network(training, larger)
+        scores = training.block(own.screen).rows[:1000] @ directions.T
+        slopes = rule.gradients(scores)
+        slopes = (slopes - slopes.mean(axis=1, keepdims=True)).reshape(-1, len(directions))
+        root = np.linalg.cholesky(
+            directions @ refinement.covariance @ directions.T + 1e-9 * np.eye(len(directions))
+        )
+        axes = np.linalg.eigh(root.T @ slopes.T @ slopes @ root)[1][:, ::-1]
+        directions = np.linalg.solve(root.T, axes).T @ directions
+        directions *= np.copysign(1.0, directions @ np.cos(np.arange(directions.shape[1])))[:, None]
+    else:
+        directions = _start(training, own.screen)
+    directions = _uncorrelated(directions, refinement.covariance, own.n_components)
+    rule = Network.flat(len(directions), training.response.n_slices)
+    return refinement.fit(directions, rule, middle, constants.NETWORK_STEPS)
+
+
+@remembered
+def _index_model(training: Training, screen: Screen) -> tuple[IndexModel, IntArray]:
+    """Set the model up on the columns that weigh most in the metric, and say which they are."""
+    block = training.block(screen)
+    sizes = np.linalg.norm(metric_axes(training, screen), axis=0)
+    kept = np.sort(np.argsort(-sizes, kind="stable")[: constants.MOST_INDEX_COLUMNS])
+    targets, weights = block.response.targets, block.response.weights
+    features = response_features(targets[:, 0], weights) if targets.shape[1] == 1 else targets
+    return IndexModel(block.rows[:, kept], features, weights), kept
+
+
+@remembered
+def _index(training: Training, own: Candidate) -> FloatArray:
+    """Refine directions for numbers, over the index model's columns."""
+    model, kept = _index_model(training, own.screen)
+    larger = _larger(own)
+    start = _index(training, larger) if larger else _start(training, own.screen)[:, kept]
+    return model.refine(_uncorrelated(start, model.covariance, own.n_components), 2 + bool(larger))
+
+
+@remembered
+def _links(training: Training, own: Candidate) -> tuple[FloatArray, Spline]:
+    """Return directions in the block, and the spline of their scores at every smoothing."""
+    block, found = training.block(own.screen), _index(training, own)
+    directions = np.zeros((len(found), len(block.columns)))
+    directions[:, _index_model(training, own.screen)[1]] = found
+    scores, weights = block.rows @ directions.T, block.response.weights
+    count = min(150, 30 * len(found)) * (3 if training.final else 1)
+    basis = SplineBasis.spanning(scores, weights, count, 3)
+    return directions, regress(basis, scores, block.response.targets, weights, constants.SMOOTHINGS)
+
+
+def fit_index(training: Training, own: Candidate) -> Model:
+    """Refine the directions, and return them with their rule."""
+    block = training.block(own.screen)
+    if own.rule == "network":
+        directions, network = _network(training, own)
+        return Model(block.columns, directions * block.factors, network)
+    directions, links = _links(training, replace(own, penalty=0.0))
+    outputs = np.arange(len(links.intercept)).reshape(len(constants.SMOOTHINGS), -1)
+    mine = outputs[constants.SMOOTHINGS.index(own.penalty)]
+    link = Spline(links.basis, links.coefficients[:, mine], links.intercept[mine])
+    return Model(block.columns, directions * block.factors, link)

@@ -1,0 +1,85 @@
+"""Directions of a named method, straight from the pipeline, and a rule of their leading scores."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ordsdr.core.coordinates.basis import column_factors
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.methods.inverse.classical import CLASSICAL
+from ordsdr.core.methods.inverse.means_then_spreads import MEANS_THEN_SPREADS
+from ordsdr.core.moments.row_pass import slice_moments
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.reduction import Reduction
+from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
+from ordsdr.core.rules.affine import least_squares_path, logistic_path
+from ordsdr.core.rules.ensemble import Rule
+from ordsdr.core.rules.gaussian import GaussianRule
+from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.screening import Screen
+from ordsdr.core.search.smooth import smooth_rule
+from ordsdr.core.search.training import Training, remembered, select
+
+KERNELS = {"sir+sir2": MEANS_THEN_SPREADS, **CLASSICAL}
+
+# Exactly 0 may leave nothing to invert, and exactly 1 no differences in spread to order by.
+_LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-9, 1 - 1e-4
+
+
+@remembered
+def _sliced(training: Training, screen: Screen) -> SlicedData:
+    response, X = training.response, select(training.X, training.columns(screen))
+    weights = None if (response.counts == 1).all() else response.counts
+    return read_rows(Sample(X, response.codes, np.arange(response.n_slices), weights), SlicePlan())
+
+
+@remembered
+def reduction(
+    training: Training, screen: Screen, kernel: str, shrinkage: float, order: Order
+) -> Reduction:
+    """Run the pipeline on the screened columns."""
+    shrinkage = min(max(shrinkage, _LEAST_SHRINKAGE), _MOST_SHRINKAGE)
+    found = reduce(_sliced(training, screen), Settings(KERNELS[kernel], order, shrinkage))
+    if len(found.ranking.scores):
+        return found
+    return reduction(training, screen, "sir2", shrinkage, order)  # the class means are equal
+
+
+@remembered
+def _normal_rule(training: Training, whole: Candidate) -> GaussianRule:
+    """Fit the rule of the scores of many directions; its leading part serves any fewer."""
+    found = reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
+    directions, data = found.directions[: whole.n_components], _sliced(training, whole.screen)
+    columns, response = training.columns(whole.screen), training.response
+    if data.moments is None:
+        scores = training.scores(training.X, columns, directions)
+        moments = slice_moments(scores, response.codes, response.n_slices, response.counts)
+    else:
+        moments = data.moments.transformed(directions)
+    factors = column_factors(training.sd, training.within, "within")[columns]
+    scaled = directions / np.where(factors > 0, factors, np.inf)
+    target, a = scaled @ scaled.T, found.shrinkage
+    return GaussianRule.of(moments.map_covariances(lambda C: (1 - a) * C + a * target), whole.blend)
+
+
+def fit_moments(training: Training, own: Candidate) -> Model:
+    """Fit a moment method, and the candidate's rule."""
+    found = reduction(training, own.screen, own.kernel, own.shrinkage, own.order)
+    directions, columns = found.directions[: own.n_components], training.columns(own.screen)
+    ranking = found.ranking.head(len(directions)) if training.final else None
+    rule: Rule
+    if own.rule == "normal":
+        whole = own if training.final else replace(own, n_components=own.start)
+        return Model(
+            columns, directions, _normal_rule(training, whole).head(len(directions)), ranking
+        )
+    rows, response = training.response.thinned(constants.FINAL_ROWS)
+    scores = training.scores(training.X[rows], columns, directions)
+    if own.rule == "spline":
+        scale, rule = smooth_rule(scores, response, training.final)
+        return Model(columns, directions * scale, rule, ranking)
+    path = logistic_path if response.is_classes else least_squares_path
+    rule = next(path(scores, response.targets, response.weights, [own.penalty]))
+    return Model(columns, directions, rule, ranking)

@@ -1,0 +1,68 @@
+"""The response as the search sees it: classes, or standardised numbers with their slices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import compact
+from ordsdr.core.selection.folds import thin
+
+
+@dataclass(frozen=True)
+class Response:
+    """The response and the weight of each row.
+
+    Attributes
+    ----------
+    codes : ndarray of shape (n,)
+        The class or slice, from 0 without gaps.
+    numbers : ndarray of shape (n, n_responses) or None
+        What is to be predicted, unless that is the class.
+    counts : ndarray of shape (n,)
+        The sample's own weights, which the moment methods take.
+    ratio : float
+        Independent observations for each unit of those.
+    """
+
+    codes: IntArray
+    numbers: FloatArray | None
+    counts: FloatArray
+    ratio: float
+
+    @property
+    def is_classes(self) -> bool:
+        """Whether the class is predicted."""
+        return self.numbers is None
+
+    @property
+    def n_slices(self) -> int:
+        """The number of classes or slices."""
+        return int(self.codes.max()) + 1
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of classes or responses."""
+        return self.n_slices if self.numbers is None else self.numbers.shape[1]
+
+    @property
+    def weights(self) -> FloatArray:
+        """The weights as independent observations, against which penalties are set."""
+        return self.counts * self.ratio
+
+    @property
+    def targets(self) -> FloatArray:
+        """The numbers, or an indicator for each class."""
+        return np.eye(self.n_slices)[self.codes] if self.numbers is None else self.numbers
+
+    def take(self, rows: IntArray) -> "Response":
+        """Copy the given rows; slices that none of them has are dropped and the rest recoded."""
+        numbers = None if self.numbers is None else self.numbers[rows]
+        codes = compact(self.codes[rows], self.n_slices)[1]
+        return Response(codes, numbers, self.counts[rows], self.ratio)
+
+    def thinned(self, limit: int) -> tuple[IntArray, "Response"]:
+        """Pick about ``limit`` rows, sparing rare classes, weighted to stand for them all."""
+        rows, factors = thin(self.codes, limit)
+        part = self.take(rows)
+        return rows, replace(part, counts=part.counts * factors, ratio=part.ratio / factors.mean())

@@ -1,0 +1,232 @@
+"""What the user leaves open, and the candidates that follow from it for data of a given shape."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Literal, TypeAlias
+
+from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.ordering.orders import Order
+from ordsdr.core.rules.gaussian import dimension_grid
+from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate
+from ordsdr.core.search.screening import Screen, screen_counts
+from ordsdr.core.search.training import Training
+
+Count: TypeAlias = int | Literal["auto"] | None
+ClassRule: TypeAlias = float | Literal["logistic", "spline"]
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    """The user's choices.
+
+    Attributes
+    ----------
+    n_components : int, "auto" or None
+        None is every direction.
+    max_features : int, "auto" or None
+        None is no limit.
+    predicts : bool
+        Whether prediction comes before a small dimension, so that candidates may be averaged.
+    order : str or callable
+        How the final directions are ranked.
+    priors : ndarray or None
+        The classes' shares where the model will be used.
+    screens, shrinkages, kernels, orders, rules : tuple or None
+        The values to choose among; None leaves them to the search. A number among the rules blends
+        LDA with QDA.
+    """
+
+    n_components: Count = "auto"
+    max_features: Count = None
+    predicts: bool = True
+    order: Order = "auto"
+    priors: FloatArray | None = None
+    screens: tuple[int | None, ...] | None = None
+    shrinkages: tuple[float, ...] | None = None
+    kernels: tuple[str, ...] | None = None
+    orders: tuple[Order, ...] | None = None
+    rules: tuple[ClassRule, ...] | None = None
+
+    @property
+    def names_a_method(self) -> bool:
+        """Whether the choices are those of a moment method, which rules the other sources out."""
+        return bool(self.shrinkages or self.kernels or self.orders or self.rules)
+
+    @property
+    def averages(self) -> bool:
+        """Whether several candidates may be averaged."""
+        return self.predicts and not self.names_a_method and not isinstance(self.n_components, int)
+
+
+class Plan:
+    """The candidates of a search space, for training rows like these."""
+
+    def __init__(self, space: SearchSpace, training: Training) -> None:
+        self.space, self.response = space, training.response
+        self.n, self.p = len(training.X), len(training.varying)
+        self.asked = space.n_components if isinstance(space.n_components, int) else None
+        self.most = min(
+            self.p, space.max_features if isinstance(space.max_features, int) else self.p
+        )
+        self.is_curved = self.response.n_outputs <= constants.MOST_CURVED_CLASSES
+
+    def width(self, screen: Screen) -> int:
+        """Return the number of columns that pass a screen."""
+        return min(screen.count or self.p, self.p)
+
+    def _screen(
+        self, count: int | None, by: Literal["mean", "spread", "joint", "slope"] = "mean"
+    ) -> Screen:
+        count = min(max(count or self.p, self.asked or 1), self.most)
+        return Screen() if count >= self.p else Screen(count, by)
+
+    def _screens(self, by: Literal["mean", "joint", "slope"], most: int) -> list[Screen]:
+        counts = self.space.screens or [most, *screen_counts(most)]
+        return list(dict.fromkeys(self._screen(count, by) for count in counts))
+
+    def _dimensions(self, screen: Screen, grid: list[int], largest: int) -> list[int]:
+        """Return the search's own dimensions up to ``largest``, unless the user has fixed one."""
+        largest = min(largest, self.width(screen), self.n - 1)
+        if self.space.n_components == "auto":
+            return [d for d in grid if d <= largest]
+        return [min(self.asked or largest, largest)]
+
+    def linear(self) -> list[Candidate]:
+        """List ridge regression or shrunk LDA under every screen."""
+        space, is_classes = self.space, self.response.is_classes
+        screens = self._screens("mean", self.most)
+        if not space.screens and (space.max_features or not is_classes):
+            screens += self._screens("joint", min(self.most, constants.MOST_INDEX_COLUMNS))
+        penalties = constants.RIDGE_PENALTIES[:: 1 + is_classes]
+        size = self.response.n_outputs - is_classes
+        return [
+            Candidate(
+                "ridge",
+                "normal" if is_classes else "line",
+                screen,
+                min(size, self.width(screen)),
+                penalty,
+                kernel="sir" if is_classes else "none",
+                shrinkage=penalty / (1 + penalty),
+            )
+            for screen, penalty in product(dict.fromkeys(screens), penalties)
+            if min(self.n, self.width(screen)) <= constants.MOST_RIDGE_SIDE
+        ]
+
+    def is_allowed(self, own: Candidate) -> bool:
+        """Say whether a candidate may be chosen; the others only guide the search."""
+        space = self.space
+        if own.method == "ridge" and space.names_a_method:
+            is_lda = 0.0 in (space.rules or [0.0]) and "sir" in (space.kernels or ["sir"])
+            return (
+                is_lda and not (space.shrinkages or space.orders) and space.n_components == "auto"
+            )
+        return own.n_components <= (self.asked or own.n_components)
+
+    def _curved_screens(self) -> list[Screen]:
+        """List the screens with room for curves: the widest first, then a few narrow ones."""
+        if self.space.screens:
+            return self._screens("mean", self.most)
+        fits = self.p <= min(self.n, constants.MOST_CURVED_COLUMNS)
+        room = self.p if fits else min(max(self.n // 3, 2), constants.MOST_CURVED_COLUMNS)
+        screens = [self._screen(room)]
+        if not rows_are_plentiful(self.n / 2, self.p):
+            counts = [count for count in constants.SPREAD_SCREENS if 3 * count <= self.p]
+            screens += [self._screen(count, "spread") for count in counts]
+        return list(dict.fromkeys(screens))
+
+    def moments(self, best: Screen) -> list[Candidate]:
+        """List the moment methods with normal rules, also on the ``best`` screen of ridge."""
+        space, found = self.space, []
+        if not self.response.is_classes:
+            return self._sir_on_all_columns()
+        widest, *narrow = self._curved_screens()
+        shrinkages = space.shrinkages or constants.SHRINKAGES[: 3 if self.is_curved else 2]
+        pairs = list(product([widest, *narrow] if space.screens else [widest], shrinkages))
+        pairs += product([best, *narrow], space.shrinkages or constants.SHRINKAGES[1:2])
+        for (screen, shrinkage), order in product(
+            dict.fromkeys(pairs), space.orders or ["eigenvalue"]
+        ):
+            sees_spreads = self.is_curved and self.width(screen) <= constants.MOST_CURVED_COLUMNS
+            for kernel in space.kernels or ["sir+sir2" if sees_spreads else "sir"]:
+                base = Candidate("moments", "normal", screen, 0, 0, 0, kernel, shrinkage, order)
+                found += self.with_rules(base)
+        return found + self._sir_on_all_columns()
+
+    def with_rules(self, base: Candidate) -> list[Candidate]:
+        """Give a moment method each rule, in each dimension."""
+        H = self.response.n_slices
+        largest = H - 1 if base.kernel == "sir" else self.p
+        sizes = self._dimensions(
+            base.screen, dimension_grid(min(largest, self.width(base.screen)), H), largest
+        )
+        base = replace(base, start=max(sizes))
+        return [
+            replace(base, n_components=d, rule=rule, penalty=1.0)
+            if isinstance(rule, str)
+            else replace(base, n_components=d, blend=rule)
+            for rule, d in product(self.space.rules or constants.BLENDS, sizes)
+        ]
+
+    def _sir_on_all_columns(self) -> list[Candidate]:
+        """Stand in for ridge where rows and columns are both too many for it."""
+        if min(self.n, self.most) <= constants.MOST_RIDGE_SIDE or self.space.names_a_method:
+            return []
+        size = self.response.n_outputs - self.response.is_classes
+        rule: Literal["normal", "line"] = "normal" if self.response.is_classes else "line"
+        size, shrinkage = min(size, self.asked or size), self.most / (self.most + self.n)
+        screen = self._screen(None)
+        return [Candidate("moments", rule, screen, size, 1.0, 0, "sir", shrinkage, start=size)]
+
+    def metric(self) -> list[Candidate]:
+        """List smooth rules in the learned metric, and in its leading axes."""
+        if self.space.names_a_method or not self.is_curved:
+            return []
+        screen = self._curved_screens()[0]
+        width = self.width(screen)
+        grid = [d for d in dimension_grid(width, 0) if d in (2, 4) or d > 7 or d == width]
+        sizes = [width] if self.space.averages else self._dimensions(screen, grid, width)
+        found = [Candidate("metric", "spline", screen, d) for d in sizes]
+        if self.space.max_features and not self.space.screens:
+            most = min(self.most, self.n // 10 + 1, constants.MOST_INDEX_COLUMNS)
+            for short in self._screens("slope", most):
+                size = min(self.width(short), self.asked or self.p)
+                found.append(Candidate("metric", "spline", short, size))
+        return list(dict.fromkeys(found))
+
+    def columns(self) -> list[Candidate]:
+        """List the rules that take the columns as they are."""
+        if self.space.names_a_method or not self.is_curved:
+            return []
+        screen, found, penalties = self._curved_screens()[0], [], constants.LOGISTIC_PENALTIES
+        width = self.width(screen)
+        if self.response.is_classes:
+            size = min(width, self.response.n_outputs - 1)
+            found += [Candidate("columns", "logistic", screen, size, own) for own in penalties]
+        if self.space.averages:
+            found += [Candidate("columns", "additive", screen, width, own) for own in penalties]
+            found.append(Candidate("columns", "spline", screen, width))
+        return [own for own in found if self.is_allowed(own)]
+
+    def index(self) -> list[Candidate]:
+        """List refined directions in each small dimension."""
+        if self.space.names_a_method or not self.is_curved:
+            return []
+        found, grid = [], list(constants.INDEX_DIMENSIONS)
+        for screen in self._curved_screens()[:2]:
+            sizes = self._dimensions(
+                screen, grid, min(grid[0] + 2, max(self.n // 10, self.asked or 2))
+            )
+            start = min(max(sizes) + 2 * bool(self.asked), self.width(screen), grid[0] + 2)
+            if self.response.is_classes:
+                penalties = constants.NETWORK_PENALTIES
+                pairs = product(sizes, penalties if self.asked else penalties[1:2])
+                found += [
+                    Candidate("index", "network", screen, d, a, start=start) for d, a in pairs
+                ]
+            else:
+                pairs = product(sizes, constants.SMOOTHINGS)
+                found += [Candidate("index", "spline", screen, d, a, start=start) for d, a in pairs]
+        return found

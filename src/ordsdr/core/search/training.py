@@ -1,0 +1,131 @@
+"""One set of training rows, and the work on it that candidates share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.matrices import SparseRows
+from ordsdr.core.moments.projection import column_moments, project_rows
+from ordsdr.core.search import constants, screening
+from ordsdr.core.search.response import Response
+from ordsdr.core.search.screening import Screen
+from ordsdr.core.search.smooth import learn_metric
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def remembered(
+    step: Callable[Concatenate["Training", P], T],
+) -> Callable[Concatenate["Training", P], T]:
+    """Do a step once for each set of training rows and arguments, which are given by position."""
+
+    @wraps(step)
+    def recall(training: "Training", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if (key := (step, *args)) not in training.memory:
+            training.memory[key] = step(training, *args, **kwargs)
+        return training.memory[key]
+
+    return recall
+
+
+def select(X: Matrix, columns: IntArray | slice) -> Matrix:
+    """Return some columns; sparse rows stay sparse."""
+    if isinstance(columns, slice):
+        return X
+    return SparseRows(X.matrix[:, columns]) if isinstance(X, SparseRows) else X.take(columns, 1)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A bounded number of rows and screened columns, best first, standardised and dense."""
+
+    rows: FloatArray
+    response: Response
+    columns: IntArray
+    factors: FloatArray
+
+
+class Training:
+    """Prepared rows and their response; a ``final`` fit may spend more on them than a fold's."""
+
+    def __init__(self, X: Matrix, response: Response, final: bool = False) -> None:
+        self.X, self.response, self.final = X, response, final
+        self.memory: dict[Any, Any] = {}
+        codes, counts = response.codes, response.counts
+        weights = None if (counts == 1).all() else counts
+        self.counts, self.offsets, self.variances = column_moments(
+            X, codes, response.n_slices, weights
+        )
+        shares = self.counts / self.counts.sum()
+        self.mean = counts / counts.sum() @ (X.matrix if isinstance(X, SparseRows) else X)
+        self.within = shares @ self.variances
+        self.sd = column_sds(self.mean, self.within + shares @ self.offsets**2)
+        self.varying = varying_columns(self.sd)
+        self.factors = column_factors(self.sd, self.within, "total")
+
+    def covariances(self, values: FloatArray) -> FloatArray:
+        """Return the covariance of each column of ``values`` with each column of X."""
+        shares = self.response.counts / self.response.counts.sum()
+        pulls = (values - shares @ values).T * shares
+        return pulls @ (self.X.matrix if isinstance(self.X, SparseRows) else self.X)
+
+    @cached_property
+    def correlations(self) -> FloatArray:
+        """Of each class's indicator, or each response, with each column."""
+        if self.response.numbers is not None:
+            return self.covariances(self.response.numbers) * self.factors
+        odds = self.counts / (self.counts.sum() - self.counts)
+        return np.sqrt(odds)[:, None] * self.offsets * self.factors
+
+    @remembered
+    def ranked(self, by: str) -> IntArray:
+        """Return the columns that vary, best first."""
+        varying = self.varying
+        if by == "joint":
+            block = self.block(Screen(4 * constants.MOST_CURVED_COLUMNS))
+            targets, shares = block.response.targets, block.response.counts
+            roots = np.sqrt(shares / shares.sum())[:, None]
+            picked = screening.forward_selection(
+                block.rows * roots, targets * roots, constants.MOST_INDEX_COLUMNS
+            )
+            return block.columns[picked]
+        if by == "slope":
+            block = self.block(Screen(constants.MOST_CURVED_COLUMNS))
+            stretch = learn_metric(block.rows, block.response, diagonal=True)
+            return block.columns[np.argsort(-stretch, kind="stable")]
+        if by == "spread":
+            ratios = (self.variances * self.factors**2)[:, varying]
+            return varying[screening.by_spread(self.counts, ratios, self._tiebreak)]
+        return varying[screening.by_mean(self.correlations[:, varying], self._tiebreak)]
+
+    @cached_property
+    def _tiebreak(self) -> FloatArray:
+        """A number that depends on all of a column's values, and not on its units."""
+        noise = np.random.default_rng(0).normal(size=(len(self.X), 1))
+        return np.abs(self.covariances(noise)[0] * self.factors)[self.varying]
+
+    @remembered
+    def columns(self, screen: Screen) -> IntArray | slice:
+        """Return the columns that pass a screen; the same object each time."""
+        return slice(None) if screen.count is None else self.ranked(screen.by)[: screen.count]
+
+    @remembered
+    def block(self, screen: Screen) -> Block:
+        """Return the rows and columns to which the curved rules are fitted."""
+        columns = self.ranked(screen.by)[: screen.count]
+        limit = constants.FINAL_ROWS if self.final else constants.CURVE_ROWS
+        rows, response = self.response.thinned(limit)
+        X = np.asarray(select(self.X if len(rows) == len(self.X) else self.X[rows], columns))
+        # Single precision makes the rows the same to the last bit in any units.
+        scaled = ((X - self.mean[columns]) * self.factors[columns]).astype(np.float32)
+        return Block(scaled.astype(np.float64), response, columns, self.factors[columns])
+
+    def scores(self, X: Matrix, columns: IntArray | slice, directions: FloatArray) -> FloatArray:
+        """Project any rows on directions over some columns."""
+        return project_rows(select(X, columns), self.mean[columns], directions)

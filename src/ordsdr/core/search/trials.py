@@ -1,0 +1,190 @@
+"""Fit candidates in each fold, and keep what they predict for its held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.compute.threads import map_ranges
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.rules.gaussian import among_all_classes
+from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.fits import fit_candidates
+from ordsdr.core.search.response import Response
+from ordsdr.core.search.training import Training
+from ordsdr.core.selection.folds import Folds, scoring_limit
+from ordsdr.core.selection.holdout import HeldOutSplit, set_trials, usable_splits
+from ordsdr.core.selection.losses import SIGNAL_MARGIN, CVLosses
+from ordsdr.core.selection.scorers import Scorer, SquaredErrorScorer
+
+
+class Prepared(NamedTuple):
+    """A fold's rows as numbers, and the user's column behind each of their columns."""
+
+    train: Matrix
+    held_out: Matrix
+    sources: IntArray
+
+
+class Preparations(Protocol):
+    """The ways to turn the user's ``n_sources`` columns into numbers, numbered like ``names``."""
+
+    names: list[str]
+    n_sources: int
+
+    def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
+        """Learn from the training rows alone, and prepare them and the held-out rows."""
+
+    def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
+        """Learn from all the rows; return them prepared, and the source of each column."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split under one preparation; ``present`` are the classes that it can learn."""
+
+    training: Training
+    held_out: Matrix
+    sources: IntArray
+    present: IntArray
+
+    def scores(self, models: Sequence[Model]) -> list[FloatArray]:
+        """Return each model's held-out scores; neighbours with the same columns share a product."""
+        found = []
+        for _, group in groupby(models, lambda model: id(model.columns)):
+            own = list(group)
+            stacked = np.vstack([model.directions for model in own])
+            scores = self.training.scores(self.held_out, own[0].columns, stacked)
+            found += np.split(scores, np.cumsum([len(model.directions) for model in own[:-1]]), 1)
+        return found
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate under one preparation: its model in each fold, and how those did.
+
+    ``outputs``, of shape (outputs, held-out rows), are already multiplied by ``scale``.
+    """
+
+    preparation: int
+    candidate: Candidate
+    models: Sequence[Model]
+    scale: float
+    outputs: NDArray[np.float32]
+    losses: NDArray[Any]
+    reported: NDArray[Any]
+
+
+class Trials:
+    """The folds, and every candidate that has been tried on them."""
+
+    def __init__(
+        self,
+        folds: Folds,
+        response: Response,
+        preparations: Preparations,
+        priors: FloatArray | None,
+    ) -> None:
+        self.response, self.preparations = response, preparations
+        limit = min(
+            scoring_limit(len(response.codes)), constants.MOST_OUTPUTS // response.n_outputs
+        )
+        folds = replace(folds, splits=folds.splits[-_folds_needed(folds, response, limit) :])
+        self.splits: Sequence[HeldOutSplit]
+        self.scorer: Scorer
+        if (numbers := response.numbers) is None:
+            self.splits, self.scorer = set_trials(folds, response.codes, limit, priors)
+        else:
+            self.splits = usable_splits(folds, limit, response.codes)
+            means = [
+                np.tile(
+                    np.average(numbers[s.train], 0, response.counts[s.train]), (len(s.held_out), 1)
+                )
+                for s in self.splits
+            ]
+            rows, weights = map(
+                np.concatenate, zip(*((s.held_out, s.weights) for s in self.splits), strict=True)
+            )
+            self.scorer = SquaredErrorScorer(numbers[rows].T, weights, np.vstack(means).T)
+        self.entries: list[Entry] = []
+        self._folds: dict[int, list[Fold]] = {}
+
+    def folds(self, preparation: int) -> list[Fold]:
+        """Return the folds under one preparation."""
+        if preparation not in self._folds:
+            self._folds[preparation] = [self._fold(preparation, split) for split in self.splits]
+        return self._folds[preparation]
+
+    def forget_rows(self) -> None:
+        """Free the folds' copies of the rows."""
+        self._folds.clear()
+
+    def _fold(self, preparation: int, split: HeldOutSplit) -> Fold:
+        rows, response = self.response.take(split.train).thinned(constants.SEARCH_ROWS)
+        train, held_out, sources = self.preparations.of_fold(
+            preparation, split.train[rows], split.held_out
+        )
+        present = np.unique(self.response.codes[split.train])
+        return Fold(Training(train, response), held_out, sources, present)
+
+    def run(self, preparation: int, candidates: Sequence[Candidate]) -> None:
+        """Try the candidates that have not been tried under this preparation."""
+        done = {entry.candidate for entry in self.entries if entry.preparation == preparation}
+        if not (candidates := [own for own in dict.fromkeys(candidates) if own not in done]):
+            return
+        folds = self.folds(preparation)
+
+        def work(start: int, stop: int) -> list[tuple[list[Model], NDArray[np.float32]]]:
+            return [self._predict(fold, candidates) for fold in folds[start:stop]]
+
+        # Threads pay once a fold's arrays are large enough to free the interpreter for a while.
+        size = len(folds[0].training.X) * max(folds[0].training.X.shape[1], 100)
+        models, parts = zip(
+            *(own for part in map_ranges(work, len(folds), size) for own in part), strict=True
+        )
+        outputs = np.concatenate(parts, axis=2)
+        for k, (scale, losses, reported) in enumerate(zip(*self.scorer(outputs), strict=True)):
+            outputs[k] *= scale
+            fitted = [own[k] for own in models]
+            self.entries.append(
+                Entry(preparation, candidates[k], fitted, scale, outputs[k], losses, reported)
+            )
+
+    def _predict(
+        self, fold: Fold, candidates: Sequence[Candidate]
+    ) -> tuple[list[Model], NDArray[np.float32]]:
+        models = fit_candidates(fold.training, candidates)
+        pairs = zip(models, fold.scores(models), strict=True)
+        return models, self.laid_out(fold, np.array([own.rule(scores).T for own, scores in pairs]))
+
+    def laid_out(self, fold: Fold, outputs: FloatArray) -> NDArray[np.float32]:
+        """Put a fold's outputs, of shape (rules, outputs, rows), as the scorer takes them."""
+        if self.response.is_classes:
+            return among_all_classes(outputs, fold.present, self.response.n_slices)
+        return outputs.clip(-1e15, 1e15).astype(np.float32)
+
+    def table(self, entries: Sequence[Entry]) -> CVLosses[Entry | None]:
+        """Return the losses in nats; the first row, None, is that of ignoring the columns."""
+        chance, weights = self.scorer.chance, self.scorer.weights
+        losses = np.vstack([chance.losses, *(entry.losses for entry in entries)])
+        reported = np.vstack([chance.reported, *(entry.reported for entry in entries)])
+        table: CVLosses[Entry | None] = CVLosses(weights)
+        nats = self.scorer.nats((losses @ weights).min() / weights.sum())
+        penalties = [entry.candidate.complexity_penalty for entry in entries]
+        table.add([None, *entries], nats * losses, reported, [-SIGNAL_MARGIN, *penalties])
+        return table
+
+
+def _folds_needed(folds: Folds, response: Response, limit: int) -> int:
+    """Return how many folds hold out ``limit`` rows, and a tenth of a fair share a class."""
+    n = len(response.codes)
+    if response.is_classes and response.n_slices <= constants.MOST_CURVED_CLASSES:
+        limit = max(
+            limit, n * (limit // 10 // response.n_slices) // np.bincount(response.codes).min()
+        )
+    held = np.cumsum([len(held_out) for _, held_out in folds.splits[::-1]])
+    return int(held.searchsorted(limit)) + 1

@@ -1,0 +1,114 @@
+"""The reduction that needs no decisions."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.metaestimators import available_if
+
+from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.ordering.orders import Order, criterion_for
+from ordsdr.core.search.space import SearchSpace
+from ordsdr.errors import TARGET, NoSignalWarning, warn
+from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.base.estimator import with_parameters
+from ordsdr.estimators.predictors.tuned import TunedFit
+from ordsdr.estimators.validation.sample import check_sample
+from ordsdr.estimators.validation.several import response_columns
+
+
+def _may_have_classes(model: "SDR") -> bool:
+    if model.__sklearn_is_fitted__():
+        return model._fitted().calibration is not None
+    return model.response != "continuous"
+
+
+@with_shared_docs
+@with_parameters
+class SDR(TunedFit):
+    """Find the few directions that keep the most about the response, whatever the table.
+
+    It starts from the moment methods, refines their directions against a predictive loss where
+    held-out rows say that this helps, and ranks the result. It takes classes, numbers, several
+    responses and censored times, and also predicts them from its own directions.
+
+    Parameters
+    ----------
+    n_components : int, "auto" or None, default="auto"
+        The number of directions. ``"auto"`` keeps the fewest that lose almost nothing on held-out
+        rows, and None keeps all.
+    response : {"auto", "categorical", "continuous"}, default="auto"
+        How to read y, as in :class:`SIR`.
+    order : str or callable, default="auto"
+        How to rank the kept directions, as in :class:`SAVE`.
+    %(tuned)s
+
+    Attributes
+    ----------
+    %(tuned_attributes)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import SDR
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 8))
+    >>> model = SDR().fit(X, X[:, 0] + X[:, 1] ** 2 + 0.3 * rng.normal(size=500))
+    >>> np.abs(model.components_).argmax(axis=1).tolist()
+    [0, 1]
+    """
+
+    response: str = "auto"
+    order: Order = "auto"
+
+    def _responses(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
+        if (columns := response_columns(y)) is None:
+            return [check_sample(rows, y, sample_weight, self.response, self.weighting)]
+
+        def read(own: Any) -> Sample:
+            """Among several responses, whole numbers are numbers unless declared otherwise."""
+            is_number = (
+                self.response == "auto" and pd.Series(own).infer_objects().dtype.kind in "iuf"
+            )
+            response = "continuous" if is_number else self.response
+            return check_sample(rows, own, sample_weight, response, self.weighting)
+
+        return [read(own) for own in columns]
+
+    def _space(self, sample: Sample) -> SearchSpace:
+        criterion_for(self.order)
+        return replace(super()._space(sample), predicts=False, order=self.order)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
+        super().fit(X, y, sample_weight, groups=groups)
+        if self.n_components == "auto" and not self.has_signal_:
+            found = " on held-out rows better than chance. What is kept is likely noise."
+            warn(NoSignalWarning("No direction predicts ", TARGET, found), stacklevel=2)
+        return self
+
+    fit.__doc__ = TunedFit.fit.__doc__
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict from ``transform(X)``: the class, the response or responses, or a risk."""
+        return self._predictions(X)
+
+    @available_if(_may_have_classes)
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
+        return self._outputs(X)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy for classes, R² for numbers, or the concordance for times."""
+        return self._score(X, y, sample_weight)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, after a fit to classes."""
+        if self._fitted().calibration is None:
+            raise AttributeError("This SDR was not fitted to classes.")
+        return np.asarray(self._fitted().ranking.slicing.labels)
