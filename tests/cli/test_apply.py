@@ -12,7 +12,7 @@ from ordsdr import DR, Preparer, SDRClassifier, load
 from ordsdr.io.model_file import save
 
 NUMBERS = ["x1", "x2", "x3", "x4"]
-FIT = "fit trial.csv -t outcome --drop dose -d 2 --save model"
+FIT = "fit trial.csv -t outcome --drop dose -m dr -d 2 --save model"
 
 
 def table(result):
@@ -61,7 +61,7 @@ def test_a_model_with_no_preparation_leaves_a_row_with_a_gap_empty(trial, ordsdr
 
 def test_a_model_remembers_its_decimal_mark_and_its_markers_of_gaps(trial, ordsdr):
     trial.assign(x1=4000 * trial["x1"]).to_csv("trial.csv", sep=";", decimal=",", index=False)
-    ordsdr("fit trial.csv -t dose --columns x1,x2 --missing -999 -d 1 --save model")
+    ordsdr("fit trial.csv -t dose --columns x1,x2 --missing -999 -m dr -d 1 --save model")
     expected = load("model").transform(pd.DataFrame({"x1": [8500, 8.5], "x2": [1, np.nan]}))
     thousands = table(ordsdr("transform model -", input="x1\tx2\n8.500\t1\n"))
     plainly_a_point = table(ordsdr("transform model -", input="x1,x2\n8.5,-999\n"))
@@ -85,7 +85,7 @@ def test_one_new_sample_may_come_as_a_row_or_as_a_column(trial, ordsdr):
 
 def test_columns_without_names_match_with_or_without_the_target_and_no_other_way(trial, ordsdr):
     trial[["dose", *NUMBERS]].to_csv("bare.csv", index=False, header=False)
-    expected = table(ordsdr("fit bare.csv -t 1 --save model --scores -")).drop("column_1")
+    expected = table(ordsdr("fit bare.csv -t 1 -m dr --save model --scores -")).drop("column_1")
     new = trial[NUMBERS].to_csv(index=False, header=False)
     assert table(ordsdr("transform model -", input=new)).equals(expected)
     short = trial[NUMBERS[1:]].to_csv(index=False, header=False)
@@ -102,7 +102,7 @@ def test_a_model_saved_from_python_transforms_and_predicts(trial, ordsdr):
     predicted = table(ordsdr("predict classifier trial.csv"))
     assert predicted["prediction"].to_list() == classifier.predict(X).tolist()
     np.testing.assert_allclose(predicted["probability_ill"], classifier.predict_proba(X)[:, 0])
-    assert "--method classifier" in ordsdr("predict reduction trial.csv", status=1).stderr
+    assert "no --method" in ordsdr("predict reduction trial.csv", status=1).stderr
 
 
 def test_a_regressor_predicts_new_rows(trial, ordsdr):
@@ -141,7 +141,7 @@ def test_an_unnamed_index_is_written_as_row(trial, ordsdr):
 def test_columns_that_share_a_name_are_matched_only_in_their_first_order(genes, ordsdr):
     genes = genes.rename(index={"G0": "G1"})
     genes.to_csv("genes.csv")
-    ordsdr("fit genes.csv --labels samples.csv -t tissue --save model")
+    ordsdr("fit genes.csv --labels samples.csv -t tissue -m dr --save model")
     expected = load("model").transform(genes.T.to_numpy())
     np.testing.assert_allclose(table(ordsdr("transform model genes.csv"))[:, 1:], expected)
     turned = genes.iloc[::-1].to_csv()

@@ -32,7 +32,7 @@ def test_all_methods_read_the_target_as_one_method_does(target, metric, predicto
     line = f"compare t.csv -t {target} --columns x1,x2 -m all -d 1 --folds 2 --order auto --json"
     result = json.loads(ordsdr(line).stdout)
     assert result["metric"] == metric
-    assert {row["method"] for row in result["results"]} & set(PREDICTORS) == {predictor}
+    assert {row["method"] for row in result["results"]} & set(PREDICTORS) == {"auto", predictor}
 
 
 def test_a_predictor_of_the_wrong_kind_is_refused(trial, ordsdr):

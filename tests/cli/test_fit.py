@@ -10,10 +10,10 @@ from ordsdr import DR, SAVE, SIR2, load
 from ordsdr.registry import METHODS
 
 NUMBERS = ["x1", "x2", "x3", "x4"]
-DOSE = "trial.csv --target dose --columns x1:x4"
+DOSE = "trial.csv --target dose --columns x1:x4 -m dr"
 
 
-def test_json_holds_what_the_default_estimator_finds(trial, fit_json):
+def test_json_holds_what_the_estimator_finds(trial, fit_json):
     result, model = fit_json(DOSE), DR().fit(trial[NUMBERS], trial["dose"])
     assert (result["n_rows"], result["features"]) == (240, NUMBERS)
     for name in ("scores", "eigenvalues", "components"):
@@ -42,7 +42,7 @@ def test_counts_equal_repeated_rows_and_weights_have_no_scale(trial, fit_json, r
     trial["w"] = rng.integers(0, 4, 240)
     trial.to_csv("weighted.csv", index=False)
     trial.loc[trial.index.repeat(trial["w"])].to_csv("trial.csv", index=False)
-    weighted = fit_json("weighted.csv --target dose --columns x1:x4 --counts w")
+    weighted = fit_json("weighted.csv --target dose --columns x1:x4 --counts w -m dr")
     np.testing.assert_allclose(weighted["components"], fit_json(DOSE)["components"], rtol=1e-8)
     trial.assign(scaled=7.3 * trial["w"]).to_csv("trial.csv", index=False)
     one, other = (fit_json(f"{DOSE} --weights {name}")["scores"] for name in ("w", "scaled"))
@@ -52,6 +52,8 @@ def test_counts_equal_repeated_rows_and_weights_have_no_scale(trial, fit_json, r
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_saves_a_model_that_scores_the_raw_frame_in_python(method, trial, ordsdr):
     target = "dose" if method in ("regressor", "phd") else "outcome"
+    target = {"survival": "wait --event seen"}.get(method, target)
+    trial.assign(wait=np.exp(trial["x1"]), seen=trial["x2"] < 1).to_csv("trial.csv", index=False)
     method += " --by site" * method.startswith("partial")
     ordsdr(f"fit trial.csv -t {target} --columns x1:site -m {method} --save m")
     ordsdr("transform m trial.csv -o scores.csv")
@@ -74,7 +76,7 @@ def test_an_infinite_score_is_still_valid_json(ordsdr, fit_json):
 def test_markup_and_control_characters_stay_inert(trial, ordsdr):
     names = {"x1": "[bold]a[/]\x1b]0;title\x07", "x2": "=$b$ <i>"}
     trial.rename(columns=names).to_csv("trial.csv", index=False)
-    result = ordsdr("fit trial.csv -t dose --drop outcome --loadings out.csv")
+    result = ordsdr("fit trial.csv -t dose --drop outcome -m dr --loadings out.csv")
     assert "[bold]a[/]" in result.stdout
     assert "=$b$ <i>" in result.stdout
     assert not {"\x1b", "\x07"} & set(result.output)
@@ -94,7 +96,7 @@ def test_a_fit_in_batches_equals_the_fit_in_memory(
         trial.loc[trial.index[5], target] = np.nan
     trial.to_csv("t.csv", index=False)
     pl.read_csv("t.csv").write_parquet("t.parquet")
-    line = f"t.{suffix} -t {target} --columns x1:site --weights w"
+    line = f"t.{suffix} -t {target} --columns x1:site --weights w -m dr"
 
     whole = fit_json(line)
     monkeypatch.delattr("ordsdr.cli.fitting.load")
@@ -180,7 +182,7 @@ def test_a_kept_column_reveals_a_direction_whose_sign_it_flips(trial, fit_json):
 @pytest.mark.parametrize("method", ["", "-m partial-sir"])
 def test_by_needs_no_method_and_takes_either_name(method, trial, fit_json):
     expected = fit_json(f"{DOSE} -m sir --by site")["components"]
-    assert fit_json(f"{DOSE} {method} --by site")["components"] == expected
+    assert fit_json(f"{DOSE.removesuffix('-m dr')} {method} --by site")["components"] == expected
 
 
 def test_a_classifier_takes_a_measurement_as_classes_only_when_told_to(trial, ordsdr):
@@ -199,7 +201,7 @@ def test_slices_that_have_no_effect_are_pointed_out_with_a_remedy_that_works(tri
 
 
 def test_a_saved_model_of_wide_data_does_not_span_the_training_rows(genes, ordsdr, fit_json):
-    line = "genes.csv --labels samples.csv -t tissue"
+    line = "genes.csv --labels samples.csv -t tissue -m dr"
     whole, saved = fit_json(line), fit_json(f"{line} --save model")
     assert (whole["n_components"], saved["n_components"]) == (23, 2)
     np.testing.assert_allclose(saved["components"], whole["components"][:2], atol=1e-9)
@@ -212,7 +214,7 @@ def test_a_saved_model_of_wide_data_does_not_span_the_training_rows(genes, ordsd
 
 
 def test_a_fit_to_wide_data_says_how_to_judge_it(genes, trial, ordsdr):
-    assert "ordsdr compare" in ordsdr("fit genes.csv --labels samples.csv -t tissue").stderr
+    assert "ordsdr compare" in ordsdr("fit genes.csv --labels samples.csv -t tissue -m dr").stderr
     assert "ordsdr compare" not in ordsdr(f"fit {DOSE}").stderr
 
 
@@ -236,7 +238,7 @@ def test_a_slip_with_genes_in_rows_gets_the_right_hint(options, message, genes, 
 
 
 def test_several_targets_are_fitted_together(trial, fit_json):
-    result = fit_json("trial.csv -t x1 -t dose --columns x2:x4")
+    result = fit_json("trial.csv -t x1 -t dose --columns x2:x4 -m dr")
     expected = DR().fit(trial[NUMBERS[1:]], trial[["x1", "dose"]]).components_
     np.testing.assert_allclose(result["components"], expected, rtol=1e-9)
 
@@ -271,13 +273,13 @@ def test_a_report_has_the_notes_and_brings_a_conclusion_and_figures(trial, ordsd
 )
 def test_numbers_that_only_identify_are_no_predictor(name, values, is_predictor, trial, fit_json):
     trial.assign(name=values).rename(columns={"name": name}).to_csv("trial.csv", index=False)
-    assert (name in fit_json("trial.csv -t dose")["features"]) == is_predictor
-    assert name in fit_json(f"trial.csv -t dose --columns {name},x1")["features"]
+    assert (name in fit_json("trial.csv -t dose -m sir")["features"]) == is_predictor
+    assert name in fit_json(f"trial.csv -t dose --columns {name},x1 -m sir")["features"]
 
 
 @pytest.mark.parametrize("renamed", [24, 5])
 def test_sample_names_that_r_has_respelled_still_find_their_labels(renamed, genes, fit_json):
-    line = "genes.csv --labels samples.csv -t tissue -d 1"
+    line = "genes.csv --labels samples.csv -t tissue -m dr -d 1"
     expected, names = fit_json(line)["components"], genes.columns[:renamed]
     samples = pd.read_csv("samples.csv", index_col=0)
     samples.rename(index={name: f"{name}-01A" for name in names}).to_csv("samples.csv")
@@ -286,7 +288,7 @@ def test_sample_names_that_r_has_respelled_still_find_their_labels(renamed, gene
 
 
 def test_a_class_of_one_row_is_pointed_out(trial, ordsdr):
-    assert "typing errors" not in ordsdr("fit trial.csv -t outcome").stderr
+    assert "typing errors" not in ordsdr("fit trial.csv -t outcome -m sir").stderr
     trial.loc[7, "outcome"] = "wlel"
     trial.to_csv("trial.csv", index=False)
-    assert "typing errors: 'wlel'" in ordsdr("fit trial.csv -t outcome").stderr
+    assert "typing errors: 'wlel'" in ordsdr("fit trial.csv -t outcome -m sir").stderr

@@ -27,7 +27,7 @@ def demo() -> None:
     "-m",
     type=click.Choice(list(METHODS), case_sensitive=False),
     metavar="NAME",
-    help=f"One of {', '.join(METHODS)}.  [default: dr; sir with --by]",
+    help=f"One of {', '.join(METHODS)}.  [default: auto]",
 )
 @click.option(
     "--order",
@@ -36,8 +36,7 @@ def demo() -> None:
     help=f"What ranks the directions: {', '.join(shared.ORDERS)}.  [default: auto]",
 )
 @shared.components_option(
-    "Directions to keep; auto chooses on held-out rows.  [default: all; few when a model of wide "
-    "data is saved]"
+    "Directions to keep; auto chooses on held-out rows.  [default: auto; all for a named method]"
 )
 @shared.tuning_options
 @click.option(
@@ -104,11 +103,12 @@ def transform(**options: Any) -> None:
 def predict(**options: Any) -> None:
     """Predict the target for the rows of FILE with a saved MODEL.
 
-    The model comes from --method classifier or --method regressor. Columns are matched by name,
-    and every row of FILE gives one row of output. FILE may be - for standard input.
+    The model comes from fit with no --method, or with classifier, regressor or survival. Columns
+    are matched by name, and every row of FILE gives one row of output. FILE may be - for standard
+    input.
 
     \b
-    ordsdr fit train.csv --target diagnosis --method classifier --save model.npz
+    ordsdr fit train.csv --target diagnosis --save model.npz
     ordsdr predict model.npz new.csv
     """
     from ordsdr.cli.jobs.apply import ApplyJob, run

@@ -18,7 +18,8 @@ from ordsdr.cli.messages import note
 from ordsdr.cli.models import for_columns
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.compute.threads import one_blas_thread
-from ordsdr.errors import held_warnings
+from ordsdr.errors import TooLargeError, held_warnings
+from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation.models import first_response, last_step, preparer_of, steps_of
 from ordsdr.io.datasets.dataset import Dataset, batches, concatenate, load
@@ -32,6 +33,8 @@ from ordsdr.progress import progress_bar
 # The preparation of a large table is learnt from a random sample of this many cells, or rows
 # if that is more.
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2**22, 20_000
+# A tuned fit of a table too large for memory takes a sample of this many cells.
+_TUNING_CELLS = 2**25
 # Exact slices need the whole response in memory, at about 30 bytes a row.
 _MOST_RESPONSES = 2**24
 _MOST_THREADS = 4
@@ -63,6 +66,23 @@ def read_table(plan: Plan, models: Iterable[Any], remedy: str) -> tuple[Dataset,
     with progress_bar("Reading") as progress:
         data = load(plan, progress)
     notes = data.notes()
+    note(*notes)
+    return data, notes
+
+
+def _read_sample(plan: Plan) -> tuple[Dataset, list[str]]:
+    """Read a random part of a table that cannot be held."""
+    share, rng = (
+        _TUNING_CELLS / (plan.table.n_rows * len(plan.predictors)),
+        np.random.default_rng(0),
+    )
+    with progress_bar("Sampling") as progress:
+        data = concatenate([p.take(rng.random(len(p)) < share) for p in batches(plan, progress)])
+    notes = data.notes(is_sample=True)
+    notes.append(
+        f"The table does not fit in memory, so the fit uses {len(data):,} random rows. A named "
+        "method, such as --method dr, takes them all."
+    )
     note(*notes)
     return data, notes
 
@@ -107,12 +127,16 @@ def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> Tab
     is_tall = table.n_rows > (1 if in_batches else 30) * width
     if can_stream and is_tall and (table.is_large or table.n_rows * width > LARGE_CELLS):
         return _fit_in_batches(model, plan)
-    data, notes = read_table(
-        plan,
-        [model],
+    remedy = (
         "Use fewer rows or --columns. A tall table of any size can be read in batches by dr, "
-        "sir, save, sir2, ssdr and pca, without --components auto, --tests or --report.",
+        "sir, save, sir2, ssdr and pca, without --components auto, --tests or --report."
     )
+    try:
+        data, notes = read_table(plan, [model], remedy)
+    except TooLargeError:
+        if not (is_tall and isinstance(estimator, TunedFit)):
+            raise
+        data, notes = _read_sample(plan)
     check_kind(model, data)
     return TableFit(fit_rows(for_columns(model, data), data), data, len(data), notes)
 

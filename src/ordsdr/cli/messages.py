@@ -18,6 +18,7 @@ _OPTIONS = {
     "allow_rows": "--allow-rows",
     "by": "--by",
     "groups": "--groups",
+    "max_features": "--max-features",
     "n_components": "--components",
     "n_slices": "--slices",
     "order": "--order",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from ordsdr.cli.messages import spell
+from ordsdr.cli.messages import note, spell
 from ordsdr.errors import Setting
 from ordsdr.io.datasets.dataset import Dataset
 from ordsdr.io.datasets.plan import Roles
@@ -28,13 +28,26 @@ class Tuning:
     shrinkage: float | str | None
     standardize: bool | None
     order: str | None = None
+    max_features: int | str | None = None
     seed: int = 0
     settings: tuple[str, ...] = ()
 
     def parameters(self) -> dict[str, Any]:
         """Give the parameters that have an option of their own and were set."""
-        names = ("n_components", "n_slices", "shrinkage", "standardize", "order")
+        names = ("n_components", "n_slices", "shrinkage", "standardize", "order", "max_features")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def default_method(tuning: Tuning, roles: Roles) -> str:
+    """Give ``auto``, or with a note the named method that an option calls for."""
+    given = [name for name, value in tuning.parameters().items() if value != "auto"]
+    given += [setting.partition("=")[0] for setting in tuning.settings] + ["by"] * bool(roles.by)
+    known = {*estimator_class("auto")().get_params(), *_PREPARING}
+    if not (foreign := [name for name in given if name not in known]):
+        return "auto"
+    method = "sir" if roles.by else "dr"
+    note(f"Using --method {method}, since {spell(Setting(foreign[-1]))} needs a named method.")
+    return method
 
 
 def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -> Pipeline:
@@ -48,7 +61,7 @@ def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -
     model = make_pipeline(Preparer(), estimator_class(method)())
     known, given = [*model[-1].get_params(), *_PREPARING], tuning.parameters()
     for name, value in given.items():
-        if strict and name not in known and value != "auto":
+        if strict and name not in known and (value != "auto" or name == "max_features"):
             raise click.UsageError(f"{spell(Setting(name))} does not apply to the method {method}.")
     given |= {"response": roles.response, "weighting": roles.weighting, "random_state": tuning.seed}
     for name, equals, text in (setting.partition("=") for setting in tuning.settings):

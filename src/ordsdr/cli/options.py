@@ -167,6 +167,11 @@ role_options = _together(
 
 tuning_options = _together(
     click.option(
+        "--max-features",
+        type=AutoOr(click.IntRange(1), "N"),
+        help="Use at most N columns; auto finds the shortest list that is about as good as any.",
+    ),
+    click.option(
         "--slices",
         "n_slices",
         type=AutoOr(click.IntRange(2), "N"),

@@ -12,7 +12,9 @@ import polars as pl
 from ordsdr.cli.terminal import print_table, say
 from ordsdr.estimators.base.loadings import standardized
 from ordsdr.estimators.inference.tables import Finding
-from ordsdr.evaluation.columns import ColumnWeights
+from ordsdr.estimators.predictors.tuned import TunedFit
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.columns import ColumnWeights, column_table
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.models import last_step, preparer_of
 from ordsdr.io.atomic import check_outputs
@@ -21,6 +23,7 @@ from ordsdr.io.tables.cells import counted
 from ordsdr.io.tables.writing import writer_for
 
 _SHOWN_COLUMNS = 3
+_PLAIN_CHOICES = ("response", "weights", "preparation")
 
 
 def check_destinations(
@@ -40,7 +43,11 @@ def direction_names(count: int) -> list[str]:
 
 
 def print_fit(
-    fitted: Any, target: str, n_rows: int, conclusion: Conclusion | None = None, most: int = 10
+    fitted: Any,
+    target: str,
+    n_rows: int,
+    conclusion: Conclusion | None = None,
+    most: int = 10,
 ) -> None:
     """Print any conclusion, the choices made, and the best directions with their columns."""
     model, n_columns = last_step(fitted), len(set(preparer_of(fitted).sources_))
@@ -49,23 +56,41 @@ def print_fit(
     if conclusion:
         for line in ("", conclusion.headline, *conclusion.lines, ""):
             say(line)
+    is_tuned = isinstance(model, TunedFit)
+    # The workings of a search are left to --json, and a conclusion replaces its own figures.
+    plain = _PLAIN_CHOICES if conclusion else (*_PLAIN_CHOICES, "held-out", "signal")
     for name, value in summary.attrs.items():
-        if (name, value) != ("weights", "none"):
+        if (name, value) != ("weights", "none") and (not is_tuned or name.startswith(plain)):
             say(f"{name}: {value}")
     shown = most
     if model.n_components_ < len(summary):
         shown = max(most, model.n_components_)
         say(f"kept: the first {model.n_components_} of {len(summary):,}")
     say()
-    table = pd.DataFrame(summary.head(shown)).drop(columns="kept")
-    table = table.rename(columns={"eigen_rank": "eigen rank"})
+    table = pd.DataFrame(summary.head(shown)).rename(columns={"eigen_rank": "eigen rank"})
+    table = table[["rank", "score"]] if is_tuned else table.drop(columns="kept")
     directions = getattr(model, "directions_", getattr(model, "components_", None))
     if directions is not None:
-        columns = replace(ColumnWeights.of(fitted), weights=standardized(model, directions[:shown]))
-        table["heaviest columns"] = pd.Series(_heaviest(columns))
+        weights = replace(ColumnWeights.of(fitted), weights=standardized(model, directions[:shown]))
+        table = table.assign(**{"heaviest columns": pd.Series(_heaviest(weights))})
     print_table(table)
     if len(summary) > shown:
         say(f"... and {len(summary) - shown:,} more; fit --json gives them all.")
+
+
+def print_columns(assessment: Assessment, most: int = 10) -> None:
+    """Print the columns that matter most, each with the class or end in which it is high."""
+    count = assessment.reducer.n_components_
+    table = column_table(assessment.model, assessment.high_in, count, most)
+    if table["feature"].tolist() == table["column"].tolist():
+        table = table.drop(columns="feature")
+    say()
+    print_table(table.rename(columns={"feature": "mainly", "high_in": "high in"}), ".3f")
+
+
+def has_signal(fitted: Any, conclusion: Conclusion | None) -> bool | None:
+    """Say whether held-out rows beat chance, if any were held out."""
+    return conclusion.has_signal if conclusion else getattr(fitted, "has_signal_", None)
 
 
 def print_finding(finding: Finding, most: int = 15) -> None:
@@ -108,18 +133,34 @@ def fit_record(
         "eigen_rank": summary["eigen_rank"].to_numpy(),
         "components": getattr(model, "components_", None),
         "mean": getattr(model, "mean_", None),
-        "has_signal": conclusion and conclusion.has_signal,
+        "importances": _importances(fitted),
+        "has_signal": has_signal(fitted, conclusion),
         "conclusion": conclusion and [conclusion.headline, *conclusion.lines],
         **({"tests": tests} if tests else {}),
     }
 
 
-def loadings_table(fitted: Any) -> pl.DataFrame:
+def _importances(fitted: Any) -> dict[str, float] | None:
+    values = getattr(last_step(fitted), "feature_importances_", None)
+    names = preparer_of(fitted).feature_names_in_
+    return None if values is None else dict(zip(names, values.tolist(), strict=True))
+
+
+def loadings_table(assessment: Assessment) -> pl.DataFrame:
     """Tabulate each column's weight in each kept direction, in its own units and standardized."""
-    model, preparer = last_step(fitted), preparer_of(fitted)
+    model, columns = assessment.reducer, ColumnWeights.of(assessment.model)
     names = direction_names(model.n_components_)
-    weights = np.vstack([model.components_, standardized(model, model.components_)])
+    weights = np.vstack([model.components_, columns.weights])
     table = pl.DataFrame(weights.T, [*names, *(f"{n}_standardized" for n in names)], orient="row")
-    table.insert_column(0, pl.Series("column", preparer.get_feature_names_out().tolist()))
-    sources = preparer.feature_names_in_[preparer.sources_]
-    return table.with_columns(pl.Series("source", sources.tolist()))
+    table.insert_column(0, pl.Series("column", columns.features.tolist()))
+    table = table.with_columns(
+        pl.Series("source", columns.names[columns.sources].tolist()),
+        pl.Series("high_in", list(map(str, assessment.high_in))),
+    )
+    if hasattr(model, "feature_importances_"):
+        table = table.with_columns(importance=model.feature_importances_[columns.sources])
+    return (
+        table.filter(pl.Series(weights.any(axis=0)))
+        if getattr(model, "max_features", None)
+        else table
+    )

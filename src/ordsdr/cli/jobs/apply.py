@@ -49,8 +49,7 @@ def run(job: ApplyJob, predict: bool) -> None:
     if predict and not hasattr(model, "predict"):
         raise ValueError(
             f"{job.model} holds a {type(last_step(model)).__name__} model, which gives scores and "
-            "no predictions. Use ordsdr transform, or fit with --method classifier or --method "
-            "regressor."
+            "no predictions. Use ordsdr transform, or fit again with no --method."
         )
     schema = _schema_of(model) if stored is None else Schema.from_dict(stored)
 

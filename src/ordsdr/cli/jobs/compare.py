@@ -55,7 +55,9 @@ def run(job: CompareJob) -> None:
     # A predictor decides how every method reads the target, so it must be of the right kind.
     is_classes = holds_classes(data)
     if wants_all:
-        ours.pop("regressor" if is_classes else "classifier", None)
+        suited = "survival" if roles.event else "classifier" if is_classes else "regressor"
+        for name in {"classifier", "regressor", "survival"} - {suited}:
+            ours.pop(name, None)
     for model in ours.values():
         check_kind(model, data)
     peers = {m: peer(m, is_classes, tuning.n_components) for m in methods if m in PEERS}

@@ -22,7 +22,9 @@ def run() -> None:
     )
 
     models = {name: estimator_class(name)(2) for name in USUAL_METHODS}
-    results = compare(models, X, y, orders=["auto", "eigenvalue"]).table
+    results = compare(
+        models | {"auto": estimator_class("auto")(2)}, X, y, orders=["auto", "eigenvalue"]
+    ).table
     errors = {(row.method, row.order): f"{row.error:.1%}" for row in results.itertuples()}
     baselines = {row.method: f"{row.error:.1%}" for row in results.itertuples()}
     say()
@@ -32,4 +34,5 @@ def run() -> None:
     print_table(pd.DataFrame(rows, columns=["method", "largest eigenvalue", "best score"]))
     say()
     say(f"With all columns: {baselines['all columns']}. With none: {baselines['no columns']}.")
-    say("Next, your own table: ordsdr fit FILE --target COLUMN")
+    say(f"With SDR, the default, which needs no choice of method: {baselines['auto']}.")
+    say("Try it on your own table: ordsdr fit FILE --target COLUMN")

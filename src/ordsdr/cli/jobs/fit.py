@@ -12,11 +12,13 @@ import polars as pl
 from ordsdr.cli.fitting import TableFit, fit_rows, fit_table
 from ordsdr.cli.jobs.apply import scores_table, write_results
 from ordsdr.cli.messages import note, spell
-from ordsdr.cli.models import Tuning, make_model
+from ordsdr.cli.models import Tuning, default_method, make_model
 from ordsdr.cli.results import (
     check_destinations,
     fit_record,
+    has_signal,
     loadings_table,
+    print_columns,
     print_finding,
     print_fit,
 )
@@ -31,6 +33,9 @@ from ordsdr.io.model_file import rows_given_back, save
 from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
 from ordsdr.registry import PREDICTORS
+
+# A conclusion takes five more fits. A larger tuned fit gives its search's own held-out figure.
+_MOST_CELLS_TO_REFIT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class FitJob:
 def run(job: FitJob) -> None:
     """Do the whole job, refusing what can be refused before the table is read."""
     _check_outputs(job)
-    method = job.method or ("sir" if job.source.roles.by else "dr")
+    method = job.method or default_method(job.tuning, job.source.roles)
     model = make_model(method, job.tuning, job.source.roles)
     if job.loadings and not hasattr(type(last_step(model)), "components_"):
         raise click.UsageError(f"{method} is not linear, so it has no --loadings.")
@@ -78,15 +83,20 @@ def run(job: FitJob) -> None:
             rows = data.X, data.y, data.weights, data.groups
             assessment = Assessment(fit.model, *rows, target, lambda done, n: progress(done / n))
             _write(fit, assessment, findings, job)
-            # A named method is asked for its speed, and refitting takes many times as long.
-            conclusion = assessment.conclusion if job.draws or method in PREDICTORS else None
+            if "-" in (job.scores, job.loadings):
+                return
+            is_small = data.X.size <= _MOST_CELLS_TO_REFIT
+            is_checked = job.draws or (method in PREDICTORS and is_small)
+            conclusion = assessment.conclusion if is_checked else None
 
     if job.as_json:
         notes = [*fit.notes, *preparer_of(fit.model).notes_]
         record = {"method": method, "targets": plan.roles.targets, "notes": notes}
         print_json(record | fit_record(fit.model, fit.n_rows, conclusion, findings))
-    elif "-" not in (job.scores, job.loadings):
+    else:
         print_fit(fit.model, target, fit.n_rows, conclusion)
+        if has_signal(fit.model, conclusion) and method in PREDICTORS:
+            print_columns(assessment)
         for finding in findings:
             print_finding(finding)
 
@@ -134,17 +144,14 @@ def _cautions(fit: TableFit, job: FitJob) -> list[str]:
 
 
 def _test(fit: TableFit, seed: int) -> list[Finding]:
-    data, columns = fit.data, defaultdict(list)
-    for place, source in enumerate(preparer_of(fit.model).sources_):
-        columns[data.plan.predictors[source].name].append(place)
+    """Run the tests, with each of the table's columns as one, however many it became."""
+    data, estimator, columns = fit.data, last_step(fit.model), defaultdict(list)
+    if estimator is not fit.model:
+        for place, source in enumerate(preparer_of(fit.model).sources_):
+            columns[data.plan.predictors[source].name].append(place)
+    rows = last_inputs(fit.model, data.X), data.y, data.weights
     findings = inference_tables(
-        last_step(fit.model),
-        last_inputs(fit.model, data.X),
-        data.y,
-        data.weights,
-        groups=data.groups,
-        columns=dict(columns),
-        random_state=seed,
+        estimator, *rows, groups=data.groups, columns=dict(columns) or None, random_state=seed
     )
     return [replace(finding, note=spell(finding.note)) for finding in findings]
 
@@ -153,7 +160,7 @@ def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: 
     if job.save:
         save(fit.model, job.save, allow_rows=job.allow_rows, encoding=fit.schema.to_dict())
     if job.loadings:
-        write_table([loadings_table(fit.model)], job.loadings)
+        write_table([loadings_table(assessment)], job.loadings)
     if job.scores:
         _write_scores(fit, assessment, job.scores)
     if job.figures:
