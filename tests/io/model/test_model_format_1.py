@@ -57,7 +57,7 @@ def test_load_still_gives_the_commands_model_on_its_encoded_columns():
     assert model.predict_proba(row)[0, 0] == pytest.approx(0.09550697939413774)
 
 
-@pytest.mark.parametrize("name", ["kernel"])
+@pytest.mark.parametrize("name", ["kernel", "regressor"])
 def test_an_old_model_that_holds_rows_is_saved_again_only_on_request(name, tmp_path):
     model = load(FOLDER / f"{name}.npz")
     with pytest.raises(ValueError, match=r"stores training rows.*allow_rows=True"):

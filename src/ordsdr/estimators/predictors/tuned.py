@@ -186,7 +186,7 @@ class TunedFit(Reducer[Tuned]):
 
     def _scores(self, X: Any) -> Any:
         """Return the scores as an array of the kind of X, whatever ``set_output`` says."""
-        tuned, preparer = self._fitted(), getattr(self, "prepare_", None)
+        tuned, preparer = self._fitted(), self.prepare_
         if preparer is None:
             return project(self, X, tuned.mean, tuned.sd, tuned.components)
 
@@ -238,7 +238,7 @@ class TunedFit(Reducer[Tuned]):
         choices = {k: v for k, v in choices.items() if k != "order" and v != "none"}
         if tuned.calibration is not None:
             held_out = {
-                "held-out error": f"{tuned.loss:.3g} (against {tuned.chance_loss:.3g} without X)"
+                "held-out error": f"{tuned.loss:.3g} (against {tuned.chance_loss:.3g} by chance)"
             }
         elif tuned.response == "times":
             held_out = {"held-out concordance": f"{1 - tuned.loss:.3g}"}
@@ -258,7 +258,7 @@ class TunedFit(Reducer[Tuned]):
     def get_support(self, indices: bool = False) -> NDArray[Any]:
         """Say which columns of X the directions use, as a mask or as ``indices``."""
         used: NDArray[Any] = np.count_nonzero(self.components_, axis=0) > 0
-        preparer = getattr(self, "prepare_", None)
+        preparer = self.prepare_
         if preparer is not None:
             used = np.bincount(preparer.sources_, used, self.n_features_in_) > 0
         return np.flatnonzero(used) if indices else used
