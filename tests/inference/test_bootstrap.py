@@ -1,9 +1,13 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import DR, SIR, OrderedPCA, PartialSIR
+from ordsdr.errors import SaturatedWarning
 
 
 def part(table, quantity):
@@ -72,3 +76,15 @@ def test_a_class_of_one_row_and_relative_weights_are_resampled(model, curved, rn
 
     assert (table["lower"] <= table["upper"]).all()
     assert table.attrs["resamples"].startswith("20 ")
+
+
+def test_refits_in_threads_neither_warn_nor_change_the_warning_filters(rng):
+    X, y = rng.normal(size=(20, 30)), np.arange(20) % 2
+    with pytest.warns(SaturatedWarning):
+        model = SIR(shrinkage=0).fit(X, y)
+
+    with warnings.catch_warnings(action="error"), ThreadPoolExecutor(2) as pool:
+        before = list(warnings.filters)
+        tables = list(pool.map(lambda _: model.bootstrap(X, y, n_resamples=30), range(2)))
+        assert warnings.filters == before
+    pd.testing.assert_frame_equal(*tables)

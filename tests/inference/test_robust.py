@@ -10,7 +10,7 @@ from scipy import sparse
 from ordsdr import DR, PHD, SAVE, SIR, OrderedPCA
 from ordsdr.core.data.sample import Sample
 from ordsdr.estimators.inference.mixin import InferenceMixin
-from ordsdr.inference.inputs import InferenceInput
+from ordsdr.inference import inputs
 from ordsdr.inference.robust.regression import Regression
 
 TOOLS = ["dimension_tests", "coordinate_tests", "ordering_test"]
@@ -135,13 +135,23 @@ def test_a_column_that_the_others_determine_is_tested_only_in_its_set(rng):
     assert (table["p_value"] < 1e-10).tolist() == [True, False, False]
 
 
+def test_a_rare_class_is_spared_when_many_rows_are_thinned(rng, monkeypatch):
+    monkeypatch.setattr(inputs, "MOST_ROWS", 400)
+    X, y = rng.normal(size=(20_000, 3)), np.arange(20_000) % 400 == 1
+    X[y, 0] += 1.5
+    model = SIR().fit(X, y)
+
+    assert 3 < model.dimension_tests(X, y)["statistic"][0] < 10
+    assert model.ordering_test(X, y)["p_value"][0] < 0.01
+
+
 def test_a_gross_response_hides_nothing(curved):
     X, y = curved[0], np.append(1e12, curved[1][1:])
 
     assert DR().fit(X, y).dimension_tests(X, y).attrs["dimension at level 5%"] == "2"
 
 
-def test_a_signal_in_one_of_many_sparse_columns_is_found(rng):
+def test_a_signal_among_many_sparse_columns_is_found(rng):
     X = sparse.random_array((120, 400), density=0.05, rng=rng).toarray()
     y = np.arange(120) % 2
     X[:, :8] += y[:, None] * (rng.random((120, 8)) < 0.5)
@@ -170,7 +180,7 @@ def test_a_model_needs_only_rows_and_a_way_to_refit(curved):
 
         def _inference_input(self, X, y, sample_weight, groups):
             names = np.array(["a", "b", "factor", "factor", "factor"], dtype=object)
-            return InferenceInput("Tuned", Sample(X, y), names, DR()._reduce)
+            return inputs.InferenceInput("Tuned", Sample(X, y), names, DR()._reduce)
 
     assert Tuned().dimension_tests(*curved).attrs["dimension at level 5%"] == "2"
     assert (Tuned().ordering_test(*curved)["p_value"] <= 0.05).sum() == 2

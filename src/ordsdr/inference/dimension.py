@@ -28,7 +28,7 @@ def dimension_tests(
 ) -> pd.DataFrame:
     """Test each null dimension up to ``max_dim``, or at least until one stands."""
     if kind == "robust":
-        tests = _robust(inputs.repeated(), options.seed)
+        tests = _robust(inputs.repeated().thinned(), options.seed)
         tests = islice(tests, MOST_NULLS) if max_dim is None else tests
         table = _table(tests, _FEWEST_FITTED, max_dim, kind)
     elif kind == "permutation":

@@ -10,17 +10,21 @@ from numpy.typing import NDArray
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.sample import Sample, strata_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing
 from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, read_slices, reduce
+from ordsdr.core.selection.folds import thin
 from ordsdr.errors import InputError, Part, Setting, held_warnings
 from ordsdr.inference.robust.observations import Observations
 from ordsdr.inference.whitened import Whitened, whiten
 
 LEVEL = 0.05
+
+MOST_ROWS = 30_000
+"""Enough to show a correlation of 0.03. On more, the bias of a fitted surface would show too."""
 
 # Fewer groups than this, if the response varies in them, are batches: tests look inside each.
 _FEWEST_CLUSTERS = 20
@@ -137,6 +141,14 @@ class InferenceInput:
         plain = replace(sample.take(rows), weights=None, weighting="none")
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, sample=plain, groups=groups)
+
+    def thinned(self) -> "InferenceInput":
+        """Keep about ``MOST_ROWS`` rows. Sparing rare classes changes no dimension."""
+        if len(self.sample.y) <= MOST_ROWS:
+            return self
+        rows = thin(strata_of(self.sample), MOST_ROWS)[0]
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, sample=self.sample.take(rows), groups=groups)
 
     def in_cells(self) -> "InferenceInput":
         """Fix a partial method's centring and cells, so that X need not hold the groups."""

@@ -21,6 +21,7 @@ def ordering_test(inputs: InferenceInput, kind: str, options: ResamplingOptions)
         inputs.require_counts("A permutation test", "kind='robust'")
         table = options.until_clear(lambda each: permuted_ranks(inputs, reduction, each))
     else:
+        inputs = inputs.thinned()
         rows = inputs.observations(options.seed)
         tests = rank_tests(rows, inputs.fold_scores, len(ranking.scores), LEVEL)
         table = pd.DataFrame(tests, columns=["statistic", "chance", "p_value"])

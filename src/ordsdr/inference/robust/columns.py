@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
+from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights, product_weights
 from ordsdr.inference.robust.curves import curve_terms, standardized, term_degrees
@@ -31,6 +32,8 @@ class RobustColumnTests:
     title = "of trends and bends in the residuals"
 
     def __init__(self, strata: list[Observations]) -> None:
+        n_numbers = sum(len(rows.strata) * (8 * rows.sample.X.shape[1] + 300) for rows in strata)
+        require_memory(n_numbers, "Testing the columns", "Use a sample of the rows.")
         self._strata = [_StratumTests(rows) for rows in strata]
 
     def test(self, columns: IntArray) -> ChiSquareTest:

@@ -13,8 +13,10 @@ class Regression:
 
     def __init__(self, terms: FloatArray, uses: np.ndarray) -> None:
         self.terms, self._uses = np.ascontiguousarray(terms.T), uses
-        gram = self.terms @ self.terms.T
-        self.inverse: FloatArray = np.linalg.inv(gram + _RIDGE * len(terms) * np.eye(len(gram)))
+        gram: FloatArray = self.terms @ self.terms.T
+        self.inverse = np.linalg.inv(gram + _RIDGE * len(terms) * np.eye(len(gram))).astype(
+            np.float64
+        )
 
     def _own(self, columns: IntArray) -> np.ndarray:
         return np.asarray(self._uses[:, columns].any(axis=1))
