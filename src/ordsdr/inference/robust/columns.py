@@ -53,10 +53,12 @@ class _StratumTests:
         self._raw = np.asfortranarray(_z_scores(X, weights))
         self._normal = _z_scores(np.array([_normal_scores(x, weights) for x in X.T]).T, weights)
         self._is_binary = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
+        self._degree = rows.degree // 2 + 1
         self._most_terms = int(rows.most_terms * (1 - p / len(X)))
         self._index = best_index(rows)
         self._squared_length = np.vecdot(self._raw, self._raw)
 
+        # After the intercept, term j + 1 uses column j alone.
         ones, uses = np.ones((len(X), 1)), np.eye(p + 1, p, -1, dtype=bool)
         self._linear = Regression(rows.regressors(np.hstack([ones, self._raw])), uses)
         curves, curve_uses = self._curves()
@@ -71,18 +73,23 @@ class _StratumTests:
         rows, p = self.rows, self._raw.shape[1]
         shapes = self._normal, _z_scores(self._normal**2, rows.weights) * ~self._is_binary
         strength = sum(np.sum((rows.response.T @ (each * rows.roots)) ** 2, 0) for each in shapes)
-        leading = np.argsort(-strength, kind="stable")[
-            : min(_CURVED_COLUMNS, self._most_terms // 3)
-        ]
-        degrees = term_degrees(len(leading), rows.degree // 2 + 1, self._most_terms)[1:]
+        count = min(_CURVED_COLUMNS, self._most_terms // 3)
+        leading = np.argsort(-strength, kind="stable")[:count]
+        degrees = term_degrees(len(leading), self._degree, self._most_terms)[1:]
         uses = np.zeros((len(degrees), p), dtype=bool)
         uses[:, leading] = degrees > 0
         return curve_terms(standardized(self._raw[:, leading]), degrees), uses
 
     def drop(self, columns: IntArray) -> None:
+        self._index = self._index_without(self._linear.own_parts(columns))
         self._linear.drop(columns)
         self._curved.drop(columns)
         self._squared_length = self._squared_length_without(columns)
+
+    def _index_without(self, own_parts: FloatArray) -> FloatArray:
+        """Return the nearest index that the other columns can form."""
+        roots, basis = self.rows.roots, orthonormal(own_parts)
+        return self._index - basis @ (basis.T @ (self._index * roots)) / roots
 
     def _squared_length_without(self, columns: IntArray) -> FloatArray:
         own = self._raw[:, columns]
@@ -93,25 +100,25 @@ class _StratumTests:
 
         With heavy tails the columns tend to be large together, so that size predicts any square.
         """
-        degree = min(self.rows.degree, self._most_terms // 2)
+        degree = np.clip(self._most_terms // 2, 1, self._degree)
         size = np.log1p(self._squared_length_without(columns))[:, None]
-        curve = curve_terms(standardized(index), np.arange(degree + 1)[:, None])
+        curve = curve_terms(standardized(index), np.arange(1, degree + 1)[:, None])
         return np.hstack([curve, size, size**2])
 
     def test(self, columns: IntArray) -> ChiSquareTest:
-        rows, roots = self.rows, self.rows.roots
-        targets = np.hstack([self._index, self._raw[:, columns]]) * roots
-        index_gap, gaps = np.split(self._linear.residuals(targets, columns), [1], axis=1)
+        rows, roots, columns = self.rows, self.rows.roots, np.sort(columns)
+        own_parts = self._linear.own_parts(columns)
         # Columns that the others determine are left out.
-        tested = columns[np.vecdot(gaps.T, gaps.T) > 1e-10 * len(gaps)]
-        if not len(tested):
+        is_free = np.vecdot(own_parts.T, own_parts.T) > 1e-10 * len(own_parts)
+        if not is_free.any():
             return ChiSquareTest(0.0, 0)
 
+        tested = columns[is_free]
         scores = self._normal[:, tested]
-        trends = self._curved.residuals(scores * roots, columns)
+        trends = self._curved.own_parts(columns)[:, : len(columns)][:, is_free]
         # A symmetric effect shows in the square, less that of what the other columns predict.
         bends = (scores**2 - (scores - trends / roots) ** 2)[:, ~self._is_binary[tested]]
-        summaries = self._summaries(self._index - index_gap / roots, columns)
+        summaries = self._summaries(self._index_without(own_parts), columns)
         targets = np.hstack([rows.response, bends * roots, summaries * roots])
         cuts = np.cumsum([rows.response.shape[1], bends.shape[1]])
         response, bends, summaries = np.split(self._curved.residuals(targets, columns), cuts, 1)

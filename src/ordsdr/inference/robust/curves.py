@@ -10,7 +10,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 
 def standardized(scores: FloatArray) -> FloatArray:
     """Centre each column at its median; scale it by its mean distance, the top 2% capped."""
-    centred = scores - np.median(scores, axis=0)
+    ranked = np.sort(scores, axis=0)
+    centred = scores - (ranked[len(scores) // 2] + ranked[(len(scores) - 1) // 2]) / 2
     distances = np.abs(centred)
     cap = np.sort(distances, axis=0)[int(0.98 * (len(scores) - 1))]
     spread = np.minimum(distances, np.where(cap > 0, cap, np.inf)).mean(axis=0)

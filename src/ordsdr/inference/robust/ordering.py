@@ -26,13 +26,12 @@ def rank_tests(
     folds = [standardized(fold_scores(train)) for train, _ in rows.splits]
     passed: list[int] = []
     nulls, tries = islice(null_tests(rows), MOST_NULLS), 0
-    next(nulls)
+    next(nulls)  # the first rank to pass needs no test of dimension
     p_dimension, known = 0.0, _predictions(rows, folds, [])
+    means = rows.regressors(np.ones((len(known), 1)))
+    explained = Surface(means)
     for rank in range(n_ranks):
         predictions = _predictions(rows, folds, [*passed, rank])
-        explained = Surface(
-            np.hstack([rows.regressors(np.ones((len(known), 1))), known * bool(passed)])
-        )
         statistic = agreement(
             rows, explained.residuals(rows.response), explained.residuals(predictions - known)
         )
@@ -42,6 +41,7 @@ def rank_tests(
         p_value = max(min(float(ndtr(-statistic)) / share, 1.0), p_dimension)
         yield statistic, -float(ndtri(level * share)), p_value
         if p_value <= level and rank + 1 < n_ranks:
+            explained = Surface(np.hstack([means, predictions]))
             passed, tries, known = [*passed, rank], 0, predictions
             p_dimension = next(nulls, (0.0, 0.0))[1]
 

@@ -29,9 +29,16 @@ class Regression:
     def residuals(self, targets: FloatArray, without: IntArray) -> FloatArray:
         """Regress ``targets`` on the terms that use none of the columns ``without``."""
         own = self._own(without)
-        products = self.terms @ targets
+        targets = np.asfortranarray(targets)  # like the terms, which is twice as fast
+        products = (targets.T @ self.terms.T).T
         products[own] = 0
         return targets - (self._without(own, self.inverse @ products).T @ self.terms).T
+
+    def own_parts(self, columns: IntArray) -> FloatArray:
+        """Return the residuals of these columns' terms, in their order, on all the other terms."""
+        own = self._own(columns)
+        rows = self.inverse[own]
+        return (np.linalg.solve(rows[:, own], rows) @ self.terms).T
 
     def drop(self, columns: IntArray) -> None:
         """Delete these columns' terms, by an update of the inverse whose rank is their number."""
