@@ -7,12 +7,11 @@ from harness import describe_machine, seconds, show
 from sklearn.compose import ColumnTransformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from ordsdr import SIR, Preparer, SDRClassifier
+from ordsdr import SIR, Preparer
 from ordsdr.errors import held_warnings
 
 
@@ -94,38 +93,8 @@ def false_alarms(rng, shape=(400, 2000)):
     show("Honest columns of 400 rows with a cell taken for gross", rows)
 
 
-def held_out_auc(X, y, adjust):
-    """Fit to the first 100 rows, and score the rest."""
-    model = make_pipeline(Preparer(adjust=adjust), SDRClassifier()).fit(X[:100], y[:100])
-    return roc_auc_score(y[100:], model.predict_proba(X[100:])[:, 1])
-
-
-def batches(rng, draws=10):
-    """Train on 100 rows of 2,000 genes, with a batch effect of 2 sd on each; test on 400."""
-    rows = []
-    for name, shift, agreement in [
-        ("40 genes shifted by 0.7", 0.7, 0.5),
-        ("confounded noise", 0, 0.9),
-    ]:
-        scores = []
-        for _ in range(draws):
-            y = np.arange(500) % 2
-            batch = np.where(rng.random(500) < agreement, y, 1 - y)
-            genes = rng.normal(size=(500, 2000)) + np.outer(batch, rng.normal(0, 2, 2000))
-            genes[:, :40] += shift * y[:, None]
-            means = np.array([genes[:100][batch[:100] == b].mean(axis=0) for b in (0, 1)])
-            labelled = pd.DataFrame(genes).assign(batch=np.array(["a", "b"])[batch])
-            ways = [(genes, None), (labelled, "batch"), (genes - means[batch], None)]
-            scores.append([held_out_auc(X, y, adjust) for X, adjust in ways])
-        means = np.mean(scores, axis=0)
-        rows.append(
-            {"design": name, **dict(zip(["as is", "adjust", "by hand"], means, strict=True))}
-        )
-    show("Held-out AUC under a batch effect", rows)
-
-
 if __name__ == "__main__":
     describe_machine()
     with held_warnings():
-        for study in (speed, false_alarms, leakage, batches):
+        for study in (speed, false_alarms, leakage):
             study(np.random.default_rng(0))
