@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from ordsdr.core.search.learner import Learner, learners
+from ordsdr.core.search.recipe import Recipe
 from scipy.interpolate import RBFInterpolator, make_smoothing_spline
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
@@ -13,8 +15,6 @@ from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.rules.calibration import LogLossScorer
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.spline import SplineBasis, regress
-from ordsdr.core.search.learner import Learner, learners
-from ordsdr.core.search.recipe import Recipe
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.selection.folds import make_folds
 from ordsdr.core.selection.holdout import set_trials

@@ -86,6 +86,8 @@ _TEXTS = {
             Whether any candidate clearly beat ignoring X on held-out rows.
         best_params_, cv_results_ : dict and DataFrame
             The chosen settings, and every candidate with its held-out losses.
+        feature_curve_ : DataFrame
+            Those losses by the number of columns.
     """,
     "attributes": """
         components_ : ndarray of shape (n_components, n_features)

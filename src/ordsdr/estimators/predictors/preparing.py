@@ -91,6 +91,6 @@ def without_gross_values(sample: Sample, rows: IntArray) -> Sample:
             f"The response has {shown}{more}, far beyond its other values ({sound.min():g} to "
             f"{sound.max():g}). The fit takes the nearest of those instead. Check these rows."
         ),
-        stacklevel=4,
+        stacklevel=5,
     )
     return replace(sample, y=sample.y.clip(sound.min(), sound.max()))

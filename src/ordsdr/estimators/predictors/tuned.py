@@ -21,12 +21,14 @@ from ordsdr.core.search.targets import Targets
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.core.search.tuning import tune
 from ordsdr.core.selection.concordance import concordance
+from ordsdr.core.selection.folds import Folds
 from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.projecting import project
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.predictors.preparing import AsGiven, Learnt, as_rows, without_gross_values
+from ordsdr.estimators.predictors.selection import SelectionMixin
 from ordsdr.estimators.validation.columns import check_columns, check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_components, invalid, is_count
@@ -44,7 +46,7 @@ _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
 
 
 @with_parameters
-class TunedFit(Reducer[Tuned]):
+class TunedFit(SelectionMixin, Reducer[Tuned]):
     """Base of the estimators that choose their directions, and predict from the scores alone."""
 
     n_components: Count = field(default="auto", kw_only=False)
@@ -130,6 +132,21 @@ class TunedFit(Reducer[Tuned]):
         self
         """
         self._forget()
+        with naming_columns(self):
+            folds, targets, preparations = self._read(X, y, sample_weight, groups)
+            space, quiet = self._space(targets.sample), np.prod(folds.sample.X.shape) < _WORTH_A_BAR
+            with progress_bar(f"Fitting {type(self).__name__}", quiet) as progress:
+                fit = tune(folds, targets, preparations, space, progress)
+        self.prepare_ = None
+        if isinstance(preparations, Learnt):
+            self.prepare_ = Preparer.fitted(preparations.preparation, preparations.columns)
+        self._fit = fit
+        return self
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any, repeats: int = 1
+    ) -> tuple[Folds, Targets, AsGiven | Learnt]:
+        """Check the data and record their columns; deal the rows, and list the preparations."""
         options = self._options()
         check_aligned(X, y, sample_weight, groups)
         if options is None:
@@ -145,25 +162,12 @@ class TunedFit(Reducer[Tuned]):
         responses = self._responses(rows, y, sample_weight)
         if options is not None:
             responses = [without_gross_values(own, used) for own in responses]
-        targets = Targets.of(responses)
-        space, quiet = self._space(targets.sample), np.prod(rows.shape) < _WORTH_A_BAR
-        with (
-            naming_columns(self),
-            progress_bar(f"Fitting {type(self).__name__}", quiet) as progress,
-        ):
-            first = (response_columns(y) or [y])[0]
-            folds = check_folds(self.cv, targets.sample, rows, first, sample_weight, groups)
-            if options is None:
-                fit, self.prepare_ = tune(folds, targets, AsGiven(folds), space, progress), None
-            else:
-                offered = (
-                    candidate_options(columns, options) if self.prepare == "auto" else [options]
-                )
-                learnt = Learnt(columns, offered, used[folds.rows], folds)
-                fit = tune(folds, targets, learnt, space, progress)
-                self.prepare_ = Preparer.fitted(learnt.preparation, columns)
-        self._fit = fit
-        return self
+        targets, first = Targets.of(responses), (response_columns(y) or [y])[0]
+        folds = check_folds(self.cv, targets.sample, rows, first, sample_weight, groups, repeats)
+        if options is None:
+            return folds, targets, AsGiven(folds)
+        offered = candidate_options(columns, options) if self.prepare == "auto" else [options]
+        return folds, targets, Learnt(columns, offered, used[folds.rows], folds)
 
     def _forget(self) -> None:
         self.__dict__.pop("prepare_", None)
@@ -254,14 +258,6 @@ class TunedFit(Reducer[Tuned]):
     def _held_out_r2(self) -> float:
         tuned = self._fitted()
         return 1 - tuned.loss / tuned.chance_loss if tuned.chance_loss else 0.0
-
-    def get_support(self, indices: bool = False) -> NDArray[Any]:
-        """Say which columns of X the directions use, as a mask or as ``indices``."""
-        used: NDArray[Any] = np.count_nonzero(self.components_, axis=0) > 0
-        preparer = self.prepare_
-        if preparer is not None:
-            used = np.bincount(preparer.sources_, used, self.n_features_in_) > 0
-        return np.flatnonzero(used) if indices else used
 
     @property
     def components_(self) -> FloatArray:
