@@ -123,7 +123,7 @@ class InferenceMixin:
             ``"permutation"`` assume less, and ``"independence"`` is pHd's test of its residuals.
         max_dim : int, optional
             The last k to test. By default four are tested (ten by a chi-square test), and more for
-            as long as all are rejected at level 5%.
+            as long as all are rejected at level 5%; the robust test stops at ten.
         n_permutations : int, optional
             For ``kind="permutation"``, whose smallest p-value is 1 over this number plus 1. By
             default 99, and 999 if a p-value is then near 5%.
