@@ -79,7 +79,7 @@ class WorkingBasis:
 class ScaledData(ABC):
     """Data with ``n_varying`` scaled columns, before shrinkage and coordinates are chosen."""
 
-    WELL_SHRUNK: ClassVar[float] = 0.01
+    WELL_SHRUNK: ClassVar[float] = 1e-4
     """From this intensity on, a shrunk covariance is safe to invert whatever the data's rank."""
 
     n_varying: int

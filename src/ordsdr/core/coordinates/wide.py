@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -146,26 +146,30 @@ class WideData(ScaledData):
 
     def _span(self, rows: FloatArray, to_rows: Callable[[FloatArray], FloatArray]) -> WorkingBasis:
         """Describe a basis; ``to_rows`` writes vectors in it as combinations of the rows."""
-        mean, scale = self.mean, self.factors**2
+        mean, scale, copied = self.mean, self.factors**2, self._copied
 
         def mapping(X: Matrix) -> ToColumns:
             return lambda vectors: _combine_rows(to_rows(vectors), X, mean, scale)
 
-        return replace(self._basis(rows, mapping(self.X)), detached=lambda: mapping(self._copy))
+        return replace(self._basis(rows, mapping(self.X)), detached=lambda: mapping(copied()))
 
     @cached_property
-    def _copy(self) -> Matrix:
-        """X as it is now, whatever the user does to theirs later."""
-        if not isinstance(self.X, np.ndarray):
-            return deepcopy(self.X)
-        copy = np.empty_like(self.X, subok=False)
-        source, target = (self.X.T, copy.T) if copy.flags.f_contiguous else (self.X, copy)
-        map_ranges(lambda a, b: np.copyto(target[a:b], source[a:b]), *source.shape)
-        return copy
+    def _copied(self) -> Callable[[], Matrix]:
+        """Makes one copy of X for all the fits to these data."""
+        return cache(partial(_copy, self.X))
 
     def _basis(self, rows: FloatArray, to_columns: ToColumns) -> WorkingBasis:
         moments, k = self.slices.moments(rows), self.n_varying
         return WorkingBasis(moments, self.mean, self.sd, k, self._target, to_columns, rows)
+
+
+def _copy(X: Matrix) -> Matrix:
+    if not isinstance(X, np.ndarray):
+        return deepcopy(X)
+    copy = np.empty_like(X, subok=False)
+    source, target = (X.T, copy.T) if copy.flags.f_contiguous else (X, copy)
+    map_ranges(lambda a, b: np.copyto(target[a:b], source[a:b]), *source.shape)
+    return copy
 
 
 def _column_blocks(
