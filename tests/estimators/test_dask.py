@@ -31,6 +31,12 @@ def test_arrays_equal_one_fit_however_they_are_chunked(response, chunks, data, r
     assert model.summary().attrs == expected.summary().attrs
 
 
+def test_idle_skewed_columns_show_no_difference_in_spread(rng):
+    X, y = rng.lognormal(size=(300, 15)), np.arange(300) % 2
+    model = DR().fit(da.from_array(X, (70, 15)), da.from_array(y, 70))
+    assert "spread" not in set(model.summary()["signal"])
+
+
 def test_frames_keep_names_and_index_and_may_have_empty_partitions(data):
     table = pd.DataFrame(data[0], columns=list("abcd")).assign(y=np.where(data[1] > 101, "u", "v"))
     lazy, kept = dd.from_pandas(table, npartitions=7), table[table.index > 700]

@@ -60,7 +60,7 @@ class SparseData(ScaledData):
         """Take each column's moments, and scale it."""
         n, p = sample.X.shape
         require_memory(
-            (n + 10 * p) * (N_AXES + 2 * n_slices),
+            (n + 10 * p) * (N_AXES + 3 * n_slices),
             f"A sparse fit to {p:,} columns and {n_slices:,} slices",
             "Drop the rarest columns, or use fewer slices.",
         )

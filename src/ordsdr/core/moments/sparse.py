@@ -1,7 +1,9 @@
 """The covariances of a large sparse matrix, as products with vectors: neither is ever formed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -12,11 +14,23 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.finite import require_finite
 from ordsdr.core.data.slicing import members
 
-_PARTS = 16
+_MOST_PARTS = 16
 # Multiply-adds, and entries of the covariance, that its sum of squares may cost.
 _MOST_PRODUCTS, _MOST_ENTRIES = 3e8, 1e8
 # From this many multiply-adds for each column, a product a column beats SciPy's sparse product.
 _LONG_COLUMN = 20_000
+
+
+class _Part:
+    """A run of rows, its transpose and its rows' shares. SciPy's slicing would copy the entries."""
+
+    def __init__(self, X: sparse.csr_array, shares: FloatArray, start: int, stop: int) -> None:
+        entries, shape = slice(X.indptr[start], X.indptr[stop]), (stop - start, X.shape[1])
+        self.rows, self.columns = sparse.csr_array(shape), sparse.csc_array(shape[::-1])
+        for view in (self.rows, self.columns):
+            view.data, view.indices = X.data[entries], X.indices[entries]
+            view.indptr = X.indptr[start : stop + 1] - X.indptr[start]
+        self.shares = shares[start:stop, None]
 
 
 @dataclass(frozen=True)
@@ -87,23 +101,27 @@ class SparseMoments:
         return np.maximum(self.squares - self.shares @ self.means**2, 0) * self.factors**2
 
     @cached_property
-    def _parts(self) -> list[tuple[sparse.csr_array, FloatArray]]:
-        cuts = np.linspace(0, len(self.row_shares), _PARTS + 1).astype(int)
-        spans = map(slice, cuts[:-1], cuts[1:])
-        return [(self.matrix[span], self.row_shares[span, None]) for span in spans]
+    def _parts(self) -> list[_Part]:
+        """Runs of rows for threads to share, each short enough to stay in the cache."""
+        count = min(self.matrix.nnz // CACHE_NUMBERS + 1, _MOST_PARTS)
+        cuts = np.linspace(0, len(self.codes), count + 1).astype(int)
+        return [_Part(self.matrix, self.row_shares, *ends) for ends in pairwise(cuts.tolist())]
 
-    def _work_a_part(self, vectors: FloatArray) -> int:
-        return self.matrix.nnz * vectors.shape[1] // (4 * _PARTS)
+    def _map_parts(self, work: Callable[[list[_Part]], FloatArray], width: int) -> list[FloatArray]:
+        """Share among threads the products of the parts with ``width`` vectors."""
+        parts = self._parts
+        cost = self.matrix.nnz * width // (4 * len(parts))
+        return map_ranges(lambda start, stop: work(parts[start:stop]), len(parts), cost)
 
     def within(self, vectors: FloatArray) -> FloatArray:
         """Multiply the within-slice covariance by the columns of ``vectors``."""
-        raw, parts = vectors * self.factors[:, None], self._parts
+        raw = vectors * self.factors[:, None]
 
-        def work(start: int, stop: int) -> FloatArray:
-            terms = (part.T @ (shares * (part @ raw)) for part, shares in parts[start:stop])
+        def work(parts: list[_Part]) -> FloatArray:
+            terms = (part.columns @ (part.shares * (part.rows @ raw)) for part in parts)
             return sum(terms, np.zeros(raw.shape))
 
-        product = np.sum(map_ranges(work, _PARTS, self._work_a_part(raw)), axis=0)
+        product = np.sum(self._map_parts(work, raw.shape[1]), axis=0)
         product -= self.means.T @ (self.shares[:, None] * (self.means @ raw))
         return product * self.factors[:, None]
 
@@ -114,12 +132,9 @@ class SparseMoments:
 
     def scores(self, directions: FloatArray) -> FloatArray:
         """Project the centred and scaled rows on some directions, one a row."""
-        raw, parts = np.ascontiguousarray((directions * self.factors).T), self._parts
-
-        def work(start: int, stop: int) -> FloatArray:
-            return np.vstack([part @ raw for part, _ in parts[start:stop]])
-
-        return np.vstack(map_ranges(work, _PARTS, self._work_a_part(raw))) - self.centre @ raw
+        raw = np.ascontiguousarray((directions * self.factors).T)
+        scores = self._map_parts(lambda own: np.vstack([p.rows @ raw for p in own]), raw.shape[1])
+        return np.vstack(scores) - self.centre @ raw
 
     @cached_property
     def _slices(self) -> list["SparseMoments"]:
@@ -145,15 +160,17 @@ class SparseMoments:
 
     def column_spreads(self) -> tuple[FloatArray, FloatArray]:
         """Return each column's slice variances (H, p), and the kurtosis of its residuals."""
-        variances, fourths = np.empty((2, *self.means.shape))
+        # The mean of each slice's residuals to the powers 0, 2 and 4, over the stored entries.
+        sums = np.zeros((3, *self.means.shape))
         for h, own in enumerate(self._slices):
-            X, mean = own.matrix, self.means[h]
-            shares = own.row_shares.repeat(np.diff(X.indptr))
-            zeros = 1 - np.bincount(X.indices, shares, len(mean))
-            squares = np.square((X.data - mean[X.indices]) * self.factors[X.indices])
-            at_zero = np.square(mean * self.factors)
-            variances[h] = np.bincount(X.indices, shares * squares, len(mean)) + zeros * at_zero
-            fourths[h] = np.bincount(X.indices, shares * squares**2, len(mean)) + zeros * at_zero**2
+            for part in own._parts:
+                columns, terms = part.rows.indices, part.shares.repeat(np.diff(part.rows.indptr))
+                squares = ((part.rows.data - self.means[h, columns]) * self.factors[columns]) ** 2
+                for power in sums[:, h]:
+                    power += np.bincount(columns, terms, len(power))
+                    terms = terms * squares
+        zeros, at_zero = 1 - sums[0], (self.means * self.factors) ** 2
+        variances, fourths = sums[1] + zeros * at_zero, sums[2] + zeros * at_zero**2
         within = np.maximum(self.shares @ variances, 1e-100)
         return np.maximum(variances, 0), self.shares @ fourths / within**2
 

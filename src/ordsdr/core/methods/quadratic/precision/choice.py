@@ -140,8 +140,8 @@ def _from_rows(covariance_of: CovarianceOfRows, scatter: Scatter) -> FloatArray:
     residuals, weights = scatter.rows("A covariance estimator as precision")
     if not is_whole(weights):
         raise InputError(
-            "A covariance estimator as precision takes no fractional sample_weight. "
-            "Use whole numbers, or precision='oas' or 'ledoit_wolf'."
+            "A covariance estimator as precision takes sample_weight only as whole numbers, with "
+            "weighting='counts'. Or use precision='oas' or 'ledoit_wolf'."
         )
     require_memory(
         2 * weights.sum() * residuals.shape[1],
