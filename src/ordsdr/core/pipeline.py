@@ -233,13 +233,10 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
         targets = working.target * np.vecdot(vectors, vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)
     ranking = unranked(projected, data.slicing, data.weighting)
+    # A callable order may depend on signs, which are known only once a direction is mapped.
+    can_wait = len(vectors) > max(needed or 0, _MOST_UNDEFERRED) and not callable(order)
     directions: Any
-    if (
-        working.detached
-        and needed
-        and len(vectors) > max(needed, _MOST_UNDEFERRED)
-        and not callable(order)
-    ):
+    if needed and can_wait and working.detached:
         ranking, best_first = ranking.reordered(order)
         directions = deferred(vectors[best_first], working.detached(), working.sd, ranking, needed)
     else:

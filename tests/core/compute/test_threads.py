@@ -5,6 +5,7 @@ from threading import Event
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from ordsdr.core.compute import threads
 from ordsdr.errors import FitWarning, held_warnings, ignoring, warn
@@ -42,6 +43,13 @@ def test_overlapping_threads_give_blas_its_threads_back(monkeypatch):
     overlap(threads.one_blas_thread)
     assert 1 in counts
     assert counts[-1] == 8
+
+
+def test_passes_keep_their_threads_while_blas_has_one():
+    with threadpool_limits(2, "blas"), threads.threads_for_passes():
+        assert threads.map_ranges(lambda *ends: ends, 10, 2**20) == [(0, 5), (5, 10)]
+    with threadpool_limits(2, "blas"), threads.one_blas_thread():
+        assert threads.map_ranges(lambda *ends: ends, 10, 2**20) == [(0, 10)]
 
 
 @pytest.mark.parametrize("block", [held_warnings, lambda: ignoring(UserWarning)])

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ T = TypeVar("T")
 
 _NUMBERS_A_THREAD = 2**19
 _limit_owner = threading.RLock()
+_reserved: ContextVar[int | None] = ContextVar("reserved", default=None)
 
 
 @cache
@@ -38,6 +40,24 @@ def one_blas_thread() -> Iterator[None]:
         _limit_owner.release()
 
 
+def _allowed_threads() -> int:
+    return _reserved.get() or min((pool["num_threads"] for pool in _blas_pools().info()), default=1)
+
+
+@contextmanager
+def threads_for_passes() -> Iterator[None]:
+    """Give BLAS's threads to :func:`map_ranges` for a whole loop of short passes.
+
+    BLAS threads keep spinning for a while after each product, and would slow the next pass.
+    """
+    token = _reserved.set(_allowed_threads())
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        _reserved.reset(token)
+
+
 def map_ranges(work: Callable[[int, int], T], length: int, width: int, most: int = 256) -> list[T]:
     """Call ``work(start, stop)`` on even parts of ``range(length)``, a thread a part.
 
@@ -46,7 +66,7 @@ def map_ranges(work: Callable[[int, int], T], length: int, width: int, most: int
     """
     parts = min(most, length, length * width // _NUMBERS_A_THREAD)
     if parts > 1:
-        parts = min(parts, min((pool["num_threads"] for pool in _blas_pools().info()), default=1))
+        parts = min(parts, _allowed_threads())
     if parts <= 1:
         return [work(0, length)]
     cuts = [length * k // parts for k in range(parts + 1)]

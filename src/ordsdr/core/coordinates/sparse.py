@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ordsdr.core.compute.memory import require_memory
-from ordsdr.core.compute.threads import one_blas_thread
+from ordsdr.core.compute.threads import threads_for_passes
 from ordsdr.core.coordinates.basis import (
     ScaledData,
     Scaling,
@@ -80,7 +80,7 @@ class SparseData(ScaledData):
 
     def basis_for(self, method: Method, intensity: float) -> WorkingBasis:
         data, sample = self.moments, self.sample
-        with one_blas_thread():  # the sparse products use the threads
+        with threads_for_passes():
             basis = _orthonormal(np.vstack(self._spanning(method, intensity)) * (self.sd > 0))
             rows = data.scores(basis)
         spectrum = decompose_factor(rows.T @ rows)  # drop what the rows do not vary along

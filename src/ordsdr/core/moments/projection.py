@@ -141,7 +141,7 @@ def spreads_from_rows(
 
 
 def column_moments(
-    scores: FloatArray, codes: IntArray, n_slices: int, weights: FloatArray | None
+    scores: Matrix, codes: IntArray, n_slices: int, weights: FloatArray | None
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return the slice counts, and each column's centred slice means and slice variances."""
     counts = np.bincount(codes, weights, n_slices).astype(np.float64)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ordsdr.core.compute.threads import threads_for_passes
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import Spectrum, decompose, decompose_factor
@@ -42,12 +43,13 @@ def narrow_by_rounds(
     """Start from the gradients in all the columns, and take steps until the span stops moving."""
     if smoother.size > MANY_ROWS:
         tolerance = max(tolerance, _WITHIN_NOISE)
-    spectrum = gradient_axes(smoother).head(dimension)
-    for _ in range(rounds):
-        basis = spectrum.vectors.T
-        spectrum = step(basis)
-        if span_gap(basis, spectrum.vectors.T) < tolerance:
-            break
+    with threads_for_passes():
+        spectrum = gradient_axes(smoother).head(dimension)
+        for _ in range(rounds):
+            basis = spectrum.vectors.T
+            spectrum = step(basis)
+            if span_gap(basis, spectrum.vectors.T) < tolerance:
+                break
     return spectrum.mapped(smoother.whitener)
 
 
