@@ -126,7 +126,7 @@ def survival(options):
         runs += [("shuffled times", SDRSurvival().fit, rng.permutation(real))]
         runs += [("Coxnet", coxnet, real)] if peer else []
         for name, fit, y in runs:
-            for train, test in StratifiedKFold(4, shuffle=True, random_state=0).split(X, y.event):
+            for train, test in StratifiedKFold(4, shuffle=True, random_state=0).split(X, y["event"]):
                 model, spent = timed(fit, X[train], y[train])
                 found = {"concordance": model.score(X[test], y[test])}
                 rows.append({"study": study, "model": name, **found, **spent})
