@@ -1,18 +1,22 @@
 """Lasso-SIR (Lin, Zhao and Liu, 2019): sparse regressions of pseudo-responses on the columns."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from itertools import count
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.matrices import SparseRows
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import Slicing, slice_codes
-from ordsdr.core.linalg.eigen import Spectrum, decompose_factor, factor_of
+from ordsdr.core.linalg.eigen import Spectrum, decompose_factor
+from ordsdr.core.methods.penalized.lasso_tables import DenseTable, SparseTable, Table
 from ordsdr.core.moments.projection import column_moments, project_rows, score_moments
 from ordsdr.core.ordering.reduction import Reduction, arranged, unranked
 from ordsdr.core.selection.folds import make_folds
@@ -20,6 +24,9 @@ from ordsdr.errors import Estimator
 
 LassoPath: TypeAlias = Callable[[FloatArray, FloatArray, FloatArray, FloatArray, bool], FloatArray]
 """``path(X, y, penalties, start, exact)``: the lasso's coefficients, a column for each penalty."""
+
+# The training rows, the held-out rows, and the weight of the latter.
+_Fold: TypeAlias = tuple[Table, Table, float]
 
 # Penalties fall by this ratio from the one that removes every column, a few at a time.
 _RATIO, _STEPS, _MOST_STEPS = 0.8, 4, 32
@@ -40,8 +47,9 @@ def lasso_sir(
     chosen on held-out folds; one that they would empty is given its strongest columns.
     """
     X, weights, H = sample.X, weights_of(sample), len(slicing)
+    is_sparse = isinstance(X, SparseRows)
     require_memory(
-        4 * X.size,
+        4 * (X.matrix.nnz if is_sparse else X.size),
         "LassoSIR, which copies the data,",
         "Use fewer rows or columns, or ",
         Estimator("SIR"),
@@ -49,7 +57,10 @@ def lasso_sir(
     )
     counts, offsets, spreads = column_moments(X, codes, H, sample.weights)
     shares, origin = counts / counts.sum(), X[0].astype(np.float64)
-    mean = origin + weights @ (X - origin) / sample.size
+    if is_sparse:
+        mean = weights @ X.matrix / sample.size
+    else:
+        mean = origin + weights @ (X - origin) / sample.size
     sd = column_sds(mean, shares @ (spreads + offsets**2))
     varying = varying_columns(sd)
     factors = column_factors(sd, sd, "total" if standardize else "none")[varying]
@@ -60,27 +71,30 @@ def lasso_sir(
     between = between.head(int(np.cumprod(between.values > 1e-14 * along).sum()))
     targets = scaled @ between.vectors.T / between.values
 
-    def table(part: Sample) -> FloatArray:
-        """Lay the scaled columns and the pseudo-responses side by side."""
-        slices = part.y if slicing.edges is None else slice_codes(part.y, slicing.edges)
-        return np.hstack([(part.X[:, varying] - mean[varying]) * factors, targets[slices]])
+    def lay_out(part: Sample) -> Matrix:
+        """Put the scaled columns and the pseudo-responses side by side."""
+        own = targets[part.y if slicing.edges is None else slice_codes(part.y, slicing.edges)]
+        if not is_sparse:
+            return np.hstack([(part.X[:, varying] - mean[varying]) * factors, own])
+        columns = part.X.matrix.tocsc()[:, varying] @ sparse.diags_array(factors)
+        return sparse.hstack([columns, sparse.csc_array(own)], "csc")
 
-    p, r = len(varying), len(between.values)
-    path = partial(_on_working_set, path)
-    whole = _compressed(table(sample), weights)
+    p, r, table = len(varying), len(between.values), SparseTable if is_sparse else DenseTable
+    lassos = [_Lasso(path, p, r, j) for j in range(r)]
     largest = np.abs(between.vectors).max(axis=1)
     penalties = np.full(r, penalty)
     if penalty is None:
         # The lowest error comes with many needless columns, so allow one standard error more.
-        folds, slack = _folds(sample, table), np.sqrt(2 / sample.size)
-        penalties = np.array([_tune(folds, p, j, largest[j], slack, path) for j in range(r)])
+        folds, slack = _folds(sample, lay_out, table), np.sqrt(2 / sample.size)
+        penalties = np.array([own.tune(folds, largest[own.j], slack) for own in lassos])
     supported = penalties < largest
     if penalty is None:
         penalties = np.minimum(penalties, _RATIO * largest)
 
-    directions = np.zeros((r, X.shape[1]))
+    directions, rows = np.zeros((r, X.shape[1])), lay_out(sample)
+    whole = table(rows, weights, weights @ rows / sample.size)
     for j in np.flatnonzero(penalties < largest).tolist():
-        directions[j, varying] = factors * _solve(whole, p, j, largest[j], penalties[j], path)
+        directions[j, varying] = factors * lassos[j].solve(whole, largest[j], penalties[j])
     order = np.argsort(~supported, kind="stable")
     directions = directions[order]
 
@@ -103,86 +117,78 @@ def _axes(factor: FloatArray, most: int) -> Spectrum:
     return axes
 
 
-def _on_working_set(
-    path: LassoPath,
-    X: FloatArray,
-    y: FloatArray,
-    penalties: FloatArray,
-    start: FloatArray,
-    exact: bool,
-) -> FloatArray:
-    """Solve on the most promising columns, adding more until no other would enter."""
-    n, p = X.shape
-    if p <= 4 * _NEW_COLUMNS:
-        return path(X, y, penalties, start, exact)
-    fits, chosen = np.tile(start[:, None], len(penalties)), start != 0
-    for attempt in count():
-        residuals = y[:, None] - X[:, chosen] @ fits[chosen]
-        pull = np.where(chosen, 0, (np.abs(residuals.T @ X) / (n * penalties[:, None])).max(axis=0))
-        if attempt and pull.max() <= 1 + (1e-9 if exact else 1e-3):
-            break
-        added = min(max(_NEW_COLUMNS, int(chosen.sum()) // 2), p - 1)
-        chosen[np.argpartition(-pull, added)[:added]] = True
-        fits[chosen] = path(np.asfortranarray(X[:, chosen]), y, penalties, fits[chosen, 0], exact)
-    return fits
+@dataclass(frozen=True)
+class _Lasso:
+    """The regression of response ``j`` in a table of ``p`` columns and then ``r`` responses."""
 
+    path: LassoPath
+    p: int
+    r: int
+    j: int
 
-def _compressed(table: FloatArray, weights: FloatArray) -> FloatArray:
-    """Return rows, no more than there are columns, with the same mean squares and products."""
-    rows = table * np.sqrt(weights / weights.sum())[:, None]
-    if len(rows) > rows.shape[1]:
-        rows = factor_of(rows.T @ rows)
-    return np.asfortranarray(rows * np.sqrt(len(rows)))
+    def residuals(self, fits: FloatArray) -> FloatArray:
+        """Write the residuals of some fits as combinations of the table's columns."""
+        coefficients = np.vstack([-fits, np.zeros((self.r, fits.shape[1]))])
+        coefficients[self.p + self.j] = 1
+        return coefficients
 
+    def _problem(self, table: Table, chosen: NDArray[np.bool_]) -> tuple[FloatArray, FloatArray]:
+        rows = np.asfortranarray(table.rows(np.r_[np.flatnonzero(chosen), self.p + self.j]))
+        return rows[:, :-1], rows[:, -1]
 
-def _folds(
-    sample: Sample, table: Callable[[Sample], FloatArray]
-) -> list[tuple[FloatArray, FloatArray]]:
-    """Return each fold's training and held-out rows, centred at the training mean."""
-    folds = make_folds(sample)
-    rows, weights, pairs = table(folds.sample), folds.weights, []
-    for train, held_out in folds.splits:
-        centre = weights[train] @ rows[train] / weights[train].sum()
-        fitted = _compressed(rows[train] - centre, weights[train])
-        judged = _compressed(rows[held_out] - centre, weights[held_out])
-        if len(fitted) and len(judged):
-            pairs.append((fitted, judged * np.sqrt(weights[held_out].sum() / len(judged))))
-    return pairs
-
-
-def _tune(
-    folds: list[tuple[FloatArray, FloatArray]],
-    p: int,
-    j: int,
-    largest: float,
-    slack: float,
-    path: LassoPath,
-) -> float:
-    """Lower the penalty until the held-out error has stopped falling.
-
-    The largest penalty whose error is within a share ``slack`` of the lowest is taken.
-    """
-    grid = largest * _RATIO ** np.arange(_MOST_STEPS)
-    errors, starts = np.zeros(_MOST_STEPS), np.zeros((len(folds), p))
-    for top in range(0, _MOST_STEPS, _STEPS):
-        steps = slice(top, top + _STEPS)
-        for start, (train, held_out) in zip(starts, folds, strict=True):
-            fits = path(train[:, :p], train[:, p + j], grid[steps], start, False)
-            errors[steps] += np.sum(
-                (held_out[:, p + j, None] - held_out[:, :p] @ fits) ** 2, axis=0
+    def fits(
+        self, table: Table, penalties: FloatArray, start: FloatArray, exact: bool
+    ) -> FloatArray:
+        """Solve on the most promising columns, adding more until no other would enter."""
+        if self.p <= 4 * _NEW_COLUMNS:
+            return self.path(*self._problem(table, np.ones(self.p, bool)), penalties, start, exact)
+        fits, chosen = np.tile(start[:, None], len(penalties)), start != 0
+        for attempt in count():
+            pull = np.abs(table.products(self.residuals(fits))[: self.p].T) / penalties[:, None]
+            pull = np.where(chosen, 0, pull.max(axis=0))
+            if attempt and pull.max() <= 1 + (1e-9 if exact else 1e-3):
+                break
+            added = min(max(_NEW_COLUMNS, int(chosen.sum()) // 2), self.p - 1)
+            chosen[np.argpartition(-pull, added)[:added]] = True
+            fits[chosen] = self.path(
+                *self._problem(table, chosen), penalties, fits[chosen, 0], exact
             )
-            start[:] = fits[:, -1]
-        seen = errors[: steps.stop]
-        if seen.argmin() + _STEPS < steps.stop:
-            break
-    return float(grid[(seen <= seen.min() * (1 + slack)).argmax()])
+        return fits
+
+    def solve(self, table: Table, largest: float, penalty: float) -> FloatArray:
+        """Return the coefficients at one penalty, reached by steps down from ``largest``."""
+        if penalty == 0:
+            problem = self._problem(table, np.ones(self.p, bool))
+            return np.asarray(np.linalg.lstsq(*problem)[0], np.float64)
+        start = self.fits(table, np.geomspace(largest, penalty, 6)[1:], np.zeros(self.p), False)
+        return self.fits(table, np.array([penalty]), start[:, -1], True)[:, 0]
+
+    def tune(self, folds: list[_Fold], largest: float, slack: float) -> float:
+        """Lower the penalty until the held-out error has stopped falling.
+
+        The largest penalty whose error is within a share ``slack`` of the lowest is taken.
+        """
+        grid = largest * _RATIO ** np.arange(_MOST_STEPS)
+        errors, starts = np.zeros(_MOST_STEPS), np.zeros((len(folds), self.p))
+        for top in range(0, _MOST_STEPS, _STEPS):
+            steps = slice(top, top + _STEPS)
+            for start, (train, held_out, weight) in zip(starts, folds, strict=True):
+                fits = self.fits(train, grid[steps], start, False)
+                errors[steps] += weight * held_out.mean_squares(self.residuals(fits))
+                start[:] = fits[:, -1]
+            seen = errors[: steps.stop]
+            if seen.argmin() + _STEPS < steps.stop:
+                break
+        return float(grid[(seen <= seen.min() * (1 + slack)).argmax()])
 
 
-def _solve(
-    rows: FloatArray, p: int, j: int, largest: float, penalty: float, path: LassoPath
-) -> FloatArray:
-    X, y = rows[:, :p], rows[:, p + j]
-    if penalty == 0:
-        return np.asarray(np.linalg.lstsq(X, y)[0], np.float64)
-    start = path(X, y, np.geomspace(largest, penalty, 6)[1:], np.zeros(p), False)[:, -1]
-    return path(X, y, np.array([penalty]), start, True)[:, 0]
+def _folds(sample: Sample, lay_out: Callable[[Sample], Matrix], table: type[Table]) -> list[_Fold]:
+    """Return the folds, centred at the training mean."""
+    folds = make_folds(sample)
+    rows, found = lay_out(folds.sample), []
+    for train, _ in folds.splits:
+        weights = folds.weights * np.bincount(train, minlength=rows.shape[0])
+        if len(train) > 1:
+            centre, others = weights @ rows / weights.sum(), folds.weights - weights
+            found.append((table(rows, weights, centre), table(rows, others, centre), others.sum()))
+    return found

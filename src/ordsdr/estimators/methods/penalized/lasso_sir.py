@@ -1,15 +1,18 @@
 """Sparse SIR directions."""
 
 from dataclasses import field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
+from sklearn.utils import Tags
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import slice_sample
 from ordsdr.core.methods.inverse.solvers import solve_sir
@@ -22,10 +25,8 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Fit
-from ordsdr.estimators.validation.parameters import (
-    check_choice,
-    check_tuned,
-)
+from ordsdr.estimators.validation.columns import check_rows
+from ordsdr.estimators.validation.parameters import check_choice, check_tuned
 
 
 def _path(
@@ -55,7 +56,7 @@ class LassoSIR(LinearReduction):
     directions are not orthogonal, and a later one may repeat an earlier one, so ``order="auto"``
     keeps the order of those axes. Directions that the penalty would empty come last, and keeping
     one draws a warning: under ``alpha="auto"`` it has its strongest columns, and otherwise it is
-    all zeros. ``n_components=None`` keeps the others, and at least one.
+    all zeros. ``n_components=None`` keeps the others, and at least one. Sparse X stays sparse.
 
     Parameters
     ----------
@@ -92,6 +93,14 @@ class LassoSIR(LinearReduction):
     shrinkage: Shrinkage = field(default=0.0, init=False)
     alpha: float | str = "auto"
     standardize: bool = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_rows(self, X: Any) -> Matrix:
+        return check_rows(self, X, in_blocks=sparse.issparse(X) or hasattr(X, "sparse"))
 
     def _method(self) -> Method:
         """Describe the unpenalised method: sparse directions are found outside the pipeline."""
