@@ -29,6 +29,7 @@ from sklearn.preprocessing import StandardScaler
 from ordsdr import SDR, Preparer, SDRClassifier, SDRSurvival
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+FOUR_FOLDS = StratifiedKFold(4, shuffle=True, random_state=0)
 
 # For each column of held-out flags: cv.glmnet's error, genes, seconds and CPU seconds.
 GLMNET = """
@@ -126,7 +127,7 @@ def survival(options):
         runs += [("shuffled times", SDRSurvival().fit, rng.permutation(real))]
         runs += [("Coxnet", coxnet, real)] if peer else []
         for name, fit, y in runs:
-            for train, test in StratifiedKFold(4, shuffle=True, random_state=0).split(X, y["event"]):
+            for train, test in FOUR_FOLDS.split(X, y["event"]):
                 model, spent = timed(fit, X[train], y[train])
                 found = {"concordance": model.score(X[test], y[test])}
                 rows.append({"study": study, "model": name, **found, **spent})
@@ -176,13 +177,14 @@ def cells(options):
     """The goal is under twice the time of PCA(50), under 2 GB beside X, and no more errors."""
     X, y = make_cells(options.cells + 5000)
     (X, new), (y, truth) = (X[5000:], X[:5000]), (y[5000:], y[:5000])
-    rows = []
-    for name, model in [("SDR()", SDR()), ("PCA(50)", PCA(50, random_state=0))][
-        : 1 + options.peers
-    ]:
+    rows, models = [], {"SDR()": SDR()}
+    if options.peers:
+        models["PCA(50)"] = PCA(50, random_state=0)
+        models["PCA(50) of logs"] = make_pipeline(Preparer(counts="log"), PCA(50, random_state=0))
+    for name, model in models.items():
         _, spent = timed(model.fit, X, y)
-        rule = LinearDiscriminantAnalysis().fit(model.transform(X), y)
-        found = {"error": 1 - rule.score(model.transform(new), truth), "kept": model.n_components_}
+        rule = LinearDiscriminantAnalysis().fit(scores := model.transform(X), y)
+        found = {"error": 1 - rule.score(model.transform(new), truth), "kept": scores.shape[1]}
         peak = peak_bytes(lambda model=model: model.fit(X, y))
         rows.append({"model": name, **found, **spent, "GB": peak / 1e9})
     show(f"Sparse counts, {len(y):,} x {X.shape[1]:,}, {X.nnz / np.prod(X.shape):.1%} filled", rows)
@@ -198,7 +200,7 @@ def counts(options):
     rows = []
     for study, (X, y) in studies.items():
         for name, prepare in (forms | {"auto": "auto"}).items():
-            for train, test in StratifiedKFold(4, shuffle=True, random_state=0).split(X, y):
+            for train, test in FOUR_FOLDS.split(X, y):
                 model = SDR(prepare=prepare).fit(X[train], y[train])
                 heaviest = np.argsort(-np.abs(model.components_[0]) * model.scale_)[:12]
                 sources = heaviest if prepare is None else model.prepare_.sources_[heaviest]
