@@ -88,24 +88,19 @@ class InferenceInput:
     def strata(self) -> IntArray:
         """Each row's level of the grouping that a partial method conditions on; else 0."""
         cells = self.data.slicing.groups
-        return (
-            np.zeros(len(self.sample.y), np.intp) if cells is None else cells[self.data.rows()[1]]
-        )
+        if cells is None:
+            return np.zeros(len(self.sample.y), np.intp)
+        return cells[self.data.rows()[1]]
 
     def observations(self, seed: int = 0) -> Observations:
         """Return the rows for a robust test; a partial method's are centred in its strata."""
-        sample, groups, strata = (
-            replace(self.sample, X=self.data.rows()[0].X),
-            self.groups,
-            self.strata,
-        )
+        sample = replace(self.sample, X=self.data.rows()[0].X)
+        groups, strata = self.groups, self.strata
         if groups is not None:
             _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
             if len(first) < _FEWEST_CLUSTERS and (sample.y != sample.y[first][codes]).any():
-                groups, strata = (
-                    None,
-                    np.unique(strata * len(first) + codes, return_inverse=True)[1],
-                )
+                strata = np.unique(strata * len(first) + codes, return_inverse=True)[1]
+                groups = None
         return Observations(sample, groups, strata, seed)
 
     def fold_scores(self, train: IntArray) -> FloatArray:
