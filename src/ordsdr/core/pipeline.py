@@ -33,7 +33,7 @@ from ordsdr.core.moments.spread import SpreadTest
 from ordsdr.core.moments.tails import Tails
 from ordsdr.core.moments.trend import Trend
 from ordsdr.core.ordering.canonical import settle_ties
-from ordsdr.core.ordering.orders import Order
+from ordsdr.core.ordering.orders import Order, after_pre_reduction
 from ordsdr.core.ordering.reduction import Reduction, arranged, deferred, unranked
 from ordsdr.errors import Estimator, InputError, Phrase, SaturatedWarning, Setting, warn
 
@@ -223,12 +223,11 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     solved = settings.method.solve(shrunk)
     spectrum = settle_ties(solved, working)
     vectors, order, needed = spectrum.vectors, settings.order, settings.n_needed
-    searched = working.n_varying if shrunk.shrinkage else working.moments.n_features
-    if working.n_searched is None:
-        projected = _project(data, working, spectrum, searched)
-    else:  # spreads entered the pre-reduction by a test of their own, and means by none
-        projected = _project(data, working, spectrum, working.moments.n_features)
-        projected = replace(projected, n_features=max(searched, working.n_searched))
+    all_columns = shrunk.shrinkage and working.n_searched is None
+    n_features = working.n_varying if all_columns else working.moments.n_features
+    projected = _project(data, working, spectrum, n_features)
+    if working.n_searched is not None:
+        projected = after_pre_reduction(projected, working.n_searched)
     if a := shrunk.shrinkage:
         targets = working.target * np.vecdot(vectors, vectors)
         projected = replace(projected, shrunk_within=(1 - a) * projected.within + a * targets)

@@ -9,7 +9,9 @@ from ordsdr.core import pipeline
 
 
 def noise(rng, n, p, density):
-    return sparse.random_array((n, p), density=density, rng=rng, data_sampler=rng.standard_normal)
+    return sparse.random_array(
+        (n, p), density=density, random_state=rng, data_sampler=rng.standard_normal
+    )
 
 
 @pytest.mark.parametrize(("Method", "filled"), [(DR, 1.0), (DR, 0.4), (SAVE, 1.0), (SIR2, 1.0)])
@@ -22,6 +24,19 @@ def test_one_column_whose_spread_differs_comes_first(Method, filled, rng):
 
     assert "pre-reduction" in model.summary().attrs
     assert abs(np.corrcoef(model.transform(X)[:, 0], column)[0, 1]) > 0.95
+
+
+def test_spreads_along_chance_discriminants_of_several_classes_do_not_come_first(rng):
+    y = np.arange(3200) % 5
+    column = rng.normal(size=3200) * (1 + 3 * (y % 2))
+    idle = sparse.random_array(
+        (3200, 5000),
+        density=0.01,
+        random_state=rng,
+        data_sampler=lambda size: rng.lognormal(size=size),
+    )
+    X = sparse.hstack([idle, column[:, None]], format="csr")
+    assert abs(np.corrcoef(DR(1).fit_transform(X, y)[:, 0], column)[0, 1]) > 0.9
 
 
 def test_a_difference_in_correlation_alone_comes_first(rng, monkeypatch):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,11 @@ Residuals: TypeAlias = Callable[[IntArray | None, IntArray], FloatArray]
 
 # Normal slices have a kurtosis of 3, and by chance up to about this.
 _NORMAL_KURTOSIS = 4.0
+
+
+def chance_bound(n_features: Any, n_slices: int) -> Any:
+    """Return about the largest statistic that normal noise gives along any direction."""
+    return (n_features**0.5 + (n_slices - 1) ** 0.5 / 2) ** 2
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class SpreadTest:
 
     @property
     def _bound(self) -> float:
-        return (self.n_features**0.5 + (len(self.counts) - 1) ** 0.5 / 2) ** 2
+        return chance_bound(self.n_features, len(self.counts))
 
     @cached_property
     def if_normal(self) -> FloatArray:

@@ -1,6 +1,7 @@
 """Turn a criterion into a ranking of directions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.projection import ProjectedMoments
-from ordsdr.core.moments.spread import SpreadTest
+from ordsdr.core.moments.spread import SpreadTest, chance_bound
 from ordsdr.core.ordering import criteria
 from ordsdr.errors import InputError, Phrase, Setting
 
@@ -66,6 +67,18 @@ def signal_kinds(projected: ProjectedMoments) -> IntArray:
     if ratio is None:
         ratio = SpreadTest(projected.counts, projected.variances, projected.n_features).if_normal
     return np.where(in_mean, 0, 2 - (ratio > 1))
+
+
+def after_pre_reduction(projected: ProjectedMoments, n_searched: int) -> ProjectedMoments:
+    """Judge directions from a few coordinates that were themselves found among many columns.
+
+    Means are judged against all the columns. So are the spreads along a direction that was fitted
+    to chance differences in mean, which shows in an F near the one that chance gives.
+    """
+    k, H = projected.n_features, len(projected.counts)
+    fitted = np.minimum(projected.counts.sum() * criteria.f_statistic(projected) / n_searched, 1)
+    factors = chance_bound(k, H) / chance_bound(k + n_searched * fitted**2, H)
+    return replace(projected, n_features=n_searched, spread_ratio=projected.spread_ratio * factors)
 
 
 def rank(
