@@ -22,8 +22,11 @@ ORDERED = {
     [
         lambda rng, x: rng.poisson(np.exp(1 + x / 2)),
         lambda rng, x: rng.binomial(20, 1 / (1 + np.exp(-1.5 * x))),
+        lambda rng, x: rng.binomial(10, 1 / (1 + np.exp(-x))),
+        lambda rng, x: rng.poisson(np.exp(2 + x / 4)) * (x > -0.5),
+        lambda rng, x: np.rint(4 + x + rng.normal(size=len(x))).clip(1, 7),
     ],
-    ids=["poisson", "binomial"],
+    ids=["poisson", "out of 20", "out of 10", "many zeros", "rating"],
 )
 def test_counts_fit_as_well_as_when_called_continuous(draw, rng):
     X = rng.normal(size=(300, 10))
@@ -34,6 +37,18 @@ def test_counts_fit_as_well_as_when_called_continuous(draw, rng):
 def test_digit_labels_get_a_slice_each():
     X, y = load_digits(return_X_y=True)
     assert DR().fit(X[:200], y[:200]).labels_.tolist() == list(range(10))
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[20] * 9 + [1], [3] * 100, [244, 429, 463, 44, 35, 51, 163, 30, 20, 5]],
+    ids=["one rare", "all small", "uneven"],
+)
+def test_class_codes_get_a_slice_each_however_small_some_are(sizes, rng):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = rng.normal(size=(len(y), 3))
+    streamed = SIR().partial_fit(X[::2], y[::2]).partial_fit(X[1::2], y[1::2])
+    assert SIR().fit(X, y).slice_counts_.tolist() == streamed.slice_counts_.tolist() == sizes
 
 
 def test_measurements_with_one_tie_are_continuous(shared):

@@ -25,6 +25,8 @@ ROWS_A_SLICE = 10
 FEWEST_ROWS = 4
 """Two slices of two rows each are the least whose means and spreads can be compared."""
 
+_LONGEST_SCALE = 21  # marks out of twenty
+
 Weighting: TypeAlias = Literal["none", "counts", "relative"]
 
 
@@ -118,17 +120,34 @@ def distinct(values: NDArray[Any], whole: bool) -> tuple[NDArray[Any], IntArray]
     return (present + int(low)).astype(values.dtype), codes
 
 
-def are_classes(counts: NDArray[Any]) -> bool:
-    """Say whether whole numbers, which occur this often each, are read as classes.
+def are_classes(values: NDArray[Any], counts: NDArray[Any]) -> bool:
+    """Say whether whole numbers, sorted and with these rows each, are read as classes.
 
-    They are if a slice for each value costs little should they be counts: either the rarest has
-    ``ROWS_A_SLICE`` rows, or as many rows as there are values; or there are at most five values,
-    which is no more slices than counts would get. Otherwise neighbouring values share a slice.
+    Up to five values are, as a quantity would get no fewer slices. More are classes if each has
+    rows enough for a slice, unless they thin out as counts and ratings do. Codes from 0 or 1 need
+    fewer rows if they outnumber any rating scale, or if only a few are rare, and far rarer.
     """
-    n_values = len(counts)
-    if n_values <= 5:
-        return bool(counts.sum() >= 2 * n_values or n_values <= 2)
-    return bool(counts.min() + 1e-9 >= min(n_values, ROWS_A_SLICE) and n_values <= MOST_SLICES)
+    n_values, rarest = len(values), counts.min()
+    if n_values > 2 and (counts.sum() < 2 * n_values or n_values > MOST_SLICES):
+        return False
+    fill_slices = rarest + 1e-9 >= min(n_values, ROWS_A_SLICE)
+    are_codes = (values[0] >= 0 and values[-1] <= 1.1 * n_values) and (
+        n_values > _LONGEST_SCALE or np.median(counts) >= max(ROWS_A_SLICE, 4 * rarest)
+    )
+    return bool(n_values <= 5 or ((fill_slices or are_codes) and not _thin_out(counts)))
+
+
+def _thin_out(counts: NDArray[Any]) -> bool:
+    """Say whether frequencies fall from one peak: to both ends, or to a tail of rare values."""
+    half_average = counts.mean() / 2
+    is_hump = max(counts[0], counts[-1]) < half_average
+    has_tail = any(
+        end[0] < ROWS_A_SLICE and end[:2].mean() < half_average for end in (counts, counts[::-1])
+    )
+    # The ends may pile up, at zero or at a ceiling. A count's root has a standard error of 1/2.
+    roots = np.sqrt(counts[1:-1])
+    one_peak = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
+    return bool((is_hump or has_tail) and (one_peak - roots).max() < 3)
 
 
 def is_table(X: Matrix, rows: IntArray) -> bool:

@@ -72,7 +72,7 @@ def complete_sample(chunk: Sample, undecided: bool) -> Sample:
         y = deviance_residuals(chunk.survival, weights)
     elif labels is None and undecided and is_whole(y):
         values, codes = distinct(y, whole=True)
-        if are_classes(np.bincount(codes, weights)):
+        if are_classes(values, np.bincount(codes, weights)):
             y, labels = codes, values
     if labels is None:
         y = y.astype(np.float64, copy=False)
