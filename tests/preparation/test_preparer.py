@@ -74,6 +74,14 @@ def test_a_fold_learns_what_its_rows_alone_would(options, messy):
     assert_allclose(weighted, alone.transform(messy), atol=1e-9)
 
 
+@pytest.mark.parametrize("options", [*SETTINGS, {"counts": "log"}])
+def test_counts_are_repeated_rows(options, messy, rng):
+    counts = rng.integers(5, size=len(messy))
+    counted = Preparer(**options, weighting="counts").fit_transform(messy, sample_weight=counts)
+    repeated = Preparer(**options).fit(messy.loc[messy.index.repeat(counts)])
+    assert_allclose(counted, repeated.transform(messy), atol=1e-9)
+
+
 def test_counted_rows_make_levels_frequent():
     X = pd.DataFrame({"k": list("abc")})
     assert_array_equal(Preparer(weighting="counts").fit_transform(X, None, [40, 50, 60]), np.eye(3))

@@ -36,8 +36,9 @@ def test_gaps_get_the_training_mean_and_an_indicator_if_there_are_enough(rng):
         (lambda rng: rng.normal(170, 10, 400), [1700, -999, 1e300]),
         (lambda rng: rng.lognormal(size=400), [999, 999, 9999]),
         (lambda rng: 1.0 * (rng.random(400) < 0.1), [99, 99, 999]),
+        (lambda rng: 1.0 * (np.arange(400) % 50 == 9), [999, 999, 9999]),
     ],
-    ids=["normal", "lognormal", "flag"],
+    ids=["normal", "lognormal", "flag", "rare flag"],
 )
 def test_gross_cells_are_named_and_taken_as_gaps_at_fit_and_later(draw, gross, rng):
     X = pd.DataFrame({"x": draw(rng)}, index=[f"s{k}" for k in range(400)])
@@ -49,6 +50,13 @@ def test_gross_cells_are_named_and_taken_as_gaps_at_fit_and_later(draw, gross, r
     assert_array_equal(preparer.transform(X[3:])[:, 0], sound)
     with pytest.warns(GrossCellWarning, match="row 's1'"):
         assert_allclose(Preparer().fit(X[3:]).transform(X[:3]), sound.mean())
+
+
+def test_a_later_year_is_never_taken_for_an_average_one():
+    preparer = Preparer().fit(np.resize(np.arange(2015.0, 2021), (300, 1)))
+    with pytest.warns(GrossCellWarning):
+        prepared = preparer.transform([[2024], [2030], [2005], [9999]])
+    assert_allclose(prepared[:, 0], [2024, 2020, 2015, 2017.5])
 
 
 def test_honest_heavy_tails_keep_their_values(rng):

@@ -9,7 +9,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.errors import InputError
 from ordsdr.preparation.options import Options
 from ordsdr.preparation.reading.columns import Columns, Kind
-from ordsdr.preparation.record import Preparation, blanked
+from ordsdr.preparation.record import Preparation, mended
 from ordsdr.preparation.steps import levels
 from ordsdr.preparation.steps.adjustment import learn_adjustment
 from ordsdr.preparation.steps.counts import learn_log_counts
@@ -21,6 +21,7 @@ _FEWEST_IN_BATCH = 3
 # So many gross cells in one column may be a real group of rows, which an indicator keeps.
 _FEWEST_IN_CLUSTER = 4
 _MOST_NUMBERED_BATCHES = 12
+_MOST_REPEATED_CELLS = 2**22
 
 
 def learn_preparation(
@@ -53,7 +54,13 @@ def learn_preparation(
     repeats = weights if options.weighting == "counts" else None
     fewest = _fewest_rows(columns.shape[0] if repeats is None else repeats.sum())
 
-    preparation, X = _learn_numbers(columns, options, weights, fewest)
+    if repeats is not None and (copies := _copies(repeats, columns.shape[1])).max() > 1:
+        rows = np.repeat(np.arange(len(copies)), copies)
+        repeated = replace(columns.take(rows), whole=None)
+        preparation, X = _learn_numbers(repeated, options, (repeats / copies)[rows], fewest)
+        X = X[np.cumsum(copies) - 1]
+    else:
+        preparation, X = _learn_numbers(columns, options, weights, fewest)
     weights = np.ones(columns.shape[0]) if weights is None else weights
     codings, left_out = _learn_codings(columns, options, weights, y, fewest)
     if codings:
@@ -87,6 +94,12 @@ def _fewest_rows(n_rows: float) -> int:
     return int(min(max(n_rows // 20, 2), 5))
 
 
+def _copies(counts: FloatArray, n_columns: int) -> IntArray:
+    """Say how often to repeat each row: by its count, or in proportion if those are very large."""
+    share = min(1.0, _MOST_REPEATED_CELLS / (counts.sum() * n_columns))
+    return np.ceil(share * counts).astype(np.intp)
+
+
 def _learn_numbers(
     columns: Columns, options: Options, weights: FloatArray | None, fewest: int
 ) -> tuple[Preparation, Matrix]:
@@ -94,7 +107,7 @@ def _learn_numbers(
     measured, covariates = options.measurements(columns), options.covariates(columns.layout)
     counted = options.count_columns(columns) if options.counts else measured[:0]
     limits, messy = _learn_limits(columns, counted, weights)
-    X = blanked(columns, limits, copy=bool(options.counts) or options.skew != "keep")
+    X = mended(columns, limits, copy=bool(options.counts) or options.skew != "keep")
 
     is_kept = np.zeros(X.shape[1], dtype=bool)
     is_kept[measured] = True
@@ -139,8 +152,8 @@ def _learn_limits(
     if columns.layout.is_sparse:
         return limits, counted[:0]
     # Logs tame any count, so only a negative one is gross.
-    lenient = replace(unlimited(limits.fill[counted]), floor=np.zeros(len(counted)))
-    lenient.lower[:] = 0.0
+    zeros = np.zeros(len(counted))
+    lenient = replace(unlimited(limits.fill[counted]), lower=zeros, floor=zeros)
     messy = np.flatnonzero(limits.updated(counted, lenient).affect(columns.extent))
     if len(messy) and (columns.whole or weights is not None):
         X = columns.numbers[:, messy]
@@ -161,7 +174,8 @@ def _learn_codings(
     for j in sorted({*(j for j in columns.others if not is_identifier[j]), *covariates.tolist()}):
         coding: levels.LevelCoding | DateCoding | None
         if columns.layout.kinds[j] >= Kind.DATE:
-            coding = learn_dates(j, columns.values(j), fewest)
+            copies = 1 if repeats is None else _copies(repeats, columns.shape[1])
+            coding = learn_dates(j, np.repeat(columns.values(j), copies), fewest)
         elif j in covariates:
             coding = _learn_batches(columns, j, repeats, fewest)
         else:
@@ -186,7 +200,8 @@ def _learn_batches(
     if j not in columns.others:
         values = np.unique(columns.values(j))
         values = values[np.isfinite(values)]
-        is_few = len(values) <= min(_MOST_NUMBERED_BATCHES, columns.shape[0] / (2 * fewest))
+        n_rows = columns.shape[0] if repeats is None else repeats.sum()
+        is_few = len(values) <= min(_MOST_NUMBERED_BATCHES, n_rows / (2 * fewest))
         if not (columns.layout.is_identifier[j] or (is_few and (values == values.round()).all())):
             return None
     text = columns.text(j)

@@ -14,11 +14,11 @@ _MOST_NAMED = 5
 
 
 class GrossCellWarning(FitWarning):
-    """Some cells lie so far from the rest of their columns that they were taken as gaps."""
+    """Some cells lie so far from the rest of their columns that they were replaced."""
 
 
 def gross_cells(preparation: Preparation, columns: Columns, widening: float = 1.0) -> pd.DataFrame:
-    """List the cells taken as gaps: ``row`` label, row ``position``, ``column``, ``value``."""
+    """List the gross cells: ``row`` label, row ``position``, ``column``, ``value``."""
     rows, places, values = _find_gross(preparation, columns, widening)
     names = columns.names[preparation.layout.numeric[places]]
     return pd.DataFrame(
@@ -38,7 +38,7 @@ def warn_of_gross_cells(preparation: Preparation, columns: Columns) -> None:
     first = cells.head(_MOST_NAMED).itertuples()
     named = "; ".join(f"{c.value:.7g} in {cell(c.row, c.column)}" for c in first)
     more = f"; and {len(cells) - _MOST_NAMED:,} more" if len(cells) > _MOST_NAMED else ""
-    message = f"Values far outside the rest of their column were taken as gaps: {named}{more}."
+    message = f"Values far outside the rest of their column were replaced: {named}{more}."
     warn(GrossCellWarning(message), stacklevel=3)
 
 

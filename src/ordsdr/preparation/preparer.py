@@ -39,7 +39,7 @@ class Preparer(TransformerMixin, BaseEstimator):
     keep : list of str or int, optional
         Columns to use even if they look like identifiers.
     weighting : {"relative", "counts"}, default="relative"
-        With ``"counts"``, a level is as frequent as the sum of its rows' weights.
+        With ``"counts"``, weights stand for repeated rows.
 
     Attributes
     ----------
@@ -48,7 +48,7 @@ class Preparer(TransformerMixin, BaseEstimator):
     notes_ : list of str
         What is done to which columns.
     gross_cells_ : DataFrame
-        The training cells that were taken as gaps: the ``row`` label, its ``position``, the
+        The training cells that were replaced: the ``row`` label, its ``position``, the
         ``column`` and the ``value``. A model file leaves this out.
     preparation_ : Preparation
         All that was learnt.

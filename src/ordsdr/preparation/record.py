@@ -99,7 +99,7 @@ class Preparation:
     def apply(self, columns: Columns) -> Matrix:
         """Return the prepared rows in float64, without a copy if nothing needs work."""
         columns = columns.stored(self.layout.is_sparse)
-        X = blanked(columns, self.limits, copy=bool(self.log_counts or self.normal_scores))
+        X = mended(columns, self.limits, copy=bool(self.log_counts or self.normal_scores))
         if self.log_counts:
             X = self.log_counts.apply(X)
         if self.normal_scores:
@@ -145,8 +145,8 @@ class Preparation:
         return values[self.adjustment.kept] if self.adjustment else values
 
 
-def blanked(columns: Columns, limits: Limits, copy: bool) -> Matrix:
-    """Return the numeric columns with gaps for gross cells: a copy if any needs work, or asked.
+def mended(columns: Columns, limits: Limits, copy: bool) -> Matrix:
+    """Return the numeric columns without their gross cells: a copy if any needs work, or asked.
 
     In a sparse matrix a gap is a zero.
     """
@@ -154,5 +154,5 @@ def blanked(columns: Columns, limits: Limits, copy: bool) -> Matrix:
     if not needs_work:
         return X.copy(order="K") if copy and not sparse.issparse(X) else X
     if not sparse.issparse(X):
-        return limits.blank(X)
+        return limits.mend(X)
     return sparse.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape)

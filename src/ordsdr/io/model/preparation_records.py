@@ -43,7 +43,7 @@ PREPARATION_RECORDS = {
         },
     ),
     "limits": Record(
-        Limits, {"lower": "float[q]", "upper": "float[q]", "fill": "float[q]", "floor": "float[q]"}
+        Limits, dict.fromkeys(("lower", "upper", "low", "high", "fill", "floor"), "float[q]")
     ),
     "level_coding": Record(
         LevelCoding,

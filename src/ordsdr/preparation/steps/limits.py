@@ -2,6 +2,8 @@
 
 A cell is gross if it is many times as far from its column's centre as any sound cell. How many
 times depends on the column's own tail, so a lognormal or a rare 0/1 column keeps its extremes.
+Just past the limit it may be an honest later year or larger dose, so it is drawn in to the nearest
+sound value. Further out it is a code or a slip that tells nothing, and becomes a gap.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -22,6 +24,8 @@ _LEAST_FACTOR, _MOST_FACTOR = 3.0, 100.0
 _FEW_CELLS = 30
 # Where most cells are 0 and the rest mostly 1, a 9 is still an honest count.
 _MOSTLY_TIED_FACTOR = 10.0
+# A gross cell is drawn in if it lies within so many times the sound range of that range.
+_NEAR = 4.0
 _SKEWED = 1.0
 _TILE_WIDTH = 512
 
@@ -36,10 +40,22 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    """For each numeric column, the sound range and the values for a gap and for ``<LOD``."""
+    """What is done with the odd cells of each numeric column.
+
+    Attributes
+    ----------
+    lower, upper : ndarray
+        Cells outside these are gross.
+    low, high : ndarray
+        The least and greatest sound values.
+    fill, floor : ndarray
+        The values for a gap and for ``<LOD``.
+    """
 
     lower: FloatArray
     upper: FloatArray
+    low: FloatArray
+    high: FloatArray
     fill: FloatArray
     floor: FloatArray
 
@@ -52,11 +68,17 @@ class Limits:
         """Flag the cells outside the limits."""
         return (np.less(X, self.lower) & np.isfinite(X)) | np.greater(X, self.upper)
 
-    def blank(self, X: FloatArray) -> FloatArray:
-        """Return a copy with gaps for the gross cells, and low values for those below detection."""
+    @np.errstate(over="ignore")
+    def mend(self, X: FloatArray) -> FloatArray:
+        """Return a copy in which gross cells are drawn in or gaps, and ``<LOD`` is low."""
         X = X.copy(order="K")
         np.copyto(X, self.floor, where=np.isinf(X))
-        np.copyto(X, np.nan, where=self.is_gross(X))
+        if (is_gross := self.is_gross(X)).any():
+            rows, columns = is_gross.nonzero()
+            values, low, high = X[rows, columns], self.low[columns], self.high[columns]
+            nearest = values.clip(low, high)
+            is_near = np.abs(values - nearest) <= _NEAR * (high - low)
+            X[rows, columns] = np.where(is_near, nearest, np.nan)
         return X
 
     @np.errstate(over="ignore")
@@ -82,7 +104,8 @@ class Survey(NamedTuple):
 
 def unlimited(fill: FloatArray) -> Limits:
     """Return limits under which no cell is gross."""
-    return Limits(np.full(len(fill), -np.inf), np.full(len(fill), np.inf), fill, fill.copy())
+    lower, upper = np.full(len(fill), -np.inf), np.full(len(fill), np.inf)
+    return Limits(lower, upper, low=fill, high=fill, fill=fill, floor=fill)
 
 
 def extent_of(X: Matrix) -> Extent:
@@ -102,24 +125,24 @@ def survey(X: Matrix, extent: Extent, weights: FloatArray | None = None) -> Surv
     if np.isinf(extent.low).any():
         X = np.where(np.isinf(X), np.nan, X)
         extent = extent_of(X)
-    low = extent.low.copy()
+    low, high = extent.low.copy(), extent.high.copy()
     n_rows, mean, sd, is_skewed = _moments(X, extent, weights)
-    reach = np.fmax(extent.high - mean, mean - low)
+    reach = np.fmax(high - mean, mean - low)
     centre, radius = mean.copy(), np.where(sd > 0, reach * _least_factor(n_rows), np.inf)
     # The farthest of n normal values lies about sqrt(2 log n) standard deviations out.
     far = np.flatnonzero((sd > 0) & (reach > sd * (0.5 + np.sqrt(2 * np.log(n_rows.clip(1))))))
     for part in runs(0, len(far), 16 * CACHE_NUMBERS // len(X)):
         centre[far[part]], radius[far[part]] = _sound_range(X.T[far[part]])
     lower, upper = centre - radius, centre + radius
-    if len(gross := np.flatnonzero((low < lower) | (extent.high > upper))):
+    if len(gross := np.flatnonzero((low < lower) | (high > upper))):
         sound = X[:, gross]
         sound[(sound < lower[gross]) | (sound > upper[gross])] = np.nan
         inner = extent_of(sound)
         _, mean[gross], _, is_skewed[gross] = _moments(sound, inner, weights)
-        low[gross] = inner.low
+        low[gross], high[gross] = inner.low, inner.high
     # Half the least value is the usual stand-in for a concentration too low to measure.
     floor = np.nan_to_num(np.where(low > 0, low / 2, low))
-    return Survey(Limits(lower, upper, mean, floor.clip(lower)), is_skewed)
+    return Survey(Limits(lower, upper, low, high, mean, floor.clip(lower)), is_skewed)
 
 
 def _least_factor(n_cells: NDArray[np.number]) -> FloatArray:
@@ -165,7 +188,7 @@ def _sound_range(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
     n_off = np.count_nonzero(distances, axis=1)
 
     # Suppose that the k farthest values are gross, for each k up to a few in a hundred.
-    most_gross = np.minimum(3 + n_filled // 50, n_off // 8)[:, None]
+    most_gross = np.minimum(3 + n_filled // 50, n_off // 2)[:, None]
     k = np.arange(most_gross.max() + 1)
     cut = max(distances.shape[1] - len(k) - _TAIL_CELLS, 0)
     farthest = np.sort(np.partition(distances, cut)[:, cut:])[:, ::-1]
