@@ -230,7 +230,9 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     if cells.weighting == "relative":
         moments = replace(moments, counts=effective_weights(moments.counts, cells.norm))
     K = len(cells.keys)
-    if cells.kind == "classes" or (cells.kind == "whole" and are_classes(cells.keys, moments.counts)):
+    if cells.kind == "classes" or (
+        cells.kind == "whole" and are_classes(cells.keys, moments.counts)
+    ):
         sample = Sample(None, np.arange(K), cells.keys, moments.counts)
     else:
         sample = Sample(None, cells.keys.astype(np.float64), None, moments.counts)
