@@ -34,7 +34,7 @@ def test_every_code_block_runs(page, tmp_path, monkeypatch):
         assert run.returncode == 0, f"{code}\n{run.stderr}"
 
 
-@pytest.mark.parametrize("package", ["ordsdr", "ordsdr.plot", "ordsdr.studies"])
+@pytest.mark.parametrize("package", ["ordsdr", "ordsdr.plot", "ordsdr.studies", "ordsdr.tl"])
 def test_every_public_name_is_listed_and_has_an_example(package):
     module, listed = import_module(package), (ROOT / "docs" / "api.md").read_text().split()
     public = {name: getattr(module, name) for name in module.__all__}

@@ -1,3 +1,4 @@
+from . import tl as tl
 from .core.linalg.subspace import subspace_distance as subspace_distance
 from .core.moments.projection import ProjectedMoments as ProjectedMoments
 from .core.moments.sliced import SliceMoments as SliceMoments
@@ -31,6 +32,7 @@ from .estimators.predictors.sdr import SDR as SDR
 from .estimators.predictors.survival import SDRSurvival as SDRSurvival
 from .evaluation.comparison import Comparison as Comparison
 from .evaluation.comparison import compare as compare
+from .evaluation.signature import signature as signature
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .preparation.preparer import Preparer as Preparer

@@ -88,6 +88,27 @@ def print_columns(assessment: Assessment, most: int = 10) -> None:
     print_table(table.rename(columns={"feature": "mainly", "high_in": "high in"}), ".3f")
 
 
+def print_signature(assessment: Assessment, most: int = 30) -> None:
+    """Print the selected columns, and the search's held-out results by their number."""
+    table, curve = assessment.signature, assessment.reducer.feature_curve_
+    say()
+    say(f"{counted(len(table), 'column')} selected; stability is how often from half of the rows:")
+    print_table(table.head(most).rename(columns={"high_in": "high in"}), ".3f")
+    if len(table) > most:
+        say(f"... and {len(table) - most:,} more; --loadings gives them all.")
+    say()
+    say("The best candidate with each number of columns, on the folds of the search:")
+    names = {"n_features": "columns", "log_loss": "log-loss", "r2": "R2"}
+    print_table(curve.drop(columns="mse", errors="ignore").rename(columns=names), ".3f")
+
+
+def signature_record(assessment: Assessment) -> dict[str, Any]:
+    """Collect the same for ``--json``."""
+    if not assessment.has_short_list:
+        return {}
+    return {"signature": assessment.signature, "feature_curve": assessment.reducer.feature_curve_}
+
+
 def has_signal(fitted: Any, conclusion: Conclusion | None) -> bool | None:
     """Say whether held-out rows beat chance, if any were held out."""
     return conclusion.has_signal if conclusion else getattr(fitted, "has_signal_", None)
@@ -159,8 +180,7 @@ def loadings_table(assessment: Assessment) -> pl.DataFrame:
     )
     if hasattr(model, "feature_importances_"):
         table = table.with_columns(importance=model.feature_importances_[columns.sources])
-    return (
-        table.filter(pl.Series(weights.any(axis=0)))
-        if getattr(model, "max_features", None)
-        else table
-    )
+    if assessment.has_short_list:
+        stability = assessment.signature["stability"].reindex(columns.sources).to_numpy()
+        table = table.with_columns(stability=stability).filter(pl.Series(weights.any(axis=0)))
+    return table

@@ -17,7 +17,7 @@ from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
-from ordsdr.evaluation.columns import column_table, high_in
+from ordsdr.evaluation.columns import column_table, high_in, signature_table
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut
@@ -182,6 +182,18 @@ class Assessment:
         if not (self.has_signal and hasattr(self.reducer, "components_")):
             return pd.DataFrame(columns=["column", "weight", "feature", "high_in"])
         return column_table(self.model, self.high_in, self.n_telling, _LISTED_COLUMNS)
+
+    @property
+    def has_short_list(self) -> bool:
+        """Whether the model was asked for a short list of columns."""
+        return bool(getattr(self.reducer, "max_features", None))
+
+    @cached_property
+    def signature(self) -> pd.DataFrame:
+        """The columns that a tuned fit uses, and how surely each is selected."""
+        rows = models.last_inputs(self.model, self.X), self.y, self.sample_weight
+        stability = self.reducer.stability(*rows, groups=self.groups)
+        return signature_table(self.reducer, self.high_in, stability)
 
     @cached_property
     def high_in(self) -> pd.Categorical:

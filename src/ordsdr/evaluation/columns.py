@@ -71,6 +71,11 @@ class ColumnWeights:
         names = np.where(signed, self.features[first], self.names[used])
         return lengths * signs, names.tolist(), signed
 
+    def heaviest(self, columns: Any) -> IntArray:
+        """Return the heaviest prepared column of each of some of the user's columns."""
+        order = np.lexsort((-np.abs(self.weights).max(axis=0), self.sources))
+        return order[self.sources.searchsorted(columns)]
+
 
 def high_in(model: Any, X: Any, sample: Sample, target: str) -> pd.Categorical:
     """Say in which class, or at which end of y, each prepared column is highest.
@@ -106,14 +111,13 @@ def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: i
     :meth:`ColumnWeights.merged`.
     """
     columns, last = ColumnWeights.of(model), last_step(model)
-    heaviest = np.abs(columns.weights).max(axis=0)
     if hasattr(last, "feature_importances_") and last is model:
         measure, values = "importance", np.asarray(last.feature_importances_)
     else:
         squares = np.bincount(columns.sources, (columns.weights[:n_directions] ** 2).mean(axis=0))
         measure, values = "weight", np.sqrt(squares)
     top = [j for j in np.argsort(-values, kind="stable")[:most] if values[j] > 0]
-    features = np.array([np.where(columns.sources == j, heaviest, -1).argmax() for j in top], int)
+    features = columns.heaviest(top)
     return pd.DataFrame(
         {
             "column": columns.names[top],
@@ -123,3 +127,13 @@ def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: i
         },
         index=np.unique(columns.sources).searchsorted(top),
     )
+
+
+def signature_table(model: Any, highest: pd.Categorical, stability: pd.Series) -> pd.DataFrame:
+    """List every column that a tuned fit uses; a factor goes by the name of its heaviest level."""
+    columns, used = ColumnWeights.of(model), model.get_support(indices=True)
+    features = columns.heaviest(used)
+    table = pd.DataFrame({"column": columns.features[features], "high_in": highest[features]}, used)
+    table["stability"] = stability.to_numpy()[used]
+    table["importance"] = model.feature_importances_[used]
+    return table.sort_values(["stability", "importance"], ascending=False)

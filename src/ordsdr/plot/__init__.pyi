@@ -1,5 +1,6 @@
 from .displays.curve import DimensionCurveDisplay as DimensionCurveDisplay
 from .displays.dimension import DimensionDisplay as DimensionDisplay
+from .displays.feature_curve import FeatureCurveDisplay as FeatureCurveDisplay
 from .displays.loadings import LoadingsDisplay as LoadingsDisplay
 from .displays.ordering import OrderingDisplay as OrderingDisplay
 from .displays.predictions import PredictionsDisplay as PredictionsDisplay

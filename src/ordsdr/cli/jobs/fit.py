@@ -21,6 +21,8 @@ from ordsdr.cli.results import (
     print_columns,
     print_finding,
     print_fit,
+    print_signature,
+    signature_record,
 )
 from ordsdr.cli.terminal import print_json
 from ordsdr.errors import held_warnings
@@ -92,11 +94,12 @@ def run(job: FitJob) -> None:
     if job.as_json:
         notes = [*fit.notes, *preparer_of(fit.model).notes_]
         record = {"method": method, "targets": plan.roles.targets, "notes": notes}
-        print_json(record | fit_record(fit.model, fit.n_rows, conclusion, findings))
+        record |= fit_record(fit.model, fit.n_rows, conclusion, findings)
+        print_json(record | signature_record(assessment))
     else:
         print_fit(fit.model, target, fit.n_rows, conclusion)
         if has_signal(fit.model, conclusion) and method in PREDICTORS:
-            print_columns(assessment)
+            (print_signature if assessment.has_short_list else print_columns)(assessment)
         for finding in findings:
             print_finding(finding)
 

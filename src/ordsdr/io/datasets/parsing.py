@@ -13,6 +13,7 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.io.datasets.schema import Column
 from ordsdr.io.tables.cells import clean, clean_all, is_bound, quoted, to_number
 from ordsdr.io.tables.table import Batch, Table
+from ordsdr.preparation.reading.frames import sparse_frame
 
 # The text of cells such as <LOD, by place in the batch and name of the column.
 Bounds = dict[tuple[int, str], str]
@@ -43,8 +44,7 @@ def read_batches(
         matrix = table.sparse(names)
         for batch in _cells(table, [Column(table.names[0], "text"), *beside]):
             part = matrix[batch.rows - 1] if len(batch.rows) < table.n_rows else matrix
-            # Some releases of pandas take the cells that are not stored as NaN.
-            yield pd.DataFrame.sparse.from_spmatrix(part, batch.rows, names).fillna(0.0), batch
+            yield sparse_frame(part, batch.rows, names), batch
     else:
         for batch in _cells(table, [*columns, *beside]):
             yield read_frame(table, batch, columns), batch

@@ -16,6 +16,7 @@ from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.io.atomic import StrPath, atomic_write
 from ordsdr.plot.displays.curve import DimensionCurveDisplay
+from ordsdr.plot.displays.feature_curve import FeatureCurveDisplay
 from ordsdr.plot.displays.loadings import LoadingsDisplay
 from ordsdr.plot.displays.predictions import PredictionsDisplay
 from ordsdr.plot.displays.ranking import RankingDisplay
@@ -89,6 +90,13 @@ def panels(assessment: Assessment) -> Iterator[Panel]:
                 yield Panel(
                     "performance", kind, _PREDICTIONS[kind], partial(display.plot, kind=kind)
                 )
+        if assessment.has_short_list and len(reducer.feature_curve_) > 1:
+            description = (
+                "The best candidate with each number of columns, on the folds of the search. "
+                "Being the best, it looks a little better than it is"
+            )
+            draw = partial(FeatureCurveDisplay.from_estimator, reducer)
+            yield Panel("signature", "number-of-columns", description, draw)
         yield from _columns(assessment)
     if hasattr(reducer, "reorder") and len(reducer.scores_) > 1:
         if has_signal:

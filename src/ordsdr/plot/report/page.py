@@ -18,7 +18,7 @@ from ordsdr.evaluation.metrics import METRICS
 from ordsdr.io.atomic import StrPath, atomic_write
 from ordsdr.plot.report.figures import panels
 
-_MOST_ROWS, _MOST_DIRECTIONS = 30, 10
+_MOST_ROWS, _MOST_DIRECTIONS, _MOST_SELECTED = 30, 10, 50
 # Entries of a model's summary for which the page has a figure of its own.
 _RESTATED = ("dimension", "signal", "held-out")
 
@@ -95,6 +95,8 @@ def write_page(
             "method_notes": assessment.comparison.notes,
         }
         page["columns"] = _Table.of(_columns(assessment.columns))
+    if conclusion.has_signal and assessment.has_short_list:
+        page["signature"] = _Table.of(assessment.signature.round(3), _MOST_SELECTED)
     html = _template().render(
         page,
         assessment=assessment,

@@ -126,6 +126,12 @@ def as_frame(X: Any) -> Frame:
     return _Pandas(pd.DataFrame(X).infer_objects(), None, index)
 
 
+def sparse_frame(matrix: Any, index: Any, names: Any) -> pd.DataFrame:
+    """Give a sparse matrix the names of its rows and columns."""
+    # Some releases of pandas take the cells that are not stored as NaN.
+    return pd.DataFrame.sparse.from_spmatrix(matrix, index, names).fillna(0.0)
+
+
 def elapsed_days(values: NDArray[Any]) -> FloatArray:
     """Turn ``datetime64`` into days since 1970, and ``timedelta64`` into days."""
     return values / _DAY if values.dtype.kind == "m" else to_days(values)

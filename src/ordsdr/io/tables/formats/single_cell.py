@@ -91,13 +91,21 @@ def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
     except OSError as error:
         raise ValueError(f"it is cut short or damaged ({error}).") from None
 
-    ids = var.index.astype(str).tolist()
-    symbols = next((var[name].astype(str).tolist() for name in _SYMBOLS if name in var), None)
     columns = [pl.Series("cell" if "sample" in obs else "sample", obs.index.tolist(), pl.String)]
     columns += [_from_pandas(obs[name]) for name in obs if name != columns[0].name]
     samples = FrameTable(file.source, pl.LazyFrame(columns), ReadOptions())
-    genes = gene_names(ids, symbols) if symbols else ids
-    return MatrixTable(samples, genes, csr_array(X) if issparse(X) else X)
+    return MatrixTable(samples, genes_of(var), csr_array(X) if issparse(X) else X)
+
+
+def genes_of(var: Any) -> list[str]:
+    """Name the genes of an AnnData's ``var``, by their symbols if it has them."""
+    ids = var.index.astype(str).tolist()
+    name = next((name for name in _SYMBOLS if name in var), None)
+    return (
+        ids
+        if name is None
+        else gene_names(ids, var[name].astype(object).fillna("").map(str).tolist())
+    )
 
 
 def _cell_ranger(file: StoredFile, group: Any) -> Table:

@@ -1,0 +1,157 @@
+"""Tools for AnnData, in scanpy's manner. They use the object given, and import no anndata."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ordsdr.core.data.containers import require_in_memory
+from ordsdr.errors import InputError
+from ordsdr.estimators.predictors.sdr import SDR
+from ordsdr.estimators.predictors.tuned import TunedFit
+from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.columns import ColumnWeights, column_table
+from ordsdr.io.tables.formats.single_cell import genes_of
+from ordsdr.preparation.reading.frames import sparse_frame
+from ordsdr.preparation.wording import listed
+
+__all__ = ["sdr", "to_frame"]
+
+
+def to_frame(adata: Any, layer: str | None = None, *, obs: Any = None) -> pd.DataFrame:
+    """Return the cells as a table with a column for each gene, sparse if the matrix is.
+
+    Any fit, plot or report that is given this table knows the genes by name: by their symbols if
+    ``adata.var`` has them.
+
+    Parameters
+    ----------
+    adata : AnnData
+        In memory.
+    layer : str, optional
+        Read in place of ``adata.X``.
+    obs : str or list of str, optional
+        Columns of ``adata.obs`` to add after the genes, as ``adjust`` needs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anndata import AnnData
+    >>> import ordsdr
+    >>> ordsdr.tl.to_frame(AnnData(np.eye(3), var={"var_names": ["CD4", "CD8A", "LYZ"]})).columns[2]
+    'LYZ'
+    """
+    if not hasattr(adata, "var_names"):
+        raise InputError(f"This takes an AnnData, not a {type(adata).__name__}. Use SDR().fit.")
+    if adata.isbacked:
+        raise InputError("This AnnData is backed by a file. Pass adata.to_memory().")
+    X = adata.X if layer is None else _entry(adata, "layers", layer)
+    if X is None:
+        raise InputError(f"adata.X is empty. Name one of the layers: {listed(list(adata.layers))}.")
+    require_in_memory(X)
+    genes = genes_of(adata.var)
+    if sparse.issparse(X):
+        frame = sparse_frame(X, adata.obs_names, genes)
+    else:
+        frame = pd.DataFrame(np.asarray(X), adata.obs_names, genes, copy=False)
+    names = [] if obs is None else np.atleast_1d(obs).tolist()
+    return (
+        pd.concat([frame, *(_entry(adata, "obs", name) for name in names)], axis=1)
+        if names
+        else frame
+    )
+
+
+def sdr(
+    adata: Any,
+    key: str,
+    *,
+    layer: str | None = None,
+    groups: str | None = None,
+    model: TunedFit | None = None,
+    held_out: bool | None = None,
+    key_added: str = "sdr",
+    copy: bool = False,
+    **settings: Any,
+) -> Any:
+    """Embed the cells along the few directions that keep the most about ``adata.obs[key]``.
+
+    This writes the scores to ``obsm["X_sdr"]``, the genes' weights to ``varm["sdr"]``, and the
+    settings, held-out results and genes that matter to ``uns["sdr"]``.
+
+    Parameters
+    ----------
+    adata : AnnData
+        Counts or normalised values, dense or sparse.
+    key : str
+        A column of ``adata.obs``. Cells in which it is missing are embedded, but not fitted.
+    layer : str, optional
+        Read in place of ``adata.X``.
+    groups : str, optional
+        A column of ``adata.obs``, such as the donor, whose cells are held out together.
+    model : tuned fit, optional
+        Fitted in place, so that it can then predict, or be plotted or saved. By default ``SDR()``.
+    held_out : bool, optional
+        Whether each cell is embedded by a fit that has not seen it, which takes five more fits.
+        By default it is with under ten cells a gene, where a fit flatters its own cells.
+    key_added : str, default="sdr"
+        Takes the place of ``sdr`` in the three names.
+    copy : bool, default=False
+        Whether to return a copy with the results, and leave ``adata`` as it is.
+    **settings
+        Of the model, such as ``n_components`` or ``max_features``. ``adjust`` names columns of
+        ``adata.obs``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anndata import AnnData
+    >>> import ordsdr
+    >>> kinds = np.arange(120) % 3
+    >>> counts = np.random.default_rng(0).poisson(1 + 6 * np.eye(8)[kinds])
+    >>> adata = AnnData(counts, obs={"cell_type": np.array(["B", "T", "NK"])[kinds]})
+    >>> ordsdr.tl.sdr(adata, "cell_type", n_components=2)
+    >>> adata.obsm["X_sdr"].shape, adata.varm["sdr"].shape
+    ((120, 2), (8, 2))
+    """
+    model = (SDR() if model is None else model).set_params(**settings)
+    X, y = to_frame(adata, layer, obs=model.adjust), _entry(adata, "obs", key)
+    known = y.notna().to_numpy()
+    donors = None if groups is None else _entry(adata, "obs", groups)[known]
+    rows = X if known.all() else X[known]
+    model.fit(rows, y[known], groups=donors)
+
+    assessment = Assessment(model, rows, y[known], groups=donors)
+    held_out = assessment.out_of_fold if held_out is None else held_out
+    scores = np.empty((len(X), model.n_components_))
+    scores[known] = assessment.scores_in(0, held_out)
+    if not known.all():
+        scores[~known] = model.transform(X[~known])
+    columns = ColumnWeights.of(model)
+    loadings = np.zeros((X.shape[1], model.n_components_))
+    loadings[np.unique(columns.sources)] = columns.merged()[0].T
+    genes = column_table(model, assessment.high_in, model.n_components_, X.shape[1])
+
+    adata = adata.copy() if copy else adata
+    adata.obsm[f"X_{key_added}"], adata.varm[key_added] = scores, loadings[: adata.n_vars]
+    params = {"key": key, "layer": layer, "groups": groups, "held_out": held_out}
+    adata.uns[key_added] = {
+        "params": {name: value for name, value in params.items() if value is not None},
+        "summary": {name: str(value) for name, value in model.summary().attrs.items()},
+        "has_signal": model.has_signal_,
+        "genes": {
+            "names": np.array(genes["column"], object),
+            "high_in": np.array(list(map(str, genes["high_in"])), object),
+            "importance": genes["importance"].to_numpy(),
+        },
+    }
+    return adata if copy else None
+
+
+def _entry(adata: Any, part: str, name: str) -> Any:
+    entries = getattr(adata, part)
+    if name not in entries:
+        found = listed(list(entries)) or "nothing"
+        raise InputError(f"adata.{part} has no {listed([name])}. It has {found}.")
+    return entries[name]

@@ -1,0 +1,92 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData, read_h5ad, settings
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
+
+from ordsdr import SDR, SDRClassifier, tl
+from ordsdr.plot import LoadingsDisplay
+
+
+def quick(**more):
+    return SDRClassifier(1, screening=None, rule="lda", shrinkage=0.5, cv=2, **more)
+
+
+@pytest.fixture
+def cells():
+    """CD3E marks the T cells, in the layer of counts only."""
+    rng, is_t = np.random.default_rng(0), np.arange(120) % 2
+    counts = rng.poisson(0.5 + 6 * np.outer(is_t, np.arange(10) == 3))
+    obs = {"kind": np.array(["B", "T"])[is_t], "donor": np.repeat(list("abcd"), 30)}
+    var = {"gene_symbols": ["CD3E" if j == 3 else f"G{j}" for j in range(10)]}
+    layers = {"counts": sparse.csr_matrix(counts)}
+    return AnnData(rng.normal(size=counts.shape), obs, var, layers=layers)
+
+
+def test_the_results_name_the_marker_and_survive_a_file(cells, tmp_path):
+    model = SDR(cv=2)
+    assert tl.sdr(cells, "kind", layer="counts", groups="donor", model=model) is None
+    with settings.override(allow_write_nullable_strings=True):
+        cells.write_h5ad(tmp_path / "cells.h5ad")
+    stored = read_h5ad(tmp_path / "cells.h5ad")
+    assert_allclose(stored.obsm["X_sdr"], model.transform(tl.to_frame(cells, "counts")))
+    assert np.abs(stored.varm["sdr"][:, 0]).argmax() == 3
+    genes = pd.DataFrame(stored.uns["sdr"]["genes"])
+    assert genes.loc[0, ["names", "high_in"]].tolist() == ["CD3E", "T"]
+    assert stored.uns["sdr"]["params"]["groups"] == "donor"
+    assert model.prepare_.preparation_.layout.is_sparse
+    assert LoadingsDisplay.of(model).heaviest()[0][0] == "CD3E"
+
+
+def test_unlabelled_cells_are_embedded_and_a_copy_leaves_the_original(cells):
+    truth = cells.obs["kind"] == "T"
+    cells.obs["kind"] = cells.obs["kind"].where(np.arange(120) >= 16)
+    other = tl.sdr(cells, "kind", layer="counts", model=quick(), key_added="own", copy=True)
+    assert not cells.obsm
+    assert roc_auc_score(truth[:16], other.obsm["X_own"][:16, 0]) > 0.95
+
+
+def test_a_covariate_is_taken_from_obs(cells):
+    cells.layers["counts"] += sparse.csr_matrix(np.outer(cells.obs["donor"] == "a", [50] * 10))
+    tl.sdr(cells, "kind", layer="counts", model=quick(), adjust="donor", held_out=False)
+    assert roc_auc_score(cells.obs["kind"], cells.obsm["X_sdr"][:, 0]) > 0.98
+    assert cells.varm["sdr"].shape == (10, 1)
+
+
+def test_labels_of_noise_are_not_separated(rng):
+    noise = AnnData(rng.normal(size=(80, 300)), {"kind": np.arange(80) % 2})
+    tl.sdr(noise, "kind", model=quick())
+    assert roc_auc_score(noise.obs["kind"], noise.obsm["X_sdr"][:, 0]) < 0.7
+    assert not noise.uns["sdr"]["has_signal"]
+
+
+def test_labels_that_follow_the_donor_are_no_signal_in_new_donors(rng):
+    donors = np.arange(200) // 10
+    X = rng.normal(size=(20, 40))[donors] + 0.3 * rng.normal(size=(200, 40))
+    study = AnnData(X, {"ill": donors % 2, "donor": donors})
+    for groups, expected in [(None, True), ("donor", False)]:
+        tl.sdr(study, "ill", groups=groups, model=quick(), held_out=False)
+        assert study.uns["sdr"]["has_signal"] == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"key": "type"}, "adata.obs has no 'type'. It has 'kind', 'donor'"),
+        ({"key": "kind", "layer": "raw"}, "adata.layers has no 'raw'. It has 'counts'"),
+        ({"key": "kind", "adjust": ["age"]}, "adata.obs has no 'age'"),
+    ],
+)
+def test_a_wrong_name_is_refused_with_the_right_ones(cells, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        tl.sdr(cells, **arguments)
+
+
+def test_the_module_imports_without_anndata():
+    code = "import sys; sys.modules['anndata'] = None; import ordsdr; ordsdr.tl.sdr"
+    subprocess.run([sys.executable, "-c", code], check=True)
