@@ -1,13 +1,15 @@
 """``ordsdr fit`` with no ``--method``."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
 
 from ordsdr import SDR, load
-from ordsdr.errors import TooLargeError
 
 LINE = "trial.csv -t outcome --drop dose"
 
@@ -25,16 +27,11 @@ def test_the_default_is_sdr_on_the_raw_frame_and_its_model_predicts(trial, ordsd
     assert (load("model").predict(trial) == predicted["prediction"]).all()
 
 
-def test_the_text_opens_with_the_conclusion_and_leaves_out_the_search(trial, ordsdr):
+def test_the_text_opens_with_the_conclusion_and_leaves_out_the_search(trial, ordsdr, monkeypatch):
+    monkeypatch.delattr("ordsdr.evaluation.assessment.refit")  # the fit is not repeated
     lines = ordsdr(f"fit {LINE}").stdout.splitlines()
     assert lines[2].startswith("1 direction predicts outcome on held-out rows")
     assert not any(line.startswith(("averaged", "held-out")) for line in lines)
-
-
-def test_a_large_fit_gives_its_own_held_out_figure_and_is_not_repeated(trial, ordsdr, monkeypatch):
-    monkeypatch.setattr("ordsdr.cli.jobs.fit._MOST_CELLS_TO_REFIT", 0)
-    monkeypatch.delattr("ordsdr.evaluation.held_out.HeldOut.refit")
-    assert "held-out error" in ordsdr(f"fit {LINE}").stdout
 
 
 @pytest.mark.parametrize(
@@ -56,15 +53,44 @@ def test_max_features_gives_a_short_list_with_the_class_that_each_is_high_in(gen
     assert "does not apply" in ordsdr(f"{line} -m sir", status=2).stderr
 
 
-def test_a_table_too_large_to_hold_is_fitted_on_a_sample(trial, fit_json, monkeypatch):
-    def refuse(*_):
-        raise TooLargeError
+@pytest.fixture
+def in_batches(monkeypatch):
+    """Search on a third of the trial's rows."""
+    monkeypatch.setattr("ordsdr.cli.streaming._TUNING_CELLS", 400)
+    monkeypatch.setattr("ordsdr.cli.streaming._SAMPLE_ROWS", 80)
+    return "--batch-rows 50 --set cv=2"
 
-    monkeypatch.setattr("ordsdr.cli.fitting.require_memory", refuse)
-    monkeypatch.setattr("ordsdr.cli.fitting._TUNING_CELLS", 600)
-    result = fit_json(LINE)
-    assert 80 < result["n_rows"] < 160
-    assert f"{result['n_rows']} random rows" in " ".join(result["notes"])
+
+@pytest.mark.parametrize("kernel", ["sir", "dr"])
+def test_a_moment_method_chosen_on_a_sample_ends_as_in_memory(kernel, trial, fit_json, in_batches):
+    fixed = f"kernel={kernel} shrinkage=0.1 rule=lda screening=None".replace(" ", " --set ")
+    line = f"{LINE} -m classifier -d 1 --set {fixed}"
+    whole, batched = fit_json(f"{line} --set cv=2"), fit_json(f"{line} {in_batches}")
+    assert batched["n_rows"] == 240
+    assert 60 < int(re.search(r"(\d+) random rows", " ".join(batched["notes"]))[1]) < 110
+    for key in ("components", "mean", "scores", "eigenvalues"):
+        np.testing.assert_allclose(batched[key], whole[key], atol=1e-9)
+
+
+def test_a_line_chosen_on_a_sample_is_the_weighted_ridge_of_all_rows(trial, fit_json, in_batches):
+    X, weights = trial[["x1", "x2", "x3", "x4"]] * [1e6, 1, 1e-6, 1], np.arange(240) % 3
+    y = X / X.std() @ [1, 2, 3, 4] + 0.3 * np.random.default_rng(0).normal(size=240)
+    X.assign(y=y, w=weights).to_csv("line.csv", index=False)
+    choices = fit_json(f"line.csv -t y --weights w --save model {in_batches}")["choices"]
+    assert (choices["method"], choices["screening"]) == ("ridge", 4)
+    scaled = StandardScaler().fit(X, sample_weight=weights).transform(X)
+    ridge = Ridge(choices["penalty"] * weights.sum()).fit(scaled, y, weights)
+    np.testing.assert_allclose(load("model").predict(X), ridge.predict(scaled), atol=1e-8)
+
+
+def test_a_curve_and_a_rare_class_survive_batches(trial, fit_json, in_batches):
+    trial.loc[::9, "x3"], trial.loc[[77, 201], "outcome"] = np.nan, "rare"
+    trial.to_csv("trial.csv", index=False)
+    fit_json(f"trial.csv -t dose --drop outcome --save curve {in_batches}")
+    assert load("curve").score(trial, trial["dose"]) > 0.9
+    fit_json(f"{LINE} -m classifier --save classes {in_batches}")
+    shares = trial["outcome"].value_counts(normalize=True).sort_index()
+    np.testing.assert_allclose(load("classes").priors_, shares)
 
 
 def test_tests_serve_the_default(trial, fit_json):

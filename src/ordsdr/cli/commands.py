@@ -9,7 +9,7 @@ from ordsdr.cli import options as shared
 from ordsdr.registry import METHODS
 
 PEERS = ("pls", "linear", "boosting")
-USUAL_METHODS = ("sir", "save", "sir2", "dr", "ssdr", "pca")
+USUAL_METHODS = ("auto", "sir", "save", "sir2", "dr", "ssdr", "pca")
 
 
 @click.command()

@@ -23,7 +23,8 @@ from ordsdr.io.tables.cells import counted
 from ordsdr.io.tables.writing import writer_for
 
 _SHOWN_COLUMNS = 3
-_PLAIN_CHOICES = ("response", "weights", "preparation")
+# The rest of a tuned fit's summary is in its conclusion, and the workings are left to --json.
+_PLAIN_CHOICES = ("response", "weights", "preparation", "method")
 
 
 def check_destinations(
@@ -57,10 +58,8 @@ def print_fit(
         for line in ("", conclusion.headline, *conclusion.lines, ""):
             say(line)
     is_tuned = isinstance(model, TunedFit)
-    # The workings of a search are left to --json, and a conclusion replaces its own figures.
-    plain = _PLAIN_CHOICES if conclusion else (*_PLAIN_CHOICES, "held-out", "signal")
     for name, value in summary.attrs.items():
-        if (name, value) != ("weights", "none") and (not is_tuned or name.startswith(plain)):
+        if (name, value) != ("weights", "none") and (not is_tuned or name in _PLAIN_CHOICES):
             say(f"{name}: {value}")
     shown = most
     if model.n_components_ < len(summary):
@@ -109,11 +108,6 @@ def signature_record(assessment: Assessment) -> dict[str, Any]:
     return {"signature": assessment.signature, "feature_curve": assessment.reducer.feature_curve_}
 
 
-def has_signal(fitted: Any, conclusion: Conclusion | None) -> bool | None:
-    """Say whether held-out rows beat chance, if any were held out."""
-    return conclusion.has_signal if conclusion else getattr(fitted, "has_signal_", None)
-
-
 def print_finding(finding: Finding, most: int = 15) -> None:
     """Print one of the tests: its table, if it could be run, and how to read it."""
     say()
@@ -147,7 +141,7 @@ def fit_record(
         "n_rows": n_rows,
         "features": preparer.get_feature_names_out(),
         "sources": preparer.feature_names_in_[preparer.sources_],
-        "choices": summary.attrs,
+        "choices": summary.attrs | getattr(model, "best_params_", {}),
         "n_components": model.n_components_,
         "scores": summary["score"].to_numpy(),
         "eigenvalues": summary["eigenvalue"].to_numpy(),
@@ -155,7 +149,7 @@ def fit_record(
         "components": getattr(model, "components_", None),
         "mean": getattr(model, "mean_", None),
         "importances": _importances(fitted),
-        "has_signal": has_signal(fitted, conclusion),
+        "has_signal": conclusion and conclusion.has_signal,
         "conclusion": conclusion and [conclusion.headline, *conclusion.lines],
         **({"tests": tests} if tests else {}),
     }

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.search.tuned import Tuned
 from ordsdr.core.selection.losses import SIGNAL_MARGIN
 from ordsdr.errors import InputError, held_warnings
 from ordsdr.estimators.base.estimator import Reducer
+from ordsdr.estimators.predictors.gross_values import without_gross_values
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
@@ -78,7 +80,9 @@ class Assessment:
         """The response and weights, with each row's position in the user's X as ``X``."""
         first, weighting = models.first_response(self.y), models.weighting_of(self.model)
         positions = np.arange(np.shape(self.X)[0])
-        return check_sample(positions, first, self.sample_weight, self.response, weighting)
+        sample = check_sample(positions, first, self.sample_weight, self.response, weighting)
+        with held_warnings():  # the comparison's notes name them
+            return without_gross_values(sample, first, self.sample_weight)
 
     @property
     def out_of_fold(self) -> bool:
@@ -199,6 +203,15 @@ class Assessment:
     def high_in(self) -> pd.Categorical:
         """The class, or the end of the response, in which each prepared column is highest."""
         return high_in(self.model, self.X, self.sample, self.target)
+
+    @property
+    def search_conclusion(self) -> Conclusion | None:
+        """The answer from a tuned fit's own held-out figures, with no refit; else None."""
+        tuned = self.reducer._fitted()
+        if not isinstance(tuned, Tuned) or tuned.figures is None:
+            return None
+        columns = column_table(self.model, self.high_in, 1, _LISTED_COLUMNS)
+        return Conclusion.of_search(tuned, self.target, self.reducer.n_features_in_, columns)
 
     @cached_property
     def conclusion(self) -> Conclusion:

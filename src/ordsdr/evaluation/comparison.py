@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.errors import Explained, InputError, NoSignalWarning, Part, held_warnings
+from ordsdr.estimators.predictors.gross_values import GrossResponseWarning
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.held_out import HeldOut
 from ordsdr.evaluation.metrics import METRICS
@@ -193,7 +194,10 @@ def compare(
             refusals.append(error)
             notes.append(Explained(f"{name} was skipped: ", *_parts(error)))
             continue
-        caught = [warning for warning in caught if not isinstance(warning, NoSignalWarning)]
+        # The table says what has no signal, and the first notes name any gross response.
+        caught = [
+            own for own in caught if not isinstance(own, NoSignalWarning | GrossResponseWarning)
+        ]
         for warning in caught[:1]:
             warned.setdefault(_parts(warning), []).append(name)
         is_open = getattr(last_step(model), "n_components", 0) is None

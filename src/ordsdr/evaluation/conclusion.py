@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.data.sample import weights_of
+from ordsdr.core.search.tuned import Tuned
+from ordsdr.estimators.predictors.describing import held_out_r2
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.scorecard import Result, Scorecard
 
@@ -64,14 +66,12 @@ class Conclusion:
 
         def figures(result: Result) -> str:
             values = {n: card.measure(n, result.predictions)[0] for n in _QUOTED[card.metric]}
-            return ", ".join(f"{METRICS[n].label} {METRICS[n].show(v)}" for n, v in values.items())
+            return _quoted(values)
 
-        count, has_signal = own.n_components, card.beats_chance(own.predictions)
-        directions = f"{count:,} direction" + "s" * (count != 1)
+        has_signal = card.beats_chance(own.predictions)
+        headline = _headline(has_signal, own.n_components, target, figures(own))
         rest = f"all {unreduced.n_components:,} columns"
         if not has_signal:
-            found = f"the {directions} may be noise" if count else "no direction was found"
-            headline = f"No clear gain over chance: {found} ({figures(own)})."
             lines = [
                 f"Chance gives {figures(chance)}.",
                 f"A plain model of {rest} gives {figures(unreduced)}.",
@@ -88,16 +88,47 @@ class Conclusion:
         ]
         if card.metric == "log_loss" and card.n_classes == 2:
             lines.append(_rare_class(card, own))
-        if len(columns):
-            which = "that matter most" if "importance" in columns else "of largest weight"
-            lines.append(f"Columns {which}: {_listed(columns)}.")
-        verb = "predicts" if count == 1 else "predict"
-        return cls(
-            True,
-            f"{directions} {verb} {target} on held-out rows: {figures(own)}.",
-            lines,
-            preparation,
-        )
+        return cls(True, headline, lines + _listed(columns), preparation)
+
+    @classmethod
+    def of_search(cls, tuned: Tuned, target: str, n_columns: int, columns: pd.DataFrame) -> Self:
+        """Say the same from the rows that a tuned fit held out itself."""
+        own, linear, chance = _search_figures(tuned)
+        headline = _headline(tuned.has_signal, len(tuned.components), target, own)
+        lines = [f"Chance gives {chance}."]
+        if tuned.has_signal and linear:
+            lines.insert(0, f"A linear model of all {n_columns:,} columns gives {linear}.")
+        return cls(tuned.has_signal, headline, lines + _listed(columns), [])
+
+
+def _headline(has_signal: bool, count: int, target: str, figures: str) -> str:
+    directions = f"{count:,} direction" + "s" * (count != 1)
+    if has_signal:
+        return f"{directions} predict{'s' * (count == 1)} {target} on held-out rows: {figures}."
+    found = f"the {directions} may be noise" if count else "no direction was found"
+    return f"No clear gain over chance: {found} ({figures})."
+
+
+def _quoted(values: dict[str, float]) -> str:
+    return ", ".join(f"{METRICS[n].label} {METRICS[n].show(v)}" for n, v in values.items())
+
+
+def _search_figures(tuned: Tuned) -> list[str]:
+    """Quote the figures of the choice, of a linear rule (if one was tried) and of chance."""
+    assert tuned.figures is not None
+    table = pd.DataFrame(tuned.figures)
+    if not tuned.has_signal:  # the best of many candidates did no better than luck allows
+        table.iloc[0] = table.iloc[-1]
+    loss = table.pop("loss")
+    if tuned.response == "classes":
+        table.insert(0, "error", loss)
+    elif tuned.response == "times":
+        table["concordance"] = 1 - loss
+    else:
+        table["r2"] = held_out_r2(loss, tuned.chance_loss)
+        if tuned.response == "numbers":
+            table["rmse"] = np.sqrt(loss)
+    return [_quoted(row.dropna().to_dict()) for _, row in table.iterrows()]
 
 
 def _rare_class(card: Scorecard, own: Result) -> str:
@@ -119,7 +150,11 @@ def _rare_class(card: Scorecard, own: Result) -> str:
     )
 
 
-def _listed(columns: pd.DataFrame) -> str:
-    """Name the leading columns, down to a tenth of the first one's figure."""
+def _listed(columns: pd.DataFrame) -> list[str]:
+    """Name any leading columns, down to a tenth of the first one's figure."""
+    if columns.empty:
+        return []
     sizes = columns.iloc[:, 1]
-    return ", ".join(columns["column"][sizes >= 0.1 * sizes.iloc[0]].head(_NAMED_COLUMNS))
+    names = ", ".join(columns["column"][sizes >= 0.1 * sizes.iloc[0]].head(_NAMED_COLUMNS))
+    which = "that matter most" if "importance" in columns else "of largest weight"
+    return [f"Columns {which}: {names}."]

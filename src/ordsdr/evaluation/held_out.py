@@ -18,13 +18,13 @@ from ordsdr.core.data.weights import check_weights
 from ordsdr.core.selection.folds import N_FOLDS, thin
 from ordsdr.core.selection.holdout import HeldOutSplit, usable_splits
 from ordsdr.errors import held_warnings
+from ordsdr.estimators.predictors.gross_values import without_gross_values
+from ordsdr.estimators.predictors.table import is_sparse
 from ordsdr.estimators.validation.columns import check_rows
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.estimators.validation.splitting import check_folds, check_groups
-from ordsdr.evaluation.models import (
-    first_response,
-)
+from ordsdr.evaluation.models import first_response
 from ordsdr.preparation import Preparer
 
 MOST_ROWS = 20_000
@@ -49,6 +49,8 @@ class HeldOut:
         Those that leave something to learn from, as places in ``sample``.
     preparer : Preparer or None
         What the columns need before a rule can use them all; not fitted.
+    notes : list of str
+        On gross values of the response, which ``sample`` draws in, as one would decide any score.
     """
 
     X: Any
@@ -59,6 +61,7 @@ class HeldOut:
     groups: IntArray | None
     splits: list[HeldOutSplit]
     preparer: Any
+    notes: list[str]
 
     @classmethod
     def make_folds(
@@ -86,6 +89,8 @@ class HeldOut:
         first = first_response(y)
         numbers, preparer = _as_numbers(X, preparer)
         sample = check_sample(numbers, first, sample_weight, response, weighting)
+        with held_warnings() as gross:
+            sample = without_gross_values(sample, first, sample_weight)
         slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
         folds = check_folds(cv, sample, numbers, first, sample_weight, groups, repeats)
         weights = check_weights(sample_weight, len(numbers))
@@ -102,6 +107,7 @@ class HeldOut:
             None if codes is None else codes[folds.rows],
             usable_splits(folds, limit * repeats),
             preparer,
+            list(map(str, gross)),
         )
 
     def rows(self, positions: IntArray) -> Any:
@@ -126,7 +132,7 @@ class HeldOut:
 
 def as_matrix(X: Any) -> Matrix:
     """Check rows of numbers; sparse ones, also in a frame, stay sparse."""
-    return check_rows(None, X, in_blocks=sparse.issparse(X) or hasattr(X, "sparse"))
+    return check_rows(None, X, in_blocks=is_sparse(X))
 
 
 def _as_numbers(X: Any, preparer: Any) -> tuple[Matrix, Any]:

@@ -147,4 +147,5 @@ class PlainModel:
             f"{len(data.splits)} folds{together}; every step was fitted again without each, and "
             f"{n_scored:,} held-out rows were scored.{first}",
             f"The plain model, for all the columns and for a method that only reduces, is {rule}.",
+            *data.notes,
         ]

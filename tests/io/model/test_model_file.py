@@ -76,7 +76,8 @@ def test_every_field_of_every_record_is_in_the_format():
         for field in dataclasses.fields(record.cls)
         if field.name not in {record.attributes.get(key, key) for key in record.fields}
     }
-    assert missing == {("slicing", "first"), ("reduction", "extras")}  # only a fit needs these
+    # Only a fit needs these.
+    assert missing == {("slicing", "first"), ("reduction", "extras"), ("tuned", "recipe")}
 
 
 def test_a_renamed_attribute_keeps_its_stored_key():

@@ -22,15 +22,17 @@ def run() -> None:
     )
 
     models = {name: estimator_class(name)(2) for name in USUAL_METHODS}
-    results = compare(
-        models | {"auto": estimator_class("auto")(2)}, X, y, orders=["auto", "eigenvalue"]
-    ).table
+    results = compare(models, X, y, orders=["auto", "eigenvalue"]).table
     errors = {(row.method, row.order): f"{row.error:.1%}" for row in results.itertuples()}
     baselines = {row.method: f"{row.error:.1%}" for row in results.itertuples()}
     say()
     say("Held-out error with two directions (five-fold cross-validation):")
     say()
-    rows = [(name, errors[name, "eigenvalue"], errors[name, "auto"]) for name in models]
+    rows = [
+        (name, errors[name, "eigenvalue"], errors[name, "auto"])
+        for name in models
+        if name != "auto"
+    ]
     print_table(pd.DataFrame(rows, columns=["method", "largest eigenvalue", "best score"]))
     say()
     say(f"With all columns: {baselines['all columns']}. With none: {baselines['no columns']}.")

@@ -16,7 +16,6 @@ from ordsdr.cli.models import Tuning, default_method, make_model
 from ordsdr.cli.results import (
     check_destinations,
     fit_record,
-    has_signal,
     loadings_table,
     print_columns,
     print_finding,
@@ -35,9 +34,6 @@ from ordsdr.io.model_file import rows_given_back, save
 from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
 from ordsdr.registry import PREDICTORS
-
-# A conclusion takes five more fits. A larger tuned fit gives its search's own held-out figure.
-_MOST_CELLS_TO_REFIT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -87,9 +83,8 @@ def run(job: FitJob) -> None:
             _write(fit, assessment, findings, job)
             if "-" in (job.scores, job.loadings):
                 return
-            is_small = data.X.size <= _MOST_CELLS_TO_REFIT
-            is_checked = job.draws or (method in PREDICTORS and is_small)
-            conclusion = assessment.conclusion if is_checked else None
+            # Figures take five more fits. Without them, a search's own held-out rows serve.
+            conclusion = assessment.conclusion if job.draws else assessment.search_conclusion
 
     if job.as_json:
         notes = [*fit.notes, *preparer_of(fit.model).notes_]
@@ -98,7 +93,7 @@ def run(job: FitJob) -> None:
         print_json(record | signature_record(assessment))
     else:
         print_fit(fit.model, target, fit.n_rows, conclusion)
-        if has_signal(fit.model, conclusion) and method in PREDICTORS:
+        if conclusion and conclusion.has_signal and method in PREDICTORS:
             (print_signature if assessment.has_short_list else print_columns)(assessment)
         for finding in findings:
             print_finding(finding)

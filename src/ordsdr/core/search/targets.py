@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.responses import joint_cells
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample
@@ -49,6 +49,13 @@ class Targets:
         cells = slice_sample(joint_cells(leading, [SlicePlan(3)] * len(leading)), SlicePlan())
         mixture = scaled @ np.cos(np.arange(scaled.shape[1]))
         return cls(replace(first, y=mixture, labels=None, levels=None), *cells, values)
+
+    def take(self, rows: IntArray, X: Matrix) -> "Targets":
+        """Copy some rows, among which every slice occurs, and give them the columns X."""
+        sample, values = replace(self.sample.take(rows), X=X), self.values
+        return Targets(
+            sample, self.slicing, self.codes[rows], values if values is None else values[rows]
+        )
 
     @property
     def kind(self) -> str:

@@ -10,6 +10,7 @@ from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.calibration import Calibration
 from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.rules.spline import Spline
+from ordsdr.core.search.final import Recipe
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Tuned:
         Each of the user's columns' share of the rise in held-out loss when one is shuffled.
     response : {"classes", "numbers", "several", "times"} or None
         What was fitted. A file of format 1 has neither this nor ``importances``.
+    figures : dict of ndarray or None
+        The choice's held-out figures beside those of a linear rule and of chance.
+    recipe : Recipe or None
+        How to fit the choice again. A model file leaves it out.
     """
 
     components: FloatArray
@@ -56,6 +61,8 @@ class Tuned:
     has_signal: bool
     importances: FloatArray | None = None
     response: str | None = None
+    figures: dict[str, FloatArray] | None = None
+    recipe: Recipe | None = None
 
     @property
     def holds_rows(self) -> bool:

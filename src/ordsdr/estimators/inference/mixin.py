@@ -76,9 +76,6 @@ class InferenceMixin:
         self: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> InferenceInput:
         """Check the data against the fit. A model that is no named method overrides only this."""
-        if sample_weight is None and self._fitted().result.ranking.weighting != "none":
-            name = type(self).__name__
-            raise InputError(f"This {name} was fitted with sample_weight. Pass the same weights.")
         rows = check_rows(self, self._encoded(X), reset=False, in_blocks=issparse(X))
         names = column_names(self)
         inputs = inference_input(self._settled(), rows, names, y, sample_weight, groups)
@@ -88,7 +85,10 @@ class InferenceMixin:
     def _examining(
         self: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> Iterator[InferenceInput]:
-        self._fitted()
+        fitted = self._fitted()
+        if sample_weight is None and getattr(fitted, "result", fitted).ranking.weighting != "none":
+            name = type(self).__name__
+            raise InputError(f"This {name} was fitted with sample_weight. Pass the same weights.")
         check_aligned(X, y, sample_weight, groups)
         with naming_columns(self):
             yield self._inference_input(X, y, sample_weight, groups)

@@ -16,6 +16,7 @@ from ordsdr.core.search.space import ClassRule, SearchSpace
 from ordsdr.errors import TARGET, Estimator, InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
+from ordsdr.estimators.predictors.predicting import accuracy_of, outputs_of, predictions_of
 from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count, is_fraction
 
@@ -120,7 +121,7 @@ class SDRClassifier(ClassifierMixin, TunedFit):
 
     def predict_proba(self, X: Any) -> FloatArray:
         """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
-        return self._outputs(X)
+        return outputs_of(self, X)
 
     def predict_log_proba(self, X: Any) -> FloatArray:
         """Return the logarithm of :meth:`predict_proba`."""
@@ -129,11 +130,11 @@ class SDRClassifier(ClassifierMixin, TunedFit):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each row."""
-        return self._predictions(X)
+        return predictions_of(self, X)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of rows whose class is predicted right."""
-        return self._score(X, y, sample_weight)
+        return accuracy_of(self, X, y, sample_weight)
 
 
 def _options(name: str, value: Any, read: Callable[[Any], T]) -> tuple[T, ...] | None:

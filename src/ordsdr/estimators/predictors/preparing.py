@@ -1,18 +1,16 @@
 """The preparations that a tuned fit chooses among, as its search asks for them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ordsdr.core.data.arrays import IntArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows
-from ordsdr.core.data.sample import Sample
 from ordsdr.core.search.trials import Prepared
 from ordsdr.core.selection.folds import Folds
-from ordsdr.errors import FitWarning, warn
-from ordsdr.preparation import Columns, Options, Preparation, learn_preparation
-from ordsdr.preparation.steps.limits import extent_of, survey
+from ordsdr.preparation import Columns, Options, Preparation, Preparer, learn_preparation
 
 
 def as_rows(X: Matrix) -> Matrix:
@@ -33,6 +31,9 @@ class AsGiven:
     def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
         """Return all the rows."""
         return self.X, np.arange(self.n_sources)
+
+    def preparer(self) -> None:
+        """Return None: new rows are taken as they are, too."""
 
 
 class Learnt:
@@ -67,30 +68,16 @@ class Learnt:
         self.preparation = replace(preparation, options=self.options[which])
         return as_rows(X), preparation.sources
 
+    def of_new_rows(self, X: Any) -> FloatArray:
+        """Prepare other rows as ``of_all_rows`` did its own."""
+        return np.asarray(self.preparation.apply(self.preparation.read(X)))
+
+    def preparer(self) -> Preparer:
+        """Return what ``of_all_rows`` learnt as a transformer, which warns of gross cells."""
+        return Preparer.fitted(self.preparation, self.columns)
+
 
 def _name(options: Options) -> str:
     if options.counts:
         return {"log": "log counts", "clr": "log-ratios"}[options.counts]
     return "normal scores" if options.skew == "normal" else "own units"
-
-
-def without_gross_values(sample: Sample, rows: IntArray) -> Sample:
-    """Draw gross values of a numeric response in to the farthest sound one, and name their rows."""
-    if sample.labels is not None or sample.survival is not None:
-        return sample
-    y = sample.y[:, None]
-    is_gross = survey(y, extent_of(y)).limits.is_gross(y)[:, 0]
-    sound = sample.y[~is_gross]
-    if not is_gross.any() or np.ptp(sound) == 0:
-        return sample
-    places = np.flatnonzero(is_gross)
-    shown = ", ".join(f"{sample.y[k]:g} in row {rows[k]}" for k in places[:5])
-    more = f" and {len(places) - 5} more" if len(places) > 5 else ""
-    warn(
-        FitWarning(
-            f"The response has {shown}{more}, far beyond its other values ({sound.min():g} to "
-            f"{sound.max():g}). The fit takes the nearest of those instead. Check these rows."
-        ),
-        stacklevel=5,
-    )
-    return replace(sample, y=sample.y.clip(sound.min(), sound.max()))

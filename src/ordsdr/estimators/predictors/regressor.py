@@ -7,6 +7,8 @@ from sklearn.base import RegressorMixin
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.predictors.describing import held_out_r2
+from ordsdr.estimators.predictors.predicting import accuracy_of, predictions_of
 from ordsdr.estimators.predictors.tuned import TunedFit
 
 
@@ -48,12 +50,13 @@ class SDRRegressor(RegressorMixin, TunedFit):
     @property
     def cv_r2_(self) -> float:
         """The held-out R², corrected for having picked the best of many candidates."""
-        return self._held_out_r2()
+        tuned = self._fitted()
+        return held_out_r2(tuned.loss, tuned.chance_loss)
 
     def predict(self, X: Any) -> FloatArray:
         """Predict the response of each row from ``transform(X)``."""
-        return self._predictions(X)
+        return predictions_of(self, X)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the R² of the predictions."""
-        return self._score(X, y, sample_weight)
+        return accuracy_of(self, X, y, sample_weight)

@@ -1,7 +1,7 @@
 """The reduction that needs no decisions."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,15 @@ from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.search.space import SearchSpace
-from ordsdr.errors import TARGET, NoSignalWarning, warn
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
+from ordsdr.estimators.inference.mixin import InferenceMixin
+from ordsdr.estimators.predictors.inference import tuned_inference_input
+from ordsdr.estimators.predictors.predicting import accuracy_of, outputs_of, predictions_of
 from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.estimators.validation.several import response_columns
+from ordsdr.inference.inputs import InferenceInput
 
 
 def _may_have_classes(model: "SDR") -> bool:
@@ -28,7 +31,7 @@ def _may_have_classes(model: "SDR") -> bool:
 
 @with_shared_docs
 @with_parameters
-class SDR(TunedFit):
+class SDR(InferenceMixin, TunedFit):
     """Find the few directions that keep the most about the response, whatever the table.
 
     It starts from the moment methods, refines their directions against a predictive loss where
@@ -82,29 +85,21 @@ class SDR(TunedFit):
         criterion_for(self.order)
         return replace(super()._space(sample), predicts=False, order=self.order)
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
-    ) -> Self:
-        super().fit(X, y, sample_weight, groups=groups)
-        if self.n_components == "auto" and not self.has_signal_:
-            found = " on held-out rows better than chance. What is kept is likely noise."
-            warn(NoSignalWarning("No direction predicts ", TARGET, found), stacklevel=2)
-        return self
-
-    fit.__doc__ = TunedFit.fit.__doc__
+    def _inference_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> InferenceInput:
+        return tuned_inference_input(self, X, y, sample_weight, groups)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict from ``transform(X)``: the class, the response or responses, or a risk."""
-        return self._predictions(X)
+        return predictions_of(self, X)
 
     @available_if(_may_have_classes)
     def predict_proba(self, X: Any) -> FloatArray:
         """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
-        return self._outputs(X)
+        return outputs_of(self, X)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy for classes, R² for numbers, or the concordance for times."""
-        return self._score(X, y, sample_weight)
+        return accuracy_of(self, X, y, sample_weight)
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.sample import Sample
 from ordsdr.errors import InputError, Phrase
 from ordsdr.estimators.base.docstrings import with_shared_docs
+from ordsdr.estimators.predictors.predicting import accuracy_of, predictions_of
 from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.estimators.validation.response import is_censored
 
@@ -63,8 +64,8 @@ class SDRSurvival(TunedFit):
 
     def predict(self, X: Any) -> FloatArray:
         """Return each row's risk: the higher, the sooner the event."""
-        return self._predictions(X)
+        return predictions_of(self, X)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return Harrell's concordance between the risks and the censored times."""
-        return self._score(X, y, sample_weight)
+        return accuracy_of(self, X, y, sample_weight)

@@ -94,11 +94,14 @@ def _whole_as_integers(values: pd.Series) -> pd.Series:
     return values
 
 
-def batches(plan: Plan, progress: Progress = lambda done: None) -> Iterator[Dataset]:
+def batches(
+    plan: Plan, progress: Progress = lambda done: None, with_X: bool = True
+) -> Iterator[Dataset]:
     """Read the table in parts, leaving out the rows that lack a response or a weight."""
     table, roles = plan.table, plan.roles
     columns = role_columns(plan)
-    for X, batch in read_batches(table, plan.predictors, columns, plan.keep_sparse):
+    predictors = plan.predictors if with_X or roles.gaps == "rows" else ()
+    for X, batch in read_batches(table, predictors, columns, plan.keep_sparse):
         others = read_roles(plan, batch, columns)
         gaps = others.drop(columns=roles.groups or []).isna()
         if roles.gaps == "rows":
@@ -113,8 +116,10 @@ def concatenate(parts: Sequence[Dataset], numbers: FloatArray | None = None) -> 
     """Join the parts of one table; ``numbers`` are their predictors, if already in one piece."""
     plan, others = parts[0].plan, pd.concat([part.others for part in parts])
     if numbers is None:
-        categories = {c.name: "category" for c in plan.predictors if c.kind == "category"}
         X = pd.concat([part.X for part in parts])
+        categories = {
+            c.name: "category" for c in plan.predictors if c.kind == "category" and c.name in X
+        }
         X = X.astype(categories) if categories else X
     else:
         X = pd.DataFrame(numbers, others.index, parts[0].X.columns, copy=False)

@@ -36,8 +36,9 @@ TUNED_RECORDS = {
             "loss": "float",
             "chance_loss": "float",
             "has_signal": "bool",
-            "importances": "float[_]|none",
+            "importances": "float[u]|none",
             "response": "str|none",
+            "figures": "details|none",
         },
     ),
     "ensemble": Record(
