@@ -111,9 +111,12 @@ def test_a_frame_that_dask_has_sorted_is_paired_by_label(y_partitions, shuffled)
 def test_rows_that_dask_has_sorted_are_never_paired_by_position(shuffled):
     X, y, expected = shuffled
     lazy_X, lazy_y = (dd.from_pandas(own, npartitions=4) for own in (X, y))
-    for pair in [(lazy_X, y.to_numpy()), (lazy_X, y.reset_index(drop=True)), (X, lazy_y)]:
-        with pytest.raises(ValueError, match="sorted the rows"):
-            DR().fit(*pair)
+    for left, right in [(lazy_X, lazy_y), (lazy_X.persist(), lazy_y.persist())]:
+        for pair in [(left, y.to_numpy()), (left, y.reset_index(drop=True)), (X, right)]:
+            with pytest.raises(ValueError, match="sorted the rows"):
+                DR().fit(*pair)
+    in_order = dd.from_pandas(X.reset_index(drop=True), npartitions=4).persist()
+    assert_allclose(DR().fit(in_order, y.to_numpy()).directions_, expected, atol=1e-8)
     unsorted = dd.from_pandas(X, npartitions=4, sort=False)
     assert_allclose(DR().fit(unsorted, y.to_numpy()).directions_, expected, atol=1e-8)
     with pytest.raises(ValueError, match="hold different rows"):

@@ -72,6 +72,11 @@ def test_levels_are_recognised_when_they_come_back_as_numbers(trained, new, fram
     assert_array_equal(preparer.transform(frame({"k": new})), [[0], [1]])
 
 
+def test_labels_that_spell_one_number_stay_apart():
+    names = Preparer().fit(pd.DataFrame({"v": ["1.1", "1.10", "2"] * 9})).get_feature_names_out()
+    assert names.tolist() == ["v=1.1", "v=1.10", "v=2"]
+
+
 def test_numbers_in_text_are_numbers_and_a_value_below_detection_is_low():
     cells = ["<LOD", "ND", "<0.5", ">9", "---", "$1,000.5", *map(str, range(2, 2000, 100))]
     values = prepared({"x": cells})["x"]

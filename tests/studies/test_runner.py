@@ -1,4 +1,3 @@
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from ordsdr import DR, SAVE, SIR, SSDR, OrderedPCA, Reordered
 from ordsdr.core.compute import resampling
+from ordsdr.errors import FitWarning, warn
 from ordsdr.studies import DESIGNS, beside_published, cross_validate, simulate, summarize
 from ordsdr.studies.scoring import NormalRule
 
@@ -91,7 +91,7 @@ def test_a_method_with_few_directions_is_scored_on_those_it_has():
 
 def test_a_warning_in_every_replicate_is_given_once():
     def noisy(X):
-        warnings.warn("careful", stacklevel=1)
+        warn(FitWarning("careful"))
         return X
 
     with pytest.warns(UserWarning, match="careful") as caught:

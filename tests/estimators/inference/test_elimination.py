@@ -77,3 +77,11 @@ def test_idle_skewed_columns_go(rng):
 
     assert robust[0]
     assert robust.sum() <= 3 < classical.sum()
+
+
+def test_columns_named_by_numbers_must_keep_their_order(rng):
+    X = pd.DataFrame(rng.normal(size=(100, 3)), columns=[400.0, 402.5, 405.0])
+    selector = BackwardElimination().fit(X, X[400.0])
+    assert (selector.transform(X)[:, 0] == X[400.0]).all()
+    with pytest.raises(ValueError, match="same order"):
+        selector.transform(X.iloc[:, ::-1])

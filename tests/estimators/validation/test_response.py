@@ -51,6 +51,11 @@ def test_class_codes_get_a_slice_each_however_small_some_are(sizes, rng):
     assert SIR().fit(X, y).slice_counts_.tolist() == streamed.slice_counts_.tolist() == sizes
 
 
+def test_labels_too_long_for_any_number_type_stay_apart(rng):
+    y = [2**64 + k % 3 for k in range(30)]
+    assert SIR().fit(rng.normal(size=(30, 2)), y).labels_.tolist() == y[:3]
+
+
 def test_measurements_with_one_tie_are_continuous(shared):
     table = pd.read_csv(shared / "cases" / "integer_target.csv")
     model = SIR(1).fit(table[["a", "b", "c"]], table["yield"])

@@ -17,11 +17,12 @@ def test_a_last_class_named_like_a_total_is_kept(size, last, batch_rows, cells_o
 
 
 @pytest.mark.parametrize(("word", "statistic"), [("Average", np.mean), ("Total", np.sum)])
-def test_one_such_row_is_skipped_only_if_its_numbers_add_up(word, statistic, cells_of):
-    text, values = graded(["Good", "Poor"] * 10)
+@pytest.mark.parametrize("size", [20, 5000])
+def test_one_such_row_is_skipped_only_if_its_numbers_add_up(size, word, statistic, cells_of):
+    text, values = graded(["Good", "Poor"] * (size // 2))
     a, b = statistic(values, axis=0).round(1)
-    assert len(cells_of(f"{text}{word},{a},{b}\n").rows) == 20
-    assert len(cells_of(f"{text}{word},13.5,7.25\n").rows) == 21
+    assert len(cells_of(f"{text}{word},{a},{b}\n").rows) == size
+    assert len(cells_of(f"{text}{word},13.5,7.25\n").rows) == size + 1
 
 
 @pytest.mark.parametrize(

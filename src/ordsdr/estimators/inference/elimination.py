@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ordsdr.errors import InputError
+from ordsdr.errors import InputError, ignoring
 from ordsdr.estimators.inference.arguments import (
     check_column_sets,
     check_share,
@@ -17,7 +17,7 @@ from ordsdr.estimators.inference.arguments import (
 )
 from ordsdr.estimators.inference.mixin import InferenceMixin, inference_input
 from ordsdr.estimators.methods.inverse.classical import DR
-from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.columns import check_columns, check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count
 from ordsdr.inference.coordinates import COLUMN_KINDS, column_tests, results_table
@@ -143,6 +143,15 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
                 "Put each column in one set, and give each set a name of its own."
             )
         return dict(sorted((given | alone).items(), key=lambda item: item[1].min()))
+
+    def transform(self, X: Any) -> Any:
+        """Return the columns that were kept."""
+        check_is_fitted(self)
+        if not hasattr(X, "columns"):
+            return super().transform(X)
+        check_columns(self, X, reset=False)  # scikit-learn takes no numbers for names
+        with ignoring(UserWarning, "X does not have valid feature names"):
+            return super().transform(X)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")

@@ -11,8 +11,7 @@ _ONE_FRAME = "Take X and y from one frame, or give both the same index of unique
 
 
 def _is_reordering(labels: pd.Index, others: pd.Index) -> bool:
-    same_set = len(labels) == len(others) and labels.is_unique and labels.isin(others).all()
-    return bool(same_set)
+    return bool(len(labels) == len(others) and labels.is_unique and labels.isin(others).all())
 
 
 def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
@@ -38,17 +37,21 @@ def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None)
 
 
 def require_unsorted(*inputs: Any) -> None:
-    """Refuse to pair rows by position after ``dd.from_pandas`` has sorted some by their index."""
-    steps = (
-        step for own in inputs if is_lazy(own) and hasattr(own, "loc") for step in own.expr.walk()
-    )
-    for step in steps:
-        sorts = type(step).__name__ == "FromPandas" and step.operand("sort")
-        if sorts and not step.operand("frame").index.is_monotonic_increasing:
-            raise InputError(
-                "dd.from_pandas has sorted the rows by their index, so their positions no longer "
-                f"match those of X, y and any weights. {_ONE_FRAME} Or pass sort=False."
-            )
+    """Refuse to pair rows by position after Dask has sorted some by their index."""
+    frames = [own for own in inputs if is_lazy(own) and hasattr(own, "loc")]
+    if any(_has_sorted(step) for frame in frames for step in frame.expr.walk()):
+        raise InputError(
+            "Dask has sorted the rows by their index, so their positions need not match those of "
+            f"X, y and any weights. {_ONE_FRAME} Or pass sort=False to dd.from_pandas."
+        )
+
+
+def _has_sorted(step: Any) -> bool:
+    """Say whether a step of a Dask frame's expression may have changed the order of its rows."""
+    if type(step).__name__ == "FromGraph":  # After persist, only the index tells.
+        return step.known_divisions and not isinstance(step._meta.index, pd.RangeIndex)
+    sorts = type(step).__name__ == "FromPandas" and step.operand("sort")
+    return sorts and not step.operand("frame").index.is_monotonic_increasing
 
 
 def by_label(values: Any, X: Any, labels: pd.Index) -> Any:

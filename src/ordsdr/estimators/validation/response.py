@@ -116,7 +116,8 @@ def _of_objects(values: Any, response: str) -> tuple[NDArray[Any], NDArray[Any] 
     if holds_numbers(labels):
         numbers = np.array(labels.tolist())
         numbers = numbers.astype(np.float64) if numbers.dtype == object else numbers
-        return _of_numbers(numbers[codes], response)
+        if response == "continuous" or len(np.unique(numbers)) == len(labels):  # none merged
+            return _of_numbers(numbers[codes], response)
     if response == "continuous":
         raise InputError(
             TARGET,

@@ -45,7 +45,7 @@ def find_footer(rows: Sequence[Row], decimal: str, is_whole: bool) -> tuple[int,
         row = rows[end - 1]
         if _statistic(row):
             is_unique = sum(_statistic(other) == _statistic(row) for other in rows) == 1
-            if not is_unique or (is_whole and not _summarises(row, data, decimal)):
+            if not is_unique or not _summarises(row, data, decimal, is_whole):
                 break
         elif not _is_footnote(row, data):
             break
@@ -79,8 +79,11 @@ def _statistic(row: Row) -> str | None:
     return word if word in _STATISTICS and all(is_number(c) or is_gap(c) for c in others) else None
 
 
-def _summarises(row: Row, data: Sequence[Row], decimal: str) -> bool:
-    """Tell a total from a class of that name: it skips a full column, or its numbers add up."""
+def _summarises(row: Row, data: Sequence[Row], decimal: str, is_whole: bool) -> bool:
+    """Tell a total from a class of that name: it skips a full column, or its numbers add up.
+
+    Where ``data`` are only the last rows, a sum must exceed them and an average be near theirs.
+    """
     columns = [_column(data, j) for j in range(max(map(len, data)))]
     if any(len(cells) == len(data) and j not in _filled(row) for j, cells in enumerate(columns)):
         return True
@@ -88,8 +91,13 @@ def _summarises(row: Row, data: Sequence[Row], decimal: str) -> bool:
     for cell, cells in zip(row, columns, strict=False):
         value, *values = (to_number(text, decimal) for text in [cell, *cells])
         numbers = np.array([v for v in values if v is not None and np.isfinite(v)])
-        if value is not None and not is_gap(cell) and len(numbers) > 1:
-            agree.append(np.isclose(value, statistic(numbers), 0.01, 0.05 * numbers.std()))
+        if value is None or is_gap(cell) or len(numbers) < 2:
+            continue
+        if not is_whole and statistic in (np.sum, len):
+            agree.append(abs(value) > min(np.abs(numbers).max(), len(numbers)))
+        else:
+            tolerance = numbers.std() * (0.05 if is_whole else 0.2)
+            agree.append(np.isclose(value, statistic(numbers), 0.01, tolerance))
     return 2 * sum(agree) > len(agree)
 
 

@@ -28,7 +28,6 @@ class MatrixTable(Table):
         self.gaps, self.text, self.ordered = samples.gaps, samples.text, samples.ordered
         self.has_index, self.annotations = True, set(samples.names[1:])
         self.numeric = {*samples.numeric, *self._features}
-        self.needs_labels = not self.annotations
         self.is_sparse, self.is_large = not isinstance(matrix, np.ndarray), False
         first = self._dense(matrix[: head_rows(len(self.names))]).tolist()
         self.head = samples.head | head_of(list(self._features), first)

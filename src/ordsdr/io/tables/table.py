@@ -66,8 +66,6 @@ class Table(ABC):
         Whether the first column is known to name the rows, as it does when it alone is unnamed.
     names_samples : bool
         False if the file cannot name its rows, so that a second file must go by position.
-    needs_labels : bool
-        Whether the file holds only measurements, so that the response is in a second file.
     numeric : set of str
         Columns that are already known to open with numbers.
     text : set of str
@@ -87,7 +85,7 @@ class Table(ABC):
     notation = Notation()
     gaps = MISSING
     has_header = names_samples = True
-    is_sparse = needs_labels = False
+    is_sparse = False
 
     def __init__(self, source: str, header: Sequence[str], notes: Sequence[str] = ()) -> None:
         check_width(len(header))

@@ -98,16 +98,18 @@ def parse_numbers(text: Text) -> tuple[FloatArray, NDArray[np.bool_]]:
 
 
 def spells_numbers(text: Text) -> bool:
-    """Say whether text is meant as numbers. Codes such as 02139, or 1, 2 and "more", are not."""
+    """Say whether text is meant as numbers: not 02139, 1.1 beside 1.10, or 1, 2 and "more"."""
     glance = text.levels[:_GLANCE]
     if not any(_NUMBER.fullmatch(level) for level in glance):
         return all(_number(level) is not None for level in glance)
     if any(map(_LEADING_ZERO.fullmatch, text.levels)):
         return False
     numbers, wrong = parse_numbers(text)
-    counts = text.counts()[:-1]
-    is_varied, are_slips = np.isfinite(numbers).sum() > _FEW_LEVELS, (counts[wrong] == 1).all()
-    return (is_varied or are_slips) and counts[~wrong].sum() >= _MOST * counts.sum()
+    counts, finite = text.counts()[:-1], numbers[np.isfinite(numbers)]
+    has_labels = (counts[wrong] > 1).any() or len(np.unique(finite)) < len(finite)
+    if has_labels and len(finite) <= _FEW_LEVELS:
+        return False
+    return counts[~wrong].sum() >= _MOST * counts.sum()
 
 
 def spells_dates(text: Text) -> bool:

@@ -110,7 +110,7 @@ def test_a_10x_folder_stays_sparse_and_joins_by_barcode(
     (tmp_path / "plain.mtx").unlink()
     saved(f"{prefix}barcodes.tsv{end}", "\n".join(CELLS))
     saved(f"{prefix}{genes}.tsv{end}", "\n".join(map("\t".join, zip(IDS, SYMBOLS, strict=True))))
-    assert cells_of(tmp_path).table.needs_labels
+    assert not cells_of(tmp_path).table.annotations
     cells = cells_of(tmp_path, labels=(saved("types.csv", "cell,type\nc4,B\nc1,T\nc2,T\n"), "type"))
     assert_is_counts(cells)
     assert cells.labels("type") == ["T", "T", None, "B"]

@@ -48,7 +48,8 @@ def write_xlsb(rows, path):
     def text(value):
         return struct.pack("<I", len(value)) + value.encode("utf-16-le")
 
-    sheet = record(148, struct.pack("<4I", 0, len(rows) - 1, 0, 5)) + record(145)
+    used = struct.pack("<4I", 0, len(rows) - 1, 0, max(map(len, rows)) - 1)
+    sheet = record(148, used) + record(145)
     for i, row in enumerate(rows):
         sheet += record(0, struct.pack("<I13x", i))
         for j, cell in enumerate(row):
@@ -107,6 +108,24 @@ def test_a_distant_note_is_skipped_or_named_before_it_fills_the_memory(cells_of,
     book.save(path)
     with pytest.raises(ValueError, match="spread over 17,179,869,184 cells"):
         cells_of(path)
+
+
+def test_a_distant_cell_is_named_in_xlsb_and_ods_too(cells_of, tmp_path):
+    write_xlsb([["x"], [1.5], *[[]] * 9997, ["note"] * 4000], tmp_path / "far.xlsb")
+    write_ods([["x"], [1.5]], tmp_path / "near.ods")
+    blank = b'<table:table-row table:number-rows-repeated="9997"></table:table-row>'
+    row = b'<table:table-row><table:table-cell table:number-columns-repeated="3999"/>'
+    note = b'<table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
+    with (
+        zipfile.ZipFile(tmp_path / "near.ods") as near,
+        zipfile.ZipFile(tmp_path / "far.ods", "w") as far,
+    ):
+        for name in near.namelist():
+            end = b"</table:table>"
+            far.writestr(name, near.read(name).replace(end, blank + row + note + end))
+    for name in ("far.xlsb", "far.ods"):
+        with pytest.raises(ValueError, match="spread over 40,000,000 cells"):
+            cells_of(tmp_path / name)
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(cells_of, tmp_path, monkeypatch):

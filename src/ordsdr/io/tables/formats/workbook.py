@@ -1,6 +1,7 @@
 """Spreadsheets: xlsx, xlsm, xlsb, xls and ods."""
 
 import re
+import struct
 import zipfile
 import zlib
 from contextlib import suppress
@@ -70,16 +71,39 @@ def _check_archive(path: Path) -> None:
                 f"its sheets unpack to over the limit of {_MAX_UNPACKED_BYTES // 10**6} MB. "
                 "Save the table as CSV or Parquet."
             )
-        sheets = (archive.read(part) for part in parts if "/worksheets/" in part.filename)
-        _check_cells(sum(map(_span, sheets)))
+        if "content.xml" in archive.namelist():
+            _check_cells(sum(map(_ods_span, archive.read("content.xml").split(b"</table:table>"))))
+        sheets = (part for part in parts if "/worksheets/" in part.filename)
+        spans = {".xml": _xlsx_span, ".bin": _xlsb_span}
+        _check_cells(sum(spans[part.filename[-4:]](archive.read(part)) for part in sheets))
 
 
-def _span(xml: bytes) -> int:
-    """Count the cells from A1 to the last row and column of an xlsx sheet that hold a value."""
+def _xlsx_span(xml: bytes) -> int:
+    """Count the cells from A1 to the last row and column of a sheet that hold a value."""
     columns = set(re.findall(rb' r="([A-Z]{1,3})\d+"[^<>/]*+>', xml))
     last = re.match(rb'(?s).* r="[A-Z]{1,3}(\d+)"[^<>/]*+>', xml) if columns else None
     widths = (sum((c - 64) * 26**k for k, c in enumerate(letters[::-1])) for letters in columns)
     return max(widths) * int(last[1]) if last else 0
+
+
+def _xlsb_span(records: bytes) -> int:
+    """Take the last row and column from the record BrtWsDim, near the start of a sheet."""
+    found = re.search(rb"(?s)\x94\x01\x10(.{16})", records[:1000])
+    _, last_row, _, last_column = struct.unpack("<4I", found[1] if found else bytes(16))
+    return (last_row + 1) * (last_column + 1)
+
+
+def _ods_span(xml: bytes) -> int:
+    """Count as for xlsx, where one element can stand for a run of rows or of cells."""
+
+    def reach(text: bytes, element: bytes, repeats: bytes) -> int:
+        used = text[: text.find(b">", text.rfind(b"office:value-type=")) + 1]
+        runs = re.findall(rb'number-%b-repeated="(\d+)"' % repeats, used)
+        return used.count(element) + sum(int(run) - 1 for run in runs)
+
+    rows = [row for row in xml.split(b"<table:table-row") if b"office:value-type=" in row]
+    width = max((reach(row, b"<table:table-cell", b"columns") for row in rows), default=0)
+    return width * reach(xml, b"<table:table-row", b"rows")
 
 
 def _check_cells(count: int) -> None:
