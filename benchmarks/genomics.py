@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,9 +23,8 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, RepeatedStratifiedKFold, StratifiedKFold
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from ordsdr import SDR, Preparer, SDRClassifier, SDRSurvival
 
@@ -105,13 +105,18 @@ def signature(options):
 
 
 def coxnet(X, y):
-    """Fit the elastic-net Cox model, with its penalty chosen on three folds."""
+    """Fit the elastic-net Cox model, with its penalty chosen along a path in each of five folds."""
     from sksurv.linear_model import CoxnetSurvivalAnalysis
+    from sksurv.metrics import concordance_index_censored
 
-    path = CoxnetSurvivalAnalysis(l1_ratio=0.5, n_alphas=20, alpha_min_ratio=0.05)
-    model = make_pipeline(StandardScaler(), path).fit(X, y)
-    grid = {"coxnetsurvivalanalysis__alphas": [[alpha] for alpha in path.alphas_]}
-    return GridSearchCV(model, grid, cv=KFold(3, shuffle=True, random_state=0)).fit(X, y)
+    Coxnet = partial(CoxnetSurvivalAnalysis, l1_ratio=0.5, normalize=True)
+    alphas = Coxnet(n_alphas=20, alpha_min_ratio=0.1).fit(X, y).alphas_
+    scores = np.zeros(len(alphas))
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y["event"]):
+        path, truth = Coxnet(alphas=alphas).fit(X[train], y[train]), y[test]
+        for k, risk in enumerate((X[test] @ path.coef_).T):
+            scores[k] += concordance_index_censored(truth["event"], truth["time"], risk)[0]
+    return Coxnet(alphas=alphas[: scores.argmax() + 1]).fit(X, y)
 
 
 def survival(options):
@@ -155,9 +160,9 @@ def batches(options, draws=10):
     show("Held-out AUC under a batch effect", means_of(rows))
 
 
-def make_cells(n, p=20_000, density=0.02, n_types=10, n_markers=20, seed=0):
+def make_cells(n, p=20_000, density=0.02, n_types=10, n_markers=20):
     """Return sparse counts of cells of unequal depth; each type's markers are raised fivefold."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     rates = np.tile(rng.lognormal(0, 1, p), (n_types, 1))
     for own, markers in zip(rates, np.split(np.arange(n_types * n_markers), n_types), strict=True):
         own[markers] = 5 * own[markers] + 10
@@ -190,11 +195,19 @@ def cells(options):
     show(f"Sparse counts, {len(y):,} x {X.shape[1]:,}, {X.nnz / np.prod(X.shape):.1%} filled", rows)
 
 
+def make_bursts(n=400, p=500):
+    """Return overdispersed counts of four cell types, in which a tenth of the genes differ."""
+    rng = np.random.default_rng(0)
+    y, changes = rng.integers(4, size=n), rng.lognormal(0, 0.7, (4, p)) ** (np.arange(p) < p / 10)
+    rates = rng.lognormal(-1, 2, p) * changes[y] * rng.lognormal(0, 0.7, (n, 1))
+    return rng.poisson(rates * rng.exponential(size=(n, p))), y
+
+
 def counts(options):
     """What each form of the counts gives, and how many rows have each of the 12 heaviest."""
     studies = {
         "twins": read_classes("counts/twins.csv.gz"),
-        "cells": make_cells(1000, 2000, 0.05, n_types=4, n_markers=3),
+        "cells": make_bursts(),
     }
     forms = {"as they are": None, "log": Preparer(counts="log"), "clr": Preparer(counts="clr")}
     rows = []

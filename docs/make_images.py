@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -10,14 +11,17 @@ from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
 PAGES = [DOCS / "plots.md", DOCS / "inference.md", *sorted(DOCS.glob("examples/*.md"))]
-# A block of Python, and the picture that follows it, if one does.
-BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n!\[[^\]]*\]\(([^)]+)\))?", re.DOTALL)
+# A block of code, and the picture that follows it, if one does.
+BLOCK = re.compile(r"```(python|bash)\n(.*?)```\n(?:\n!\[[^\]]*\]\(([^)]+)\))?", re.DOTALL)
 
 
 def redraw(page: Path) -> None:
     namespace: dict[str, object] = {}
-    for code, picture in BLOCK.findall(page.read_text(encoding="utf-8")):
-        exec(code, namespace)
+    for language, code, picture in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "bash":
+            subprocess.run(["bash", "-ec", code], check=True)
+        else:
+            exec(code, namespace)
         if picture:
             path = page.parent / picture
             plt.savefig(path, dpi=110)

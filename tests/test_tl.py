@@ -52,10 +52,18 @@ def test_unlabelled_cells_are_embedded_and_a_copy_leaves_the_original(cells):
 
 
 def test_a_covariate_is_taken_from_obs(cells):
-    cells.layers["counts"] += sparse.csr_matrix(np.outer(cells.obs["donor"] == "a", [50] * 10))
-    tl.sdr(cells, "kind", layer="counts", model=quick(), adjust="donor", held_out=False)
+    cells.X = cells.layers["counts"].toarray() + 50.5 * (cells.obs[["donor"]] == "a").to_numpy()
+    tl.sdr(cells, "kind", model=quick(), adjust="donor", held_out=False)
     assert roc_auc_score(cells.obs["kind"], cells.obsm["X_sdr"][:, 0]) > 0.98
     assert cells.varm["sdr"].shape == (10, 1)
+
+
+def test_depth_does_not_reach_the_scores_of_raw_counts(cells):
+    depths = np.where(np.arange(120) < 60, 1, 20)
+    cells.X = sparse.diags_array(depths * 1.0) @ cells.layers["counts"]
+    tl.sdr(cells, "kind", model=quick())
+    scores = cells.obsm["X_sdr"][1::2, 0]
+    assert scores[30:].mean() == pytest.approx(scores[:30].mean(), rel=0.2)
 
 
 def test_labels_of_noise_are_not_separated(rng):

@@ -7,12 +7,14 @@ import pandas as pd
 from scipy import sparse
 
 from ordsdr.core.data.containers import require_in_memory
+from ordsdr.core.data.sample import is_whole
 from ordsdr.errors import InputError
 from ordsdr.estimators.predictors.sdr import SDR
 from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.columns import ColumnWeights, column_table
 from ordsdr.io.tables.formats.single_cell import genes_of
+from ordsdr.preparation import Preparer
 from ordsdr.preparation.reading.frames import sparse_frame
 from ordsdr.preparation.wording import listed
 
@@ -42,15 +44,7 @@ def to_frame(adata: Any, layer: str | None = None, *, obs: Any = None) -> pd.Dat
     >>> ordsdr.tl.to_frame(AnnData(np.eye(3), var={"var_names": ["CD4", "CD8A", "LYZ"]})).columns[2]
     'LYZ'
     """
-    if not hasattr(adata, "var_names"):
-        raise InputError(f"This takes an AnnData, not a {type(adata).__name__}. Use SDR().fit.")
-    if adata.isbacked:
-        raise InputError("This AnnData is backed by a file. Pass adata.to_memory().")
-    X = adata.X if layer is None else _entry(adata, "layers", layer)
-    if X is None:
-        raise InputError(f"adata.X is empty. Name one of the layers: {listed(list(adata.layers))}.")
-    require_in_memory(X)
-    genes = genes_of(adata.var)
+    X, genes = _matrix(adata, layer), genes_of(adata.var)
     if sparse.issparse(X):
         frame = sparse_frame(X, adata.obs_names, genes)
     else:
@@ -83,7 +77,8 @@ def sdr(
     Parameters
     ----------
     adata : AnnData
-        Counts or normalised values, dense or sparse.
+        Dense or sparse. Whole numbers from 0 are taken as raw counts, for which ``prepare="auto"``
+        is replaced by ``Preparer(counts="log")``.
     key : str
         A column of ``adata.obs``. Cells in which it is missing are embedded, but not fitted.
     layer : str, optional
@@ -115,23 +110,26 @@ def sdr(
     >>> adata.obsm["X_sdr"].shape, adata.varm["sdr"].shape
     ((120, 2), (8, 2))
     """
+    is_raw = _holds_counts(_matrix(adata, layer))
     model = (SDR() if model is None else model).set_params(**settings)
-    X, y = to_frame(adata, layer, obs=model.adjust), _entry(adata, "obs", key)
+    y = _entry(adata, "obs", key)
+    if model.prepare == "auto" and is_raw:
+        model.set_params(prepare=Preparer(counts="log"))  # or depth would stretch the clusters
     known = y.notna().to_numpy()
     donors = None if groups is None else _entry(adata, "obs", groups)[known]
-    rows = X if known.all() else X[known]
+    rows = to_frame(adata if known.all() else adata[known], layer, obs=model.adjust)
     model.fit(rows, y[known], groups=donors)
 
     assessment = Assessment(model, rows, y[known], groups=donors)
     held_out = assessment.out_of_fold if held_out is None else held_out
-    scores = np.empty((len(X), model.n_components_))
+    scores = np.empty((adata.n_obs, model.n_components_))
     scores[known] = assessment.scores_in(0, held_out)
     if not known.all():
-        scores[~known] = model.transform(X[~known])
+        scores[~known] = model.transform(to_frame(adata[~known], layer, obs=model.adjust))
     columns = ColumnWeights.of(model)
-    loadings = np.zeros((X.shape[1], model.n_components_))
+    loadings = np.zeros((rows.shape[1], model.n_components_))
     loadings[np.unique(columns.sources)] = columns.merged()[0].T
-    genes = column_table(model, assessment.high_in, model.n_components_, X.shape[1])
+    genes = column_table(model, assessment.high_in, model.n_components_, adata.n_vars)
 
     adata = adata.copy() if copy else adata
     adata.obsm[f"X_{key_added}"], adata.varm[key_added] = scores, loadings[: adata.n_vars]
@@ -147,6 +145,23 @@ def sdr(
         },
     }
     return adata if copy else None
+
+
+def _matrix(adata: Any, layer: str | None) -> Any:
+    if not hasattr(adata, "var_names"):
+        raise InputError(f"This takes an AnnData, not a {type(adata).__name__}. Use SDR().fit.")
+    if adata.isbacked:
+        raise InputError("This AnnData is backed by a file. Pass adata.to_memory().")
+    X = adata.X if layer is None else _entry(adata, "layers", layer)
+    if X is None:
+        raise InputError(f"adata.X is empty. Name one of the layers: {listed(list(adata.layers))}.")
+    require_in_memory(X)
+    return X
+
+
+def _holds_counts(X: Any) -> bool:
+    values = X.data if sparse.issparse(X) else np.asarray(X)
+    return bool(values.min(initial=0) >= 0 and is_whole(values))
 
 
 def _entry(adata: Any, part: str, name: str) -> Any:

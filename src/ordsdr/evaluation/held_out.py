@@ -1,6 +1,7 @@
 """The user's data, dealt into folds once for any number of models."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.estimators.validation.splitting import check_folds, check_groups
 from ordsdr.evaluation.models import first_response
 from ordsdr.preparation import Preparer
+from ordsdr.preparation.reading.frames import Frame, as_frame, sparse_frame
 
 MOST_ROWS = 20_000
 """More held-out rows than this, or training rows for a rule on a few scores, add little."""
@@ -112,7 +114,15 @@ class HeldOut:
 
     def rows(self, positions: IntArray) -> Any:
         """Return rows of X in the user's own form."""
+        if (frame := self._sparse_frame) is not None:
+            return sparse_frame(frame.data[positions], frame.index[positions], self.X.columns)
         return _safe_indexing(self.X, positions)
+
+    @cached_property
+    def _sparse_frame(self) -> Frame | None:
+        """A sparse frame as one matrix; pandas would look up each row in each column."""
+        frame = as_frame(self.X) if isinstance(self.X, pd.DataFrame) and is_sparse(self.X) else None
+        return frame if frame and sparse.issparse(frame.data) else None
 
     def training(self, places: IntArray) -> Sample:
         """Return some rows' positions and response, as if there were no other rows."""

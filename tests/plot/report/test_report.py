@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ordsdr import DR, SAVE, SIR, SDRRegressor
+from ordsdr import DR, SAVE, SIR, SDRClassifier, SDRRegressor
 from ordsdr.evaluation.assessment import Assessment
-from ordsdr.plot import write_report
+from ordsdr.plot import FeatureCurveDisplay, write_report
 from ordsdr.plot.report.figures import save_figures
 
 NAMES = [
@@ -131,3 +131,18 @@ def test_figures_are_saved_once_each_and_none_has_one_point(rng, tmp_path):
     names = ["scores-1d", "confusion", "roc", "calibration", "loadings-1"]
     assert [path.stem for path in paths] == names
     assert all(path.read_bytes().startswith(b"%PDF") for path in paths)
+
+
+def test_a_short_list_is_reported_with_its_stability_and_its_curve(tmp_path, rng):
+    y = np.array(["low", "high"] * 20)
+    X = pd.DataFrame(rng.normal(size=(40, 6)), columns=NAMES)
+    X[NAMES[0]] -= 6 * (y == "high")
+    model = SDRClassifier(max_features=2, rule="lda", kernel="sir", cv=2).fit(X, y)
+    write_report(model, X, y, tmp_path / "report.html")
+    section = (tmp_path / "report.html").read_text("utf-8").split('id="signature"')[1]
+    section = section.split("</section>")[0]
+    assert re.search(r"&lt;script&gt;.*?</td><td>low</td><td[^>]*>1\.00<", section)
+    assert "<img" in section
+
+    line = FeatureCurveDisplay.from_estimator(model).line_
+    assert line.get_xydata().tolist() == [[1, 0], [2, 0]]

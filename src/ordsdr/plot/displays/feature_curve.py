@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import NullLocator
 
 from ordsdr.errors import Estimator, InputError
 from ordsdr.evaluation.models import last_step
@@ -66,7 +66,7 @@ class FeatureCurveDisplay:
         if measure == "error":
             top = 1.1 * max(self.curve["error"].max(), 0.05)
             ax.set_ylim(-0.03 * top, top)
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
         if self.n_selected:
             mark = ax.axvline(self.n_selected, color=BLACK, lw=1, ls="--")
             legend_below(ax, [mark], [f"the model's {self.n_selected:,}"])

@@ -96,7 +96,7 @@ def write_page(
         }
         page["columns"] = _Table.of(_columns(assessment.columns))
     if conclusion.has_signal and assessment.has_short_list:
-        page["signature"] = _Table.of(assessment.signature.round(3), _MOST_SELECTED)
+        page["signature"] = _Table.of(assessment.signature, _MOST_SELECTED, decimals=2)
     html = _template().render(
         page,
         assessment=assessment,
@@ -152,13 +152,18 @@ class _Table:
     more: int
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, most: int = _MOST_ROWS) -> "_Table":
-        rows = [list(map(_cell, row)) for row in frame.head(most).itertuples(index=False)]
+    def of(cls, frame: pd.DataFrame, most: int = _MOST_ROWS, decimals: int = 0) -> "_Table":
+        rows = [
+            [_cell(value, decimals) for value in row]
+            for row in frame.head(most).itertuples(index=False)
+        ]
         headings = [str(name).replace("_", " ") for name in frame.columns]
         return cls(headings, [t.kind in "iuf" for t in frame.dtypes], rows, len(frame) - len(rows))
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, decimals: int = 0) -> str:
+    if decimals and isinstance(value, float):
+        return f"{value:.{decimals}f}"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, Integral):

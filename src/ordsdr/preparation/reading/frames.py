@@ -128,8 +128,9 @@ def as_frame(X: Any) -> Frame:
 
 def sparse_frame(matrix: Any, index: Any, names: Any) -> pd.DataFrame:
     """Give a sparse matrix the names of its rows and columns."""
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix, index, names)
     # Some releases of pandas take the cells that are not stored as NaN.
-    return pd.DataFrame.sparse.from_spmatrix(matrix, index, names).fillna(0.0)
+    return frame if frame.dtypes.iloc[0].fill_value == 0 else frame.fillna(0.0)
 
 
 def elapsed_days(values: NDArray[Any]) -> FloatArray:
