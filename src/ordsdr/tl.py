@@ -16,7 +16,7 @@ from ordsdr.evaluation.columns import ColumnWeights, column_table
 from ordsdr.io.tables.formats.single_cell import genes_of
 from ordsdr.preparation import Preparer
 from ordsdr.preparation.reading.frames import sparse_frame
-from ordsdr.preparation.wording import listed
+from ordsdr.wording import quoted_list
 
 __all__ = ["sdr", "to_frame"]
 
@@ -154,7 +154,9 @@ def _matrix(adata: Any, layer: str | None) -> Any:
         raise InputError("This AnnData is backed by a file. Pass adata.to_memory().")
     X = adata.X if layer is None else _entry(adata, "layers", layer)
     if X is None:
-        raise InputError(f"adata.X is empty. Name one of the layers: {listed(list(adata.layers))}.")
+        raise InputError(
+            f"adata.X is empty. Name one of the layers: {quoted_list(list(adata.layers))}."
+        )
     require_in_memory(X)
     return X
 
@@ -167,6 +169,6 @@ def _holds_counts(X: Any) -> bool:
 def _entry(adata: Any, part: str, name: str) -> Any:
     entries = getattr(adata, part)
     if name not in entries:
-        found = listed(list(entries)) or "nothing"
-        raise InputError(f"adata.{part} has no {listed([name])}. It has {found}.")
+        found = quoted_list(list(entries)) or "nothing"
+        raise InputError(f"adata.{part} has no {quoted_list([name])}. It has {found}.")
     return entries[name]

@@ -20,9 +20,9 @@ from ordsdr.io.datasets.dataset import Dataset, load
 from ordsdr.io.datasets.parsing import encoded_width, is_sparse
 from ordsdr.io.datasets.plan import Plan
 from ordsdr.io.datasets.schema import Schema
-from ordsdr.io.tables.cells import quoted
 from ordsdr.io.tables.table import LARGE_CELLS
 from ordsdr.progress import progress_bar
+from ordsdr.wording import quoted
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.models import last_step, preparer_of
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.training import Source
-from ordsdr.io.tables.cells import counted
 from ordsdr.io.tables.writing import writer_for
+from ordsdr.wording import counted
 
 _SHOWN_COLUMNS = 3
 # The rest of a tuned fit's summary is in its conclusion, and the workings are left to --json.

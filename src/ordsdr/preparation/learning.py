@@ -55,9 +55,9 @@ def learn_preparation(
     fewest = _fewest_rows(columns.shape[0] if repeats is None else repeats.sum())
 
     if repeats is not None and (copies := _copies(repeats, columns.shape[1])).max() > 1:
-        rows = np.repeat(np.arange(len(copies)), copies)
-        repeated = replace(columns.take(rows), whole=None)
-        preparation, X = _learn_numbers(repeated, options, (repeats / copies)[rows], fewest)
+        repeated = replace(columns.take(np.arange(len(copies)).repeat(copies)), whole=None)
+        shares = (repeats / copies).repeat(copies)
+        preparation, X = _learn_numbers(repeated, options, shares, fewest)
         X = X[np.cumsum(copies) - 1]
     else:
         preparation, X = _learn_numbers(columns, options, weights, fewest)
@@ -165,10 +165,8 @@ def _learn_codings(
     columns: Columns, options: Options, weights: FloatArray, y: Any, fewest: int
 ) -> tuple[list[levels.LevelCoding | DateCoding], dict[int, FloatArray]]:
     """Return the codings of text, dates and batches, and the training values of level means."""
-    covariates, is_identifier = (
-        options.covariates(columns.layout),
-        options.identifiers(columns.layout),
-    )
+    covariates = options.covariates(columns.layout)
+    is_identifier = options.identifiers(columns.layout)
     repeats = weights if options.weighting == "counts" else None
     codings, left_out = [], {}
     for j in sorted({*(j for j in columns.others if not is_identifier[j]), *covariates.tolist()}):

@@ -5,12 +5,10 @@ import pandas as pd
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.errors import FitWarning, warn
-from ordsdr.preparation.reading.columns import Columns, Kind
+from ordsdr.preparation.reading.columns import Columns, Kind, cell
 from ordsdr.preparation.record import Preparation
 from ordsdr.preparation.steps.levels import OTHER, LevelCoding
-from ordsdr.preparation.wording import cell, listed
-
-_MOST_NAMED = 5
+from ordsdr.wording import listed, quoted, quoted_list
 
 
 class GrossCellWarning(FitWarning):
@@ -34,11 +32,9 @@ def warn_of_gross_cells(preparation: Preparation, columns: Columns) -> None:
     widening = np.sqrt(np.clip(len(preparation.layout.numeric) / 20, 1, 100))
     if not len(_find_gross(preparation, columns, widening)[0]):
         return
-    cells = gross_cells(preparation, columns, widening)
-    first = cells.head(_MOST_NAMED).itertuples()
-    named = "; ".join(f"{c.value:.7g} in {cell(c.row, c.column)}" for c in first)
-    more = f"; and {len(cells) - _MOST_NAMED:,} more" if len(cells) > _MOST_NAMED else ""
-    message = f"Values far outside the rest of their column were replaced: {named}{more}."
+    cells = gross_cells(preparation, columns, widening).itertuples()
+    named = listed(f"{c.value:.7g} in {cell(c.row, c.column)}" for c in cells)
+    message = f"Values far outside the rest of their column were replaced: {named}."
     warn(GrossCellWarning(message), stacklevel=3)
 
 
@@ -64,8 +60,8 @@ def warn_of_new_batches(preparation: Preparation, columns: Columns) -> None:
             if new := sorted(text.levels[np.unique(text.codes[coding.places(text) == OTHER])]):
                 warn(
                     FitWarning(
-                        f"Too few training rows had {listed(new)} in the covariate "
-                        f"{listed([columns.names[coding.source]])}, so that effect was not removed."
+                        f"Too few training rows had {quoted_list(new)} in the covariate "
+                        f"{quoted(columns.names[coding.source])}, so that effect was not removed."
                     )
                 )
 
@@ -94,4 +90,4 @@ def describe(preparation: Preparation) -> list[str]:
     if preparation.normal_scores:
         steps["Skewed, and mapped to normal scores"] = numeric[preparation.normal_scores.columns]
     named = {step: layout.labels[chosen] for step, chosen in steps.items()}
-    return [f"{step}: {listed(names)}." for step, names in named.items() if len(names)]
+    return [f"{step}: {quoted_list(names)}." for step, names in named.items() if len(names)]

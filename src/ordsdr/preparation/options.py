@@ -10,7 +10,7 @@ from ordsdr.core.data.arrays import IntArray
 from ordsdr.errors import InputError, Setting
 from ordsdr.preparation.reading.columns import Columns, Layout
 from ordsdr.preparation.reading.text import label
-from ordsdr.preparation.wording import listed
+from ordsdr.wording import quoted, quoted_list
 
 _CHOICES = {
     "skew": ("keep", "normal"),
@@ -77,7 +77,7 @@ class Options:
             else:
                 raise InputError(
                     Setting(setting),
-                    f" names {listed([name])}, but the columns are {listed(names)}.",
+                    f" names {quoted(name)}, but the columns are {quoted_list(names)}.",
                 )
         return np.unique(np.array(found, dtype=np.intp))
 

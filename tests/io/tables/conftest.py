@@ -2,10 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ordsdr.io.tables.cells import clean_all, to_number
+from ordsdr.io.tables.cells import clean_all
 from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
+from ordsdr.spelling import to_number
 
 
 class Cells:

@@ -16,7 +16,6 @@ from ordsdr.io.datasets.applying import NewRows, new_rows, read_for
 from ordsdr.io.datasets.schema import Column, Schema
 from ordsdr.io.datasets.training import open_labels
 from ordsdr.io.model_file import load_with_encoding
-from ordsdr.io.tables.cells import counted, listed, quoted
 from ordsdr.io.tables.joined import JoinedTable, sample_column
 from ordsdr.io.tables.names import by_position, distinct
 from ordsdr.io.tables.options import ReadOptions
@@ -25,6 +24,7 @@ from ordsdr.io.tables.table import Table
 from ordsdr.io.tables.writing import write_table
 from ordsdr.preparation.reading.columns import Kind
 from ordsdr.progress import progress_bar
+from ordsdr.wording import counted, quoted_list
 
 Results = Callable[[Any], pl.DataFrame]
 
@@ -105,7 +105,7 @@ def _if_complete(results: Results) -> Results:
         if is_incomplete.any():
             note(
                 f"{counted(is_incomplete.sum(), 'row')} got an empty result, for missing "
-                f"values in {listed(map(quoted, X.columns[gaps.any()]))}. A model with a "
+                f"values in {quoted_list(X.columns[gaps.any()])}. A model with a "
                 "Preparer, as ordsdr fit saves it, fills them."
             )
         at = pl.Series(np.arange(len(X))).set(pl.Series(is_incomplete), None)

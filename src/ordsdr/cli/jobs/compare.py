@@ -16,10 +16,10 @@ from ordsdr.evaluation.comparison import compare
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.peers import peer
 from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.cells import counted
 from ordsdr.io.tables.writing import write_table
 from ordsdr.progress import progress_bar
 from ordsdr.registry import METHODS
+from ordsdr.wording import counted
 
 
 @dataclass(frozen=True)

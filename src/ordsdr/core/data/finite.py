@@ -6,17 +6,17 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.errors import TABLE, InputError, Phrase
+from ordsdr.wording import listed
 
 
 class NonFiniteError(InputError):
     """Some columns of X hold NaN, infinity or values whose squares overflow."""
 
     def __init__(self, columns: Sequence[int | str]) -> None:
-        shown = ", ".join(repr(column) for column in columns[:5])
-        more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+        shown = listed(map(repr, columns), 5)
         super().__init__(
             TABLE,
-            f" has NaN, infinity or a value beyond 1e150 in column {shown}{more}. ",
+            f" has NaN, infinity or a value beyond 1e150 in column {shown}. ",
             Phrase(
                 "Fill the gaps first, as make_pipeline(Preparer(), SIR()) does, or use SDR.",
                 "Correct or drop it.",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.survival import Survival
 from ordsdr.errors import TABLE, InputError
+from ordsdr.wording import counted
 
 MOST_SLICES = 10_000
 """More classes or slices than this are refused."""
@@ -173,6 +174,6 @@ def require_enough_rows(n_rows: float) -> None:
     if n_rows < FEWEST_ROWS:
         raise InputError(
             TABLE,
-            f" has {n_rows:g} sample{'' if n_rows == 1 else 's'}, and directions need at least "
+            f" has {counted(round(n_rows), 'sample')}, and directions need at least "
             f"{FEWEST_ROWS} rows. Give more.",
         )

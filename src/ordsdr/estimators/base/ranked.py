@@ -13,13 +13,7 @@ from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.selection.dimension import DimensionChoice
-from ordsdr.errors import (
-    TARGET,
-    InputError,
-    NoSignalWarning,
-    Setting,
-    warn,
-)
+from ordsdr.errors import TARGET, InputError, NoSignalWarning, Setting, warn
 from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.parameters import check_components, check_slices
@@ -30,6 +24,7 @@ from ordsdr.estimators.validation.sample import (
     require_ordered,
 )
 from ordsdr.estimators.validation.several import cell_plans, is_for_several, response_columns
+from ordsdr.wording import counted
 
 Components: TypeAlias = int | Literal["auto"] | None
 Slices: TypeAlias = int | Literal["auto", "marginal"] | tuple[int, ...]
@@ -169,7 +164,7 @@ class RankedTransformer(Reducer[Fit]):
         if self.n_components > available:
             raise InputError(
                 Setting("n_components", self.n_components),
-                f", but {name} finds only {available} direction{'' if available == 1 else 's'}: "
+                f", but {name} finds only {counted(available, 'direction')}: "
                 f"{self._why_no_more(result)}. Set ",
                 Setting("n_components", available or None),
                 ".",

@@ -28,12 +28,7 @@ from ordsdr.core.moments.stream import (
 )
 from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.errors import InputError, Setting
-from ordsdr.estimators.base.distributed import (
-    gathered,
-    in_whole_rows,
-    paired,
-    reduce_blocks,
-)
+from ordsdr.estimators.base.distributed import gathered, in_whole_rows, paired, reduce_blocks
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Fit
 from ordsdr.estimators.validation.columns import check_rows, naming_columns

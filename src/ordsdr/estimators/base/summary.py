@@ -9,6 +9,7 @@ import pandas as pd
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.ordering.orders import SIGNALS, Order, signal_kinds
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.wording import counted
 
 WEIGHTINGS = {
     "none": "none",
@@ -38,8 +39,7 @@ class Summary(pd.DataFrame):
 def describe_response(slicing: Slicing) -> str:
     """Say how the response was read."""
     if slicing.groups is not None:
-        groups = int(slicing.groups[-1]) + 1
-        return f"{len(slicing)} slices in {groups} group{'s' * (groups > 1)}"
+        return f"{len(slicing)} slices in {counted(int(slicing.groups[-1]) + 1, 'group')}"
     if slicing.labels is not None:
         return f"categorical, {len(slicing)} classes"
     return f"continuous, {len(slicing)} slices"
@@ -79,6 +79,6 @@ def limit_of_means(ranking: Ranking) -> str:
     """Explain why a method that sees only means has no more directions."""
     slices, found = len(ranking.slicing), len(ranking.scores)
     return (
-        f"the means of the {slices} classes or slices differ in {found} "
-        f"dimension{'' if found == 1 else 's'} (SAVE and DR also see differences in spread)"
+        f"the means of the {slices} classes or slices differ in {counted(found, 'dimension')} "
+        "(SAVE and DR also see differences in spread)"
     )

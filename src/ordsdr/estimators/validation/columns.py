@@ -21,7 +21,7 @@ from ordsdr.core.data.containers import (
 from ordsdr.core.data.finite import NonFiniteError
 from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
 from ordsdr.errors import InputError
-from ordsdr.preparation.reading.frames import column_labels
+from ordsdr.preparation.reading.frames import as_csr, column_labels, is_sparse_frame
 
 # Frames with fewer rows are cheaper to copy than to read a column at a time.
 _LONG_FRAME = 2**15
@@ -86,12 +86,7 @@ def _as_matrix(X: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matr
     elif hasattr(X, "iter_columns"):  # Polars
         return _polars_values(X, estimator, in_blocks)
     elif in_blocks and sparse.issparse(X):
-        checked = check_array(X, "csr", dtype=np.float64, ensure_all_finite=False)
-        matrix = sparse.csr_array(checked)
-        if not matrix.has_canonical_format:
-            matrix = matrix.copy()
-            matrix.sum_duplicates()
-        return SparseRows(matrix)
+        return SparseRows(as_csr(X))
     elif is_on_device(X):
         X = X.detach() if is_torch_array(X) else X
         rows = DeviceRows(X)
@@ -108,7 +103,7 @@ def _is_long(frame: Any) -> bool:
 
 def _frame_values(frame: pd.DataFrame, estimator: BaseEstimator | None, in_blocks: bool) -> Matrix:
     dtypes = set(frame.dtypes)
-    if in_blocks and frame.size and all(getattr(d, "fill_value", None) == 0 for d in dtypes):
+    if in_blocks and is_sparse_frame(frame):
         values = frame.sparse.to_coo()
     elif all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         if in_blocks and _is_long(frame):

@@ -19,8 +19,8 @@ def invalid(name: str, value: Any, allowed: str) -> InputError:
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Refuse a parameter that is not one of ``choices``."""
     if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
-        listed = ", ".join(map(repr, choices))
-        raise InputError(Setting(name, value), f" is not known. Use one of {listed}.")
+        known = ", ".join(map(repr, choices))
+        raise InputError(Setting(name, value), f" is not known. Use one of {known}.")
 
 
 def is_count(value: Any, least: int = 1) -> bool:

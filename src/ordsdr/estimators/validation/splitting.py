@@ -12,7 +12,7 @@ from ordsdr.core.data.containers import on_host
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.weights import check_weights
 from ordsdr.core.selection.folds import Folds, given_folds, make_folds
-from ordsdr.errors import InputError, Setting
+from ordsdr.errors import InputError
 from ordsdr.estimators.validation.parameters import invalid, is_count
 
 
@@ -44,9 +44,7 @@ def check_folds(
     """Split ``sample``, which is X and y without their rows of weight 0."""
     codes = check_groups(groups, len(X), sample_weight)
     if not is_count(repeats) or (repeats > 1 and not is_count(cv)):
-        raise InputError(
-            Setting("repeats", repeats), " is not valid. Give a count, with a number of folds."
-        )
+        raise invalid("repeats", repeats, "a count, with a number of folds")
     if is_count(cv, 2):
         return make_folds(sample, int(cv), codes, repeats)
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):

@@ -11,7 +11,7 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.io.datasets.parsing import read_batches
 from ordsdr.io.datasets.plan import Plan
 from ordsdr.io.datasets.response import read_roles, response_notes, role_columns
-from ordsdr.io.tables.cells import counted, listed, quoted
+from ordsdr.wording import counted, listed, quoted
 
 Progress = Callable[[float], None]
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from ordsdr.io.datasets.parsing import FLAGS, WHOLE_DECIMAL, count_values
+from ordsdr.io.datasets.parsing import WHOLE_DECIMAL, count_values
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import is_bound, is_gap, is_number, to_number, unit_of
+from ordsdr.io.tables.cells import unit_of
 from ordsdr.io.tables.table import Table
 from ordsdr.preparation.reading.identifiers import INDEX_NAME, SUBJECT_NAME
 from ordsdr.preparation.reading.text import factorize, spells_dates
+from ordsdr.spelling import FLAGS, is_bound, is_gap, is_number, to_number
 
 MOST_LABELS = 1000
 # A column whose first rows hold more values than this is not read further to count them.

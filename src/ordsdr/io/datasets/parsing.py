@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import clean, clean_all, is_bound, quoted, to_number
+from ordsdr.io.tables.cells import clean, clean_all
 from ordsdr.io.tables.table import Batch, Table
 from ordsdr.preparation.reading.frames import sparse_frame
+from ordsdr.spelling import FLAGS, is_bound, to_number
+from ordsdr.wording import quoted
 
 # The text of cells such as <LOD, by place in the batch and name of the column.
 Bounds = dict[tuple[int, str], str]
 
 _BATCH_CELLS = 2**22
-FLAGS = {"true": 1.0, "false": 0.0}
 WHOLE_DECIMAL = r"^(-?[0-9]+)\.0+$"
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from ordsdr.io.datasets import kinds
 from ordsdr.io.datasets.schema import Column, Schema
-from ordsdr.io.tables.cells import counted, is_gap, listed, quoted
 from ordsdr.io.tables.names import by_position
 from ordsdr.io.tables.table import Table
+from ordsdr.spelling import is_gap
+from ordsdr.wording import counted, listed, quoted, quoted_list
 
 _PLAIN_INTEGER = re.compile("-?(0|[1-9][0-9]{0,14})")
 
@@ -114,7 +115,7 @@ class Plan:
 
     def _set_aside_notes(self) -> list[str]:
         return [
-            f"Set aside {counted(len(names), 'column')} ({reason}): {listed(map(quoted, names))}."
+            f"Set aside {counted(len(names), 'column')} ({reason}): {quoted_list(names)}."
             for reason, names in self.set_aside.items()
             if names
         ]

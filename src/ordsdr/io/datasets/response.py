@@ -9,8 +9,10 @@ from ordsdr.io.datasets.kinds import numeric_column
 from ordsdr.io.datasets.parsing import read_frame
 from ordsdr.io.datasets.plan import Plan
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import counted, fold, is_number, listed, quoted
+from ordsdr.io.tables.cells import fold
 from ordsdr.io.tables.table import Batch
+from ordsdr.spelling import is_number
+from ordsdr.wording import counted, listed, quoted, quoted_list
 
 FEWEST_ROWS = 4
 _EVENTS = {
@@ -53,7 +55,7 @@ def response_notes(
 ) -> list[str]:
     """Point out classes that may be mistakes, and refuse a response that cannot be learnt."""
     if len(rows) < FEWEST_ROWS:
-        cause = f" The rest have no value in {listed(map(quoted, left_out.index))}."
+        cause = f" The rest have no value in {quoted_list(left_out.index)}."
         raise ValueError(
             f"{plan.table.source} has {counted(len(rows), 'row')} to learn from, and a fit needs "
             f"at least {FEWEST_ROWS}.{cause if len(left_out) else ''}"
@@ -94,6 +96,6 @@ def _class_notes(plan: Plan, name: str, labels: pd.Series, is_sample: bool) -> l
     if not is_sample and (lone := sorted(label for label, n in counts.items() if n == 1)):
         notes.append(
             f"Classes of {quoted(name)} with one row, which may be typing errors: "
-            f"{listed(map(quoted, lone))}."
+            f"{quoted_list(lone)}."
         )
     return notes

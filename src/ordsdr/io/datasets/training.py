@@ -8,12 +8,13 @@ from ordsdr.io.atomic import StrPath
 from ordsdr.io.datasets.dataset import without_gappy_columns
 from ordsdr.io.datasets.kinds import group_column
 from ordsdr.io.datasets.plan import Plan, Roles, make_plan
-from ordsdr.io.tables.cells import is_number, listed, quoted
 from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
 from ordsdr.io.tables.matrix import MatrixTable
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
 from ordsdr.io.tables.table import Table
+from ordsdr.spelling import is_number
+from ordsdr.wording import listed, quoted
 
 
 @dataclass(frozen=True)

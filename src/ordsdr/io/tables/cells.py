@@ -1,4 +1,4 @@
-"""What the text of a cell means: a gap, a number or a label."""
+"""Clean the text of a file's cells, and find their units and decimal mark."""
 
 import math
 import re
@@ -7,37 +7,12 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from ordsdr.detection import BELOW_LIMIT
-
-# fmt: off
-MISSING = frozenset({
-    "", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N",
-    "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#NV",
-})
-# Among labels these can be real values: a minus for "negative", "None" for no treatment.
-_MISSING_NUMBER = {text.casefold() for text in MISSING} | {
-    "-", "--", "---", "----", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a.", "-nan", "missing",
-}
-# fmt: on
-FLAGS = {"true": 1.0, "false": 0.0}
+from ordsdr.spelling import NUMBER, to_number
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_LEDGER_MINUS = re.compile(r"^\(([0-9.,]+)\)$|^([0-9.,]+)-$")  # (1.5) and 1.5- are -1.5.
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")
 _NEEDS_CLEANING = r"[^ -~]|^[ ']| $|  "
-
-
-def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands} '\u2019][0-9]{{3}})+"
-    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:e[-+]?[0-9]+)?")
-
-
-_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_TO_PYTHON = {
-    ".": str.maketrans("", "", ", '\u2019"),
-    ",": str.maketrans(",", ".", ". '\u2019"),
-}
 _AROUND_NUMBER = re.compile(
     r"[-+]?([$€£¥]?) ?[-+]?[0-9][0-9.,]*(?:([%°]\w?)| ?([^\W\d]\S{0,9}|€))?"
 )
@@ -70,40 +45,6 @@ def clean_all(cells: pl.Series) -> pl.Series:
     return cells.replace(untidy, [clean(text) for text in untidy]) if untidy else cells
 
 
-def to_number(text: str, decimal: str, unit: str = "") -> float | None:
-    """Read cleaned text as a number: NaN for a gap, and None if it is neither."""
-    if text.casefold() in _MISSING_NUMBER:
-        return math.nan
-    if unit:
-        text = text.replace(unit, "", 1).strip()
-    if not text.isascii():
-        if any(unicodedata.category(character) == "No" for character in text):
-            return None  # Normalising would turn ten squared into 102.
-        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    text = _LEDGER_MINUS.sub(r"-\1\2", text.lower()) if text[-1:] in ")-" else text.lower()
-    if _NUMBER[decimal].fullmatch(text):
-        return float(text.translate(_TO_PYTHON[decimal]))
-    return float(text) if text in ("inf", "+inf", "-inf", "infinity", "-infinity") else None
-
-
-def is_gap(text: str) -> bool:
-    """Tell whether cleaned text stands for a missing value in a column of numbers."""
-    return text.casefold() in _MISSING_NUMBER
-
-
-def is_bound(text: str) -> bool:
-    """Tell whether cleaned text is a value past a detection limit: ``<LOD``, ``<0.5`` or ``>9``."""
-    is_inequality = text.startswith(tuple("<≤>≥")) and is_number(text.lstrip("<≤>≥= "))
-    return is_inequality or bool(BELOW_LIMIT.fullmatch(text))
-
-
-def is_number(text: str) -> bool:
-    """Tell whether cleaned text is a number under either decimal mark."""
-    if _NUMBER["."].fullmatch(text):
-        return True
-    return not is_gap(text) and any(to_number(text, mark) is not None for mark in ".,")
-
-
 def unit_of(text: str) -> str | None:
     """Give the unit in a cell such as ``12.5 mm``, ``7%`` or ``$3``, if it is one."""
     match = _AROUND_NUMBER.fullmatch(text)
@@ -132,7 +73,7 @@ def decimal_mark(
             continue
         if unit := unit_of(text):
             text = text.replace(unit, "", 1).strip()
-        marks = [mark for mark in votes if _NUMBER[mark].fullmatch(text.lower())]
+        marks = [mark for mark in votes if NUMBER[mark].fullmatch(text.lower())]
         if len(marks) == 1:
             votes[marks[0]] += 1
             if votes[marks[0]] > 200:
@@ -160,20 +101,3 @@ def fold(text: str) -> str:
     if number is not None and math.isfinite(number):
         return repr(number)
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-
-
-def quoted(text: str) -> str:
-    """Quote a name or value for a message, cut to a readable length."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(items: Iterable[str], most: int = 6) -> str:
-    """Join the first few items for a message, and count the rest."""
-    items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun, such as ``1 row`` or ``1,200 rows``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

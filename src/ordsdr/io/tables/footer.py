@@ -6,16 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ordsdr.io.tables.cells import (
-    clean_row,
-    counted,
-    is_bound,
-    is_gap,
-    is_number,
-    quoted,
-    to_number,
-)
+from ordsdr.io.tables.cells import clean_row
 from ordsdr.io.tables.layout import Row
+from ordsdr.spelling import is_bound, is_gap, is_number, to_number
+from ordsdr.wording import counted, quoted
 
 SEARCHED_ROWS = 2000
 _SEARCHED_COLUMNS = 50

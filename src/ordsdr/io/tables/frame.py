@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 
-from ordsdr.io.tables.cells import listed, quoted
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.table import Batch, FileError, Table, head_of, head_rows, read_ahead
+from ordsdr.wording import quoted_list
 
 _READ_CELLS = 2**24
 
@@ -25,7 +25,7 @@ class FrameTable(Table):
             usable = {name: dtype for name, dtype in schema.items() if _is_scalar(dtype)}
             super().__init__(source, list(usable))
             if len(usable) < len(schema):
-                others = listed(quoted(name) for name in schema if name not in usable)
+                others = quoted_list(name for name in schema if name not in usable)
                 self.notes.append(f"Set aside, as neither numbers nor labels: {others}.")
             self._stored = dict(zip(self.names, usable, strict=True))
             types = dict(zip(self.names, usable.values(), strict=True))

@@ -5,19 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ordsdr.io.tables.cells import (
-    clean,
-    clean_row,
-    counted,
-    is_bound,
-    is_gap,
-    is_number,
-    listed,
-    quoted,
-    to_number,
-)
+from ordsdr.io.tables.cells import clean, clean_row
 from ordsdr.io.tables.names import by_position, loose
 from ordsdr.io.tables.options import ReadOptions
+from ordsdr.spelling import is_bound, is_gap, is_number, to_number
+from ordsdr.wording import counted, quoted, quoted_list
 
 Row = Sequence[str]
 
@@ -52,7 +44,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     else:
         header, start, notes = _aligned(rows[at], [rows[i] for i in top.full if i > at]), at + 1, []
         while not options.transpose and start <= at + 3 and top.is_units(start):
-            units = listed(map(quoted, filter(None, top.cells[start])), 3)
+            units = quoted_list(filter(None, top.cells[start]), 3)
             notes.append(f"Skipped row {start + 1}, which describes the columns: {units}.")
             start += 1
     if above := [i for i in top.cells if i < (start if at is None else at)]:

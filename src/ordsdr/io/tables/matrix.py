@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ordsdr.io.tables.cells import is_gap
 from ordsdr.io.tables.table import Batch, Table, head_of, head_rows
+from ordsdr.spelling import is_gap
 
 _BATCH_CELLS = 2**22
 

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ordsdr.io.tables.cells import clean, listed, quoted
+from ordsdr.io.tables.cells import clean
+from ordsdr.wording import quoted, quoted_list
 
 _PUNCTUATION = re.compile(r"[\s_.()\[\]]+|(?<=\w)-(?=\w)")
 
@@ -84,7 +85,7 @@ class Names:
         hint = (
             f"Did you mean {' or '.join(map(quoted, close))}?"
             if close
-            else f"Its columns are {listed(map(quoted, self._names), 12)}."
+            else f"Its columns are {quoted_list(self._names, 12)}."
         )
         raise ValueError(
             f"{self._source} has no column {quoted(wanted)} for {option}. {hint} "

@@ -16,9 +16,9 @@ from typing import IO, Any
 
 import chardet
 
-from ordsdr.io.tables.cells import listed, quoted
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.table import naming
+from ordsdr.wording import quoted_list
 
 _MAX_LINE_LENGTH = 2**26
 _MAX_UNPACKED_BYTES = 2**32
@@ -148,7 +148,7 @@ def _open_zip(raw: IO[bytes]) -> IO[bytes]:
     names = [name for name in archive.namelist() if not _BESIDE_TABLE.fullmatch(name)]
     if len(names) != 1:
         raise ValueError(
-            f"it is a zip archive of {len(names):,} files ({listed(map(quoted, names))}), not of "
+            f"it is a zip archive of {len(names):,} files ({quoted_list(names)}), not of "
             "one table. Unpack it, and give the file that holds the table."
         )
     try:

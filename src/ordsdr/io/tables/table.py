@@ -12,9 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.tables.cells import MISSING, clean_row, listed, quoted, to_number
+from ordsdr.io.tables.cells import clean_row
 from ordsdr.io.tables.names import Names, distinct
 from ordsdr.io.tables.options import Notation
+from ordsdr.spelling import MISSING, to_number
+from ordsdr.wording import quoted, quoted_list
 
 MAX_COLUMNS = 2_000_000
 LARGE_CELLS = 2**26
@@ -100,7 +102,7 @@ class Table(ABC):
         if self.repeated:
             self.notes.append(
                 f"Repeated names were numbered, as in {quoted(self.repeated[0] + ' (2)')}: "
-                f"{listed(map(quoted, self.repeated))}."
+                f"{quoted_list(self.repeated)}."
             )
 
     @property
@@ -144,14 +146,13 @@ class Table(ABC):
         if not self._markers:
             return cells
         codes = pl.Series([to_number(m, self.decimal) for m in self._markers], dtype=pl.Float64)
+        codes = codes.implode()
         numbers, text = pl.col(pl.Float64), pl.col(pl.String)
         stripped = text.str.strip_chars()
         as_number = stripped.str.replace(self.decimal, ".", literal=True).cast(float, strict=False)
-        is_marker = stripped.is_in(self._markers) | as_number.is_in(codes.implode()).fill_null(
-            False
-        )
+        is_marker = stripped.is_in(self._markers) | as_number.is_in(codes).fill_null(False)
         return cells.with_columns(
-            pl.when(~numbers.is_in(codes.implode())).then(numbers), pl.when(~is_marker).then(text)
+            pl.when(~numbers.is_in(codes)).then(numbers), pl.when(~is_marker).then(text)
         )
 
     def locate(self, row: int, name: str) -> str:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ordsdr.io.tables.cells import clean_all, is_number, listed, quoted
+from ordsdr.io.tables.cells import clean_all
 from ordsdr.io.tables.table import Batch, LoadedTable, Table, read_all
+from ordsdr.spelling import is_number
+from ordsdr.wording import listed, quoted
 
 
 class TransposedTable(LoadedTable):

@@ -14,6 +14,7 @@ from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.preparation.reading.text import Text, factorize
 from ordsdr.preparation.steps.limits import Extent, Survey, extent_of, survey
+from ordsdr.wording import quoted
 
 
 class Kind(IntEnum):
@@ -132,3 +133,8 @@ class Columns:
             )
             numbers = self.numbers.toarray()
         return Columns(replace(self.layout, is_sparse=is_sparse), numbers, self.others, self.index)
+
+
+def cell(row: Any, column: str) -> str:
+    """Name a cell by its row's label and its column, for a message."""
+    return f"row {row.item() if isinstance(row, np.generic) else row!r}, column {quoted(column)}"

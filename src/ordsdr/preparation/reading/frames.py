@@ -110,10 +110,10 @@ def as_frame(X: Any) -> Frame:
     """Wrap a table of any kind that is in memory."""
     require_in_memory(X)
     if isinstance(X, pd.DataFrame):
-        names, dtypes = _names(X), set(X.dtypes)
-        if X.size and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-            return Frame(_checked(X.sparse.to_coo()), names, X.index)
-        return _Pandas(X.infer_objects() if np.dtype(object) in dtypes else X, names, X.index)
+        if is_sparse_frame(X):
+            return Frame(as_csr(X.sparse.to_coo()), _names(X), X.index)
+        has_objects = np.dtype(object) in set(X.dtypes)
+        return _Pandas(X.infer_objects() if has_objects else X, _names(X), X.index)
     if hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
         import polars as pl
 
@@ -151,13 +151,23 @@ def _names(X: Any) -> NDArray[np.object_]:
     return np.array(column_labels(X), dtype=object)
 
 
+def is_sparse_frame(frame: pd.DataFrame) -> bool:
+    """Say whether every column is sparse, with zeros left out."""
+    return frame.size > 0 and all(getattr(d, "fill_value", None) == 0 for d in set(frame.dtypes))
+
+
+def as_csr(X: Any) -> sparse.csr_array:
+    """Return a sparse matrix in float64, with each cell stored once. X is left as it is."""
+    X = sparse.csr_array(check_array(X, "csr", dtype=np.float64, ensure_all_finite=False))
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
 def _checked(X: Any) -> Any:
     if sparse.issparse(X):
-        X = sparse.csr_array(check_array(X, "csr", dtype=np.float64, ensure_all_finite=False))
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        return X
+        return as_csr(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":

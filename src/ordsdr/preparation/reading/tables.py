@@ -10,11 +10,11 @@ from scipy import sparse
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.errors import InputError, Phrase
 from ordsdr.preparation.reading import text as texts
-from ordsdr.preparation.reading.columns import Columns, Kind, Layout
+from ordsdr.preparation.reading.columns import Columns, Kind, Layout, cell
 from ordsdr.preparation.reading.frames import Frame, as_frame, elapsed_days
 from ordsdr.preparation.reading.identifiers import find_identifiers
 from ordsdr.preparation.reading.text import Text
-from ordsdr.preparation.wording import cell, listed
+from ordsdr.wording import quoted, quoted_list
 
 _ABSENT = -1
 
@@ -71,14 +71,14 @@ def _match(frame: Frame, layout: Layout, needed: NDArray[np.bool_]) -> IntArray:
     place = {name: j for j, name in enumerate(frame.names)}
     places = np.array([place.get(name, _ABSENT) for name in layout.names])
     if len(lacking := layout.names[needed & (places == _ABSENT)]):
-        raise InputError(f"The table lacks columns that the model needs: {listed(lacking)}.")
+        raise InputError(f"The table lacks columns that the model needs: {quoted_list(lacking)}.")
     for names in (frame.names, layout.names):
         if len(set(names)) < len(names):
             distinct, counts = np.unique(names, return_counts=True)
             if repeated := sorted(set(distinct[counts > 1]) & set(layout.names[needed])):
                 raise InputError(
-                    f"More than one column is named {listed(repeated)}, so the columns cannot be "
-                    "matched by name. Give those of the fit, in the same order."
+                    f"More than one column is named {quoted_list(repeated)}, so the columns "
+                    "cannot be matched by name. Give those of the fit, in the same order."
                 )
     return places
 
@@ -121,7 +121,7 @@ def _as_kind(column: Any, j: int, layout: Layout, frame: Frame) -> Text | FloatA
         more = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
         raise InputError(
             f"In {cell(frame.index[rows[0]], layout.labels[j])}, "
-            f"{listed([column.levels[column.codes[rows[0]]]])} is not a {noun}{more}. "
+            f"{quoted(column.levels[column.codes[rows[0]]])} is not a {noun}{more}. "
             f"Correct or empty the cell. If the column is not meant as {noun}s, ",
             Phrase("make it a categorical", "name it with --categorical"),
             " when fitting.",

@@ -9,14 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.detection import BELOW_LIMIT
+from ordsdr.spelling import BELOW_LIMIT, FLAGS, is_gap, to_number
 
-_NUMBER = re.compile(
-    r"([<>≤≥]=?)? ?([+-]?)[$€£]?"
-    r"((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)? ?[%€]?"
-)
-_GAP = re.compile(r"#?n/?a|<na>|na[nt]|null|none|missing|[?.*]|-+|#.*[!?]")
-_FLAGS = {"false": 0.0, "true": 1.0}
+_AROUND_NUMBER = re.compile(r"^[<>≤≥]=? ?|[$€£](?=[0-9.])|(?<=[0-9.]) ?[%€]$")
 _LEADING_ZERO = re.compile(r"0[0-9]+")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = re.compile(
@@ -78,14 +73,14 @@ def factorize(values: Any) -> Text:
 
 
 def _number(text: str) -> float | None:
-    text = text.lower()
-    if match := _NUMBER.fullmatch(text):
-        value = float(match[2] + match[3].replace(",", "") + (match[4] or ""))
-        is_below = (match[1] or "").startswith(("<", "≤"))
-        return None if np.isinf(value) else value - is_below * abs(value) / 2
+    if is_gap(text):
+        return np.nan
     if BELOW_LIMIT.fullmatch(text):
         return -np.inf
-    return np.nan if _GAP.fullmatch(text) else _FLAGS.get(text)
+    value = to_number(_AROUND_NUMBER.sub("", text), ".")
+    if value is None or np.isinf(value):
+        return FLAGS.get(text.lower())
+    return value - abs(value) / 2 if text.startswith(("<", "≤")) else value
 
 
 def parse_numbers(text: Text) -> tuple[FloatArray, NDArray[np.bool_]]:
@@ -99,9 +94,9 @@ def parse_numbers(text: Text) -> tuple[FloatArray, NDArray[np.bool_]]:
 
 def spells_numbers(text: Text) -> bool:
     """Say whether text is meant as numbers: not 02139, 1.1 beside 1.10, or 1, 2 and "more"."""
-    glance = text.levels[:_GLANCE]
-    if not any(_NUMBER.fullmatch(level) for level in glance):
-        return all(_number(level) is not None for level in glance)
+    glance = [_number(level) for level in text.levels[:_GLANCE]]
+    if not any(number is not None and np.isfinite(number) for number in glance):
+        return None not in glance
     if any(map(_LEADING_ZERO.fullmatch, text.levels)):
         return False
     numbers, wrong = parse_numbers(text)

@@ -7,9 +7,7 @@ from ordsdr.core.methods.method import Method
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
-from ordsdr.estimators.validation.parameters import (
-    check_choice,
-)
+from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_shared_docs

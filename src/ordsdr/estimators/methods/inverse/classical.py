@@ -13,10 +13,7 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
 from ordsdr.estimators.base.summary import limit_of_means
-from ordsdr.estimators.validation.parameters import (
-    check_choice,
-    check_number,
-)
+from ordsdr.estimators.validation.parameters import check_choice, check_number
 
 
 def _with_ridge(method: Method, model: Any) -> Method:

@@ -7,10 +7,7 @@ from ordsdr.core.methods.method import Method
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.streaming import MomentReduction
-from ordsdr.estimators.validation.parameters import (
-    invalid,
-    is_count,
-)
+from ordsdr.estimators.validation.parameters import invalid, is_count
 
 
 @with_shared_docs

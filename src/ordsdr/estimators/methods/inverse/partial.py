@@ -19,9 +19,7 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.summary import describe_response
-from ordsdr.estimators.validation.parameters import (
-    check_choice,
-)
+from ordsdr.estimators.validation.parameters import check_choice
 
 
 @with_parameters
@@ -33,9 +31,8 @@ class PartialReduction(LinearReduction):
 
     def _group_columns(self, names: Sequence[Any], count: int) -> list[int]:
         """Return the positions of the columns in ``by``."""
-        is_list = isinstance(self.by, list | tuple | np.ndarray)
         places = []
-        for column in self.by if is_list else [] if self.by is None else [self.by]:  # type: ignore[union-attr]
+        for column in [] if self.by is None else np.array(self.by, dtype=object, ndmin=1):
             if isinstance(column, str) and column in names:
                 places.append(names.index(column))
             elif isinstance(column, Integral) and -count <= int(column) < count:

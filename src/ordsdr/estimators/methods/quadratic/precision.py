@@ -34,8 +34,6 @@ def check_precision(
 
 
 def _check_positive(name: str, given: Any) -> None:
-    if isinstance(given, float) and 0 < given < np.inf:
-        return
     values = np.asarray(list(given.values()) if isinstance(given, Mapping) else given)
     if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values > 0)).all():
         raise invalid(name, given, "a positive number, or one for each class")

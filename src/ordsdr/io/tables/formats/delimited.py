@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.tables.cells import MISSING, decimal_mark
+from ordsdr.io.tables.cells import decimal_mark
 from ordsdr.io.tables.footer import SEARCHED_ROWS, find_footer, may_be_footer
 from ordsdr.io.tables.formats.dialect import Dialect, count, detect_separator
 from ordsdr.io.tables.layout import find_layout
@@ -25,6 +25,7 @@ from ordsdr.io.tables.table import (
     head_rows,
     read_ahead,
 )
+from ordsdr.spelling import MISSING
 
 _MAX_LINES = 200_000_000
 _HEAD_SIZE = 2**17

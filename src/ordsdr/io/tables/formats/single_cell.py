@@ -100,12 +100,10 @@ def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
 def genes_of(var: Any) -> list[str]:
     """Name the genes of an AnnData's ``var``, by their symbols if it has them."""
     ids = var.index.astype(str).tolist()
-    name = next((name for name in _SYMBOLS if name in var), None)
-    return (
-        ids
-        if name is None
-        else gene_names(ids, var[name].astype(object).fillna("").map(str).tolist())
-    )
+    for name in _SYMBOLS:
+        if name in var:
+            return gene_names(ids, var[name].astype(object).fillna("").map(str).tolist())
+    return ids
 
 
 def _cell_ranger(file: StoredFile, group: Any) -> Table:

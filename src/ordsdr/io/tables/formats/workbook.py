@@ -18,13 +18,14 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from ordsdr.io.tables.cells import clean, decimal_mark, listed, quoted
+from ordsdr.io.tables.cells import clean, decimal_mark
 from ordsdr.io.tables.footer import find_footer
 from ordsdr.io.tables.layout import find_layout
 from ordsdr.io.tables.names import loose
 from ordsdr.io.tables.options import Notation, ReadOptions
 from ordsdr.io.tables.stored import StoredFile
 from ordsdr.io.tables.table import Batch, LoadedTable, Table
+from ordsdr.wording import quoted, quoted_list
 
 # calamine holds every cell between the first and the last, and aborts if memory runs out.
 _MAX_CELLS = 30_000_000
@@ -121,9 +122,7 @@ def _choose_sheet(book: CalamineWorkbook, options: ReadOptions) -> tuple[Any, li
         spellings = {str(number): name for number, name in enumerate(names, 1)}
         spellings |= {name.casefold(): name for name in names}
         if options.sheet.casefold() not in spellings:
-            raise ValueError(
-                f"it has no sheet {quoted(options.sheet)}, only {listed(map(quoted, names))}."
-            )
+            raise ValueError(f"it has no sheet {quoted(options.sheet)}, only {quoted_list(names)}.")
         return _load(book, spellings[options.sheet.casefold()]), []
 
     shown = [meta.name for meta in sheets if meta.visible == SheetVisibleEnum.Visible]
@@ -146,7 +145,7 @@ def _choose_sheet(book: CalamineWorkbook, options: ReadOptions) -> tuple[Any, li
         return is_large and has_names, not expected.isdisjoint(map(loose, header)), is_large
 
     chosen = max(filled, key=rank)
-    others = listed(quoted(sheet.name) for sheet in filled if sheet is not chosen)
+    others = quoted_list(sheet.name for sheet in filled if sheet is not chosen)
     return chosen, [f"Read the sheet {quoted(chosen.name)}, not {others}; --sheet picks another."]
 
 
