@@ -25,6 +25,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ordsdr import SDR, Preparer, SDRClassifier, SDRSurvival
 
@@ -109,14 +110,15 @@ def coxnet(X, y):
     from sksurv.linear_model import CoxnetSurvivalAnalysis
     from sksurv.metrics import concordance_index_censored
 
-    Coxnet = partial(CoxnetSurvivalAnalysis, l1_ratio=0.5, normalize=True)
+    Coxnet = partial(CoxnetSurvivalAnalysis, l1_ratio=0.5)
+    X = (scaler := StandardScaler()).fit_transform(X)
     alphas = Coxnet(n_alphas=20, alpha_min_ratio=0.1).fit(X, y).alphas_
     scores = np.zeros(len(alphas))
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y["event"]):
         path, truth = Coxnet(alphas=alphas).fit(X[train], y[train]), y[test]
         for k, risk in enumerate((X[test] @ path.coef_).T):
             scores[k] += concordance_index_censored(truth["event"], truth["time"], risk)[0]
-    return Coxnet(alphas=alphas[: scores.argmax() + 1]).fit(X, y)
+    return make_pipeline(scaler, Coxnet(alphas=alphas[: scores.argmax() + 1]).fit(X, y))
 
 
 def survival(options):

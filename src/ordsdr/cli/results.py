@@ -176,5 +176,7 @@ def loadings_table(assessment: Assessment) -> pl.DataFrame:
         table = table.with_columns(importance=model.feature_importances_[columns.sources])
     if assessment.has_short_list:
         stability = assessment.signature["stability"].reindex(columns.sources).to_numpy()
-        table = table.with_columns(stability=stability).filter(pl.Series(weights.any(axis=0)))
+        table = table.with_columns(stability=stability).filter(
+            np.count_nonzero(weights, axis=0) > 0
+        )
     return table

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.compute.threads import map_ranges
@@ -14,6 +13,7 @@ from ordsdr.core.data.finite import require_finite
 from ordsdr.core.data.matrices import DeviceRows, SparseRows, to_host
 from ordsdr.core.moments.blocks import block_rows, slice_blocks
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.core.moments.sparse import slice_means
 from ordsdr.core.moments.spread import SpreadTest
 
 
@@ -150,11 +150,7 @@ def column_moments(
         return counts, sums, squares
     if isinstance(scores, SparseRows):
         shares = (np.ones(len(codes)) if weights is None else weights) / counts[codes]
-        averages = sparse.csr_array((shares, (codes, np.arange(len(codes)))))
-        means, squares = (
-            (averages @ own).toarray() for own in (scores.matrix, scores.matrix.power(2))
-        )
-        require_finite(squares.sum(axis=0))
+        means, squares = slice_means(scores.matrix, codes, shares, n_slices)
         variances = squares - means**2
         return (
             counts,

@@ -14,11 +14,29 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.finite import require_finite
 from ordsdr.core.data.slicing import members
 
-_MOST_PARTS = 16
+_MOST_PARTS, _RUN_ENTRIES = 16, 2**20
 # Multiply-adds, and entries of the covariance, that its sum of squares may cost.
 _MOST_PRODUCTS, _MOST_ENTRIES = 3e8, 1e8
 # From this many multiply-adds for each column, a product a column beats SciPy's sparse product.
 _LONG_COLUMN = 20_000
+
+
+def slice_means(
+    X: sparse.csr_array, codes: IntArray, shares: FloatArray, n_slices: int
+) -> tuple[FloatArray, FloatArray]:
+    """Return each slice's means and mean squares, given each row's share of its slice.
+
+    Rows are taken in runs, as SciPy would copy the whole matrix to square it.
+    """
+    means, squares = np.zeros((2, n_slices, X.shape[1]))
+    for rows in runs(0, len(codes), len(codes) * max(_RUN_ENTRIES, means.size) // max(X.nnz, 1)):
+        part = X[rows]
+        places = codes[rows].astype(np.int32), np.arange(part.shape[0], dtype=np.int32)
+        averages = sparse.csr_array((shares[rows], places), (n_slices, part.shape[0]))
+        means += (averages @ part).toarray()
+        squares += (averages @ part.power(2)).toarray()
+    require_finite(squares.sum(axis=0))
+    return means, squares
 
 
 class _Part:
@@ -70,16 +88,14 @@ class SparseMoments:
         n, p = X.shape
         row_shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
         shares = np.bincount(codes, row_shares, n_slices).astype(np.float64)
-        anchor, squares = np.zeros(p), row_shares @ X.power(2)
-        require_finite(squares)
-        far = np.flatnonzero((row_shares @ X) ** 2 > 0.99 * squares)
+        anchor, within = np.zeros(p), row_shares / shares[codes]
+        means, squares = slice_means(X, codes, within, n_slices)
+        far = np.flatnonzero((shares @ means) ** 2 > 0.99 * (shares @ squares))
         if len(far):
             anchor[far] = X[[row_shares.argmax()]].toarray()[0, far]
             X = X - sparse.csr_array(np.ones((n, 1))) @ sparse.csr_array(anchor[None])
-            squares = row_shares @ X.power(2)
-        averages = sparse.csr_array((row_shares / shares[codes], (codes, np.arange(n))))
-        means = (averages @ X).toarray()
-        return cls(X, anchor, codes, row_shares, shares, means, squares, np.ones(p))
+            means, squares = slice_means(X, codes, within, n_slices)
+        return cls(X, anchor, codes, row_shares, shares, means, shares @ squares, np.ones(p))
 
     def scaled(self, factors: FloatArray) -> "SparseMoments":
         """Use other factors."""

@@ -158,7 +158,8 @@ def is_sparse_frame(frame: pd.DataFrame) -> bool:
 
 def as_csr(X: Any) -> sparse.csr_array:
     """Return a sparse matrix in float64, with each cell stored once. X is left as it is."""
-    X = sparse.csr_array(check_array(X, "csr", dtype=np.float64, ensure_all_finite=False))
+    X = check_array(X, "csr", ensure_all_finite=False)  # X.astype would copy the indices too
+    X = sparse.csr_array((X.data.astype(np.float64, copy=False), X.indices, X.indptr), X.shape)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

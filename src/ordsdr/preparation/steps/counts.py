@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import IntArray, Matrix
 from ordsdr.errors import InputError, Setting
 
@@ -58,8 +59,9 @@ def learn_log_counts(X: Matrix, columns: IntArray, centred: bool, fewest_rows: i
     if not len(columns):
         raise InputError(Setting("counts"), " needs numeric columns that are never negative.")
     if sparse.issparse(X):
-        values, totals = X.data, X.sum(axis=1)
-        n_seen = np.bincount(X.indices[values > 0], minlength=X.shape[1])
+        values, totals, n_seen = X.data, X.sum(axis=1), np.zeros(X.shape[1], np.intp)
+        for run in runs(0, len(values), 2**20):  # bincount copies what it is given
+            n_seen += np.bincount(X.indices[run][values[run] > 0], minlength=X.shape[1])
     else:
         values = _part(X, columns)
         totals, n_seen = np.nansum(values, axis=1), (values > 0).sum(axis=0)
