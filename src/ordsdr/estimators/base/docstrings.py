@@ -42,8 +42,8 @@ _TEXTS = {
             slice below it.
         response : {"auto", "categorical", "continuous"}, default="auto"
             ``"auto"`` reads text, booleans and categoricals as classes, and fractions as
-            continuous. Whole numbers are classes if the rarest value has 10 rows, or as many rows
-            as there are values, or if there are at most five values with two rows each on average.
+            continuous. Whole numbers are classes if there are at most five, or if they have rows
+            enough for a slice each and do not thin out as counts and ratings do.
         weighting : {"relative", "counts"}, default="relative"
             How ``sample_weight`` is read. The scale of relative weights does not matter; counts
             stand for repeated rows.

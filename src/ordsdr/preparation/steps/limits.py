@@ -16,16 +16,16 @@ from scipy import sparse
 from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 
-# Under a Pareto tail, one extreme in a hundred jumps this far; lighter tails almost never do.
-_TAIL_JUMPS = 5.0
+# A gross cell is some factor further from the centre than any sound one. The factor grows with the
+# tail of the column, as its 20 farthest sound cells show it.
 _TAIL_CELLS = 20
-# For a normal column the least factor comes to about ten standard deviations, at any size.
-_LEAST_FACTOR, _MOST_FACTOR = 3.0, 100.0
-_FEW_CELLS = 30
-# Where most cells are 0 and the rest mostly 1, a 9 is still an honest count.
-_MOSTLY_TIED_FACTOR = 10.0
-# A gross cell is drawn in if it lies within so many times the sound range of that range.
-_NEAR = 4.0
+_TAIL_JUMPS = 5.0  # Under a Pareto tail, one extreme in a hundred jumps this many mean jumps.
+_LEAST_FACTOR = 3.0  # For a normal column, about ten standard deviations.
+_MOST_FACTOR = 100.0
+_FEW_CELLS = 30  # With so few, the least factor is doubled.
+_MOSTLY_TIED_FACTOR = 10.0  # Where most cells are 0 and the rest mostly 1, a 9 is an honest count.
+
+_NEAR = 4.0  # A gross cell is drawn in if it lies within so many ranges of the sound range.
 _SKEWED = 1.0
 _TILE_WIDTH = 512
 
@@ -185,24 +185,28 @@ def _sound_range(columns: FloatArray) -> tuple[FloatArray, FloatArray]:
     each, n_filled = np.arange(len(values)), (~np.isnan(values)).sum(axis=1)
     median = values[each, (n_filled - 1) // 2] / 2 + values[each, n_filled // 2] / 2
     distances = np.fmax(np.abs(values - median[:, None]), 0.0)
-    n_off = np.count_nonzero(distances, axis=1)
+    n_off = np.count_nonzero(distances, axis=1)  # the cells that are off the median
 
-    # Suppose that the k farthest values are gross, for each k up to a few in a hundred.
+    # Suppose that the k farthest values are gross, for each k up to a few in a hundred, and take
+    # the largest k at which they lie beyond the limit that the rest would set.
     most_gross = np.minimum(3 + n_filled // 50, n_off // 2)[:, None]
     k = np.arange(most_gross.max() + 1)
     cut = max(distances.shape[1] - len(k) - _TAIL_CELLS, 0)
     farthest = np.sort(np.partition(distances, cut)[:, cut:])[:, ::-1]
-    # Hill's estimate of the tail index, from the values that would then be the farthest sound ones.
-    logs = np.log(np.where(farthest > 0, farthest, 1.0))
-    sums, end = np.cumsum(logs, axis=1), np.minimum(k + _TAIL_CELLS, n_off[:, None] - 1)
-    excess = sums[each[:, None], end] - sums[:, k] + logs[:, k]
-    excess -= (end - k + 1) * logs[each[:, None], end]
-    tail_index = excess / np.maximum(end - k, 1)
     # The jump in log distance below the k-th farthest has a mean of the tail index over k.
     # Each further k is one more chance of a false alarm, and must jump by one more such mean.
-    jumps = tail_index * (1 + (_TAIL_JUMPS - 1) / k.clip(1))
+    jumps = _tail_index(farthest, k, n_off) * (1 + (_TAIL_JUMPS - 1) / k.clip(1))
     factors = np.exp(np.minimum(jumps, np.log(_MOST_FACTOR)))
     least = np.maximum(_least_factor(n_off), _MOSTLY_TIED_FACTOR * (n_off < n_filled / 2))
     radii = np.maximum(factors, least[:, None]) * farthest[:, k]
     n_gross = (k * (k <= most_gross) * (farthest[:, k - 1] > radii)).max(axis=1)
     return median, radii[each, n_gross]
+
+
+def _tail_index(farthest: FloatArray, k: IntArray, n_positive: IntArray) -> FloatArray:
+    """Give Hill's estimate from each row of falling distances, less its first k, for each k."""
+    logs = np.log(np.where(farthest > 0, farthest, 1.0))
+    each, sums = np.arange(len(logs))[:, None], np.cumsum(logs, axis=1)
+    end = np.minimum(k + _TAIL_CELLS, n_positive[:, None] - 1)
+    excess = sums[each, end] - sums[:, k] + logs[:, k] - (end - k + 1) * logs[each, end]
+    return excess / np.maximum(end - k, 1)
