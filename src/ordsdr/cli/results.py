@@ -16,7 +16,7 @@ from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.columns import ColumnWeights, column_table
 from ordsdr.evaluation.conclusion import Conclusion
-from ordsdr.evaluation.models import last_step, preparer_of
+from ordsdr.evaluation.models import last_step, may_overfit, preparer_of
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.training import Source
 from ordsdr.io.tables.writing import writer_for
@@ -61,13 +61,18 @@ def print_fit(
     for name, value in summary.attrs.items():
         if (name, value) != ("weights", "none") and (not is_tuned or name in _PLAIN_CHOICES):
             say(f"{name}: {value}")
+    if is_tuned and conclusion and not conclusion.has_signal:
+        return  # The weights of noise would only mislead.
     shown = most
     if model.n_components_ < len(summary):
         shown = max(most, model.n_components_)
         say(f"kept: the first {model.n_components_} of {len(summary):,}")
     say()
     table = pd.DataFrame(summary.head(shown)).rename(columns={"eigen_rank": "eigen rank"})
-    table = table[["rank", "score"]] if is_tuned else table.drop(columns="kept")
+    if is_tuned:  # On few rows, a score on the training rows says nothing.
+        table = table[["rank"] if may_overfit(fitted, n_rows) else ["rank", "score"]]
+    else:
+        table = table.drop(columns="kept")
     directions = getattr(model, "directions_", getattr(model, "components_", None))
     if directions is not None:
         weights = replace(ColumnWeights.of(fitted), weights=standardized(model, directions[:shown]))
@@ -81,10 +86,13 @@ def print_columns(assessment: Assessment, most: int = 10) -> None:
     """Print the columns that matter most, each with the class or end in which it is high."""
     count = assessment.reducer.n_components_
     table = column_table(assessment.model, assessment.high_in, count, most)
+    if (table := table[table["importance"].round(3) > 0]).empty:
+        return
     if table["feature"].tolist() == table["column"].tolist():
         table = table.drop(columns="feature")
     say()
-    print_table(table.rename(columns={"feature": "mainly", "high_in": "high in"}), ".3f")
+    high_in = "high in" if assessment.sample.labels is None else "high in class"
+    print_table(table.rename(columns={"feature": "mainly", "high_in": high_in}), ".3f")
 
 
 def print_signature(assessment: Assessment, most: int = 30) -> None:

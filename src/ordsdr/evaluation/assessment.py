@@ -19,7 +19,7 @@ from ordsdr.estimators.predictors.gross_values import without_gross_values
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
-from ordsdr.evaluation.columns import column_table, high_in, signature_table
+from ordsdr.evaluation.columns import ColumnWeights, column_table, high_in, signature_table
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut
@@ -211,7 +211,8 @@ class Assessment:
         if not isinstance(tuned, Tuned) or tuned.figures is None:
             return None
         columns = column_table(self.model, self.high_in, 1, _LISTED_COLUMNS)
-        return Conclusion.of_search(tuned, self.target, self.reducer.n_features_in_, columns)
+        n_columns = len(set(ColumnWeights.of(self.model).sources))
+        return Conclusion.of_search(tuned, self.target, n_columns, columns)
 
     @cached_property
     def conclusion(self) -> Conclusion:

@@ -10,7 +10,7 @@ from ordsdr.core.data.sample import weights_of
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.estimators.predictors.describing import held_out_r2
 from ordsdr.evaluation.metrics import METRICS
-from ordsdr.evaluation.scorecard import Result, Scorecard
+from ordsdr.evaluation.scorecard import DOMINANT_SHARE, Result, Scorecard
 
 _NAMED_COLUMNS = 5
 # The measures that are quoted, by the one that ranks results.
@@ -95,10 +95,13 @@ class Conclusion:
         """Say the same from the rows that a tuned fit held out itself."""
         own, linear, chance = _search_figures(tuned)
         headline = _headline(tuned.has_signal, len(tuned.components), target, own)
-        lines = [f"Chance gives {chance}."]
-        if tuned.has_signal and linear:
-            lines.insert(0, f"A linear model of all {n_columns:,} columns gives {linear}.")
-        return cls(tuned.has_signal, headline, lines + _listed(columns), [])
+        if not tuned.has_signal:
+            return cls(False, headline, ["No candidate did clearly better than that."], [])
+        lines = [f"A linear model of all {n_columns:,} columns gives {linear}."] * bool(linear)
+        lines.append(f"Chance gives {chance}.")
+        if tuned.response == "classes" and tuned.chance_loss <= 1 - DOMINANT_SHARE:
+            lines.append("Most rows are in one class, so error rates say little.")
+        return cls(True, headline, lines + _listed(columns), [])
 
 
 def _headline(has_signal: bool, count: int, target: str, figures: str) -> str:

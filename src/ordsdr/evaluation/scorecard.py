@@ -21,7 +21,7 @@ from ordsdr.evaluation.metrics import METRICS, Predictions, apply_scorer, row_lo
 
 UNREDUCED, CHANCE = "all columns", "no columns"
 # Once one class has this share of the rows, the error rate hardly tells models from chance.
-_DOMINANT_SHARE = 0.75
+DOMINANT_SHARE = 0.75
 # Bootstrap draws for the standard error of the concordance.
 _N_DRAWS = 30
 
@@ -69,7 +69,7 @@ class Scorecard:
         """Return the name of the measure that ranks results, and its scorer unless it is ours."""
         ours = [name for name, metric in METRICS.items() if metric.kind == self.kind]
         if scoring is None:
-            dominated = self.n_classes and self.prior.max() >= _DOMINANT_SHARE
+            dominated = self.n_classes and self.prior.max() >= DOMINANT_SHARE
             return "log_loss" if dominated else ours[0], None
         if scoring in ours:
             return scoring, None

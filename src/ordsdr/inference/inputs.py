@@ -58,6 +58,8 @@ class InferenceInput:
         The intensity that the fit used.
     read : callable
         Slices a sample, as the model does.
+    features : ndarray of shape (p,) or None
+        Each column's own name, such as a factor's level, where ``columns`` has its source's.
     """
 
     name: str
@@ -68,6 +70,7 @@ class InferenceInput:
     settings: Settings = _NO_KERNEL
     shrinkage: float = 0.0
     read: Callable[[Sample], SlicedData] = _READ_PLAINLY
+    features: NDArray[np.object_] | None = None
 
     @property
     def family(self) -> str | None:

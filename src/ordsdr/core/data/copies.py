@@ -23,7 +23,9 @@ def _row_keys(sample: Sample) -> tuple[FloatArray, FloatArray, IntArray]:
     codes = sample.y
     if sample.labels is None:
         codes = slice_codes(sample.y, quantile_edges(sample.y, 4, sample.weights))
-    counts, offsets, variances = column_moments(sample.X, codes, codes.max() + 1, sample.weights)
+    counts, offsets, variances = column_moments(
+        sample.X, codes, int(codes.max()) + 1, sample.weights
+    )
     origin, shares = sample.X[0].astype(np.float64), counts / counts.sum()
     sd = column_sds(origin, shares @ (variances + offsets**2))
     varying, mixtures = varying_columns(sd), np.zeros((2, len(sd)))

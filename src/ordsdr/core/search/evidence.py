@@ -37,7 +37,10 @@ def held_out_figures(
         return {"loss": 1 - _concordances(held_out, risks, scorer.weights)}
 
     shares = scorer.weights / scorer.weights.sum()
-    of_line = np.nan if line is None else line.reported @ shares
+    # The linear rule was picked from several too, and must allow for that as the choice does.
+    of_line = np.nan
+    if line is not None:
+        of_line = max(line.reported @ shares, trials.table(lines).bias_corrected_loss())
     losses = np.array([choice.loss, of_line, scorer.chance.reported[0] @ shares])
     if not isinstance(scorer, LogLossScorer):
         return {"loss": losses * np.mean(targets.units[1] ** 2)}

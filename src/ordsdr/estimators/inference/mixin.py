@@ -365,4 +365,5 @@ class InferenceMixin:
         confidence = check_share("confidence", confidence, 0.95)
         options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
         with self._examining(X, y, sample_weight, groups) as inputs:
-            return _printable(bootstrap(inputs, count, inputs.columns, confidence, options))
+            names = inputs.columns if inputs.features is None else inputs.features
+            return _printable(bootstrap(inputs, count, names, confidence, options))

@@ -12,12 +12,12 @@ from ordsdr.estimators.inference.arguments import column_names
 # The columns of cv_results_ that measure a candidate; the others describe it.
 _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
 _NAMED_COLUMNS = 5
-_SOURCES = {
+_METHODS = {
     "ridge": "a penalised linear fit",
-    "moments": "the slices' moments",
-    "index": "the slices' moments, refined against the loss",
-    "metric": "a learned metric",
-    "columns": "the columns themselves",
+    "moments": "a moment method",
+    "index": "a moment method, refined against the loss",
+    "metric": "a smooth fit in a learned metric",
+    "columns": "a smooth fit of the columns",
 }
 
 
@@ -43,6 +43,10 @@ def summary_of(model: Any) -> pd.DataFrame:
         order = chosen.get("order", "auto")
     lines = {"preparation": chosen.get("preparation", "none"), "method": _method(chosen)}
     lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
+    if tuned.response == "times":
+        lines["response"] = "censored times"
+    elif tuned.response == "several":
+        lines["response"] = "several, each on the scale of its standard deviation"
     lines["signal"] = "yes" if tuned.has_signal else "none found on held-out rows"
     if tuned.importances is not None and tuned.importances.any():
         lines["signal mainly in"] = _leading(column_names(model), tuned.importances)
@@ -54,17 +58,15 @@ def summary_of(model: Any) -> pd.DataFrame:
 def _method(chosen: dict[str, Any]) -> str:
     if chosen.get("averaged", 1) > 1:
         return f"an average of {chosen['averaged']} predictors"
-    kernel = (
-        f" ({chosen['kernel']})"
-        if chosen.get("method", "moments") == "moments" and "kernel" in chosen
-        else ""
-    )
-    screen = (
-        ""
-        if chosen.get("screened_by", "none") == "none"
-        else f", on {chosen['screening']:,} screened columns"
-    )
-    return _SOURCES[chosen.get("method", "moments")] + kernel + screen
+    method = chosen.get("method", "moments")
+    words = _METHODS[method]
+    if method == "moments" and "kernel" in chosen:
+        words += f" ({chosen['kernel']})"
+    elif chosen.get("rule") == "logistic":
+        words = "logistic regression"
+    if chosen.get("screened_by", "none") != "none":
+        words += f", on {chosen['screening']:,} screened columns"
+    return words
 
 
 def _held_out(tuned: Tuned) -> dict[str, str]:

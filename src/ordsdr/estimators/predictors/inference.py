@@ -24,7 +24,7 @@ def tuned_inference_input(
     model: Any, X: Any, y: Any, sample_weight: Any, groups: Any
 ) -> InferenceInput:
     """Pair the prepared rows with the candidates that the model chose."""
-    rows, sources = _prepared(model, X, sample_weight)
+    rows, columns, features = _prepared(model, X, sample_weight)
     with held_warnings():  # the fit has given them
         targets = model._targets(rows, y, sample_weight)
         # A model file holds no recipe, but the same rows lead to the same one.
@@ -47,19 +47,19 @@ def tuned_inference_input(
         return recipe.refit(part)
 
     codes = check_groups(groups, len(rows), sample_weight)
-    inputs = InferenceInput("SDR", sample, column_names(model)[sources], refit, codes)
+    inputs = InferenceInput("SDR", sample, columns, refit, codes, features=features)
     return replace(inputs, settings=replace(inputs.settings, order=model.order))
 
 
-def _prepared(model: Any, X: Any, sample_weight: Any) -> tuple[Matrix, Any]:
-    """Return the rows as numbers, and the user's column behind each of their columns.
+def _prepared(model: Any, X: Any, sample_weight: Any) -> tuple[Matrix, Any, Any]:
+    """Return the rows as numbers, and for each of their columns its source's name and its own.
 
     The preparation is learnt again without y, since a level's mean response would pass any test.
     """
     if model.prepare_ is None:
-        return check_rows(model, X, reset=False, in_blocks=is_sparse(X)), slice(None)
+        return check_rows(model, X, reset=False, in_blocks=is_sparse(X)), column_names(model), None
     fitted = model.prepare_.preparation_
     columns = fitted.read(on_host(X) if is_on_device(X) else X)
     weights = check_weights(sample_weight, columns.shape[0], model.weighting)
     preparation, rows = learn_preparation(columns, fitted.options, weights)
-    return as_rows(rows), preparation.sources
+    return as_rows(rows), column_names(model)[preparation.sources], preparation.names

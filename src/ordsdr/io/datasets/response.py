@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ordsdr.core.data.sample import FEWEST_ROWS
 from ordsdr.io.datasets.kinds import numeric_column
 from ordsdr.io.datasets.parsing import read_frame
 from ordsdr.io.datasets.plan import Plan
@@ -14,7 +15,6 @@ from ordsdr.io.tables.table import Batch
 from ordsdr.spelling import is_number
 from ordsdr.wording import counted, listed, quoted, quoted_list
 
-FEWEST_ROWS = 4
 _EVENTS = {
     **dict.fromkeys(("1", "true", "yes", "event", "dead", "deceased"), 1.0),
     **dict.fromkeys(("0", "false", "no", "censored", "alive", "living"), 0.0),
