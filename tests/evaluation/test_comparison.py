@@ -175,3 +175,19 @@ def test_concordance_reaches_that_of_the_true_risk(rng):
         assert (table["beats_chance"] == found).all()
     # Without a signal, the spread of a rank correlation over the events' pairs.
     assert table["std_error"].mean() == pytest.approx((1 / 9 / y.event.sum()) ** 0.5, rel=0.3)
+
+
+def test_one_gross_response_is_named_and_hides_no_signal(rng):
+    X = rng.normal(size=(60, 3))
+    y = X[:, 0] + 0.2 * rng.normal(size=60)
+    y[7] = 9999
+    result = compare([SIR(1)], X, y, orders=["auto"])
+    assert figures(result)["SIR auto"] > 0.7
+    assert result.table.set_index("method").loc["SIR", "beats_chance"]
+    assert sum("9999 in row 7" in note for note in result.notes) == 1
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_squared_error"])
+def test_a_measure_of_numbers_is_refused_for_classes(scoring):
+    with pytest.raises(ValueError, match="is not known for classes"):
+        compare([SIR()], *WINE, scoring=scoring)

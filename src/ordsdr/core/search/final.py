@@ -59,10 +59,10 @@ class Recipe:
                 projected = replace(exact, spread_ratio=projected.spread_ratio)
             ranking = unranked(projected, targets.slicing, weighting)
             components, ranking, terms = self._arranged(components, whole.sd, ranking, terms)
-        if len(components) < least:
+        if (found := min(len(components), len(rows.varying))) < least:
             raise InputError(
                 Setting("n_components", least),
-                f" is more than the {len(components)} directions that these columns and settings "
+                f" is more than the {found} directions that these columns and settings "
                 "give. Use a smaller number, or 'auto'.",
             )
         return Reduction(components, ranking, whole.mean, whole.sd, 0.0), terms

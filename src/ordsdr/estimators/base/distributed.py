@@ -138,7 +138,7 @@ def map_rows(estimator: BaseEstimator, X: Any, scores_of: Callable[[Any], Any]) 
     def as_array(block: Any) -> Any:
         if block.shape[0] == 0:
             return np.empty((0, len(names)))
-        return scores_of(check_rows(None, block, in_blocks=True))
+        return scores_of(block)
 
     def as_frame(block: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(as_array(block), index=block.index, columns=names)

@@ -29,6 +29,8 @@ def project(
         return scores
 
     if is_lazy(X):
-        return map_rows(estimator, X, scores_of)
+        return map_rows(
+            estimator, X, lambda block: scores_of(check_rows(None, block, in_blocks=True))
+        )
     with naming_columns(estimator):
         return scores_of(check_rows(estimator, X, reset=False, in_blocks=True))

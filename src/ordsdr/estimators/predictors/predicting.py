@@ -11,6 +11,7 @@ from ordsdr.core.data.containers import is_lazy, is_on_device, on_host
 from ordsdr.core.data.matrices import DeviceRows
 from ordsdr.core.data.weights import check_weights
 from ordsdr.core.moments.projection import project_rows
+from ordsdr.core.search.targets import Targets
 from ordsdr.core.selection.concordance import concordance
 from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.projecting import project
@@ -28,7 +29,7 @@ def scores_of(model: Any, X: Any) -> Any:
         return project_rows(as_rows(preparer.prepared(rows)), tuned.mean, tuned.components)
 
     if is_lazy(X):
-        return map_rows(model, X, lambda rows: in_memory(np.asarray(rows)))
+        return map_rows(model, X, in_memory)
     return DeviceRows(X).put(in_memory(on_host(X))) if is_on_device(X) else in_memory(X)
 
 
@@ -53,6 +54,8 @@ def accuracy_of(model: Any, X: Any, y: Any, sample_weight: ArrayLike | None) -> 
     weights, y = check_weights(sample_weight, len(predicted)), on_host(y)
     if tuned.response == "times":
         return concordance(check_survival(y, len(predicted)), predicted, weights)
+    if tuned.response == "several":  # one of classes is predicted as an indicator for each
+        y = Targets.of(model._responses(np.empty((len(predicted), 0)), y, None)).values
     if tuned.calibration is None:
         return float(r2_score(y, predicted, sample_weight=weights))
     codes, labels = check_response(y, len(predicted), "categorical")

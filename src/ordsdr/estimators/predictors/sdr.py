@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from ordsdr.core.data.arrays import FloatArray, Matrix
@@ -67,6 +68,11 @@ class SDR(InferenceMixin, TunedFit):
     response: str = "auto"
     order: Order = "auto"
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags()  # scikit-learn reads them if there is predict_proba
+        return tags
+
     def _responses(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
         if (columns := response_columns(y)) is None:
             return [check_sample(rows, y, sample_weight, self.response, self.weighting)]
@@ -89,7 +95,10 @@ class SDR(InferenceMixin, TunedFit):
         return tuned_inference_input(self, X, y, sample_weight, groups)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict from ``transform(X)``: the class, the response or responses, or a risk."""
+        """Predict from ``transform(X)``: the class, the response or responses, or a risk.
+
+        Among several responses, one of classes gets a column for each class, with its indicator.
+        """
         return predictions_of(self, X)
 
     @available_if(_may_have_classes)
