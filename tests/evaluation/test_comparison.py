@@ -190,4 +190,4 @@ def test_one_gross_response_is_named_and_hides_no_signal(rng):
 @pytest.mark.parametrize("scoring", ["r2", "neg_mean_squared_error"])
 def test_a_measure_of_numbers_is_refused_for_classes(scoring):
     with pytest.raises(ValueError, match="is not known for classes"):
-        compare([SIR()], *WINE, scoring=scoring)
+        compare([SIR()], WINE[0], np.array(list("abc"))[WINE[1]], scoring=scoring)

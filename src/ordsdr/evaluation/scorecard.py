@@ -1,6 +1,7 @@
 """Turn held-out predictions into figures with standard errors."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from ordsdr.core.data.sample import weights_of
 from ordsdr.core.data.survival import Survival
 from ordsdr.core.selection.concordance import concordance
 from ordsdr.core.selection.losses import SIGNAL_MARGIN
-from ordsdr.errors import InputError, Setting
+from ordsdr.errors import InputError, Setting, ignoring
 from ordsdr.evaluation.calibration import OtherFolds
 from ordsdr.evaluation.held_out import HeldOut
 from ordsdr.evaluation.metrics import METRICS, Predictions, apply_scorer, row_losses
@@ -75,7 +76,15 @@ class Scorecard:
             return scoring, None
         is_scorer = callable(scoring) or scoring in set(get_scorer_names()) - set(METRICS)
         if is_scorer and self.kind != "survival":
-            return scoring if isinstance(scoring, str) else "score", get_scorer(scoring)
+            scorer = get_scorer(scoring)
+            if callable(scoring):
+                return "score", scorer
+            with (
+                suppress(ValueError, AttributeError),
+                ignoring(UserWarning),
+            ):  # it is for another kind of response
+                apply_scorer(scorer, self.truth, self.chance, np.arange(len(self.fold)))
+                return scoring, scorer
         others = "" if self.kind == "survival" else ", or one of scikit-learn's scorers"
         raise InputError(
             Setting("scoring", scoring),
