@@ -12,7 +12,7 @@ from ordsdr.preparation.reading.columns import Columns, Kind
 from ordsdr.preparation.record import Preparation, mended
 from ordsdr.preparation.steps import levels
 from ordsdr.preparation.steps.adjustment import learn_adjustment
-from ordsdr.preparation.steps.counts import learn_log_counts
+from ordsdr.preparation.steps.counts import learn_log_counts, rows_seen
 from ordsdr.preparation.steps.dates import DateCoding, learn_dates
 from ordsdr.preparation.steps.limits import Limits, extent_of, survey, unlimited
 from ordsdr.preparation.steps.normal_scores import learn_normal_scores
@@ -129,6 +129,9 @@ def _learn_numbers(
         if not columns.layout.is_sparse:
             means = np.nansum(X, axis=0) / np.maximum((~np.isnan(X)).sum(axis=0), 1)
             limits.fill[counted] = means[counted]
+    elif options.look_like_counts(columns):  # scaling would give the rarest the most weight
+        has_zeros = measured[columns.extent.low[measured] == 0]
+        is_kept[has_zeros] &= rows_seen(columns.numbers[:, has_zeros]) >= fewest
     if options.skew == "normal":
         skewed = measured[columns.survey.is_skewed[measured]]
         if normal_scores := learn_normal_scores(X, skewed):

@@ -53,6 +53,13 @@ class Options:
         aside[self.covariates(columns.layout)] = True
         return np.flatnonzero(~aside[columns.layout.numeric])
 
+    def look_like_counts(self, columns: Columns) -> bool:
+        """Say whether a dense table has many measurements, most skewed and never negative."""
+        measured = self.measurements(columns)
+        if columns.layout.is_sparse or len(measured) < _FEWEST_COUNT_COLUMNS:
+            return False
+        return bool((columns.survey.is_skewed & (columns.extent.low >= 0))[measured].mean() > 0.5)
+
     def count_columns(self, columns: Columns) -> IntArray:
         """Return the measurements that are never negative; only whole ones, if most are whole."""
         measured, low = self.measurements(columns), columns.extent.low
@@ -89,9 +96,9 @@ def candidate_options(columns: Columns, base: Options | None = None) -> list[Opt
         are_counts = columns.extent.low[0] >= 0 and columns.extent.high[0] > 1
         return [base, replace(base, counts="log")] if are_counts else [base]
     measured = base.measurements(columns)
-    skewed = measured[columns.survey.is_skewed[measured]]
-    found = [base, replace(base, skew="normal")] if len(skewed) else [base]
-    n_like_counts = np.count_nonzero(columns.extent.low[skewed] >= 0)
-    if len(measured) >= _FEWEST_COUNT_COLUMNS and 2 * n_like_counts > len(measured):
+    found = (
+        [base, replace(base, skew="normal")] if columns.survey.is_skewed[measured].any() else [base]
+    )
+    if base.look_like_counts(columns):
         found += [replace(base, counts="log"), replace(base, counts="clr")]
     return found

@@ -17,6 +17,14 @@ def test_the_heaviest_taxa_of_a_microbiome_are_not_rare_ones(shared):
     assert (taxa.iloc[:, model.prepare_.sources_[heaviest]] > 0).sum().min() >= 5
 
 
+@pytest.mark.parametrize("skew", ["keep", "normal"])
+def test_a_table_of_counts_loses_its_rare_features_without_logs_too(skew, rng):
+    counts = rng.poisson(rng.lognormal(0, 2, (100, 40)))
+    counts[:, 8], counts[:, 9] = (7 * (np.arange(100) < seen) for seen in (5, 4))
+    assert set(range(40)) - set(Preparer(skew=skew).fit(counts).sources_) == {9}
+    assert len(Preparer(skew=skew).fit(counts[:, :20]).sources_) == 20
+
+
 def test_millions_of_sparse_counts_are_read_in_runs_with_the_dense_result(rng):
     y = np.arange(40_000) % 3
     counts = rng.poisson(1 + np.eye(50)[y])

@@ -92,7 +92,10 @@ class SelectionMixin:
         with progress_bar("Resampling") as progress:
             for done, half in enumerate(halves, 1):
                 rows, own = response.take(half.train).thinned(SEARCH_ROWS)
-                prepared = preparations.of_fold(0, half.train[rows], half.held_out)
+                try:
+                    prepared = preparations.of_fold(0, half.train[rows], half.held_out)
+                except InputError:  # so few rows leave no column, and select none
+                    continue
                 training = Training(prepared.train, own)
                 picked = [
                     training.varying if by == "none" else training.ranked(by)[:count]

@@ -59,16 +59,24 @@ def learn_log_counts(X: Matrix, columns: IntArray, centred: bool, fewest_rows: i
     if not len(columns):
         raise InputError(Setting("counts"), " needs numeric columns that are never negative.")
     if sparse.issparse(X):
-        values, totals, n_seen = X.data, X.sum(axis=1), np.zeros(X.shape[1], np.intp)
-        for run in runs(0, len(values), 2**20):  # bincount copies what it is given
-            n_seen += np.bincount(X.indices[run][values[run] > 0], minlength=X.shape[1])
+        counts, values, totals = X, X.data, X.sum(axis=1)
     else:
-        values = _part(X, columns)
-        totals, n_seen = np.nansum(values, axis=1), (values > 0).sum(axis=0)
+        counts = values = _part(X, columns)
+        totals = np.nansum(values, axis=1)
     # In a table of proportions, the least one stands for a count of 1.
     unit = values.min(where=values > 0, initial=1.0)
     size = float(np.median(totals[totals > 0]) / unit) if totals.any() else 1.0
-    return LogCounts(columns, columns[n_seen < fewest_rows], size, centred)
+    return LogCounts(columns, columns[rows_seen(counts) < fewest_rows], size, centred)
+
+
+def rows_seen(X: Matrix) -> IntArray:
+    """Count the rows in which each column is above zero."""
+    if not sparse.issparse(X):
+        return np.count_nonzero(X > 0, axis=0)
+    seen = np.zeros(X.shape[1], np.intp)
+    for run in runs(0, X.nnz, 2**20):  # bincount copies what it is given
+        seen += np.bincount(X.indices[run][X.data[run] > 0], minlength=len(seen))
+    return seen
 
 
 def _part(X: Matrix, columns: IntArray) -> Matrix:
