@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from ordsdr import SDR, SDRClassifier, tl
+from ordsdr.errors import TooLargeError
 from ordsdr.plot import LoadingsDisplay
 
 
@@ -56,6 +57,14 @@ def test_a_covariate_is_taken_from_obs(cells):
     tl.sdr(cells, "kind", model=quick(), adjust="donor", held_out=False)
     assert roc_auc_score(cells.obs["kind"], cells.obsm["X_sdr"][:, 0]) > 0.98
     assert cells.varm["sdr"].shape == (10, 1)
+
+
+def test_a_covariate_is_refused_if_the_cells_would_not_fit_dense(monkeypatch):
+    monkeypatch.setattr("ordsdr.core.compute.memory.free_memory", lambda: 2**28)
+    counts = sparse.eye_array(40_000, 1000, format="csr")
+    huge = AnnData(counts, {"kind": np.arange(40_000) % 2, "age": np.arange(40_000) % 50})
+    with pytest.raises(TooLargeError, match="sparse columns dense"):
+        tl.sdr(huge, "kind", adjust="age")
 
 
 def test_depth_does_not_reach_the_scores_of_raw_counts(cells):

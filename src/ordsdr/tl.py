@@ -49,11 +49,10 @@ def to_frame(adata: Any, layer: str | None = None, *, obs: Any = None) -> pd.Dat
         frame = sparse_frame(X, adata.obs_names, genes)
     else:
         frame = pd.DataFrame(np.asarray(X), adata.obs_names, genes, copy=False)
-    names = [] if obs is None else np.atleast_1d(obs).tolist()
-    return (
-        pd.concat([frame, *(_entry(adata, "obs", name) for name in names)], axis=1)
-        if names
-        else frame
+    if obs is None:
+        return frame
+    return pd.concat(
+        [frame, *(_entry(adata, "obs", name) for name in np.ravel(obs).tolist())], axis=1
     )
 
 

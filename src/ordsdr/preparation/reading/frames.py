@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.containers import on_host, require_in_memory
 from ordsdr.errors import InputError
@@ -112,8 +113,11 @@ def as_frame(X: Any) -> Frame:
     if isinstance(X, pd.DataFrame):
         if is_sparse_frame(X):
             return Frame(as_csr(X.sparse.to_coo()), _names(X), X.index)
-        has_objects = np.dtype(object) in set(X.dtypes)
-        return _Pandas(X.infer_objects() if has_objects else X, _names(X), X.index)
+        dtypes = set(X.dtypes)
+        if any(isinstance(dtype, pd.SparseDtype) for dtype in dtypes):
+            job = "Making the sparse columns dense, to join the others,"
+            require_memory(3.0 * X.size, job, "Keep fewer of them, or leave out the others.")
+        return _Pandas(X.infer_objects() if np.dtype(object) in dtypes else X, _names(X), X.index)
     if hasattr(X, "__arrow_c_stream__") and len(X.shape) == 2:
         import polars as pl
 
