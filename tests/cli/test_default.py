@@ -1,6 +1,7 @@
 """``ordsdr fit`` with no ``--method``."""
 
 import io
+import json
 import re
 
 import numpy as np
@@ -102,3 +103,30 @@ def test_a_curve_and_a_rare_class_survive_batches(trial, fit_json, in_batches):
 def test_tests_serve_the_default(trial, fit_json):
     columns = fit_json(f"{LINE} --tests")["tests"]["coordinate_tests"]["table"]
     assert [next(iter(row.values())) for row in columns if row["p_adjusted"] < 0.01] == ["x1"]
+
+
+def test_a_setting_of_the_classifier_selects_it(trial, fit_json):
+    assert fit_json(f"{LINE} --set priors=balanced --set cv=2")["method"] == "classifier"
+
+
+def test_several_targets_are_predicted_under_their_names(trial, ordsdr):
+    ordsdr("fit trial.csv -t x1 -t x2 --columns dose,x3 --set cv=2 --save model")
+    table = pd.read_csv(io.StringIO(ordsdr("predict model trial.csv").stdout))
+    np.testing.assert_allclose(
+        table[["prediction_x1", "prediction_x2"]], load("model").predict(trial)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [("-m survival", "with --event"), ("-m classifier --event seen", "Use --method survival")],
+)
+def test_a_predictor_and_a_survival_time_must_go_together(options, remedy, trial, ordsdr):
+    trial.assign(wait=np.exp(trial["x1"]), seen=trial["x2"] < 1).to_csv("trial.csv", index=False)
+    assert remedy in ordsdr(f"fit trial.csv -t wait --columns x1 {options}", status=1).stderr
+
+
+def test_the_default_is_among_the_methods_that_compare_tries(trial, ordsdr):
+    line = "compare trial.csv -t outcome --columns x1,x2 -d 1 --folds 2 --json"
+    errors = {row["method"]: row["error"] for row in json.loads(ordsdr(line).stdout)["results"]}
+    assert errors["auto"] < 0.15

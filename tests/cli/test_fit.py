@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from ordsdr import DR, SAVE, SIR2, load
-from ordsdr.registry import METHODS
+from ordsdr.io.datasets.dataset import batches
+from ordsdr.registry import METHODS, PREDICTORS
 
 NUMBERS = ["x1", "x2", "x3", "x4"]
 DOSE = "trial.csv --target dose --columns x1:x4 -m dr"
@@ -55,6 +56,7 @@ def test_every_method_saves_a_model_that_scores_the_raw_frame_in_python(method, 
     target = {"survival": "wait --event seen"}.get(method, target)
     trial.assign(wait=np.exp(trial["x1"]), seen=trial["x2"] < 1).to_csv("trial.csv", index=False)
     method += " --by site" * method.startswith("partial")
+    method += " --set cv=2" * (method in PREDICTORS)
     ordsdr(f"fit trial.csv -t {target} --columns x1:site -m {method} --save m")
     ordsdr("transform m trial.csv -o scores.csv")
     np.testing.assert_allclose(pl.read_csv("scores.csv")[:, 1:], load("m").transform(trial))
@@ -105,6 +107,20 @@ def test_a_fit_in_batches_equals_the_fit_in_memory(
     np.testing.assert_allclose(batched["components"], whole["components"], rtol=1e-7, atol=1e-9)
     for name in ("n_rows", "features", "notes", "choices"):
         assert batched[name] == whole[name]
+
+
+@pytest.mark.parametrize(("last", "passes"), [(0.0, 1), (np.nan, 2), (9999.0, 2)])
+def test_clean_numbers_are_read_once_and_a_late_odd_cell_is_still_prepared(
+    last, passes, trial, fit_json, monkeypatch
+):
+    trial.loc[239, "x2"] = last
+    trial.to_csv("t.csv", index=False)
+    line, reads = "t.csv -t outcome --columns x1:x4 -m dr", []
+    whole = fit_json(line)
+    monkeypatch.setattr("ordsdr.cli.streaming.batches", lambda *a: reads.append(a) or batches(*a))
+    batched = fit_json(f"{line} --batch-rows 37")
+    assert len(reads) == passes
+    np.testing.assert_allclose(batched["components"], whole["components"], atol=1e-9)
 
 
 def test_loadings_give_the_scores(trial, ordsdr):

@@ -70,6 +70,8 @@ def holds_classes(data: Dataset) -> bool:
 def check_kind(model: Any, data: Dataset) -> None:
     """Refuse a predictor of the wrong kind for the target."""
     target, response = data.plan.targets[0], data.plan.roles.response
+    if data.plan.roles.event and (is_classifier(model) or is_regressor(model)):
+        raise ValueError("With --event the target is a censored time. Use --method survival.")
     if is_classifier(model) and not holds_classes(data):
         raise ValueError(
             f"The target {quoted(target.name)} holds a measurement. Use --method regressor, or "

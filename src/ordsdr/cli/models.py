@@ -39,14 +39,22 @@ class Tuning:
 
 
 def default_method(tuning: Tuning, roles: Roles) -> str:
-    """Give ``auto``, or with a note the named method that an option calls for."""
+    """Give ``auto``, or with a note the method that an option calls for."""
     given = [name for name, value in tuning.parameters().items() if value != "auto"]
     given += [setting.partition("=")[0] for setting in tuning.settings] + ["by"] * bool(roles.by)
-    known = {*estimator_class("auto")().get_params(), *_PREPARING}
-    if not (foreign := [name for name in given if name not in known]):
+
+    def lacks(method: str) -> list[str]:
+        known = {*estimator_class(method)().get_params(), *_PREPARING}
+        return [name for name in given if name not in known]
+
+    if not (foreign := lacks("auto")):
         return "auto"
-    method = "sir" if roles.by else "dr"
-    note(f"Using --method {method}, since {spell(Setting(foreign[-1]))} needs a named method.")
+    # Where none takes them all, the default's refusal lists what it does take.
+    method = "sir" if roles.by else next((m for m in ("dr", "classifier") if not lacks(m)), "auto")
+    if method != "auto":
+        note(
+            f"Using --method {method}, since {spell(Setting(foreign[-1]))} does not apply to auto."
+        )
     return method
 
 

@@ -56,8 +56,8 @@ def stream_tuned(model: Pipeline, responses: Dataset) -> Streamed:
     fit = BatchFit(model[-1], responses.y, responses.weights, _share(plan, _TUNING_CELLS))
     drawn = responses.others.index[fit.is_drawn]
     notes.append(
-        f"Read in batches. The search and any curved rule use {len(drawn):,} random rows; the "
-        "linear rules and the ranking use them all."
+        f"Read in batches. The search runs on {len(drawn):,} random rows. The ranking, and any "
+        "ridge, LDA or QDA rule that it chooses, come from all the rows."
     )
     note(*notes)
     with progress_bar("Sampling") as progress:

@@ -208,7 +208,7 @@ class Assessment:
     def search_conclusion(self) -> Conclusion | None:
         """The answer from a tuned fit's own held-out figures, with no refit; else None."""
         tuned = self.reducer._fitted()
-        if not isinstance(tuned, Tuned) or tuned.figures is None:
+        if not isinstance(tuned, Tuned):
             return None
         columns = column_table(self.model, self.high_in, 1, _LISTED_COLUMNS)
         n_columns = len(set(ColumnWeights.of(self.model).sources))

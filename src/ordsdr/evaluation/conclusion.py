@@ -94,6 +94,7 @@ class Conclusion:
     def of_search(cls, tuned: Tuned, target: str, n_columns: int, columns: pd.DataFrame) -> Self:
         """Say the same from the rows that a tuned fit held out itself."""
         own, linear, chance = _search_figures(tuned)
+        target = "the responses" if tuned.response == "several" else target
         headline = _headline(tuned.has_signal, len(tuned.components), target, own)
         if not tuned.has_signal:
             return cls(False, headline, ["No candidate did clearly better than that."], [])
@@ -118,13 +119,11 @@ def _quoted(values: dict[str, float]) -> str:
 
 def _search_figures(tuned: Tuned) -> list[str]:
     """Quote the figures of the choice, of a linear rule (if one was tried) and of chance."""
-    assert tuned.figures is not None
-    table = pd.DataFrame(tuned.figures)
-    if not tuned.has_signal:  # the best of many candidates did no better than luck allows
-        table.iloc[0] = table.iloc[-1]
-    loss = table.pop("loss")
+    loss, table = np.array([tuned.loss, tuned.linear_loss, tuned.chance_loss]), pd.DataFrame()
     if tuned.response == "classes":
-        table.insert(0, "error", loss)
+        table["error"] = loss
+        if tuned.has_signal and np.isfinite(tuned.auc):
+            table["auc"] = tuned.auc, tuned.linear_auc, 0.5
     elif tuned.response == "times":
         table["concordance"] = 1 - loss
     else:

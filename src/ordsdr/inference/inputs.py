@@ -17,7 +17,7 @@ from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, SlicedData, read_rows, read_slices, reduce
 from ordsdr.core.selection.folds import thin
-from ordsdr.errors import InputError, Part, Setting, held_warnings
+from ordsdr.errors import InputError, Part, Phrase, Setting, held_warnings
 from ordsdr.inference.robust.observations import Observations
 from ordsdr.inference.whitened import Whitened, whiten
 
@@ -133,7 +133,10 @@ class InferenceInput:
         require_memory(
             3 * sample.size * sample.X.shape[1],
             f"Resampling the {sample.size:,.0f} rows that the counts stand for",
-            "Use the classical tests of SIR or SAVE, which resample nothing.",
+            Phrase(
+                "Use the classical tests of SIR or SAVE, which resample nothing.",
+                "Use --weights for them, or leave out --tests.",
+            ),
         )
         rows = np.repeat(np.arange(len(sample.y)), sample.weights.astype(np.intp))
         plain = replace(sample.take(rows), weights=None, weighting="none")

@@ -242,6 +242,8 @@ def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
     if not isinstance(model, RankedTransformer):
         preparation = decode(header.get("preparation"))
         model.prepare_ = preparation and Preparer.fitted(preparation)
+        if preparation and len(preparation.sources) != decode.lengths["p"]:
+            raise ValueError("the preparation does not give the model's columns")
     if n_features != decode.lengths.get("u", decode.lengths["p"]):
         raise ValueError("the number of columns does not match the arrays")
     if (names := decode(header["feature_names"])) is not None:

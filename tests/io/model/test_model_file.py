@@ -400,7 +400,7 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed(parts, path, rng):
 
 def test_an_array_of_the_wrong_shape_is_refused(parts, path):
     header, arrays = parts
-    for name, array in arrays.items():
+    for name, array in ((name, array) for name, array in arrays.items() if array.size):
         resave(path, header, arrays | {name: np.concatenate([array] * 7)})
         with pytest.raises(ValueError, match="damaged"):
             load(path)

@@ -1,6 +1,6 @@
 """``ordsdr transform`` and ``predict``: one row of results for each row of a file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +55,11 @@ def run(job: ApplyJob, predict: bool) -> None:
 
     def results(X: Any) -> pl.DataFrame:
         X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-        return predictions_table(model, X) if predict else scores_table(model.transform(X))
+        return (
+            predictions_table(model, X, schema.targets)
+            if predict
+            else scores_table(model.transform(X))
+        )
 
     with open_file(job.file) as file:
         table = read_for(file, schema, job.reading)
@@ -72,9 +76,14 @@ def scores_table(scores: Any) -> pl.DataFrame:
     return pl.DataFrame(values, direction_names(values.shape[1]), orient="row")
 
 
-def predictions_table(model: Any, X: Any) -> pl.DataFrame:
-    """Give the predicted class and each class's probability, or the predicted number."""
-    table = pl.DataFrame({"prediction": model.predict(X).tolist()})
+def predictions_table(model: Any, X: Any, targets: Sequence[str]) -> pl.DataFrame:
+    """Give the predicted class and each class's probability, or the predicted number or numbers."""
+    predicted = model.predict(X)
+    if predicted.ndim == 2:  # Among several responses, one of classes has a column for each class.
+        width = predicted.shape[1]
+        ends = targets if len(targets) == width else range(1, width + 1)
+        return pl.DataFrame(predicted, [f"prediction_{end}" for end in ends], orient="row")
+    table = pl.DataFrame({"prediction": predicted.tolist()})
     if not hasattr(model, "predict_proba"):
         return table
     names = [f"probability_{label}" for label in model.classes_]

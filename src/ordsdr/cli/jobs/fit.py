@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
@@ -26,6 +27,7 @@ from ordsdr.cli.results import (
 from ordsdr.cli.terminal import print_json
 from ordsdr.errors import held_warnings
 from ordsdr.estimators.inference.tables import Finding, inference_tables
+from ordsdr.estimators.predictors.tuned import TunedFit
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.models import last_inputs, last_step, preparer_of
 from ordsdr.io.datasets.applying import new_rows
@@ -79,8 +81,10 @@ def run(job: FitJob) -> None:
         with progress_bar("Holding rows out") as progress:
             data, target = fit.data, " and ".join(plan.roles.targets)
             rows = data.X, data.y, data.weights, data.groups
-            assessment = Assessment(fit.model, *rows, target, lambda done, n: progress(done / n))
-            _write(fit, assessment, findings, job)
+            assessment = Assessment(
+                fit.model, *rows, plan.roles.targets[0], lambda done, n: progress(done / n)
+            )
+            _write(fit, assessment, _worth_showing(findings, fit.model), job)
             if "-" in (job.scores, job.loadings):
                 return
             # Figures take five more fits. Without them, a search's own held-out rows serve.
@@ -95,7 +99,7 @@ def run(job: FitJob) -> None:
         print_fit(fit.model, target, fit.n_rows, conclusion)
         if conclusion and conclusion.has_signal and method in PREDICTORS:
             (print_signature if assessment.has_short_list else print_columns)(assessment)
-        for finding in findings:
+        for finding in _worth_showing(findings, fit.model):
             print_finding(finding)
 
 
@@ -152,6 +156,12 @@ def _test(fit: TableFit, seed: int) -> list[Finding]:
         estimator, *rows, groups=data.groups, columns=dict(columns) or None, random_state=seed
     )
     return [replace(finding, note=spell(finding.note)) for finding in findings]
+
+
+def _worth_showing(findings: list[Finding], model: Any) -> list[Finding]:
+    """Leave out a tuned fit's estimates of the dimension: it has no kernel, and chose its own."""
+    is_tuned = isinstance(model, TunedFit)
+    return [own for own in findings if not (is_tuned and own.key == "dimension_estimates")]
 
 
 def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: FitJob) -> None:

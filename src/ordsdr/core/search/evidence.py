@@ -9,47 +9,46 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.survival import Survival
 from ordsdr.core.search.choosing import Choice
 from ordsdr.core.search.targets import Targets
-from ordsdr.core.search.trials import Trials
+from ordsdr.core.search.trials import Entry, Trials
 from ordsdr.core.selection.concordance import concordance
 from ordsdr.core.selection.folds import Folds
 from ordsdr.core.selection.scorers import LogLossScorer
 
 
-def held_out_figures(
-    choice: Choice, trials: Trials, folds: Folds, targets: Targets
-) -> dict[str, FloatArray]:
-    """Measure the choice, the best linear rule of all the columns, and chance, in that order.
-
-    ``"loss"`` is as ``Tuned`` describes it, and two classes also get an ``"auc"``. The linear rule
-    has NaN if the search tried none.
-    """
-    scorer, survival = trials.scorer, folds.sample.survival
-    lines = [
-        entry
-        for entry in trials.entries
-        if entry.candidate.is_linear and entry.candidate.screen.count is None
-    ]
-    line = min(lines, key=lambda entry: entry.losses @ scorer.weights, default=None)
-    outputs = [choice.outputs, None if line is None else line.outputs]
+def held_out_losses(choice: Choice, trials: Trials, folds: Folds, targets: Targets) -> FloatArray:
+    """Return the ``loss``, ``linear_loss`` and ``chance_loss`` that ``Tuned`` describes."""
+    scorer, survival, lines = trials.scorer, folds.sample.survival, _lines(trials)
     if survival is not None:
-        held_out = survival.take(np.concatenate([split.held_out for split in trials.splits]))
-        risks = [own if own is None else _ranks_in_folds(own[0], trials) for own in outputs]
-        return {"loss": 1 - _concordances(held_out, risks, scorer.weights)}
-
-    shares = scorer.weights / scorer.weights.sum()
-    # The linear rule was picked from several too, and must allow for that as the choice does.
-    of_line = np.nan
-    if line is not None:
-        of_line = max(line.reported @ shares, trials.table(lines).bias_corrected_loss())
+        times = survival.take(np.concatenate([split.held_out for split in trials.splits]))
+        risks = [_ranks_in_folds(own[0], trials) for own in _outputs(choice, lines)]
+        return 1 - np.append(_concordances(times, risks, scorer.weights), 0.5)
+    shares, of_line = scorer.weights / scorer.weights.sum(), np.nan
+    if lines:  # This rule was picked from several too, and allows for that as the choice does.
+        of_line = max(lines[0].reported @ shares, trials.table(lines).bias_corrected_loss())
     losses = np.array([choice.loss, of_line, scorer.chance.reported[0] @ shares])
-    if not isinstance(scorer, LogLossScorer):
-        return {"loss": losses * np.mean(targets.units[1] ** 2)}
-    figures = {"loss": losses + scorer.unseen * (1 - losses)}
-    if len(scorer.priors) == 2:  # the AUC is the concordance when one class "happens first"
-        order = Survival(scorer.labels == 1, np.where(scorer.labels == 1, 0.0, 1.0))
-        odds = [own if own is None else (own[1] - own[0]).astype(float) for own in outputs]
-        figures["auc"] = _concordances(order, odds, scorer.weights)
-    return figures
+    if isinstance(scorer, LogLossScorer):
+        return losses + scorer.unseen * (1 - losses)
+    return losses * np.mean(targets.units[1] ** 2)
+
+
+def held_out_aucs(choice: Choice, trials: Trials) -> list[float]:
+    """Return its ``auc`` and ``linear_auc``: the concordance when one class "happens first"."""
+    scorer = trials.scorer
+    if not isinstance(scorer, LogLossScorer) or len(scorer.priors) != 2:
+        return [np.nan, np.nan]
+    times = Survival(scorer.labels == 1, np.where(scorer.labels == 1, 0.0, 1.0))
+    odds = [(own[1] - own[0]).astype(float) for own in _outputs(choice, _lines(trials))]
+    return _concordances(times, odds, scorer.weights)
+
+
+def _lines(trials: Trials) -> list[Entry]:
+    """List the linear rules of all the columns, best first."""
+    lines = [e for e in trials.entries if e.candidate.is_linear and not e.candidate.screen.count]
+    return sorted(lines, key=lambda entry: entry.losses @ trials.scorer.weights)
+
+
+def _outputs(choice: Choice, lines: list[Entry]) -> list[NDArray[Any]]:
+    return [choice.outputs, *(entry.outputs for entry in lines[:1])]
 
 
 def _ranks_in_folds(risks: NDArray[Any], trials: Trials) -> FloatArray:
@@ -58,10 +57,9 @@ def _ranks_in_folds(risks: NDArray[Any], trials: Trials) -> FloatArray:
     return np.concatenate([(own.argsort().argsort() + 0.5) / len(own) for own in parts])
 
 
-def _concordances(times: Survival, risks: list[Any], weights: FloatArray) -> FloatArray:
-    """Return the concordance of each of the risks, and then that of chance."""
-    found = [np.nan if own is None else concordance(times, own, weights) for own in risks]
-    return np.array([*found, 0.5])
+def _concordances(times: Survival, risks: list[FloatArray], weights: FloatArray) -> list[float]:
+    """Return the concordance of the choice's risks, and of the linear rule's or else NaN."""
+    return [*(concordance(times, own, weights) for own in risks), np.nan][:2]
 
 
 def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[str, NDArray[Any]]:

@@ -1,6 +1,7 @@
 """The fitted state of a tuned fit."""
 
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 from numpy.typing import NDArray
@@ -42,8 +43,10 @@ class Tuned:
         Each of the user's columns' share of the rise in held-out loss when one is shuffled.
     response : {"classes", "numbers", "several", "times"} or None
         What was fitted. A file of format 1 has neither this nor ``importances``.
-    figures : dict of ndarray or None
-        The choice's held-out figures beside those of a linear rule and of chance.
+    linear_loss : float
+        The same loss for the best linear rule of all the columns; NaN if none was tried.
+    auc, linear_auc : float
+        The held-out AUC of the choice and of that rule; NaN unless there are two classes.
     recipe : Recipe or None
         How to fit the choice again. A model file leaves it out.
     """
@@ -61,7 +64,9 @@ class Tuned:
     has_signal: bool
     importances: FloatArray | None = None
     response: str | None = None
-    figures: dict[str, FloatArray] | None = None
+    linear_loss: float = nan
+    auc: float = nan
+    linear_auc: float = nan
     recipe: Recipe | None = None
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.search.choosing import search
-from ordsdr.core.search.evidence import candidate_table, held_out_figures
+from ordsdr.core.search.evidence import candidate_table, held_out_aucs, held_out_losses
 from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.importance import permutation_importance
 from ordsdr.core.search.space import SearchSpace
@@ -49,8 +49,8 @@ def tune(
             calibration = replace(calibration, priors=counts / counts.sum())
     is_used = np.bincount(sources, found.directions.any(axis=0), len(importances)) > 0
     importances = np.maximum(importances, 0) * is_used * has_signal
-    figures = held_out_figures(choice, trials, folds, targets)
-    loss, _, chance_loss = figures["loss"].tolist()
+    loss, linear_loss, chance_loss = held_out_losses(choice, trials, folds, targets).tolist()
+    auc, linear_auc = held_out_aucs(choice, trials)
     return Tuned(
         found.directions,
         found.mean,
@@ -65,6 +65,8 @@ def tune(
         has_signal,
         importances / (importances.sum() or 1.0),
         targets.kind,
-        figures,
+        linear_loss,
+        auc,
+        linear_auc,
         recipe,
     )

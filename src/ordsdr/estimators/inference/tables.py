@@ -39,7 +39,7 @@ def inference_tables(
 ) -> list[Finding]:
     """Run each tool that is valid for a fitted model, and say why the others are not."""
     if not isinstance(model, InferenceMixin):
-        reason = InputError(f"{type(model).__name__} has no tests. Use ", Estimator("DR"), ".")
+        reason = InputError(f"{type(model).__name__} has no tests. Use ", Estimator("SDR"), ".")
         return [Finding("ordering", "Tests", None, reason)]
     data = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
     seeded = {**data, "random_state": random_state, "n_jobs": n_jobs}

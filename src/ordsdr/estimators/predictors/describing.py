@@ -8,6 +8,7 @@ import pandas as pd
 from ordsdr.core.search.tuned import Tuned
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.inference.arguments import column_names
+from ordsdr.wording import counted
 
 # The columns of cv_results_ that measure a candidate; the others describe it.
 _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
@@ -65,7 +66,7 @@ def _method(chosen: dict[str, Any]) -> str:
     elif chosen.get("rule") == "logistic":
         words = "logistic regression"
     if chosen.get("screened_by", "none") != "none":
-        words += f", on {chosen['screening']:,} screened columns"
+        words += f", on {counted(chosen['screening'], 'screened column')}"
     return words
 
 
@@ -75,8 +76,8 @@ def _held_out(tuned: Tuned) -> dict[str, str]:
     if tuned.calibration is None:
         return {"held-out R2": f"{held_out_r2(tuned.loss, tuned.chance_loss):.3g}"}
     lines = {"held-out error": f"{tuned.loss:.3g} (against {tuned.chance_loss:.3g} by chance)"}
-    if tuned.has_signal and tuned.figures and "auc" in tuned.figures:
-        lines["held-out AUC"] = f"{tuned.figures['auc'][0]:.3g}"
+    if tuned.has_signal and np.isfinite(tuned.auc):
+        lines["held-out AUC"] = f"{tuned.auc:.3g}"
     return lines
 
 

@@ -38,7 +38,9 @@ TUNED_RECORDS = {
             "has_signal": "bool",
             "importances": "float[u]|none",
             "response": "str|none",
-            "figures": "details|none",
+            "linear_loss": "float",
+            "auc": "float",
+            "linear_auc": "float",
         },
     ),
     "ensemble": Record(

@@ -146,7 +146,9 @@ def _from_rows(covariance_of: CovarianceOfRows, scatter: Scatter) -> FloatArray:
     require_memory(
         2 * weights.sum() * residuals.shape[1],
         f"Repeating the rows of {scatter.name} by their weights",
-        "Use precision='oas' or 'ledoit_wolf', which take weights as they are.",
+        "Use ",
+        Setting("precision", "oas"),
+        ", which takes weights as they are.",
     )
     covariance = scatter.shrunk(covariance_of(np.repeat(residuals, weights.astype(np.intp), 0)))
     root = checked_inverse_root(covariance, covariance.diagonal())
