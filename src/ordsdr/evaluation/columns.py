@@ -72,8 +72,12 @@ class ColumnWeights:
         return lengths * signs, names.tolist(), signed
 
     def heaviest(self, columns: Any) -> IntArray:
-        """Return the heaviest prepared column of each of some of the user's columns."""
-        order = np.lexsort((-np.abs(self.weights).max(axis=0), self.sources))
+        """Return the heaviest prepared column of each of some of the user's columns.
+
+        Direction k counts 1 / k² times, so that a minor one does not speak for a column.
+        """
+        ranks = np.arange(1, len(self.weights) + 1)
+        order = np.lexsort((-(np.abs(self.weights).T @ ranks**-2.0), self.sources))
         return order[self.sources.searchsorted(columns)]
 
 

@@ -161,3 +161,9 @@ def test_a_default_model_is_saved_and_holds_no_row(Model, shape, response_for, t
     pairs = [(a, b) for a in stored for b in views if a.shape[1] == b.shape[1] > 1]
     assert pairs
     assert min(cdist(a, b).min() / b.std() for a, b in pairs) > 1e-3
+
+
+def test_thousands_of_rows_held_by_column_are_dealt_into_folds(rng):
+    X = np.asfortranarray(rng.normal(size=(4500, 40)))
+    folds = SDR()._read(X, X[:, 0], None, None)[0]
+    assert [len(held_out) for _, held_out in folds.splits] == [900] * 5
