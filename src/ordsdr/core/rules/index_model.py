@@ -69,7 +69,7 @@ class IndexModel:
         self.unexplained = max(noise.diagonal().min(), 1e-4)
         spent = len(basis.centres) / 2 + directions.size / len(noise)
         levels, mixes = np.linalg.eigh(noise * n / max(n - spent, n / 4))
-        whitener = mixes / np.sqrt(np.abs(levels) + 0.1 * levels.mean() + 1e-10)
+        whitener = mixes / np.sqrt(np.abs(levels) + 0.02 * levels.mean() + 1e-10)
 
         roots = np.sqrt(weights)
         gradients = whitener.T @ link.cubic_gradients(scores) * roots[:, None, None]

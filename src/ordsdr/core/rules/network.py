@@ -13,9 +13,9 @@ from scipy.optimize import minimize
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.rules.affine import log_loss
 
-_UNITS = 16
+_UNITS = 12
 # The penalty on the rule, relative to that on the directions.
-_RULE_PENALTY = 0.1
+_RULE_PENALTY = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,6 @@ class Network:
         """Return the outputs: one row a row of ``scores``."""
         inputs = np.column_stack([scores, np.ones(len(scores))])
         return np.hstack([np.tanh(inputs @ self.hidden.T), inputs]) @ self.output.T
-
-    def gradients(self, scores: FloatArray) -> FloatArray:
-        """Differentiate the outputs: an array of shape (rows, classes, scores)."""
-        units, slopes = len(self.hidden), self.hidden[:, :-1]
-        steepness = 1 - np.tanh(scores @ slopes.T + self.hidden[:, -1]) ** 2
-        return (self.output[:, :units] * steepness[:, None]) @ slopes + self.output[:, units:-1]
 
 
 class Refinement:

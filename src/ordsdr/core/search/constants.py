@@ -14,7 +14,7 @@ BLENDS = (0.0, 0.6, 1.0)
 LOGISTIC_PENALTIES = (300.0, 50.0, 8.0, 1.0, 0.1)
 """For logistic and additive rules, on features of unit variance."""
 
-NETWORK_PENALTIES = (30.0, 10.0, 3.0)
+NETWORK_PENALTIES = (15.0, 4.0)
 """For directions refined against the log-loss: noisy classes need the first, clean the last."""
 
 NETWORK_STEPS = 40

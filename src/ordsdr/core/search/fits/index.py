@@ -19,6 +19,8 @@ from ordsdr.core.search.fits.moments import reduction
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.training import Training, remembered
 
+NEW = 0.1
+
 
 def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) -> FloatArray:
     """Take the first ``count`` directions that add anything, less their part along the others."""
@@ -26,7 +28,7 @@ def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) ->
     for direction in directions:
         rest = direction - (kept @ covariance @ direction) @ kept
         variance = rest @ covariance @ rest
-        if variance > 1e-4 * (direction @ covariance @ direction) + 1e-12 * rest @ rest:
+        if variance > NEW * (direction @ covariance @ direction) + 1e-12 * rest @ rest:
             kept = np.vstack([kept, rest / np.sqrt(variance)])
         if len(kept) == count:
             break
@@ -41,9 +43,10 @@ def _start(training: Training, screen: Screen) -> FloatArray:
     found = (found[:, block.columns] if isinstance(columns, slice) else found) / block.factors
     found *= np.copysign(1.0, found @ np.cos(np.arange(found.shape[1])))[:, None]
     means, spreads = np.split(found, [block.response.n_slices - 1])
-    lists = [means, metric_axes(training, screen), spreads]
-    if not block.response.is_classes:
-        lists = [lists[1], spreads, means]
+    if block.response.is_classes:
+        return found
+    lists = [means[:1], spreads, metric_axes(training, screen), means[1:]]
+    lists[-1] = np.vstack([0 * means[:1], means[1:]])
     return np.array([own[k] for k in range(len(found)) for own in lists if k < len(own)])
 
 
@@ -63,27 +66,19 @@ def _refinement(training: Training, screen: Screen) -> Refinement:
 
 @remembered
 def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
-    """Refine directions for classes. The middle penalty leads down the dimensions."""
-    refinement, middle = _refinement(training, own.screen), constants.NETWORK_PENALTIES[1]
-    if own.penalty != middle:
-        directions, rule = _network(training, replace(own, penalty=middle))
-        return refinement.fit(directions, rule, own.penalty, constants.NETWORK_STEPS)
-    if larger := _larger(own):
-        directions, rule = _network(training, larger)
-        scores = training.block(own.screen).rows[:1000] @ directions.T
-        slopes = rule.gradients(scores)
-        slopes = (slopes - slopes.mean(axis=1, keepdims=True)).reshape(-1, len(directions))
-        root = np.linalg.cholesky(
-            directions @ refinement.covariance @ directions.T + 1e-9 * np.eye(len(directions))
-        )
-        axes = np.linalg.eigh(root.T @ slopes.T @ slopes @ root)[1][:, ::-1]
-        directions = np.linalg.solve(root.T, axes).T @ directions
-        directions *= np.copysign(1.0, directions @ np.cos(np.arange(directions.shape[1])))[:, None]
+    """Refine directions for classes; each penalty goes on from the one before."""
+    refinement, place = (
+        _refinement(training, own.screen),
+        constants.NETWORK_PENALTIES.index(own.penalty),
+    )
+    if place:
+        start = _network(training, replace(own, penalty=constants.NETWORK_PENALTIES[place - 1]))
     else:
-        directions = _start(training, own.screen)
-    directions = _uncorrelated(directions, refinement.covariance, own.n_components)
-    rule = Network.flat(len(directions), training.response.n_slices)
-    return refinement.fit(directions, rule, middle, constants.NETWORK_STEPS)
+        directions = _uncorrelated(
+            _start(training, own.screen), refinement.covariance, own.n_components
+        )
+        start = directions, Network.flat(len(directions), training.response.n_slices)
+    return refinement.fit(*start, own.penalty, constants.NETWORK_STEPS * (1 + training.final))
 
 
 @remembered
