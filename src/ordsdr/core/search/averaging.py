@@ -18,93 +18,80 @@ from ordsdr.core.search.trials import Entry
 from ordsdr.core.selection.scorers import Scorer
 
 # Of the linear candidates, only so many of the best are averaged.
-_MOST_LINES = 24
+_MOST_LINES = 16
 
 
 class _Member(NamedTuple):
-    """An average of entries: their weights, its cost, its position and its dimension."""
+    """An average of entries: their weights, and its loss, penalty, position and dimension."""
 
     weights: FloatArray
-    cost: float
+    loss: float
+    penalty: float
     position: FloatArray
     size: int
 
 
-def _average(members: Sequence[_Member], diversity: float) -> tuple[_Member, float]:
-    """Return the best average of the members, and the value of the objective there."""
-    positions = np.array([member.position for member in members])
-    positions -= positions[0]
-    costs, gram = np.array([member.cost for member in members]), positions @ positions.T
-    linear = costs - diversity * gram.diagonal()
-    curvature = 2 * diversity * gram + constants.EVENNESS * np.eye(len(gram))
+def _average(members: Sequence[_Member]) -> _Member:
+    """Return the best average of the members."""
+    each, losses, penalties, positions, sizes = map(np.array, zip(*members, strict=True))
+    gram = (positions - positions[0]) @ (positions - positions[0]).T
+    linear = losses + penalties - constants.DIVERSITY * gram.diagonal()
+    curvature = 2 * constants.DIVERSITY * gram + constants.EVENNESS * np.eye(len(gram))
     # A heavy price on the weights' sum, less 1, stands for the constraint.
     price = 1e4 * (curvature.diagonal().max() + np.ptp(linear))
     root = np.linalg.cholesky(curvature + price)
     weights = nnls(root.T, np.linalg.solve(root, price - (linear - linear.min())))[0]
     weights *= weights >= constants.LEAST_WEIGHT * weights.max()
     weights /= weights.sum()
-    cost = float(weights @ linear + diversity * weights @ gram @ weights)
-    combined = _Member(
-        weights @ np.array([member.weights for member in members]),
-        cost,
-        members[0].position + weights @ positions,
-        sum(member.size for member, weight in zip(members, weights, strict=True) if weight),
+    loss = weights @ (losses - gram.diagonal()) + weights @ gram @ weights
+    return _Member(
+        weights @ each, loss, weights @ penalties, weights @ positions, sizes @ (weights > 0)
     )
-    return combined, cost + 0.5 * constants.EVENNESS * float(weights @ weights)
 
 
 class Averager:
-    """Finds weights for the entries from their costs, for any number of sets of costs."""
+    """Finds weights for entries of one preparation, from any number of sets of their losses.
 
-    def __init__(self, entries: Sequence[Entry], scorer: Scorer, nats: float, nested: bool) -> None:
-        """``nested`` keeps to screens of one ranking, which use no more columns than the widest."""
-        self.entries, self.scorer, self.nats = entries, scorer, nats
-        self.groups: dict[object, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for k, entry in enumerate(entries):
-            own = entry.candidate
+    The best entry of each kind takes part. Linear rules add up to one linear rule, so the good
+    ones among them take part as one. The result has at most ``most`` directions.
+    """
+
+    def __init__(self, entries: Sequence[Entry], scorer: Scorer, nats: float, most: float) -> None:
+        self.entries, self.scorer, self.nats, self.most = entries, scorer, nats, most
+        self.penalties = np.array([entry.complexity_penalty for entry in entries])
+        self.kinds: dict[object, list[int]] = defaultdict(list)
+        for k, own in enumerate(entry.candidate for entry in entries):
             is_line = own.method == "ridge" or own.rule == "logistic"
-            group = self.groups[entry.preparation, own.screen.by if nested else None]
-            group["lines" if is_line else (own.method, own.rule)].append(k)
-        self.price = constants.AVERAGE_PRICE * np.log(max(scorer.weights.sum(), 2.0))
-        self.sizes = np.array([entry.candidate.n_components for entry in entries])
-        self.penalties = np.array([entry.candidate.complexity_penalty for entry in entries])
+            self.kinds["lines" if is_line else (own.method, own.rule)].append(k)
         self._positions: dict[int, FloatArray] = {}
 
-    def _member(self, k: int, cost: float) -> _Member:
+    def _member(self, k: int, loss: float) -> _Member:
+        entry = self.entries[k]
         if k not in self._positions:
-            position = self.scorer.positions(self.entries[k].outputs[None])[0]
-            self._positions[k] = position * np.sqrt(self.nats)
+            self._positions[k] = self.scorer.positions(entry.outputs[None])[0] * np.sqrt(self.nats)
+        alone = 1.0 * (np.arange(len(self.entries)) == k)
         return _Member(
-            1.0 * (np.arange(len(self.entries)) == k), cost, self._positions[k], self.sizes[k]
+            alone, loss, self.penalties[k], self._positions[k], entry.candidate.n_components
         )
 
     def weights(self, losses: FloatArray) -> FloatArray:
         """Return a weight for each entry, given their total losses in nats."""
-        costs, options = losses + self.penalties, []
-        for families in self.groups.values():
-            members = []
-            for name, places in families.items():
-                best = sorted(places, key=lambda k: round(costs[k], 3))
-                if name == "lines":  # a sum of linear rules is one linear rule
-                    lines = [self._member(k, costs[k]) for k in best[:_MOST_LINES]]
-                    line = _average(lines, constants.LINE_DIVERSITY)[0]
-                    members.append(
-                        line._replace(
-                            size=self.sizes[line.weights > 0].max(),
-                            cost=line.cost - (1 - constants.KEEP) * line.weights @ self.penalties,
-                        )
-                    )
-                else:
-                    members.append(
-                        self._member(
-                            best[0], losses[best[0]] + constants.KEEP * self.penalties[best[0]]
-                        )
-                    )
-            whole, value = _average(members, constants.DIVERSITY)
-            widest = self.sizes[np.concatenate(list(families.values()))].max()
-            options.append((value + self.price * np.log(min(whole.size, widest)), whole.weights))
-            options += [
-                (own.cost + 0.5 * constants.EVENNESS + self.price * np.log(own.size), own.weights)
-                for own in members
-            ]
-        return min(options, key=lambda option: round(option[0], 3))[1]
+        costs, members = (losses + self.penalties).round(3), []
+        for kind, places in self.kinds.items():
+            best = sorted(places, key=costs.__getitem__)[: _MOST_LINES if kind == "lines" else 1]
+            own = [self._member(k, losses[k]) for k in best]
+            members.append(_average(own)._replace(size=max(member.size for member in own)))
+        whole = _average([member._replace(penalty=0.0) for member in members])
+        size = min(whole.size, max(entry.candidate.n_components for entry in self.entries) + 1)
+        fewer = [
+            own
+            for own in members
+            if own.size <= (self.most if whole.size > self.most else size / 2)
+        ]
+        if not fewer:
+            return whole.weights
+        one = min(fewer, key=lambda own: round(own.loss + own.penalty, 3))
+        allowance = 2 * np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE)
+        return (
+            one if whole.size > self.most or one.loss <= whole.loss + allowance else whole
+        ).weights

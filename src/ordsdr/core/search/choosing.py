@@ -1,7 +1,7 @@
 """Search the candidates in stages, and choose one of them or an average."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,61 +54,114 @@ class Choice:
 
 
 def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]) -> Choice:
-    """Try the candidates of the search space, and choose."""
-    count = len(trials.preparations.names)
-    plans = [Plan(space, trials.folds(k)[0].training) for k in range(count)]
-    for k, plan in enumerate(plans):
-        trials.run(k, plan.linear())
-        best = _leader(trials, [entry for entry in trials.entries if entry.preparation == k])
-        trials.run(k, plan.moments(best.candidate.screen))
-        for stage in (plan.metric, plan.columns, plan.index):
-            trials.run(k, stage())
-        progress((k + 1) / count)
-    return choose(trials, space, plans)
+    """Try the candidates of the search space, and choose.
+
+    Where a few extreme values hold most of y's variance, they would decide between directions by
+    luck. The directions are then chosen with y's tails drawn in, and only their rule with y itself.
+    """
+    tamed = None if space.averages else trials.response.with_tails_drawn_in()
+    if tamed is None:
+        return _choose(trials, space, _try_all(trials, space, progress))
+    others = trials.of(tamed)
+    first = _choose(others, space, _try_all(others, space, progress))
+    chosen = first.members[0][0]
+    kept = replace(chosen.candidate, penalty=0.0, shrinkage=0.0)
+    rules = [
+        own.candidate
+        for own in first.entries
+        if own.preparation == chosen.preparation
+        and replace(own.candidate, penalty=0.0, shrinkage=0.0) == kept
+    ]
+    trials.run(chosen.preparation, rules)
+    plan = Plan(space, trials.folds(chosen.preparation)[0].training)
+    return replace(_choose(trials, space, {chosen.preparation: plan}), trust=first.trust)
 
 
-def _leader(trials: Trials, entries: Sequence[Entry]) -> Entry:
-    return entries[trials.table(entries).leader(np.arange(len(entries) + 1) > 0) - 1]
+def _try_all(
+    trials: Trials, space: SearchSpace, progress: Callable[[float], None]
+) -> dict[int, Plan]:
+    """Try ridge under every preparation and all else under the best; return the plans of those."""
+    plans, leaders = {}, {}
+    for k in range(len(trials.preparations.names)):
+        plans[k] = Plan(space, trials.folds(k)[0].training)
+        trials.run(k, plans[k].linear())
+    costs = trials.table(trials.entries).costs[1:]
+    for place in np.argsort(costs.round(3), kind="stable").tolist():
+        leaders.setdefault(
+            trials.entries[place].preparation, trials.entries[place].candidate.screen
+        )
+    # An average can bend each column itself. A few directions need the scale that suits curves.
+    kept = list(leaders)[: 1 if space.averages or plans[0].is_wide else 2]
+    trials.forget_rows(but=kept)
+    for done, k in enumerate(kept):
+        progress((0.3 + done) / len(kept))
+        trials.run(k, plans[k].moments(leaders[k]))
+        trials.run(k, plans[k].curves())
+    return {k: plans[k] for k in kept}
 
 
-def choose(trials: Trials, space: SearchSpace, plans: Sequence[Plan]) -> Choice:
-    """Choose among the entries so far."""
-    entries = [own for own in trials.entries if plans[own.preparation].is_allowed(own.candidate)]
+def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice:
+    """Choose among the entries that the plans allow."""
+    entries = [
+        own
+        for own in trials.entries
+        if own.preparation in plans and plans[own.preparation].is_allowed(own.candidate)
+    ]
+    table, scorer, plan = trials.table(entries), trials.scorer, plans[entries[0].preparation]
     widths = np.array([plans[own.preparation].width(own.candidate.screen) for own in entries])
-    table, scorer = trials.table(entries), trials.scorer
+    sizes = np.array([own.candidate.n_components for own in entries])
     screened = np.array([own.candidate.screen.count is not None for own in entries])
-    luck = constants.SCREEN_LUCK * np.log(plans[0].p) * screened
+    luck = constants.SCREEN_LUCK * np.log(plan.p) * screened
     trust = float(expit((table.costs[0] - table.costs[1:] - luck).max()))
-    means = np.array([own.losses for own in entries]) @ scorer.weights / scorer.weights.sum()
+    least = min(own.losses @ scorer.weights for own in entries) / scorer.weights.sum()
     chance = float(np.average(scorer.chance.losses[0], weights=scorer.weights))
-    slack = constants.ALMOST_NOTHING * scorer.gain(chance, means.min()) * scorer.weights.sum()
+    slack = constants.ALMOST_NOTHING * scorer.gain(chance, least) * scorer.weights.sum()
 
     among = np.ones(len(entries), bool)
-    if space.max_features == "auto":
-        among = widths <= widths[_smallest(table, widths, among, slack)]
+    if space.max_features:
+        among = _one_list(entries, table, widths, plan, slack)
     weights = np.zeros(len(entries))
     if space.averages:
         kept = [own for own, is_kept in zip(entries, among, strict=True) if is_kept]
-        averager = Averager(kept, scorer, scorer.nats(means.min()), bool(space.max_features))
-        weights[among], outputs = _cross_fit(averager)
+        # More directions of wide data than half its rows would give the rows back.
+        most = len(trials.response.codes) / 2 if plan.is_wide else np.inf
+        weights[among], outputs = _cross_fit(Averager(kept, scorer, scorer.nats(least), most))
         loss = float(np.average(scorer(outputs[None]).reported[0], weights=scorer.weights))
     else:
-        sizes = np.array([own.candidate.n_components for own in entries])
+        place = table.leader(np.r_[False, among]) - 1
         if space.n_components == "auto":
-            place = _smallest(table, sizes, among, 0.0 if space.predicts else slack)
-        else:
-            prices = constants.DIMENSION_PRICE * np.log(np.minimum(sizes, 20))
-            place = int(np.argmin(np.where(among, table.costs[1:] - prices, np.inf).round(3)))
+            place = (
+                table.smallest(np.r_[0, sizes], np.r_[False, among], slack * (not space.predicts))
+                - 1
+            )
         weights[place], outputs = 1.0, entries[place].outputs
         loss = max(table.bias_corrected_loss(), table.means(table.reported)[place + 1])
     return Choice(entries, widths, weights, outputs, loss, trust)
 
 
-def _smallest(
-    table: CVLosses[Entry | None], sizes: IntArray, among: NDArray[np.bool_], slack: float
-) -> int:
-    """Return the best entry of the least size that does about as well as the leader."""
-    return table.smallest(np.r_[0, sizes], np.r_[False, among], slack) - 1
+def _one_list(
+    entries: Sequence[Entry],
+    table: CVLosses[Entry | None],
+    widths: IntArray,
+    plan: Plan,
+    slack: float,
+) -> NDArray[np.bool_]:
+    """Choose one list of columns, and mark the entries that use it."""
+    costs = table.costs[1:] - constants.SCREEN_PRICE * (widths < plan.p)
+    usual = constants.USUAL_LIST if plan.space.max_features == "auto" else plan.most
+    prior = constants.LIST_PRICE * np.abs(np.log(widths / usual)) * plan.is_wide
+    best = int(np.argmin((costs + prior).round(3)))
+    if plan.space.max_features == "auto":
+        if plan.is_wide:  # a slightly shorter list that seems as good is mostly lucky
+            close = (costs <= costs[best] + slack) & (5 * widths < widths[best])
+        else:
+            close = costs <= costs[best] + np.maximum(slack, table.gap_errors(best + 1)[1:])
+        close[best] = True
+        best = int(
+            np.argmin(np.where(close & (widths == widths[close].min()), costs.round(3), np.inf))
+        )
+    wanted = entries[best].preparation, entries[best].candidate.screen
+    return np.array([(own.preparation, own.candidate.screen) == wanted for own in entries])
 
 
 def _cross_fit(averager: Averager) -> tuple[FloatArray, NDArray[np.float32]]:

@@ -1,50 +1,44 @@
-"""Every number that steers the search, each with its reason. Costs are in nats of held-out loss."""
+"""Every number that steers the search, with its reason. Prices are in nats of held-out loss."""
 
-# ---- The candidates
+# The candidates
+
+SCREEN_COUNTS = (10_000, 3000, 1000, 300, 100, 50, 30, 20, 10, 5, 3, 2, 1)
+"""Columns to keep. The loss changes slowly between neighbours."""
+
+SPREAD_COUNTS = (10, 3)
+"""Among many columns, a curve or a change in spread shows only once they are cut to a few."""
 
 RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -7))
-"""Added to the correlations' diagonal: from no correction for them to least squares."""
+"""Added to the correlations' diagonal: from ignoring them to least squares. LDA takes half."""
 
-SHRINKAGES = (0.75, 0.15, 0.001)
-"""For the moment methods. The paper's designs need all three."""
+SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
+"""For the moment methods, and from LDA to QDA. The paper's designs need all of them."""
 
-BLENDS = (0.0, 0.6, 1.0)
-"""From LDA to QDA."""
-
-LOGISTIC_PENALTIES = (300.0, 50.0, 8.0, 1.0, 0.1)
+LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 """For logistic and additive rules, on features of unit variance."""
 
-NETWORK_PENALTIES = (15.0, 4.0)
-"""For directions refined against the log-loss: noisy classes need the first, clean the last."""
-
-NETWORK_STEPS = 40
-"""L-BFGS steps at each of those. More fit the training rows better, and new rows no better."""
+NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 4.0), 45
+"""Noisy classes need the first and clean ones the second; more L-BFGS steps rank them no better."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
-"""Each refinement starts from the one before, which avoids most local minima."""
+"""Beyond these, the axes of the learned metric do as well as a refined index."""
+
+NOVELTY = 0.25
+"""The share of a starting direction's variance that the ones before it must leave."""
 
 SMOOTHINGS = (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-5)
 """For the cubic spline of a few scores, from nearly a plane to nearly no noise."""
 
-METRIC_ROUNDS = 3
-"""Later rounds fit the noise."""
-
-BANDWIDTH = 0.7
-"""Of the Matern kernel, in root mean squared distances between rows."""
+METRIC_ROUNDS, BANDWIDTH = 3, 0.7
+"""Later rounds fit noise. The bandwidth is in root mean squared distances between rows."""
 
 RAMPS = 8
 """For each column: enough to place a threshold within about a tenth of the rows."""
 
-SPREAD_SCREENS = (10, 3)
-"""Among many columns, a change in spread or a curve shows only once they are cut to a few."""
+# Bounds on the work, which make it linear in the rows
 
-# ---- Bounds on the work. Beyond each, the loss was found to gain next to nothing.
-
-SEARCH_ROWS, FINAL_ROWS = 40_000, 60_000
-"""Training rows of a fold; and of the final fit, for all but ridge and the moment methods."""
-
-CURVE_ROWS = 5000
-"""Training rows of a fold for those other fits."""
+SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 60_000
+"""Training rows of a fold; those of them that curved rules see; and theirs in the final fit."""
 
 METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 200, 300, 800
 """Of a radial rule while the metric is learnt, in a fold, and in the final fit."""
@@ -52,34 +46,36 @@ METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 200, 300, 800
 MOST_RIDGE_SIDE = 2000
 """The side of ridge's eigenproblem. Beyond it, SIR serves all the columns."""
 
-MOST_CURVED_COLUMNS, MOST_INDEX_COLUMNS = 256, 64
-"""Columns that a curved rule sees, and that the index model of a numeric response does."""
+MOST_CURVED_COLUMNS, MOST_INDEX_COLUMNS, MOST_CURVED_CLASSES = 256, 64, 64
+"""Columns that a curved rule sees, and the index model; with more classes, rules are normal."""
 
-MOST_CURVED_CLASSES = 64
-"""With more classes, only normal rules are tried."""
+MOST_OUTPUTS, IMPORTANCE_ROWS = 1_000_000, 600
+"""Held-out rows times classes for each candidate, and rows on which a column is shuffled."""
 
-MOST_OUTPUTS = 1_000_000
-"""Held-out rows times classes, for each candidate."""
+# The choice
 
-IMPORTANCE_ROWS = 600
-"""Held-out rows on which each column is permuted."""
-
-# ---- The choice
-
-SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 1.5, 1.0, 0.7
-"""What a screen, a curved rule and each factor of e in the dimension must save."""
+PREPARATION_PRICE, SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 3.0, 1.5, 1.0, 0.7
+"""What a change of the columns' scale, a screen, a curve and each factor of e in the dimension must
+save. Without them, the luckiest of many candidates wins on small tables."""
 
 SCREEN_LUCK = 0.75
 """Times log(columns): what a screen gains on noise, as a lucky column is lucky in every fold."""
 
-DIVERSITY, EVENNESS = 0.8, 4.0
+USUAL_LIST, LIST_PRICE, LIST_PENALTIES = 30, 5.0, (3.0, 1.0, 0.3)
+"""A few dozen rows cannot choose a gene list's length or penalty: fixed ones erred less than those
+chosen. So lists keep to these penalties, and pay for each factor of e away from this length."""
+
+DIVERSITY, EVENNESS = 0.8, 30.0
 """In an average: the credit for disagreeing (1 is stacking), and the pull to equal weights."""
 
-LEAST_WEIGHT = 0.08
-"""A member with less of the average is not worth its directions."""
+LEAST_WEIGHT = 0.1
+"""A member with less than this share of the largest weight is not worth fitting."""
+
+ROWS_TO_TRUST_ONE = 200
+"""With fewer rows, a single small model must beat the average; with more, come near it."""
 
 ALMOST_NOTHING = 0.02
-"""The share of the gain over chance that a smaller dimension or list of columns may lose."""
-AVERAGE_PRICE = 0.2
-LINE_DIVERSITY = 0.3
-KEEP = 0.3
+"""The share of the gain over chance that a smaller dimension or a shorter list may lose."""
+
+WILD_TAILS = 0.9
+"""If y correlates less than this with its tails drawn in, squared error cannot judge directions."""

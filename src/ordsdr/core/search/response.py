@@ -6,6 +6,7 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import compact
+from ordsdr.core.search import constants
 from ordsdr.core.selection.folds import thin
 
 
@@ -54,6 +55,16 @@ class Response:
     def targets(self) -> FloatArray:
         """The numbers, or an indicator for each class."""
         return np.eye(self.n_slices)[self.codes] if self.numbers is None else self.numbers
+
+    def with_tails_drawn_in(self) -> "Response | None":
+        """Return numbers on a scale that turns logarithmic far out, if that changes them much."""
+        if self.numbers is None:
+            return None
+        low, middle, high = np.quantile(self.numbers, [0.1, 0.5, 0.9], axis=0)
+        tamed = np.arcsinh((self.numbers - middle) / np.where(high > low, high - low, 1.0))
+        tamed = (tamed - tamed.mean(axis=0)) / tamed.std(axis=0)
+        likeness = np.mean(tamed * self.numbers, axis=0) / self.numbers.std(axis=0)
+        return None if likeness.min() > constants.WILD_TAILS else replace(self, numbers=tamed)
 
     def take(self, rows: IntArray) -> "Response":
         """Copy the given rows; slices that none of them has are dropped and the rest recoded."""

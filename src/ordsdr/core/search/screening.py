@@ -21,14 +21,6 @@ class Screen:
     by: Literal["mean", "spread", "joint", "slope"] = "mean"
 
 
-def screen_counts(n_columns: int) -> list[int]:
-    """List smaller numbers of columns down to one, in steps of a half, or a third among many."""
-    counts = [n_columns]
-    while counts[-1] > 1:
-        counts.append(counts[-1] // (2 if counts[-1] < 200 else 3))
-    return counts[1:]
-
-
 def _rounded(scores: FloatArray) -> NDArray[Any]:
     """Keep few enough digits that rounding error does not decide between equal columns."""
     return (1 + scores).astype(np.float32)

@@ -10,7 +10,7 @@ from ordsdr.core.ordering.orders import Order
 from ordsdr.core.rules.gaussian import dimension_grid
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate
-from ordsdr.core.search.screening import Screen, screen_counts
+from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.training import Training
 
 Count: TypeAlias = int | Literal["auto"] | None
@@ -70,6 +70,8 @@ class Plan:
         self.most = min(
             self.p, space.max_features if isinstance(space.max_features, int) else self.p
         )
+        self.is_wide = self.p > self.n
+        self.lists_genes = self.is_wide and bool(space.max_features) and not space.names_a_method
         self.is_curved = self.response.n_outputs <= constants.MOST_CURVED_CLASSES
 
     def width(self, screen: Screen) -> int:
@@ -83,8 +85,11 @@ class Plan:
         return Screen() if count >= self.p else Screen(count, by)
 
     def _screens(self, by: Literal["mean", "joint", "slope"], most: int) -> list[Screen]:
-        counts = self.space.screens or [most, *screen_counts(most)]
-        return list(dict.fromkeys(self._screen(count, by) for count in counts))
+        """List screens of up to ``most`` columns; a tall table's short list has any length."""
+        counts = [most, *(count for count in constants.SCREEN_COUNTS if count < 0.8 * most)]
+        if self.space.max_features and not self.is_wide:
+            counts += range(1, min(most, 10))
+        return list(dict.fromkeys(self._screen(own, by) for own in self.space.screens or counts))
 
     def _dimensions(self, screen: Screen, grid: list[int], largest: int) -> list[int]:
         """Return the search's own dimensions up to ``largest``, unless the user has fixed one."""
@@ -97,9 +102,11 @@ class Plan:
         """List ridge regression or shrunk LDA under every screen."""
         space, is_classes = self.space, self.response.is_classes
         screens = self._screens("mean", self.most)
-        if not space.screens and (space.max_features or not is_classes):
+        if not space.screens and (not is_classes or (space.max_features and not self.is_wide)):
             screens += self._screens("joint", min(self.most, constants.MOST_INDEX_COLUMNS))
         penalties = constants.RIDGE_PENALTIES[:: 1 + is_classes]
+        if self.lists_genes and is_classes:
+            penalties = constants.LIST_PENALTIES
         size = self.response.n_outputs - is_classes
         return [
             Candidate(
@@ -129,11 +136,11 @@ class Plan:
         """List the screens with room for curves: the widest first, then a few narrow ones."""
         if self.space.screens:
             return self._screens("mean", self.most)
-        fits = self.p <= min(self.n, constants.MOST_CURVED_COLUMNS)
+        fits = not self.is_wide and self.p <= constants.MOST_CURVED_COLUMNS
         room = self.p if fits else min(max(self.n // 3, 2), constants.MOST_CURVED_COLUMNS)
         screens = [self._screen(room)]
         if not rows_are_plentiful(self.n / 2, self.p):
-            counts = [count for count in constants.SPREAD_SCREENS if 3 * count <= self.p]
+            counts = [count for count in constants.SPREAD_COUNTS if 3 * count <= self.p]
             screens += [self._screen(count, "spread") for count in counts]
         return list(dict.fromkeys(screens))
 
@@ -142,6 +149,10 @@ class Plan:
         space, found = self.space, []
         if not self.response.is_classes:
             return self._sir_on_all_columns()
+        if self.lists_genes:  # ridge serves, unless fewer directions than LDA's are wanted
+            screens = [] if space.averages else self._screens("mean", min(self.most, self.n))
+            bases = [Candidate("moments", "normal", own, 0, 0, 0, "sir", 0.5) for own in screens]
+            return [own for base in bases for own in self.with_rules(base) if own.is_linear]
         widest, *narrow = self._curved_screens()
         shrinkages = space.shrinkages or constants.SHRINKAGES[: 3 if self.is_curved else 2]
         pairs = list(product([widest, *narrow] if space.screens else [widest], shrinkages))
@@ -180,26 +191,32 @@ class Plan:
         screen = self._screen(None)
         return [Candidate("moments", rule, screen, size, 1.0, 0, "sir", shrinkage, start=size)]
 
-    def metric(self) -> list[Candidate]:
-        """List smooth rules in the learned metric, and in its leading axes."""
-        if self.space.names_a_method or not self.is_curved:
+    def curves(self) -> list[Candidate]:
+        """List the candidates beyond ridge and the moment methods, unless those are ruled out."""
+        if self.space.names_a_method or self.lists_genes or not self.is_curved:
             return []
-        screen = self._curved_screens()[0]
-        width = self.width(screen)
-        grid = [d for d in dimension_grid(width, 0) if d in (2, 4) or d > 7 or d == width]
-        sizes = [width] if self.space.averages else self._dimensions(screen, grid, width)
+        return [
+            own for own in self._metric() + self._columns() + self._index() if self.is_allowed(own)
+        ]
+
+    def _metric(self) -> list[Candidate]:
+        """List smooth rules in the learned metric, and in its leading axes."""
+        space, screen = self.space, self._curved_screens()[0]
+        width, is_classes = self.width(screen), self.response.is_classes
+        if space.averages:
+            sizes = [*(d for d in (1, 2, 3) if is_classes and d < width), width]
+        else:
+            grid = [d for d in dimension_grid(width, 0) if d in (2, 4, width) or d > 7]
+            sizes = [d for d in self._dimensions(screen, grid, width) if d > 2 or not is_classes]
         found = [Candidate("metric", "spline", screen, d) for d in sizes]
-        if self.space.max_features and not self.space.screens:
-            most = min(self.most, self.n // 10 + 1, constants.MOST_INDEX_COLUMNS)
-            for short in self._screens("slope", most):
+        if space.max_features and not space.screens:
+            for short in self._screens("slope", min(self.most, constants.MOST_INDEX_COLUMNS)):
                 size = min(self.width(short), self.asked or self.p)
                 found.append(Candidate("metric", "spline", short, size))
-        return list(dict.fromkeys(found))
+        return found
 
-    def columns(self) -> list[Candidate]:
+    def _columns(self) -> list[Candidate]:
         """List the rules that take the columns as they are."""
-        if self.space.names_a_method or not self.is_curved:
-            return []
         screen, found, penalties = self._curved_screens()[0], [], constants.LOGISTIC_PENALTIES
         width = self.width(screen)
         if self.response.is_classes:
@@ -208,25 +225,19 @@ class Plan:
         if self.space.averages:
             found += [Candidate("columns", "additive", screen, width, own) for own in penalties]
             found.append(Candidate("columns", "spline", screen, width))
-        return [own for own in found if self.is_allowed(own)]
+        return found
 
-    def index(self) -> list[Candidate]:
-        """List refined directions in each small dimension."""
-        if self.space.names_a_method or not self.is_curved:
-            return []
-        found, grid = [], list(constants.INDEX_DIMENSIONS)
-        for screen in self._curved_screens()[:2]:
-            sizes = self._dimensions(
-                screen, grid, min(grid[0] + 2, max(self.n // 10, self.asked or 2))
-            )
-            start = min(max(sizes) + 2 * bool(self.asked), self.width(screen), grid[0] + 2)
-            if self.response.is_classes:
-                penalties = constants.NETWORK_PENALTIES
-                pairs = product(sizes, penalties if self.asked else penalties[1:2])
-                found += [
-                    Candidate("index", "network", screen, d, a, start=start) for d, a in pairs
-                ]
+    def _index(self) -> list[Candidate]:
+        """List refined directions in each small dimension. An average of classes does without."""
+        found, grid, is_classes = [], list(constants.INDEX_DIMENSIONS), self.response.is_classes
+        for screen in [] if is_classes and self.space.averages else self._curved_screens()[:2]:
+            largest = min(grid[0] + 2, max(self.n // 10, self.asked or 2))
+            sizes = self._dimensions(screen, grid, largest)
+            if is_classes:
+                pairs = product(sizes, constants.NETWORK_PENALTIES)
+                found += [Candidate("index", "network", screen, d, a) for d, a in pairs]
             else:
+                start = min(max(sizes) + 2 * bool(self.asked), self.width(screen), grid[0] + 2)
                 pairs = product(sizes, constants.SMOOTHINGS)
                 found += [Candidate("index", "spline", screen, d, a, start=start) for d, a in pairs]
         return found

@@ -78,6 +78,13 @@ class Entry:
     losses: NDArray[Any]
     reported: NDArray[Any]
 
+    @property
+    def complexity_penalty(self) -> float:
+        """The held-out loss, in nats, that the entry must save to be preferred."""
+        return self.candidate.complexity_penalty + constants.PREPARATION_PRICE * bool(
+            self.preparation
+        )
+
 
 class Trials:
     """The folds, and every candidate that has been tried on them."""
@@ -89,7 +96,7 @@ class Trials:
         preparations: Preparations,
         priors: FloatArray | None,
     ) -> None:
-        self.response, self.preparations = response, preparations
+        self._given, self.response, self.preparations = folds, response, preparations
         limit = min(
             scoring_limit(len(response.codes)), constants.MOST_OUTPUTS // response.n_outputs
         )
@@ -119,9 +126,13 @@ class Trials:
             self._folds[preparation] = [self._fold(preparation, split) for split in self.splits]
         return self._folds[preparation]
 
-    def forget_rows(self) -> None:
-        """Free the folds' copies of the rows."""
-        self._folds.clear()
+    def of(self, response: Response) -> "Trials":
+        """Return new trials of another response, on the same folds."""
+        return Trials(self._given, response, self.preparations, None)
+
+    def forget_rows(self, but: Sequence[int] = ()) -> None:
+        """Free the folds' copies of the rows, except under some preparations."""
+        self._folds = {k: self._folds[k] for k in but}
 
     def _fold(self, preparation: int, split: HeldOutSplit) -> Fold:
         rows, response = self.response.take(split.train).thinned(constants.SEARCH_ROWS)
@@ -174,7 +185,7 @@ class Trials:
         reported = np.vstack([chance.reported, *(entry.reported for entry in entries)])
         table: CVLosses[Entry | None] = CVLosses(weights)
         nats = self.scorer.nats((losses @ weights).min() / weights.sum())
-        penalties = [entry.candidate.complexity_penalty for entry in entries]
+        penalties = [entry.complexity_penalty for entry in entries]
         table.add([None, *entries], nats * losses, reported, [-SIGNAL_MARGIN, *penalties])
         return table
 

@@ -1,10 +1,11 @@
-"""A few directions refined against the loss, from those of the moments and of the learned metric.
+"""A few directions refined against the loss, starting from those of the moments.
 
-Classes are fitted with a small network and numbers with an index model. Either way the refinement
-begins with more directions than are wanted, and drops the least useful ones in steps.
+Classes are fitted with a small network. Numbers are fitted with an index model, which begins with
+more directions than are wanted, some from the learned metric, and drops the least useful in steps.
 """
 
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -14,21 +15,22 @@ from ordsdr.core.rules.network import Network, Refinement
 from ordsdr.core.rules.spline import Spline, SplineBasis, regress
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
-from ordsdr.core.search.fits.metric import metric_axes
+from ordsdr.core.search.fits.metric import metric_axes, signed
 from ordsdr.core.search.fits.moments import reduction
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.training import Training, remembered
 
-NEW = 0.1
-
 
 def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) -> FloatArray:
-    """Take the first ``count`` directions that add anything, less their part along the others."""
+    """Take the first ``count`` directions that add enough, less their part along the others."""
     kept = np.empty((0, len(covariance)))
     for direction in directions:
         rest = direction - (kept @ covariance @ direction) @ kept
         variance = rest @ covariance @ rest
-        if variance > NEW * (direction @ covariance @ direction) + 1e-12 * rest @ rest:
+        if (
+            variance
+            > constants.NOVELTY * (direction @ covariance @ direction) + 1e-12 * rest @ rest
+        ):
             kept = np.vstack([kept, rest / np.sqrt(variance)])
         if len(kept) == count:
             break
@@ -36,18 +38,18 @@ def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) ->
 
 
 def _start(training: Training, screen: Screen) -> FloatArray:
-    """List directions in the block: in turn from the metric, the slice means and the spreads."""
+    """List directions in the block; for numbers, take in turn by mean, by spread and by metric."""
     block, columns = training.block(screen), training.columns(screen)
     shrinkage = min(0.8, 0.05 + 2 * len(block.columns) / len(block.rows))
     found = reduction(training, screen, "sir+sir2", shrinkage, "eigenvalue").directions
-    found = (found[:, block.columns] if isinstance(columns, slice) else found) / block.factors
-    found *= np.copysign(1.0, found @ np.cos(np.arange(found.shape[1])))[:, None]
-    means, spreads = np.split(found, [block.response.n_slices - 1])
+    found = signed(
+        (found[:, block.columns] if isinstance(columns, slice) else found) / block.factors
+    )
     if block.response.is_classes:
         return found
-    lists = [means[:1], spreads, metric_axes(training, screen), means[1:]]
-    lists[-1] = np.vstack([0 * means[:1], means[1:]])
-    return np.array([own[k] for k in range(len(found)) for own in lists if k < len(own)])
+    means, spreads = np.split(found, [block.response.n_slices - 1])
+    turns = zip_longest(spreads, metric_axes(training, screen), [None, *means[1:]])
+    return np.array([*means[:1], *(own for own in chain(*turns) if own is not None)])
 
 
 def _larger(own: Candidate) -> Candidate | None:
@@ -108,7 +110,7 @@ def _links(training: Training, own: Candidate) -> tuple[FloatArray, Spline]:
     directions = np.zeros((len(found), len(block.columns)))
     directions[:, _index_model(training, own.screen)[1]] = found
     scores, weights = block.rows @ directions.T, block.response.weights
-    count = min(150, 30 * len(found)) * (3 if training.final else 1)
+    count = min(30 * len(found), constants.SEARCH_CENTRES // 2) * (1 + 2 * training.final)
     basis = SplineBasis.spanning(scores, weights, count, 3)
     return directions, regress(basis, scores, block.response.targets, weights, constants.SMOOTHINGS)
 

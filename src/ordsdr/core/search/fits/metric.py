@@ -11,14 +11,20 @@ from ordsdr.core.search.smooth import learn_metric, smooth_rule
 from ordsdr.core.search.training import Training, remembered
 
 
+def signed(directions: FloatArray) -> FloatArray:
+    """Fix the signs of directions in a block, whose columns' order is set by their content."""
+    return (
+        directions * np.copysign(1.0, directions @ np.cos(np.arange(directions.shape[1])))[:, None]
+    )
+
+
 @remembered
 def metric_axes(training: Training, screen: Screen) -> FloatArray:
     """Return the learned metric as directions in the block, by how much the fit varies on each."""
     block = training.block(screen)
     stretch = learn_metric(block.rows, block.response, diagonal=False)
     scores = evenly_spaced(block.rows, 2 * constants.CURVE_ROWS) @ stretch
-    axes = np.linalg.eigh(scores.T @ scores)[1].T[::-1] @ stretch
-    return axes * np.copysign(1.0, axes @ np.cos(np.arange(len(axes))))[:, None]
+    return signed(np.linalg.eigh(scores.T @ scores)[1].T[::-1] @ stretch)
 
 
 def fit_metric(training: Training, own: Candidate) -> Model:
