@@ -4,6 +4,8 @@ Each Gauss-Newton step is a Bayesian linear regression for B. Its prior is picke
 likelihood and then thinned of the columns that the step finds no use for, so nothing is tuned.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
@@ -31,6 +33,20 @@ def response_features(y: FloatArray, weights: FloatArray) -> FloatArray:
     return (table / np.sqrt(shares @ table**2 + 1e-300))[codes]
 
 
+class _Linearised(NamedTuple):
+    """Ranked directions, the link's gradients and its whitened residuals, and how well it fits.
+
+    ``misfit`` is the log determinant of the residuals' covariance, and ``unexplained`` their least
+    variance.
+    """
+
+    directions: FloatArray
+    gradients: FloatArray
+    residuals: FloatArray
+    misfit: float
+    unexplained: float
+
+
 class IndexModel:
     """The fit of ``features`` on standardised ``rows``, from many directions down to few."""
 
@@ -42,20 +58,20 @@ class IndexModel:
         self.precisions = (identity, np.linalg.inv(0.1 * identity + 0.9 * self.covariance))
         self.unexplained = 0.5
 
-    def refine(self, directions: FloatArray, n_steps: int) -> FloatArray:
-        """Improve directions, given and returned as rows.
+    def refine(self, starts: list[FloatArray], n_steps: int) -> FloatArray:
+        """Improve the directions of the start that fits best; all are given as rows.
 
         Their scores come out uncorrelated, with unit variance, and ranked by how fast the fit
         changes along them.
         """
-        columns, gradients, residuals = self._linearise(directions.T)
+        fit = min((self._linearise(own.T) for own in starts), key=lambda own: round(own.misfit, 6))
         for _ in range(n_steps):
-            moved = self._step(columns, gradients, residuals)
-            columns, gradients, residuals = self._linearise(moved)
-        return columns.T
+            self.unexplained = fit.unexplained
+            fit = self._linearise(self._step(fit.directions, fit.gradients, fit.residuals))
+        return fit.directions.T
 
-    def _linearise(self, directions: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Fit the link; return the ranked directions, its gradients and whitened residuals."""
+    def _linearise(self, directions: FloatArray) -> _Linearised:
+        """Fit the link for directions that are given as columns."""
         directions = directions / np.linalg.norm(directions, axis=0)
         variances, axes = np.linalg.eigh(directions.T @ self.covariance @ directions)
         directions = directions @ (axes / np.sqrt(np.maximum(variances, 1e-12)))
@@ -66,7 +82,6 @@ class IndexModel:
         link = regress(basis, scores, self.features, weights, [0.3 * self.unexplained])
         residuals = self.features - link(scores)
         noise = (residuals.T * weights) @ residuals / n
-        self.unexplained = max(noise.diagonal().min(), 1e-4)
         spent = len(basis.centres) / 2 + directions.size / len(noise)
         levels, mixes = np.linalg.eigh(noise * n / max(n - spent, n / 4))
         whitener = mixes / np.sqrt(np.abs(levels) + 0.02 * levels.mean() + 1e-10)
@@ -76,7 +91,10 @@ class IndexModel:
         stacked = gradients.reshape(-1, d)
         ranking = np.linalg.eigh(stacked.T @ stacked)[1][:, ::-1]
         gradients = (stacked @ ranking).reshape(gradients.shape)
-        return directions @ ranking, gradients, residuals @ whitener
+        misfit, unexplained = np.log(np.abs(levels) + 1e-6).sum(), max(noise.diagonal().min(), 1e-4)
+        return _Linearised(
+            directions @ ranking, gradients, residuals @ whitener, misfit, unexplained
+        )
 
     def _step(
         self, directions: FloatArray, gradients: FloatArray, residuals: FloatArray

@@ -59,6 +59,7 @@ class Averager:
     def __init__(self, entries: Sequence[Entry], scorer: Scorer, nats: float, most: float) -> None:
         self.entries, self.scorer, self.nats, self.most = entries, scorer, nats, most
         self.penalties = np.array([entry.complexity_penalty for entry in entries])
+        self.sizes = np.array([entry.candidate.n_components for entry in entries])
         self.kinds: dict[object, list[int]] = defaultdict(list)
         for k, own in enumerate(entry.candidate for entry in entries):
             is_line = own.method == "ridge" or own.rule == "logistic"
@@ -70,28 +71,28 @@ class Averager:
         if k not in self._positions:
             self._positions[k] = self.scorer.positions(entry.outputs[None])[0] * np.sqrt(self.nats)
         alone = 1.0 * (np.arange(len(self.entries)) == k)
-        return _Member(
-            alone, loss, self.penalties[k], self._positions[k], entry.candidate.n_components
-        )
+        return _Member(alone, loss, self.penalties[k], self._positions[k], self.sizes[k])
 
     def weights(self, losses: FloatArray) -> FloatArray:
         """Return a weight for each entry, given their total losses in nats."""
-        costs, members = (losses + self.penalties).round(3), []
-        for kind, places in self.kinds.items():
-            best = sorted(places, key=costs.__getitem__)[: _MOST_LINES if kind == "lines" else 1]
-            own = [self._member(k, losses[k]) for k in best]
-            members.append(_average(own)._replace(size=max(member.size for member in own)))
+        costs = (losses + self.penalties).round(3)
+        ranked = {kind: sorted(own, key=costs.__getitem__) for kind, own in self.kinds.items()}
+        lines = [self._member(k, losses[k]) for k in ranked.pop("lines", [])[:_MOST_LINES]]
+        line = [_average(lines)._replace(size=max(own.size for own in lines))] if lines else []
+        members = line + [self._member(own[0], losses[own[0]]) for own in ranked.values()]
         whole = _average([member._replace(penalty=0.0) for member in members])
-        size = min(whole.size, max(entry.candidate.n_components for entry in self.entries) + 1)
-        fewer = [
-            own
-            for own in members
-            if own.size <= (self.most if whole.size > self.most else size / 2)
+
+        most = self.most if whole.size > self.most else min(whole.size, self.sizes.max() + 1) / 2
+        small = [k for own in ranked.values() for k in own if self.sizes[k] <= most]
+        fewer = line + [
+            self._member(k, losses[k]) for k in sorted(small, key=costs.__getitem__)[:1]
         ]
         if not fewer:
             return whole.weights
         one = min(fewer, key=lambda own: round(own.loss + own.penalty, 3))
-        allowance = 2 * np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE)
+        allowance = constants.ALLOWANCE * np.log(
+            self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE
+        )
         return (
             one if whole.size > self.most or one.loss <= whole.loss + allowance else whole
         ).weights

@@ -152,8 +152,9 @@ def _one_list(
     prior = constants.LIST_PRICE * np.abs(np.log(widths / usual)) * plan.is_wide
     best = int(np.argmin((costs + prior).round(3)))
     if plan.space.max_features == "auto":
-        if plan.is_wide:  # a slightly shorter list that seems as good is mostly lucky
-            close = (costs <= costs[best] + slack) & (5 * widths < widths[best])
+        if plan.is_wide:  # a shorter list that seems as good is mostly lucky, unless near perfect
+            losses = table.losses.sum(axis=1)
+            close = (losses[1:] < 0.1 * losses[0]) & (5 * widths < widths[best])
         else:
             close = costs <= costs[best] + np.maximum(slack, table.gap_errors(best + 1)[1:])
         close[best] = True

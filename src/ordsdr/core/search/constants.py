@@ -71,8 +71,9 @@ DIVERSITY, EVENNESS = 0.8, 30.0
 LEAST_WEIGHT = 0.1
 """A member with less than this share of the largest weight is not worth fitting."""
 
-ROWS_TO_TRUST_ONE = 200
-"""With fewer rows, a single small model must beat the average; with more, come near it."""
+ALLOWANCE, ROWS_TO_TRUST_ONE = 4.0, 200
+"""A single small model is preferred to the average if it is within ALLOWANCE * log(rows / 200) of
+it: on fewer rows it must win by a margin, since it may just be the luckiest."""
 
 ALMOST_NOTHING = 0.02
 """The share of the gain over chance that a smaller dimension or a shorter list may lose."""

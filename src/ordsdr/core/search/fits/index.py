@@ -37,17 +37,20 @@ def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) ->
     return kept
 
 
-def _start(training: Training, screen: Screen) -> FloatArray:
-    """List directions in the block; for numbers, take in turn by mean, by spread and by metric."""
+def _moment_directions(training: Training, screen: Screen, order: str) -> FloatArray:
+    """Return SIR's and SIR-II's directions in the block."""
     block, columns = training.block(screen), training.columns(screen)
     shrinkage = min(0.8, 0.05 + 2 * len(block.columns) / len(block.rows))
-    found = reduction(training, screen, "sir+sir2", shrinkage, "eigenvalue").directions
-    found = signed(
+    found = reduction(training, screen, "sir+sir2", shrinkage, order).directions
+    return signed(
         (found[:, block.columns] if isinstance(columns, slice) else found) / block.factors
     )
-    if block.response.is_classes:
-        return found
-    means, spreads = np.split(found, [block.response.n_slices - 1])
+
+
+def _start(training: Training, screen: Screen) -> FloatArray:
+    """List directions in the block, taking in turn by mean, by spread and by the metric."""
+    found = _moment_directions(training, screen, "eigenvalue")
+    means, spreads = np.split(found, [training.response.n_slices - 1])
     turns = zip_longest(spreads, metric_axes(training, screen), [None, *means[1:]])
     return np.array([*means[:1], *(own for own in chain(*turns) if own is not None)])
 
@@ -77,7 +80,9 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
         start = _network(training, replace(own, penalty=constants.NETWORK_PENALTIES[place - 1]))
     else:
         directions = _uncorrelated(
-            _start(training, own.screen), refinement.covariance, own.n_components
+            _moment_directions(training, own.screen, "auto"),
+            refinement.covariance,
+            own.n_components,
         )
         start = directions, Network.flat(len(directions), training.response.n_slices)
     return refinement.fit(*start, own.penalty, constants.NETWORK_STEPS * (1 + training.final))
@@ -99,8 +104,12 @@ def _index(training: Training, own: Candidate) -> FloatArray:
     """Refine directions for numbers, over the index model's columns."""
     model, kept = _index_model(training, own.screen)
     larger = _larger(own)
-    start = _index(training, larger) if larger else _start(training, own.screen)[:, kept]
-    return model.refine(_uncorrelated(start, model.covariance, own.n_components), 2 + bool(larger))
+    if larger is None:
+        starts = [_start(training, own.screen)[:, kept]]
+    else:  # rare 0/1 columns can mislead the first about which directions to drop
+        starts = [_index(training, larger), metric_axes(training, own.screen)[:, kept]]
+    starts = [_uncorrelated(start, model.covariance, own.n_components) for start in starts]
+    return model.refine(starts, n_steps=2 + bool(larger))
 
 
 @remembered
