@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_softmax
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.linalg.eigen import decompose, decompose_factor
 from ordsdr.core.rules.affine import Affine
 from ordsdr.core.rules.centres import evenly_spaced
@@ -53,18 +53,14 @@ def shared_directions(
     rows, response = training.response.thinned(constants.FINAL_ROWS)
     X = training.X if len(rows) == len(training.X) else training.X[rows]
     roots = np.sqrt(response.counts / response.counts.sum())[:, None]
-    blocks = [widen(model, len(training.mean)) for model, _ in members]
     own = [training.scores(X, model.columns, model.directions) for model, _ in members]
-    stacked = np.hstack(own) * roots
-    scale = 1 / (np.linalg.norm(stacked, axis=0) + 1e-300)
-    spectrum = decompose((stacked * scale).T @ (stacked * scale))
-    spectrum = spectrum.head(int((spectrum.values > 1e-11).sum()))
-    whitener = spectrum.vectors / np.sqrt(spectrum.values)[:, None] * scale
-    scores = stacked @ whitener.T
-    inputs = [scores.T @ (part * roots) for part in own]
+    basis, inputs = _whitened_span(
+        [widen(model, len(training.mean)) for model, _ in members], X, roots, training
+    )
+    scores = training.scores(X, slice(None), basis) * roots
 
     relevance = decompose(_relevance(members, own, inputs, scores / roots, training))
-    directions = relevance.vectors @ whitener @ np.vstack(blocks)
+    directions = relevance.vectors @ basis
     terms = [
         Term(relevance.vectors @ part, model.rule, float(weight))
         for part, (model, weight) in zip(inputs, members, strict=True)
@@ -81,6 +77,30 @@ def shared_directions(
     more /= np.sqrt(np.where(rest.values > 1e-7, rest.values, 1.0))[:, None]
     terms = [replace(term, inputs=np.pad(term.inputs, ((0, len(more)), (0, 0)))) for term in terms]
     return np.vstack([directions, more]), np.append(values, np.zeros(len(more))), terms
+
+
+def _whitened_span(
+    blocks: Sequence[FloatArray], X: Matrix, roots: FloatArray, training: Training
+) -> tuple[FloatArray, list[FloatArray]]:
+    """Return a basis of the directions with uncorrelated scores, and each block in that basis.
+
+    Scores get a variance of 1, except where the rows hardly vary: new rows may vary there, and
+    their scores would be huge.
+    """
+    used = np.flatnonzero(np.any([block.any(axis=0) for block in blocks], axis=0))
+    parts = [block[:, used] * training.sd[used] for block in blocks]
+    if not len(used):
+        return np.empty((0, len(training.sd))), [np.empty((0, len(part))) for part in parts]
+    span = decompose_factor(np.vstack([part / (np.linalg.norm(part) or 1.0) for part in parts]))
+    axes = span.vectors[span.values > 1e-18 * span.values[0]]
+    scores = training.scores(X, used, axes * training.factors[used]) * roots
+    spectrum = decompose(scores.T @ scores)
+    spectrum = spectrum.head(int((spectrum.values > 1e-13 * spectrum.values[0]).sum()))
+    sds = np.sqrt(np.maximum(spectrum.values, 1e-5 * spectrum.values[0]))[:, None]
+    axes = spectrum.vectors @ axes
+    basis = np.zeros((len(axes), len(training.sd)))
+    basis[:, used] = axes / sds * training.factors[used]
+    return basis, [sds * axes @ part.T for part in parts]
 
 
 def _relevance(
