@@ -36,7 +36,7 @@ class Candidate:
     kernel, shrinkage, order
         Of the moment method, as in the named estimators.
     start : int
-        The dimension from which an index is refined down to ``n_components``.
+        The dimension of the larger fit that this one is cut down from, if any.
     """
 
     method: Source

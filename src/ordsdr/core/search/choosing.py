@@ -114,8 +114,8 @@ def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choic
     luck = constants.SCREEN_LUCK * np.log(plan.p) * screened
     trust = float(expit((table.costs[0] - table.costs[1:] - luck).max()))
     least = min(own.losses @ scorer.weights for own in entries) / scorer.weights.sum()
-    chance = float(np.average(scorer.chance.losses[0], weights=scorer.weights))
-    slack = constants.ALMOST_NOTHING * scorer.gain(chance, least) * scorer.weights.sum()
+    totals = table.losses.sum(axis=1)
+    slack = constants.ALMOST_NOTHING * (totals[0] - totals.min())
 
     among = np.ones(len(entries), bool)
     if space.max_features:
@@ -135,7 +135,9 @@ def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choic
                 - 1
             )
         weights[place], outputs = 1.0, entries[place].outputs
-        loss = max(table.bias_corrected_loss(), table.means(table.reported)[place + 1])
+        loss = max(
+            table.bias_corrected_loss(np.r_[False, among]), table.means(table.reported)[place + 1]
+        )
     return Choice(entries, widths, weights, outputs, loss, trust)
 
 
@@ -154,7 +156,7 @@ def _one_list(
     if plan.space.max_features == "auto":
         if plan.is_wide:  # a shorter list that seems as good is mostly lucky, unless near perfect
             losses = table.losses.sum(axis=1)
-            close = (losses[1:] < 0.1 * losses[0]) & (5 * widths < widths[best])
+            close = (losses[1:] < 0.1 * losses[0]) & (10 * widths <= widths[best])
         else:
             close = costs <= costs[best] + np.maximum(slack, table.gap_errors(best + 1)[1:])
         close[best] = True

@@ -24,7 +24,8 @@ def held_out_losses(choice: Choice, trials: Trials, folds: Folds, targets: Targe
         return 1 - np.append(_concordances(times, risks, scorer.weights), 0.5)
     shares, of_line = scorer.weights / scorer.weights.sum(), np.nan
     if lines:  # This rule was picked from several too, and allows for that as the choice does.
-        of_line = max(lines[0].reported @ shares, trials.table(lines).bias_corrected_loss())
+        corrected = trials.table(lines).bias_corrected_loss(np.arange(len(lines) + 1) > 0)
+        of_line = max(lines[0].reported @ shares, corrected)
     losses = np.array([choice.loss, of_line, scorer.chance.reported[0] @ shares])
     if isinstance(scorer, LogLossScorer):
         return losses + scorer.unseen * (1 - losses)

@@ -54,7 +54,8 @@ def _fold_rises(
     loss: Callable[[FloatArray], FloatArray],
     n_sources: int,
 ) -> FloatArray:
-    X, shuffled = fold.held_out[rows], np.random.default_rng(0).permutation(len(rows))
+    X, order = fold.held_out[rows], np.random.default_rng(0).permutation(len(rows))
+    shuffled = np.roll(order, 1)[order.argsort()]  # no row keeps its own value
     every = np.arange(len(fold.sources))
     scores = [fold.training.scores(X, model.columns, model.directions) for model, _ in members]
     before = [w * model.rule(own).T for (model, w), own in zip(members, scores, strict=True)]

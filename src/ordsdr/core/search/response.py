@@ -24,12 +24,15 @@ class Response:
         The sample's own weights, which the moment methods take.
     ratio : float
         Independent observations for each unit of those.
+    is_censored : bool
+        Whether the numbers stand for censored times.
     """
 
     codes: IntArray
     numbers: FloatArray | None
     counts: FloatArray
     ratio: float
+    is_censored: bool = False
 
     @property
     def is_classes(self) -> bool:
@@ -70,7 +73,7 @@ class Response:
         """Copy the given rows; slices that none of them has are dropped and the rest recoded."""
         numbers = None if self.numbers is None else self.numbers[rows]
         codes = compact(self.codes[rows], self.n_slices)[1]
-        return Response(codes, numbers, self.counts[rows], self.ratio)
+        return replace(self, codes=codes, numbers=numbers, counts=self.counts[rows])
 
     def thinned(self, limit: int) -> tuple[IntArray, "Response"]:
         """Pick about ``limit`` rows, sparing rare classes, weighted to stand for them all."""

@@ -1,24 +1,27 @@
 """Rank the columns by what they say about the response, in an order that ignores their places."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 
+Criterion: TypeAlias = Literal["mean", "moderated", "spread", "joint", "slope"]
+
 
 @dataclass(frozen=True)
 class Screen:
     """Keep the ``count`` best columns, or all of them if that is None.
 
-    Columns are ranked one at a time, by differences in ``"mean"`` or in ``"spread"`` too; by
-    ``"joint"`` forward selection; or by the ``"slope"`` of a smooth fit along them.
+    Columns are ranked one at a time, by differences in ``"mean"`` or in ``"spread"`` too, or for
+    genes by a ``"moderated"`` difference in mean; by ``"joint"`` forward selection; or by the
+    ``"slope"`` of a smooth fit along them.
     """
 
     count: int | None = None
-    by: Literal["mean", "spread", "joint", "slope"] = "mean"
+    by: Criterion = "mean"
 
 
 def _rounded(scores: FloatArray) -> NDArray[Any]:
@@ -35,11 +38,19 @@ def by_mean(correlations: FloatArray, tiebreak: FloatArray) -> IntArray:
     return overall[np.argsort(own.argsort(axis=1).min(axis=0), kind="stable")]
 
 
-def by_spread(counts: FloatArray, variance_ratios: FloatArray, tiebreak: FloatArray) -> IntArray:
-    """Compare a normal for each slice with one for all; small slices lean on the total."""
-    sizes = counts[:, None]
-    gains = -counts @ np.log((sizes * variance_ratios + 2) / (sizes + 2)) / counts.sum()
-    return np.lexsort((tiebreak, -_rounded(gains)))
+def by_spread(
+    counts: FloatArray, variance_ratios: FloatArray, kurtoses: FloatArray, tiebreak: FloatArray
+) -> IntArray:
+    """Compare a normal for each slice with one for all; small slices lean on the total.
+
+    Heavy tails and rare values make variances differ by chance, so that part of the comparison is
+    discounted by the kurtosis, as Box (1953) does for Bartlett's test.
+    """
+    sizes, shares = counts[:, None], counts / counts.sum()
+    ratios = (sizes * variance_ratios + 2) / (sizes + 2)
+    in_mean = -np.log(shares @ ratios)
+    in_spread = (-shares @ np.log(ratios) - in_mean) * 2 / np.maximum(kurtoses - 1, 2)
+    return np.lexsort((tiebreak, -_rounded(in_mean + in_spread)))
 
 
 def forward_selection(rows: FloatArray, targets: FloatArray, count: int) -> IntArray:

@@ -10,7 +10,7 @@ from ordsdr.core.ordering.orders import Order
 from ordsdr.core.rules.gaussian import dimension_grid
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate
-from ordsdr.core.search.screening import Screen
+from ordsdr.core.search.screening import Criterion, Screen
 from ordsdr.core.search.training import Training
 
 Count: TypeAlias = int | Literal["auto"] | None
@@ -71,20 +71,27 @@ class Plan:
             self.p, space.max_features if isinstance(space.max_features, int) else self.p
         )
         self.is_wide = self.p > self.n
+        self.room = min(
+            max(self.n // 3, 2) if self.is_wide else self.p, constants.MOST_CURVED_COLUMNS
+        )
         self.lists_genes = self.is_wide and bool(space.max_features) and not space.names_a_method
-        self.is_curved = self.response.n_outputs <= constants.MOST_CURVED_CLASSES
+        self.by_mean: Criterion = "moderated" if self.lists_genes else "mean"
+        # A censored time says so little that, with few rows, anything but a heavily shrunk line
+        # wins only by luck.
+        self.is_faint = self.response.is_censored and not rows_are_plentiful(self.n, self.p)
+        self.is_curved = (
+            self.response.n_outputs <= constants.MOST_CURVED_CLASSES and not self.is_faint
+        )
 
     def width(self, screen: Screen) -> int:
         """Return the number of columns that pass a screen."""
         return min(screen.count or self.p, self.p)
 
-    def _screen(
-        self, count: int | None, by: Literal["mean", "spread", "joint", "slope"] = "mean"
-    ) -> Screen:
+    def _screen(self, count: int | None, by: Criterion = "mean") -> Screen:
         count = min(max(count or self.p, self.asked or 1), self.most)
         return Screen() if count >= self.p else Screen(count, by)
 
-    def _screens(self, by: Literal["mean", "joint", "slope"], most: int) -> list[Screen]:
+    def _screens(self, by: Criterion, most: int) -> list[Screen]:
         """List screens of up to ``most`` columns; a tall table's short list has any length."""
         counts = [most, *(count for count in constants.SCREEN_COUNTS if count < 0.8 * most)]
         if self.space.max_features and not self.is_wide:
@@ -101,12 +108,14 @@ class Plan:
     def linear(self) -> list[Candidate]:
         """List ridge regression or shrunk LDA under every screen."""
         space, is_classes = self.space, self.response.is_classes
-        screens = self._screens("mean", self.most)
-        if not space.screens and (not is_classes or (space.max_features and not self.is_wide)):
-            screens += self._screens("joint", min(self.most, constants.MOST_INDEX_COLUMNS))
+        screens = self._screens(self.by_mean, self.most)
         penalties = constants.RIDGE_PENALTIES[:: 1 + is_classes]
-        if self.lists_genes and is_classes:
+        if self.is_faint:
+            penalties = tuple(own for own in penalties if own > 0.3)
+        elif self.lists_genes and is_classes:
             penalties = constants.LIST_PENALTIES
+        elif not space.screens and (space.max_features or not is_classes):
+            screens += self._screens("joint", min(self.most, constants.MOST_INDEX_COLUMNS))
         size = self.response.n_outputs - is_classes
         return [
             Candidate(
@@ -136,9 +145,7 @@ class Plan:
         """List the screens with room for curves: the widest first, then a few narrow ones."""
         if self.space.screens:
             return self._screens("mean", self.most)
-        fits = not self.is_wide and self.p <= constants.MOST_CURVED_COLUMNS
-        room = self.p if fits else min(max(self.n // 3, 2), constants.MOST_CURVED_COLUMNS)
-        screens = [self._screen(room)]
+        screens = [self._screen(self.room)]
         if not rows_are_plentiful(self.n / 2, self.p):
             counts = [count for count in constants.SPREAD_COUNTS if 3 * count <= self.p]
             screens += [self._screen(count, "spread") for count in counts]
@@ -150,7 +157,7 @@ class Plan:
         if not self.response.is_classes:
             return self._sir_on_all_columns()
         if self.lists_genes:  # ridge serves, unless fewer directions than LDA's are wanted
-            screens = [] if space.averages else self._screens("mean", min(self.most, self.n))
+            screens = [] if space.averages else self._screens(self.by_mean, min(self.most, self.n))
             bases = [Candidate("moments", "normal", own, 0, 0, 0, "sir", 0.5) for own in screens]
             return [own for base in bases for own in self.with_rules(base) if own.is_linear]
         widest, *narrow = self._curved_screens()
@@ -192,8 +199,10 @@ class Plan:
         return [Candidate("moments", rule, screen, size, 1.0, 0, "sir", shrinkage, start=size)]
 
     def curves(self) -> list[Candidate]:
-        """List the candidates beyond ridge and the moment methods, unless those are ruled out."""
+        """List the candidates beyond ridge and the moment methods, if the choices leave room."""
         if self.space.names_a_method or self.lists_genes or not self.is_curved:
+            return []
+        if self.width(self._curved_screens()[0]) > self.room:
             return []
         return [
             own for own in self._metric() + self._columns() + self._index() if self.is_allowed(own)
@@ -207,7 +216,11 @@ class Plan:
             sizes = [*(d for d in (1, 2, 3) if is_classes and d < width), width]
         else:
             grid = [d for d in dimension_grid(width, 0) if d in (2, 4, width) or d > 7]
-            sizes = [d for d in self._dimensions(screen, grid, width) if d > 2 or not is_classes]
+            sizes = (
+                self._dimensions(screen, grid, width)
+                if (self.asked or 3) > 2 or not is_classes
+                else []
+            )
         found = [Candidate("metric", "spline", screen, d) for d in sizes]
         if space.max_features and not space.screens:
             for short in self._screens("slope", min(self.most, constants.MOST_INDEX_COLUMNS)):
@@ -235,7 +248,10 @@ class Plan:
             sizes = self._dimensions(screen, grid, largest)
             if is_classes:
                 pairs = product(sizes, constants.NETWORK_PENALTIES)
-                found += [Candidate("index", "network", screen, d, a) for d, a in pairs]
+                start = 0 if self.asked else self.width(screen)
+                found += [
+                    Candidate("index", "network", screen, d, a, start=start) for d, a in pairs
+                ]
             else:
                 start = min(max(sizes) + 2 * bool(self.asked), self.width(screen), grid[0] + 2)
                 pairs = product(sizes, constants.SMOOTHINGS)

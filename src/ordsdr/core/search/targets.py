@@ -88,4 +88,6 @@ class Targets:
         """Return the response of the folds' rows."""
         numbers = None if self.values is None else self.standardised[folds.rows]
         codes = self.codes[folds.rows].astype(np.intp)
-        return Response(codes, numbers, folds.weights, folds.effective_size_ratio)
+        return Response(
+            codes, numbers, folds.weights, folds.effective_size_ratio, self.kind == "times"
+        )

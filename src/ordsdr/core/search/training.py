@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
+from ordsdr.core.compute.spans import spans
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows
@@ -101,8 +102,24 @@ class Training:
             return block.columns[np.argsort(-stretch, kind="stable")]
         if by == "spread":
             ratios = (self.variances * self.factors**2)[:, varying]
-            return varying[screening.by_spread(self.counts, ratios, self._tiebreak)]
-        return varying[screening.by_mean(self.correlations[:, varying], self._tiebreak)]
+            return varying[
+                screening.by_spread(self.counts, ratios, self._kurtoses(), self._tiebreak)
+            ]
+        effects = self.correlations[:, varying]
+        if by == "moderated":  # genes share a scale, on which the smallest spreads are mostly luck
+            within = np.sqrt(self.within[varying])
+            effects = effects * self.sd[varying] / (within + np.median(within) + 1e-300)
+        return varying[screening.by_mean(effects, self._tiebreak)]
+
+    def _kurtoses(self) -> FloatArray:
+        """Return that of each column that varies; for sparse ones, measured from 0."""
+        shares, X = self.response.counts / self.response.counts.sum(), self.X
+        if isinstance(X, SparseRows):
+            return (shares @ X.matrix.power(4) * self.factors**4)[self.varying]
+        total = np.zeros(X.shape[1])
+        for rows in spans(0, *X.shape):
+            total += shares[rows] @ np.square(np.square((X[rows] - self.mean) * self.factors))
+        return total[self.varying]
 
     @cached_property
     def _tiebreak(self) -> FloatArray:
@@ -112,8 +129,10 @@ class Training:
 
     @remembered
     def columns(self, screen: Screen) -> IntArray | slice:
-        """Return the columns that pass a screen; the same object each time."""
-        return slice(None) if screen.count is None else self.ranked(screen.by)[: screen.count]
+        """Return the columns that pass a screen, best first; very many stay where they are."""
+        if screen.count is None and len(self.varying) > 2 * constants.MOST_CURVED_COLUMNS:
+            return slice(None)
+        return self.ranked(screen.by)[: screen.count]
 
     @remembered
     def block(self, screen: Screen) -> Block:

@@ -76,7 +76,7 @@ class CVLosses(Generic[T]):
         """Turn binned totals into means a row."""
         return totals.sum(axis=1) / self.sizes.sum()
 
-    def bias_corrected_loss(self) -> float:
+    def bias_corrected_loss(self, among: NDArray[np.bool_] | bool = True) -> float:
         """Estimate the leader's reported loss without the luck of having been picked.
 
         The pick is repeated on bootstrap draws of the bins and judged on the bins that each draw
@@ -86,7 +86,10 @@ class CVLosses(Generic[T]):
         draws = np.random.default_rng(0).integers(n, size=(_N_RESAMPLES, n))
         draws += n * np.arange(_N_RESAMPLES)[:, None]
         counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        picks = np.argmin(counts.astype(np.float64) @ self.losses.T + self.penalties, axis=1)
+        picks = np.argmin(
+            counts.astype(np.float64) @ self.losses.T + np.where(among, self.penalties, np.inf),
+            axis=1,
+        )
         left_out = counts == 0 if n > 1 else counts > 0
         # Averaging within each bin first keeps the draws' own noise out of a clear winner's figure.
         averages = (self.reported[picks] * left_out).sum(axis=0) / left_out.sum(axis=0)

@@ -45,10 +45,6 @@ class SquaredErrorScorer:
         """Return the factor from loss to nats, for a normal error with the ``least`` mean loss."""
         return 0.5 / max(least, 1e-8)
 
-    def gain(self, chance: float, least: float) -> float:
-        """Return the nats a row by which the ``least`` mean loss beats that of ``chance``."""
-        return 0.5 * np.log(max(chance, 1e-8) / max(least, 1e-8))
-
     def positions(self, outputs: NDArray[Any]) -> NDArray[Any]:
         """Place each rule so that squared distances say what averaging two of them saves."""
         return (outputs * np.sqrt(self.weights / outputs.shape[1])).reshape(len(outputs), -1)
@@ -114,10 +110,6 @@ class LogLossScorer:
     def nats(self, least: float) -> float:
         """Return 1: log-loss is in nats already."""
         return 1.0
-
-    def gain(self, chance: float, least: float) -> float:
-        """Return the nats a row by which the ``least`` mean loss beats that of ``chance``."""
-        return chance - least
 
     def positions(self, outputs: NDArray[Any]) -> NDArray[Any]:
         """Place each rule so that squared distances say what averaging two of them saves."""

@@ -10,6 +10,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.rules.centres import evenly_spaced
 from ordsdr.core.rules.index_model import IndexModel, response_features
 from ordsdr.core.rules.network import Network, Refinement
 from ordsdr.core.rules.spline import Spline, SplineBasis, regress
@@ -39,12 +40,22 @@ def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) ->
 
 def _moment_directions(training: Training, screen: Screen, order: str) -> FloatArray:
     """Return SIR's and SIR-II's directions in the block."""
-    block, columns = training.block(screen), training.columns(screen)
+    block = training.block(screen)
     shrinkage = min(0.8, 0.05 + 2 * len(block.columns) / len(block.rows))
     found = reduction(training, screen, "sir+sir2", shrinkage, order).directions
-    return signed(
-        (found[:, block.columns] if isinstance(columns, slice) else found) / block.factors
-    )
+    return signed(found / block.factors)
+
+
+@remembered
+def _metric_without_rare(training: Training, screen: Screen) -> FloatArray:
+    """Return the metric's axes, less the columns that are nearly always at one value.
+
+    Such columns set a few rows far apart, which smooth fits mistake for a slope. The refinement
+    brings back those that matter.
+    """
+    rows = training.block(screen).rows
+    low, high = np.quantile(evenly_spaced(rows, 500), [0.1, 0.9], axis=0)
+    return metric_axes(training, screen) * ((low < high) | (low == high).all())
 
 
 def _start(training: Training, screen: Screen) -> FloatArray:
@@ -79,11 +90,12 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
     if place:
         start = _network(training, replace(own, penalty=constants.NETWORK_PENALTIES[place - 1]))
     else:
-        directions = _uncorrelated(
-            _moment_directions(training, own.screen, "auto"),
-            refinement.covariance,
-            own.n_components,
+        axes = (
+            metric_axes(training, own.screen)
+            if own.start
+            else _moment_directions(training, own.screen, "auto")
         )
+        directions = _uncorrelated(axes, refinement.covariance, own.n_components)
         start = directions, Network.flat(len(directions), training.response.n_slices)
     return refinement.fit(*start, own.penalty, constants.NETWORK_STEPS * (1 + training.final))
 
@@ -106,9 +118,10 @@ def _index(training: Training, own: Candidate) -> FloatArray:
     larger = _larger(own)
     if larger is None:
         starts = [_start(training, own.screen)[:, kept]]
-    else:  # rare 0/1 columns can mislead the first about which directions to drop
-        starts = [_index(training, larger), metric_axes(training, own.screen)[:, kept]]
+    else:
+        starts = [_index(training, larger), _metric_without_rare(training, own.screen)[:, kept]]
     starts = [_uncorrelated(start, model.covariance, own.n_components) for start in starts]
+    starts = [start for start in starts if len(start) == len(starts[0])]
     return model.refine(starts, n_steps=2 + bool(larger))
 
 
