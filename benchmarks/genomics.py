@@ -131,7 +131,7 @@ def survival(options):
         real = np.rec.fromarrays([table.pop("event") > 0, table.pop("time")], names="event,time")
         X, study = table.to_numpy(float), path.name.partition(".")[0]
         runs = [("SDRSurvival", SDRSurvival().fit, real)]
-        runs += [("shuffled times", SDRSurvival().fit, rng.permutation(real))]
+        runs += [("shuffled times", SDRSurvival().fit, rng.permutation(real)) for _ in range(10)]
         runs += [("Coxnet", coxnet, real)] if peer else []
         for name, fit, y in runs:
             for train, test in FOUR_FOLDS.split(X, y["event"]):
