@@ -201,7 +201,9 @@ def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> 
     if isinstance(X, SparseRows):
         if not np.isfinite(X.matrix.data.sum()):
             require_finite(X.matrix.power(2).sum(axis=0))
-        return X.matrix @ directions.T - (0.0 if mean is None else directions @ mean)
+        scores = X.matrix @ directions.T
+        scores -= 0.0 if mean is None else directions @ mean
+        return scores
     if isinstance(X, DeviceRows):
         return to_host(project_on_device(X, np.zeros(p) if mean is None else mean, directions))
     scores = np.empty((n, len(directions)))
