@@ -21,7 +21,9 @@ from ordsdr.wording import quoted_list
 __all__ = ["sdr", "to_frame"]
 
 
-def to_frame(adata: Any, layer: str | None = None, *, obs: Any = None) -> pd.DataFrame:
+def to_frame(
+    adata: Any, layer: str | None = None, *, obs: Any = None, cells: Any = None
+) -> pd.DataFrame:
     """Return the cells as a table with a column for each gene, sparse if the matrix is.
 
     Any fit, plot or report that is given this table knows the genes by name: by their symbols if
@@ -35,6 +37,8 @@ def to_frame(adata: Any, layer: str | None = None, *, obs: Any = None) -> pd.Dat
         Read in place of ``adata.X``.
     obs : str or list of str, optional
         Columns of ``adata.obs`` to add after the genes, as ``adjust`` needs.
+    cells : array-like of bool, optional
+        The cells to take. That is far quicker than taking rows of a large sparse table.
 
     Examples
     --------
@@ -45,14 +49,16 @@ def to_frame(adata: Any, layer: str | None = None, *, obs: Any = None) -> pd.Dat
     'LYZ'
     """
     X, genes = _matrix(adata, layer), genes_of(adata.var)
+    rows = slice(None) if cells is None else np.asarray(cells)
+    X, names = X if cells is None else X[rows], adata.obs_names[rows]
     if sparse.issparse(X):
-        frame = sparse_frame(X, adata.obs_names, genes)
+        frame = sparse_frame(X, names, genes)
     else:
-        frame = pd.DataFrame(np.asarray(X), adata.obs_names, genes, copy=False)
+        frame = pd.DataFrame(np.asarray(X), names, genes, copy=False)
     if obs is None:
         return frame
     return pd.concat(
-        [frame, *(_entry(adata, "obs", name) for name in np.ravel(obs).tolist())], axis=1
+        [frame, *(_entry(adata, "obs", name).iloc[rows] for name in np.ravel(obs).tolist())], axis=1
     )
 
 
@@ -116,7 +122,7 @@ def sdr(
         model.set_params(prepare=Preparer(counts="log"))  # or depth would stretch the clusters
     known = y.notna().to_numpy()
     donors = None if groups is None else _entry(adata, "obs", groups)[known]
-    rows = to_frame(adata if known.all() else adata[known], layer, obs=model.adjust)
+    rows = to_frame(adata, layer, obs=model.adjust, cells=known)
     model.fit(rows, y[known], groups=donors)
 
     assessment = Assessment(model, rows, y[known], groups=donors)
@@ -124,7 +130,7 @@ def sdr(
     scores = np.empty((adata.n_obs, model.n_components_))
     scores[known] = assessment.scores_in(0, held_out)
     if not known.all():
-        scores[~known] = model.transform(to_frame(adata[~known], layer, obs=model.adjust))
+        scores[~known] = model.transform(to_frame(adata, layer, obs=model.adjust, cells=~known))
     columns = ColumnWeights.of(model)
     loadings = np.zeros((rows.shape[1], model.n_components_))
     loadings[np.unique(columns.sources)] = columns.merged()[0].T
