@@ -3,22 +3,22 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from ordsdr.core.search.learner import Learner, learners
-from ordsdr.core.search.recipe import Recipe
 from scipy.interpolate import RBFInterpolator, make_smoothing_spline
 from scipy.optimize import minimize_scalar
-from scipy.special import expit
+from scipy.spatial.distance import cdist
+from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.linear_model import LogisticRegression
 
-from ordsdr.core.data.sample import Sample
 from ordsdr.core.moments.row_pass import slice_moments
-from ordsdr.core.rules.calibration import LogLossScorer
+from ordsdr.core.rules.affine import logistic_path
+from ordsdr.core.rules.centres import synthetic_centres
 from ordsdr.core.rules.gaussian import GaussianRule
+from ordsdr.core.rules.matern import fit_matern
 from ordsdr.core.rules.spline import SplineBasis, regress
-from ordsdr.core.search.screening import Screen
-from ordsdr.core.selection.folds import make_folds
-from ordsdr.core.selection.holdout import set_trials
 from ordsdr.core.selection.losses import CVLosses
+from ordsdr.core.selection.scorers import LogLossScorer
 
 
 def odds(log_likelihoods):
@@ -39,19 +39,47 @@ def test_one_factorisation_gives_the_normal_rule_of_every_leading_dimension(blen
         assert_allclose(odds(nested[d - 1]), odds(np.array(direct)), atol=1e-8)
 
 
-@pytest.mark.parametrize("members", [(), ((Screen(4), 0.15, 1.0),)], ids=["plain", "average"])
-def test_merged_fold_moments_and_the_lda_shortcut_equal_a_refit(members, rng):
-    y = np.arange(150) % 3
-    X = rng.normal(size=(150, 7)) + np.eye(7)[y]
-    folds = make_folds(Sample(X, y, np.arange(3), rng.uniform(1, 2, 150), "relative"))
-    trials, _ = set_trials(folds, folds.sample.y)
-    merged = learners(folds, trials)[1][2]
-    recipe = Recipe(Screen(4), 0.15, "sir", "eigenvalue", members=members)
-    view = Learner(folds, trials[2].train, None).view(recipe, None)
+def test_the_logistic_path_is_scikit_learn_s_logistic_regression(rng):
+    y = rng.integers(3, size=300)
+    X = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4)) + np.eye(4)[y]
+    weights, shares = rng.uniform(0.5, 2, 300), np.zeros(3)
+    np.add.at(shares, y, weights / weights.sum())
+    for penalty, rule in zip(
+        (20, 2), logistic_path(X, np.eye(3)[y], weights, (20, 2)), strict=True
+    ):
+        expected = LogisticRegression(C=1 / penalty, tol=1e-8).fit(X, y, weights).predict_proba(X)
+        assert_allclose(softmax(rule(X) + np.log(shares), axis=1), expected, atol=0.01)
 
-    assert merged.moments is not None
-    refit = GaussianRule.of(view.moments, 0.0, view.lifts)(view.scores(X)).T
-    assert_allclose(odds(merged.linear(Screen(4), (0.15,), X)[0]), odds(refit), atol=1e-8)
+
+def test_the_matern_rule_with_every_row_as_a_centre_is_kernel_ridge_regression(rng):
+    points, new = rng.normal(size=(2, 60, 3))
+    y = np.sin(2 * points[:, :1]) + 0.2 * rng.normal(size=(60, 1))
+    rule = fit_matern(points, y, np.ones(60), points)
+
+    def kernel(a, b):  # a plane, and an intercept with no penalty to speak of
+        return Matern(np.sqrt(3), nu=1.5)(a, b) + a @ b.T / 10 + 1e6
+
+    ridges = [kernel(points, points) + penalty * np.eye(60) for penalty in (0.5, 0.1, 0.02)]
+    gaps = [np.abs(kernel(new, points) @ np.linalg.solve(K, y) - rule(new)).max() for K in ridges]
+    slopes = [(rule(new + step) - rule(new - step))[:, 0] / 2e-5 for step in 1e-5 * np.eye(3)]
+    assert min(gaps) < 1e-3
+    assert_allclose(rule.gradients(new), np.transpose(slopes), atol=1e-5)
+
+
+@pytest.mark.parametrize("on_a_grid", [False, True])
+def test_no_centre_is_one_of_the_points(on_a_grid, rng):
+    points = rng.integers(4, size=(200, 3)) * 1.0 if on_a_grid else rng.normal(size=(200, 3))
+    centres = synthetic_centres(points, 300)
+    assert cdist(centres, points).min() > 1e-3
+    assert np.median(cdist(centres, points).min(axis=1)) < 0.6
+
+
+def test_calibrated_probabilities_expect_as_many_rare_events_as_there_are(rng):
+    margin = rng.normal(size=4000)
+    labels = (rng.random(4000) < expit(margin - 3)).astype(int)
+    biased = np.array([0 * margin, margin - 2])
+    scorer = LogLossScorer(labels, np.ones(4000), np.bincount(labels) / 4000)
+    assert scorer.calibrate(biased, 1.0)(biased.T)[:, 1].sum() == pytest.approx(labels.sum(), 0.02)
 
 
 def test_the_cubic_spline_of_one_score_is_the_smoothing_spline(rng):
@@ -75,25 +103,25 @@ def test_the_cubic_spline_of_three_scores_and_its_gradient_match_scipy(rng):
     assert_allclose(spline.cubic_gradients(new), np.stack(slopes, axis=2), atol=1e-3)
 
 
-def test_the_judge_finds_the_best_sharpness_at_any_scale(rng):
+def test_the_scorer_finds_the_best_temperature_at_any_scale(rng):
     margin = rng.normal(size=2000)
     labels = (rng.random(2000) < expit(1.5 * margin)).astype(int)
     rules = np.array([[0 * margin, scale * margin] for scale in (1e-4, 1.0, 1e4)])
-    verdict = LogLossScorer(labels, np.ones(2000), np.array([0.5, 0.5]))(rules, floor=0.0)
+    scored = LogLossScorer(labels, np.ones(2000), np.array([0.5, 0.5]))(rules, floor=0.0)
     best = minimize_scalar(lambda t: -np.log(expit(t * margin * (2 * labels - 1))).sum())
 
-    assert_allclose(verdict.sharpness * [1e-4, 1.0, 1e4], best.x, rtol=0.1)
-    assert_allclose(verdict.losses.sum(axis=1), best.fun, rtol=2e-3)
-    assert (verdict.wrong == ((margin > 0) != labels)).all()
+    assert_allclose(scored.scales * [1e-4, 1.0, 1e4], best.x, rtol=0.1)
+    assert_allclose(scored.losses.sum(axis=1), best.fun, rtol=2e-3)
+    assert (scored.reported == ((margin > 0) != labels)).all()
 
 
 def test_the_best_of_many_coins_is_reported_as_a_coin(rng):
     lowest, honest = [], []
     for wrong in (rng.random((20, 300, 80)) < 0.5).astype(float):
-        ledger = CVLosses(np.ones(80))
-        ledger.add(list(range(300)), wrong, wrong, np.zeros(300))
+        table = CVLosses(np.ones(80))
+        table.add(list(range(300)), wrong, wrong, np.zeros(300))
         lowest.append(wrong.mean(axis=1).min())
-        honest.append(ledger.bias_corrected_loss())
+        honest.append(table.bias_corrected_loss())
 
     assert np.mean(lowest) < 0.36
     assert np.mean(honest) == pytest.approx(0.5, abs=0.02)

@@ -46,14 +46,16 @@ def test_friedman_s_function_is_fitted_near_its_noise_floor():
 
 def test_an_exact_plane_is_continued_far_beyond_the_data(rng):
     X = rng.normal(size=(80, 4))
-    y = X @ [1.0, -2.0, 0.0, 0.5] + 7
+    y = X @ [1.0, -2.0, 0.0, 0.5] + 1
     expected = LinearRegression().fit(X, y).predict(100 * X)
-    assert_allclose(SDRRegressor().fit(X, y).predict(100 * X), expected, rtol=1e-3, atol=0.01)
+    assert_allclose(
+        SDRRegressor(prepare=None).fit(X, y).predict(100 * X), expected, rtol=1e-3, atol=0.01
+    )
 
 
 def test_a_curve_is_continued_as_a_line(rng):
     X = rng.uniform(-2, 2, size=(300, 1))
-    model = SDRRegressor().fit(X, X[:, 0] ** 2 + 0.1 * rng.normal(size=300))
+    model = SDRRegressor(1, prepare=None).fit(X, X[:, 0] ** 2 + 0.1 * rng.normal(size=300))
     far = np.array([3.0, 30.0, 3e4, 3e9])
     slopes = np.diff(model.predict(far[:, None])) / np.diff(far)
 

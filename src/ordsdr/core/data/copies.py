@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ordsdr.core.compute.spans import runs
 from ordsdr.core.coordinates.basis import column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.core.data.sample import Sample, compact, weights_of
 from ordsdr.core.data.slicing import quantile_edges, slice_codes
 from ordsdr.core.moments.projection import column_moments, project_rows
 
@@ -21,8 +21,9 @@ def _row_keys(sample: Sample) -> tuple[FloatArray, FloatArray, IntArray]:
     second goes by the columns' places, and parts the rows that the first cannot.
     """
     codes = sample.y
-    if sample.labels is None:
-        codes = slice_codes(sample.y, quantile_edges(sample.y, 4, sample.weights))
+    if sample.labels is None:  # the two outer quarters and the middle, whatever the sign of y
+        low, high = (quantile_edges(y, 4, sample.weights)[:1] for y in (codes, -codes))
+        codes = compact(slice_codes(codes, low) + 1 - slice_codes(-codes, high), 3)[1]
     counts, offsets, variances = column_moments(
         sample.X, codes, int(codes.max()) + 1, sample.weights
     )

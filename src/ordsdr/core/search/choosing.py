@@ -96,7 +96,9 @@ def _try_all(
     for done, k in enumerate(kept):
         progress((0.3 + done) / len(kept))
         trials.run(k, plans[k].moments(leaders[k]))
-        trials.run(k, plans[k].curves())
+        own = [entry for entry in trials.entries if entry.preparation == k]
+        best = own[int(trials.table(own).costs[1:].round(3).argmin())]
+        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves())
     return {k: plans[k] for k in kept}
 
 

@@ -173,6 +173,18 @@ class Plan:
                 found += self.with_rules(base)
         return found + self._sir_on_all_columns()
 
+    def variations(self, best: Candidate) -> list[Candidate]:
+        """List DR on the screen of the ``best`` candidate so far, if that is a quadratic rule."""
+        if not best.blend or self.space.kernels:
+            return []
+        settings = product(
+            self.space.shrinkages or constants.SHRINKAGES, self.space.orders or ["auto"]
+        )
+        bases = [
+            replace(best, kernel="dr", shrinkage=a, order=order, blend=0.0) for a, order in settings
+        ]
+        return [own for base in bases for own in self.with_rules(base) if own.blend]
+
     def with_rules(self, base: Candidate) -> list[Candidate]:
         """Give a moment method each rule, in each dimension."""
         H = self.response.n_slices
