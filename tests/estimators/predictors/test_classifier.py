@@ -9,7 +9,7 @@ from scipy.stats import norm
 from sklearn.datasets import load_wine, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ordsdr import DR, SDRClassifier, subspace_distance
+from ordsdr import DR, SAVE, SIR, SIR2, SDRClassifier, subspace_distance
 
 
 def shifted(rng, n, p, gap=2.0, share=0.5):
@@ -33,6 +33,18 @@ def test_priors_move_the_posterior_as_bayes_rule_does(priors, rng):
     model = SDRClassifier(priors=priors).fit(*shifted(rng, 3000, 3, share=0.15))
     X, _ = shifted(rng, 1000, 3)
     assert np.abs(model.predict_proba(X)[:, 1] - expit(2.0 * X[:, 0])).mean() < 0.025
+
+
+def test_balanced_priors_are_equal_ones(rng):
+    X, y = shifted(rng, 200, 3, share=0.15)
+    balanced, equal = (SDRClassifier(priors=own, cv=2).fit(X, y) for own in ("balanced", [1, 1]))
+    assert_array_equal(balanced.predict_proba(X), equal.predict_proba(X))
+
+
+def test_as_many_mortgages_are_expected_to_be_denied_as_were(shared):
+    X = pd.read_csv(shared / "data" / "tables" / "hmda.csv.gz")
+    y = X.pop("deny")
+    assert SDRClassifier().fit(X, y).predict_proba(X)[:, 1].sum() == pytest.approx(285, abs=10)
 
 
 def test_the_reported_error_is_near_the_bayes_error(rng):
@@ -94,11 +106,19 @@ def test_fixed_settings_give_classical_lda():
     assert_array_equal(model.predict(X), lda.predict(X))
 
 
-def test_a_fixed_kernel_and_order_give_that_method_s_directions():
-    X, y = load_wine(return_X_y=True)
-    shared = {"shrinkage": 0.2, "order": "bayes_error"}
-    model = SDRClassifier(3, screening=None, kernel="dr", **shared).fit(X, y)
-    assert subspace_distance(model.components_, DR(3, **shared).fit(X, y).components_) < 1e-8
+@pytest.mark.parametrize("p", [8, 40, 100])
+@pytest.mark.parametrize("order", ["auto", "bayes_error"])
+@pytest.mark.parametrize(
+    ("kernel", "Method"), [("dr", DR), ("save", SAVE), ("sir2", SIR2), ("sir", SIR)]
+)
+def test_a_fixed_kernel_and_order_give_that_method_s_directions(kernel, Method, order, p, rng):
+    fixed = {"screening": None, "kernel": kernel, "order": [order], "rule": "lda", "cv": 2}
+    for _ in range(3):
+        y = np.arange(60) % 4
+        X = rng.normal(size=(60, p)) + np.eye(p)[y]
+        model = SDRClassifier(3, shrinkage=0.5, **fixed).fit(X, y)
+        named = Method(3, shrinkage=0.5, order=order).fit(X, y)
+        assert_allclose(model.components_, named.components_, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(150, 8), (40, 120)])
@@ -118,7 +138,7 @@ def test_a_fixed_kernel_and_order_give_that_method_s_directions():
 )
 def test_the_search_keeps_to_what_is_fixed(name, value, allowed, shape, rng):
     results = SDRClassifier(cv=2, **{name: value}).fit(*shifted(rng, *shape)).cv_results_
-    assert set(results.query("averaged == 1")[name]) == allowed
+    assert set(results[name]) == allowed
 
 
 def test_a_column_that_is_constant_within_classes_decides(rng):
@@ -134,15 +154,16 @@ def test_a_column_that_is_constant_within_classes_decides(rng):
 def test_a_class_of_one_row_gives_finite_probabilities(p, rng):
     X, y = shifted(rng, 60, p, gap=6.0)
     labels = np.array(["a", "b", "lone"])[np.r_[2, y[1:]]]
-    model = SDRClassifier().fit(X, labels)
+    model = SDRClassifier(prepare=None).fit(X, labels)
 
     assert_allclose(model.predict_proba(1e12 * X).sum(axis=1), 1)
     assert model.score(X, labels) > 0.95
+    assert model.cv_error_ >= 1 / 60  # no fold can learn the lone row's class
 
 
 def test_a_table_of_counts_is_learnt_from_its_cells():
     X, y = np.array([[0], [0], [1], [1]]), np.array([0, 1, 0, 1])
-    model = SDRClassifier().fit(X, y, [400, 100, 150, 350])
+    model = SDRClassifier(weighting="counts").fit(X, y, [400, 100, 150, 350])
     assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.2, 0.7], atol=0.03)
 
 
@@ -153,6 +174,7 @@ def test_classes_with_equal_means_are_told_apart_by_spread(rng):
     assert subspace_distance(SDRClassifier().fit(X, y).components_, [[1, 0, 0]]) < 0.15
 
 
+@pytest.mark.filterwarnings("ignore::ordsdr.preparation.notices.GrossCellWarning")
 def test_leukaemia_beats_the_published_five_errors(leukaemia):
     X, y, X_test, y_test = leukaemia
     assert (SDRClassifier().fit(X, y).predict(X_test) != y_test).sum() < 5

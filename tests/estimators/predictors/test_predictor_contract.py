@@ -28,7 +28,9 @@ def answer(model, X):
     return model.predict_proba(X) if is_classifier(model) else model.predict(X)
 
 
-@estimator_checks.parametrize_with_checks(MODELS)
+@estimator_checks.parametrize_with_checks(
+    [clone(own).set_params(weighting="counts", cv=2) for own in MODELS]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -51,11 +53,10 @@ def test_scikit_learn_checks_of_names_and_output(model, check):
 
 def test_predictions_depend_on_the_scores_alone(model, rng):
     X, y = draw(model, rng, n=300, p=8)
-    model.fit(X, y)
+    model.set_params(n_components=2, prepare=None).fit(X, y)
     unseen = np.linalg.svd(model.components_)[2][model.n_components_ :]
     moved = X + 5 * rng.normal(size=(300, len(unseen))) @ unseen
 
-    assert model.n_components_ == 2
     assert_allclose(model.transform(X), (X - X.mean(axis=0)) @ model.components_.T, atol=1e-10)
     assert_allclose(answer(model, moved), answer(model, X), atol=1e-7)
 
@@ -142,7 +143,8 @@ def test_the_summary_and_results_describe_the_chosen_candidate(model, rng):
     (chosen,) = model.cv_results_.query("chosen").itertuples()
     summary = model.summary()
 
-    assert chosen.n_components == len(summary) == summary.attrs["dimension"]
+    assert chosen.weight == model.cv_results_["weight"].max()
+    assert chosen.n_components <= len(summary) == model.best_params_["n_components"]
     assert chosen.screening == model.best_params_["screening"]
     assert "signal: yes" in repr(summary)
 

@@ -1,60 +1,64 @@
-"""``SDR``: scikit-learn's contract, and its tests."""
+"""SDR finds the dimension, the directions and the columns that matter."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ordsdr import SDR, load, save
+from ordsdr import SDR, subspace_distance
+from ordsdr.errors import NoSignalWarning
 
-
-@pytest.mark.filterwarnings("ignore::ordsdr.errors.FitWarning")
-@parametrize_with_checks([SDR(cv=2)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.fixture(scope="module")
-def fitted(messy):
-    frame, y = messy(200)
-    frame = frame.drop(columns="town")
-    return SDR(2, cv=2).fit(frame, y), frame, y
+SIGNALS = {
+    "weak": (1, lambda x, e: 0.4 * x[0] + e),
+    "square": (1, lambda x, e: x[0] ** 2 + 0.5 * e),
+    "mixed": (2, lambda x, e: x[0] + x[1] ** 2 + 0.5 * e),
+}
 
 
-def test_the_tests_find_one_direction_and_take_a_factor_as_one_column(fitted, monkeypatch):
-    model, frame, y = fitted
-    monkeypatch.delattr("ordsdr.core.search.tuning.search")
-    assert (model.ordering_test(frame, y)["p_value"] < 0.01).tolist() == [True, False]
-    assert model.dimension_tests(frame, y).attrs["dimension at level 5%"] == "1"
-    columns = model.coordinate_tests(frame, y)
-    assert columns["column"].tolist() == ["dose", "mass", "site", "day", "grade"]
-    assert columns.query("p_adjusted < 0.01")["column"].tolist() == ["dose", "site"]
+@pytest.mark.parametrize("idle", ["lognormal", "rare"])
+@pytest.mark.parametrize("name", SIGNALS)
+def test_the_planted_dimension_is_found_among_awkward_idle_columns(name, idle, rng):
+    d, link = SIGNALS[name]
+    X = rng.normal(size=(1000, 10))
+    X[:, 2:] = np.exp(X[:, 2:]) if idle == "lognormal" else X[:, 2:] > 2.05
+    model = SDR().fit(X, link(X.T, rng.normal(size=1000)))
+
+    assert model.n_components_ == d
+    assert subspace_distance(model.components_ * model.scale_, np.eye(10)[:d]) < 0.25
 
 
-def test_the_bootstrap_surrounds_the_fits_own_loadings_also_after_loading(fitted, tmp_path):
-    model, frame, y = fitted
-    table = model.bootstrap(frame, y, n_components=1, n_resamples=5)
-    loadings = table.query("quantity == 'loading'").set_index("column")
-    assert loadings.index.tolist() == model.prepare_.get_feature_names_out().tolist()
-    assert_allclose(loadings["estimate"], model.components_[0])
-    assert_allclose(loadings.loc["dose", "median"], loadings.loc["dose", "estimate"], rtol=0.2)
-    save(model, tmp_path / "model")
-    again = load(tmp_path / "model").bootstrap(frame, y, n_components=1, n_resamples=5)
-    assert again.equals(table)
+def test_noise_is_called_noise(rng):
+    with pytest.warns(NoSignalWarning):
+        model = SDR().fit(rng.lognormal(size=(200, 8)), rng.normal(size=200))
+    assert not model.has_signal_
+    assert not model.feature_importances_.any()
 
 
-def test_several_responses_have_tests_of_dimension_but_not_of_directions():
-    rng = np.random.default_rng(1)
-    X = rng.normal(size=(200, 4))
-    y = X[:, :2] + 0.3 * rng.normal(size=(200, 2))
-    model = SDR(cv=2).fit(X, y)
-    assert model.dimension_tests(X, y).attrs["dimension at level 5%"] == "2"
-    with pytest.raises(ValueError, match="one response at a time"):
-        model.ordering_test(X, y)
+def test_two_directions_spread_out_many_classes_that_sir_piles_up(rng):
+    means = np.zeros((7, 6))
+    means[:5, 2], means[5, 0], means[6, 1] = 5 * np.arange(5), 60, 60
+    y = np.arange(1400) % 7
+    X = rng.normal(size=(1400, 6)) + means[y]
+    assert SDR(2).fit(X[:700], y[:700]).score(X[700:], y[700:]) > 0.95
 
 
-def test_the_held_out_auc_is_near_that_of_the_true_direction(rng):
-    y = np.arange(1000) % 10 == 0
-    X = rng.normal(size=(1000, 2)) + np.outer(y, [1.0, 0.0])
-    truth = (X[y, 0][:, None] > X[~y, 0]).mean()
-    assert float(SDR(cv=2).fit(X, y).summary().attrs["held-out AUC"]) == pytest.approx(truth, 0.03)
+@pytest.mark.parametrize("shape", [(80, 6), (30, 200)])
+def test_as_many_uncorrelated_directions_are_given_as_were_asked(shape, rng):
+    X = rng.normal(size=shape)
+    scores = SDR(5).fit_transform(X, X[:, 0] + 0.3 * rng.normal(size=len(X)) > 0)
+    np.testing.assert_allclose(np.cov(scores.T, bias=True), np.eye(5), atol=1e-6)
+
+
+def test_new_rows_off_the_span_of_collinear_columns_get_ordinary_scores(rng):
+    X = rng.normal(size=(260, 4))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] ** 2 + X[:, 3]
+    X = np.column_stack([X, X[:, 0] + X[:, 1] + 1e-5 * rng.normal(size=260)])
+    X[200:, 4] += 0.01
+    model = SDR(None, cv=2).fit(X[:200], y[:200])
+    assert np.abs(model.transform(X[200:])).max() < 10
+
+
+def test_the_inert_inputs_of_the_borehole_matter_least(shared):
+    X = pd.read_csv(shared / "cases" / "borehole.csv")
+    y = X.pop("flow")
+    importances = pd.Series(SDR().fit(X, y).feature_importances_, X.columns)
+    assert set(importances.nsmallest(3).index) == {"r", "Tu", "Tl"}

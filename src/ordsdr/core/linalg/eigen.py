@@ -58,6 +58,11 @@ def decompose(kernel: FloatArray, unit: float = 0.0) -> Spectrum:
     return Spectrum(values[::-1], vectors.T[::-1].copy(), _tied(values[::-1], unit))
 
 
+def signed(vectors: FloatArray) -> FloatArray:
+    """Settle the sign of each row by a fixed mixture of its entries, which is seldom near 0."""
+    return vectors * np.copysign(1.0, vectors @ np.cos(np.arange(vectors.shape[1])))[:, None]
+
+
 def decompose_factor(factor: FloatArray) -> Spectrum:
     """Decompose ``factor.T @ factor`` without forming it, which keeps twice the digits."""
     _, roots, vectors = np.linalg.svd(factor, full_matrices=False)

@@ -26,16 +26,25 @@ def evenly_spaced(rows: NDArray[Any], most: int) -> NDArray[Any]:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(np.intp)]
 
 
+def _outer_first(points: FloatArray, count: int) -> FloatArray:
+    """Pick from points sorted from the outside in: all of the outermost, and ever fewer after."""
+    count = min(count, len(points))
+    skipped = (len(points) - count) * np.linspace(0, 1, count) ** 2
+    return points[np.arange(count) + skipped.astype(np.intp)]
+
+
 def synthetic_centres(points: NDArray[Any], count: int) -> FloatArray:
-    """Scatter ``count`` centres where the points lie.
+    """Scatter ``count`` centres where the centred points lie, out to their tails.
 
     Each is a local mean plus normal noise as wide as the points are about such means. There are at
     most half as many means as distinct points, so the points cannot be solved for.
     """
-    points = evenly_spaced(points, 4 * count).astype(np.float64)
+    points = points.astype(np.float64)
     keys = (points @ np.cos(np.arange(points.shape[1]))).round(5)
     points = points[np.sort(np.unique(keys, return_index=True)[1])]
-    seeds = evenly_spaced(points, min(count, max(len(points) // 2, 1)))
+    points = points[np.argsort(-np.vecdot(points, points).round(4), kind="stable")]
+    points = _outer_first(points, 4 * count)
+    seeds = _outer_first(points, min(count, max(len(points) // 2, 1)))
     # The tilt settles ties, which discrete columns make common, whatever the rounding.
     gaps = np.vecdot(points, points) + 1e-7 * np.arange(len(points)) - 2 * seeds @ points.T
     means, parts = np.zeros_like(seeds), _PARTS[: len(points)]

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.eigen import signed
 from ordsdr.core.rules.spline import SplineBasis, regress
 
 _N_COSINES = 8
@@ -74,7 +75,7 @@ class IndexModel:
         """Fit the link for directions that are given as columns."""
         directions = directions / np.linalg.norm(directions, axis=0)
         variances, axes = np.linalg.eigh(directions.T @ self.covariance @ directions)
-        directions = directions @ (axes / np.sqrt(np.maximum(variances, 1e-12)))
+        directions = directions @ (axes / np.sqrt(np.maximum(variances, 1e-12))) @ axes.T
         scores, weights, n = self.rows @ directions, self.weights, self.weights.sum()
         d = directions.shape[1]
 
@@ -90,6 +91,7 @@ class IndexModel:
         gradients = whitener.T @ link.cubic_gradients(scores) * roots[:, None, None]
         stacked = gradients.reshape(-1, d)
         ranking = np.linalg.eigh(stacked.T @ stacked)[1][:, ::-1]
+        ranking = signed(ranking.T).T
         gradients = (stacked @ ranking).reshape(gradients.shape)
         misfit, unexplained = np.log(np.abs(levels) + 1e-6).sum(), max(noise.diagonal().min(), 1e-4)
         return _Linearised(

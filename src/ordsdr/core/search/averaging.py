@@ -53,11 +53,15 @@ class Averager:
     """Finds weights for entries of one preparation, from any number of sets of their losses.
 
     The best entry of each kind takes part. Linear rules add up to one linear rule, so the good
-    ones among them take part as one. The result has at most ``most`` directions.
+    ones among them take part as one. The result has at most ``most`` directions, and it is one small
+    model if that loses under ``slack`` nats.
     """
 
-    def __init__(self, entries: Sequence[Entry], scorer: Scorer, nats: float, most: float) -> None:
-        self.entries, self.scorer, self.nats, self.most = entries, scorer, nats, most
+    def __init__(
+        self, entries: Sequence[Entry], scorer: Scorer, nats: float, most: float, slack: float
+    ) -> None:
+        self.entries, self.scorer, self.nats = entries, scorer, nats
+        self.most, self.slack = most, slack
         self.penalties = np.array([entry.complexity_penalty for entry in entries])
         self.sizes = np.array([entry.candidate.n_components for entry in entries])
         self.kinds: dict[object, list[int]] = defaultdict(list)
@@ -90,9 +94,9 @@ class Averager:
         if not fewer:
             return whole.weights
         one = min(fewer, key=lambda own: round(own.loss + own.penalty, 3))
-        allowance = constants.ALLOWANCE * np.log(
-            self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE
-        )
+        error = np.sqrt(2) * np.linalg.norm(one.position - whole.position)  # of the gap in loss
+        trust = np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE)
+        allowance = np.clip(trust, -1, 1) * (error + constants.CURVE_PRICE) + self.slack
         return (
             one if whole.size > self.most or one.loss <= whole.loss + allowance else whole
         ).weights

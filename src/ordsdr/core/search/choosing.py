@@ -82,7 +82,7 @@ def _try_all(
 ) -> dict[int, Plan]:
     """Try ridge under every preparation and all else under the best; return the plans of those."""
     plans, leaders = {}, {}
-    for k in range(len(trials.preparations.names)):
+    for k in range(1 if space.names_a_method else len(trials.preparations.names)):
         plans[k] = Plan(space, trials.folds(k)[0].training)
         trials.run(k, plans[k].linear())
     costs = trials.table(trials.entries).costs[1:]
@@ -127,7 +127,9 @@ def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choic
         kept = [own for own, is_kept in zip(entries, among, strict=True) if is_kept]
         # More directions of wide data than half its rows would give the rows back.
         most = len(trials.response.codes) / 2 if plan.is_wide else np.inf
-        weights[among], outputs = _cross_fit(Averager(kept, scorer, scorer.nats(least), most))
+        weights[among], outputs = _cross_fit(
+            Averager(kept, scorer, scorer.nats(least), most, slack / 10)
+        )
         loss = float(np.average(scorer(outputs[None]).reported[0], weights=scorer.weights))
     else:
         place = table.leader(np.r_[False, among]) - 1

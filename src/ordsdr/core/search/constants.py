@@ -71,9 +71,9 @@ DIVERSITY, EVENNESS = 0.8, 30.0
 LEAST_WEIGHT = 0.1
 """A member with less than this share of the largest weight is not worth fitting."""
 
-ALLOWANCE, ROWS_TO_TRUST_ONE = 3.0, 200
-"""A single small model is preferred to the average if it is within ALLOWANCE * log(rows / 200) of
-it: on fewer rows it must win by a margin, since it may just be the luckiest."""
+ROWS_TO_TRUST_ONE = 200
+"""With many more rows, one small model is preferred unless the average beats it by a standard
+error. With many fewer, it must itself win by that much, since it may just be the luckiest."""
 
 ALMOST_NOTHING = 0.01
 """The share of the gain over chance that a smaller dimension or a shorter list may lose."""

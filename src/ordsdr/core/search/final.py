@@ -84,9 +84,9 @@ class Recipe:
         """Return the fewest directions to give, and the columns that any extra ones may use."""
         ranked, every = rows.ranked("mean"), np.arange(len(rows.sd))
         is_used = np.isin(ranked, np.concatenate([every[model.columns] for model, _ in members]))
-        if self.space.n_components is None:
-            least = min(is_used.sum(), len(rows.X) - 1, constants.MOST_CURVED_COLUMNS)
         room = is_used.sum() if self.space.max_features else constants.MOST_CURVED_COLUMNS
+        if self.space.n_components is None:
+            least = min(room, len(ranked), len(rows.X) - 1)
         return least, np.r_[ranked[is_used], ranked[~is_used]][: max(room, least)]
 
     def _arranged(

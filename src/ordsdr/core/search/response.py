@@ -51,8 +51,11 @@ class Response:
 
     @property
     def weights(self) -> FloatArray:
-        """The weights as independent observations, against which penalties are set."""
-        return self.counts * self.ratio
+        """The weights as independent observations, against which penalties are set.
+
+        They are rounded, so that they are the same to the last bit on any scale.
+        """
+        return (self.counts * self.ratio).astype(np.float32).astype(np.float64)
 
     @property
     def targets(self) -> FloatArray:

@@ -26,7 +26,9 @@ def smooth_rule(scores: FloatArray, response: Response, final: bool) -> tuple[fl
     """Fit the Matern rule; it takes the scores times the factor that is returned with it."""
     scale, points = _in_bandwidths(scores)
     count = constants.FINAL_CENTRES if final else constants.SEARCH_CENTRES
-    rule = fit_matern(points, response.targets, response.weights, synthetic_centres(points, count))
+    middle = points.mean(axis=0)
+    centres = synthetic_centres(points - middle, count)
+    rule = fit_matern(points, response.targets, response.weights, centres + middle)
     if response.is_classes:
         rule = replace(rule, shares=np.average(response.targets, axis=0, weights=response.counts))
     return scale, rule

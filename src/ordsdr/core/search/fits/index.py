@@ -10,13 +10,14 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.linalg.eigen import signed
 from ordsdr.core.rules.centres import evenly_spaced
 from ordsdr.core.rules.index_model import IndexModel, response_features
 from ordsdr.core.rules.network import Network, Refinement
 from ordsdr.core.rules.spline import Spline, SplineBasis, regress
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
-from ordsdr.core.search.fits.metric import metric_axes, signed
+from ordsdr.core.search.fits.metric import metric_axes
 from ordsdr.core.search.fits.moments import reduction
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.training import Training, remembered
@@ -132,7 +133,7 @@ def _links(training: Training, own: Candidate) -> tuple[FloatArray, Spline]:
     directions = np.zeros((len(found), len(block.columns)))
     directions[:, _index_model(training, own.screen)[1]] = found
     scores, weights = block.rows @ directions.T, block.response.weights
-    count = min(30 * len(found), constants.SEARCH_CENTRES // 2) * (1 + 2 * training.final)
+    count = min(50 * len(found), constants.SEARCH_CENTRES // 2) * (1 + 2 * training.final)
     basis = SplineBasis.spanning(scores, weights, count, 3)
     return directions, regress(basis, scores, block.response.targets, weights, constants.SMOOTHINGS)
 

@@ -3,19 +3,13 @@
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.eigen import signed
 from ordsdr.core.rules.centres import evenly_spaced
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.smooth import learn_metric, smooth_rule
 from ordsdr.core.search.training import Training, remembered
-
-
-def signed(directions: FloatArray) -> FloatArray:
-    """Fix the signs of directions in a block, whose columns' order is set by their content."""
-    return (
-        directions * np.copysign(1.0, directions @ np.cos(np.arange(directions.shape[1])))[:, None]
-    )
 
 
 @remembered
