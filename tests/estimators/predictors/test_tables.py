@@ -156,9 +156,10 @@ def test_a_default_model_is_saved_and_holds_no_row(Model, shape, response_for, t
     save(model, tmp_path / "model.npz")
     scores = model.transform(X)
     views = [X, X - model.mean_, scores, *(scores @ own.inputs for own in model._fit.rule.terms)]
+    views = [own for own in views if np.linalg.matrix_rank(own) > 1]  # on a line, any value is near
     with np.load(tmp_path / "model.npz") as file:
         stored = [file[name] for name in file if np.ndim(file[name]) == 2]
-    pairs = [(a, b) for a in stored for b in views if a.shape[1] == b.shape[1] > 1]
+    pairs = [(a, b) for a in stored for b in views if a.shape[1] == b.shape[1]]
     assert pairs
     assert min(cdist(a, b).min() / b.std() for a, b in pairs) > 1e-3
 

@@ -53,8 +53,8 @@ class Averager:
     """Finds weights for entries of one preparation, from any number of sets of their losses.
 
     The best entry of each kind takes part. Linear rules add up to one linear rule, so the good
-    ones among them take part as one. The result has at most ``most`` directions, and it is one small
-    model if that loses under ``slack`` nats.
+    ones among them take part as one. One small model is taken instead if it loses under ``slack``
+    nats, or if the average would have more than ``most`` directions.
     """
 
     def __init__(
@@ -91,12 +91,11 @@ class Averager:
         fewer = line + [
             self._member(k, losses[k]) for k in sorted(small, key=costs.__getitem__)[:1]
         ]
-        if not fewer:
-            return whole.weights
-        one = min(fewer, key=lambda own: round(own.loss + own.penalty, 3))
-        error = np.sqrt(2) * np.linalg.norm(one.position - whole.position)  # of the gap in loss
-        trust = np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE)
-        allowance = np.clip(trust, -1, 1) * (error + constants.CURVE_PRICE) + self.slack
-        return (
-            one if whole.size > self.most or one.loss <= whole.loss + allowance else whole
-        ).weights
+        if whole.size > self.most and fewer:
+            return min(fewer, key=lambda own: round(own.loss + own.penalty, 3)).weights
+        trust = np.clip(np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE), -1, 1)
+        for one in sorted(fewer, key=lambda own: own.size):
+            error = np.sqrt(2) * np.linalg.norm(one.position - whole.position)  # of the gap in loss
+            if one.loss <= whole.loss + trust * (error + constants.CURVE_PRICE) + self.slack:
+                return one.weights
+        return whole.weights

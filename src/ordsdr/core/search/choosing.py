@@ -10,6 +10,7 @@ from scipy.special import expit
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.search import constants
 from ordsdr.core.search.averaging import Averager
+from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.space import Plan, SearchSpace
 from ordsdr.core.search.trials import Entry, Trials
 from ordsdr.core.selection.losses import CVLosses
@@ -81,7 +82,8 @@ def _try_all(
     trials: Trials, space: SearchSpace, progress: Callable[[float], None]
 ) -> dict[int, Plan]:
     """Try ridge under every preparation and all else under the best; return the plans of those."""
-    plans, leaders = {}, {}
+    plans: dict[int, Plan] = {}
+    leaders: dict[int, Screen] = {}
     for k in range(1 if space.names_a_method else len(trials.preparations.names)):
         plans[k] = Plan(space, trials.folds(k)[0].training)
         trials.run(k, plans[k].linear())
@@ -98,7 +100,7 @@ def _try_all(
         trials.run(k, plans[k].moments(leaders[k]))
         own = [entry for entry in trials.entries if entry.preparation == k]
         best = own[int(trials.table(own).costs[1:].round(3).argmin())]
-        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves())
+        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves(leaders[k]))
     return {k: plans[k] for k in kept}
 
 

@@ -141,9 +141,9 @@ class Training:
         limit = constants.FINAL_ROWS if self.final else constants.CURVE_ROWS
         rows, response = self.response.thinned(limit)
         X = np.asarray(select(self.X if len(rows) == len(self.X) else self.X[rows], columns))
-        # Single precision makes the rows the same to the last bit in any units.
-        scaled = ((X - self.mean[columns]) * self.factors[columns]).astype(np.float32)
-        return Block(scaled.astype(np.float64), response, columns, self.factors[columns])
+        # Rounding makes the rows, and so every later step, the same to the last bit in any units.
+        scaled = np.rint((X - self.mean[columns]) * (self.factors[columns] * 2**17)) / 2**17
+        return Block(scaled, response, columns, self.factors[columns])
 
     def scores(self, X: Matrix, columns: IntArray | slice, directions: FloatArray) -> FloatArray:
         """Project any rows on directions over some columns."""
