@@ -9,7 +9,7 @@ from scipy.stats import norm
 from sklearn.datasets import load_wine, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ordsdr import DR, SAVE, SIR, SIR2, SDRClassifier, subspace_distance
+from ordsdr import DR, SAVE, SDR, SIR, SIR2, SDRClassifier, subspace_distance
 
 
 def shifted(rng, n, p, gap=2.0, share=0.5):
@@ -71,12 +71,14 @@ def test_a_difference_in_spread_alone_is_found_in_wide_data(rng):
     assert SDRClassifier().fit(X[:120], y[:120]).score(X[120:], y[120:]) > 0.78
 
 
-def test_curved_classes_among_noise_get_a_spline_of_two_scores(rng):
+def test_curved_classes_among_noise_are_told_apart_in_their_plane(rng):
     plane, y = make_moons(2000, noise=0.12, random_state=0)
     X = np.column_stack([plane, rng.normal(size=(2000, 6))])
     model = SDRClassifier().fit(X[:600], y[:600])
+    plane_only = SDR().fit(X[:600], y[:600])
 
-    assert (model.best_params_["rule"], model.n_components_) == ("spline", 2)
+    assert subspace_distance(plane_only.components_, np.eye(8)[:2]) < 0.05
+    assert plane_only.score(X[600:], y[600:]) > 0.98
     assert model.score(X[600:], y[600:]) > 0.98
 
 

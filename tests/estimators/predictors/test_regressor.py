@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LinearRegression
 
-from ordsdr import SDRRegressor, subspace_distance
+from ordsdr import SDR, SDRRegressor, subspace_distance
 
 LINKS = {
     "line": (1, lambda z: z[0]),
@@ -23,10 +23,12 @@ def test_planted_directions_and_link_are_recovered(name, rng):
     directions = np.linalg.qr(rng.normal(size=(10, d)))[0].T
     X = rng.normal(size=(1500, 10))
     truth = link(directions @ X.T)
-    model = SDRRegressor().fit(X[:500], truth[:500] + 0.2 * rng.normal(size=500))
+    y = truth[:500] + 0.2 * rng.normal(size=500)
+    reduction, model = SDR().fit(X[:500], y), SDRRegressor().fit(X[:500], y)
 
-    assert model.n_components_ == d
-    assert subspace_distance(model.components_, directions) < 0.08
+    assert reduction.n_components_ == d
+    assert subspace_distance(reduction.components_, directions) < 0.08
+    assert subspace_distance(model.components_[:d], directions) < 0.08
     assert model.score(X[500:], truth[500:]) > 0.96
 
 

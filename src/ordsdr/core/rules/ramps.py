@@ -31,7 +31,7 @@ class Ramps:
         lower, upper = knots[sources, steps], knots[sources, steps + 1]
         ramps = cls(sources, lower, upper, np.ones(len(sources)), Affine(np.zeros(1)))
         variances = np.bincount(sources, ramps.features(scores).var(axis=0))
-        return replace(ramps, heights=variances[sources] ** -0.5)
+        return replace(ramps, heights=1 / np.sqrt(variances[sources], dtype=np.float64))
 
     def features(self, scores: FloatArray) -> FloatArray:
         """Evaluate the ramps: one row a row of ``scores``."""

@@ -100,7 +100,7 @@ def _try_all(
         trials.run(k, plans[k].moments(leaders[k]))
         own = [entry for entry in trials.entries if entry.preparation == k]
         best = own[int(trials.table(own).costs[1:].round(3).argmin())]
-        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves(leaders[k]))
+        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves())
     return {k: plans[k] for k in kept}
 
 

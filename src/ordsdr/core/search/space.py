@@ -210,20 +210,18 @@ class Plan:
         screen = self._screen(None)
         return [Candidate("moments", rule, screen, size, 1.0, 0, "sir", shrinkage, start=size)]
 
-    def curves(self, best: Screen) -> list[Candidate]:
+    def curves(self) -> list[Candidate]:
         """List the candidates beyond ridge and the moment methods, if the choices leave room."""
         if self.space.names_a_method or self.lists_genes or not self.is_curved:
             return []
         if self.width(self._curved_screens()[0]) > self.room:
             return []
         return [
-            own
-            for own in self._metric(best) + self._columns() + self._index()
-            if self.is_allowed(own)
+            own for own in self._metric() + self._columns() + self._index() if self.is_allowed(own)
         ]
 
-    def _metric(self, best: Screen) -> list[Candidate]:
-        """List smooth rules in the learned metric, in its leading axes, and on a narrow ``best``."""
+    def _metric(self) -> list[Candidate]:
+        """List smooth rules in the learned metric, in its leading axes."""
         space, screen = self.space, self._curved_screens()[0]
         width, is_classes = self.width(screen), self.response.is_classes
         if space.averages:
@@ -236,8 +234,6 @@ class Plan:
                 else []
             )
         found = [Candidate("metric", "spline", screen, d) for d in sizes]
-        if space.averages and is_classes and 2 * self.width(best) <= min(width, 8):
-            found.append(Candidate("metric", "spline", best, self.width(best)))
         if space.max_features and not space.screens:
             for short in self._screens("slope", min(self.most, constants.MOST_INDEX_COLUMNS)):
                 size = min(self.width(short), self.asked or self.p)
