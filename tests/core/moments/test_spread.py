@@ -7,7 +7,7 @@ from scipy import sparse, stats
 
 from ordsdr import DR, load, save
 from ordsdr.core.moments.projection import score_moments
-from ordsdr.core.moments.tails import Tails
+from ordsdr.core.moments.tails import Tails, spaced_rows
 
 IDLE = {
     "lognormal": lambda rng, shape: rng.lognormal(size=shape),
@@ -92,3 +92,11 @@ def test_merged_tails_give_each_columns_kurtosis(rng):
     tails = Tails.of(X[:1], 1.0 * counts[:1]) + Tails.of(X[1:], 1.0 * counts[1:])
     expected = stats.kurtosis(X.repeat(counts, axis=0), fisher=False)
     assert_allclose(tails.kurtosis_along(np.eye(3), X.std(axis=0)), expected, rtol=1e-7)
+
+
+def test_one_extreme_row_that_the_sampled_rows_miss_is_no_difference_in_spread(rng):
+    scores, codes = rng.normal(size=(3200, 70)), np.arange(3200) % 20
+    sampled = spaced_rows(*scores.shape)
+    scores[sampled[0]] = 12
+    scores[np.setdiff1d(np.arange(3200), sampled)[0]] = 65
+    assert score_moments(scores, codes, 20, None, None, 70).spread_ratio.max() < 1

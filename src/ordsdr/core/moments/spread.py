@@ -15,6 +15,8 @@ Residuals: TypeAlias = Callable[[IntArray | None, IntArray], FloatArray]
 
 # Normal slices have a kurtosis of 3, and by chance up to about this.
 _NORMAL_KURTOSIS = 4.0
+# A sample with heavy tails has wide margins, yet may lack no more than this share of the variance.
+_MOST_MISSED = 0.1
 
 
 def chance_bound(n_features: Any, n_slices: int) -> Any:
@@ -87,7 +89,7 @@ class SpreadTest:
             measure(rows)
             # Allow four standard errors. A sample that misses variance has missed extreme rows.
             margins = 4 * np.sqrt(np.abs([fourth - second**2, eighth - fourth**2]) / len(rows))
-            missed = second + margins[0] < 1
+            missed = second + np.minimum(margins[0], _MOST_MISSED) < 1
             close = (self.given(fourth - margins[1]) > 1) & (self.given(fourth + margins[1]) <= 1)
             doubtful = doubtful[(missed | close)[doubtful]]
         if len(doubtful):
