@@ -221,6 +221,9 @@ def reduce(data: SlicedData, settings: Settings) -> Reduction:
     shrunk = regularize(data, settings.method, settings.shrinkage)
     working = shrunk.working
     solved = settings.method.solve(shrunk)
+    if working.spread_only is not None and len(solved.values) == working.moments.n_features:
+        # Directions fitted to chance get eigenvalues as large as these, and would mix with them.
+        solved = solved.split_at(working.spread_only)
     spectrum = settle_ties(solved, working)
     vectors, order, needed = spectrum.vectors, settings.order, settings.n_needed
     all_columns = shrunk.shrinkage and working.n_searched is None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from ordsdr import DR, SAVE, SIR2
+from ordsdr import DR, SAVE, SIR2, SSDR
 from ordsdr.core import pipeline
 
 
@@ -14,10 +14,13 @@ def noise(rng, n, p, density):
     )
 
 
-@pytest.mark.parametrize(("Method", "filled"), [(DR, 1.0), (DR, 0.4), (SAVE, 1.0), (SIR2, 1.0)])
-def test_one_column_whose_spread_differs_comes_first(Method, filled, rng):
-    y = np.arange(3200) % 2
-    column = rng.normal(size=3200) * (1 + 3 * y) * (rng.random(3200) < filled)
+@pytest.mark.parametrize(
+    ("Method", "filled", "n_classes"),
+    [(DR, 1.0, 2), (DR, 0.4, 2), (SAVE, 1.0, 2), (SIR2, 1.0, 2), (SSDR, 1.0, 2), (DR, 1.0, 10)],
+)
+def test_one_column_whose_spread_differs_comes_first(Method, filled, n_classes, rng):
+    y = np.arange(3200) % n_classes
+    column = rng.normal(size=3200) * (1 + 3 * (y % 2)) * (rng.random(3200) < filled)
     X = sparse.hstack([noise(rng, 3200, 3100, 0.005), column[:, None]], format="csr")
 
     model = Method(1).fit(X, y)

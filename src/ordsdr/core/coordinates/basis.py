@@ -50,6 +50,8 @@ class WorkingBasis:
     n_searched : int or None
         After a pre-reduction, the number of columns among which chance would separate the slice
         means as well as it does here.
+    spread_only : ndarray of shape (r, k) or None
+        After a pre-reduction, the directions that it took for a difference in spread alone.
     """
 
     moments: SliceMoments
@@ -62,6 +64,7 @@ class WorkingBasis:
     whitener: FloatArray | None = None
     detached: Callable[[], ToColumns] | None = None
     n_searched: int | None = None
+    spread_only: FloatArray | None = None
 
     def coordinates(self, X: Matrix) -> FloatArray:
         """Return the centred coordinates of the training rows, of shape (n, k)."""

@@ -5,7 +5,7 @@ runs in it as usual. That is exact for SIR and for the leading principal compone
 that look at spreads it is a pre-reduction.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -81,13 +81,15 @@ class SparseData(ScaledData):
     def basis_for(self, method: Method, intensity: float) -> WorkingBasis:
         data, sample = self.moments, self.sample
         with threads_for_passes():
-            basis = _orthonormal(np.vstack(self._spanning(method, intensity)) * (self.sd > 0))
+            spreads = self._spreads() if method.sees == "spreads" else np.empty((0, len(self.sd)))
+            spanning = np.vstack([*self._spanning(method, intensity), spreads])
+            basis = _orthonormal(spanning * (self.sd > 0))
             rows = data.scores(basis)
         spectrum = decompose_factor(rows.T @ rows)  # drop what the rows do not vary along
         turn = spectrum.vectors[spectrum.values > 1e-26 * spectrum.values[0]]
         rows, directions = rows @ turn.T, turn @ basis * data.factors
         moments = slice_moments(rows, data.codes, len(data.shares), sample.weights)
-        return WorkingBasis(
+        working = WorkingBasis(
             moments,
             data.anchor + data.centre,
             self.sd,
@@ -95,8 +97,23 @@ class SparseData(ScaledData):
             self._target,
             lambda vectors: vectors @ directions,
             rows,
-            n_searched=self._n_searched(moments, intensity) if method.sees == "spreads" else None,
         )
+        if method.sees != "spreads":
+            return working
+        return replace(
+            working,
+            n_searched=self._n_searched(moments, intensity),
+            spread_only=self._with_equal_means(spreads @ basis.T @ turn.T, moments),
+        )
+
+    def _with_equal_means(self, vectors: FloatArray, moments: SliceMoments) -> FloatArray | None:
+        """Span those of the vectors along which the means differ no more than a column's may."""
+        between, within = (
+            np.vecdot(vectors @ m, vectors) for m in (moments.between, moments.within)
+        )
+        bound = (np.sqrt(2 * np.log(len(self.sd))) + np.sqrt(len(moments.counts) - 1)) ** 2
+        equal = moments.size * between < bound * within
+        return _orthonormal(vectors[equal]) if equal.any() else None
 
     def _n_searched(self, moments: SliceMoments, intensity: float) -> int:
         """Count the columns, times how much more the means seem to differ without shrinkage."""
@@ -115,7 +132,11 @@ class SparseData(ScaledData):
         if method.sees == "means":
             return [self._discriminants(intensity), data.offsets]
         axes = leading_eigenvectors(data.total, p, N_AXES, tolerance=0.05)
-        return [self._discriminants(intensity), axes, self._spread_columns(), self._spread_axes()]
+        return [self._discriminants(intensity), axes]
+
+    def _spreads(self) -> FloatArray:
+        """Return the directions whose slices differ in spread beyond chance."""
+        return np.vstack([self._spread_columns(), self._spread_axes()])
 
     def _discriminants(self, intensity: float) -> FloatArray:
         """Solve ``shrunk covariance @ v = slice mean`` by conjugate gradients."""

@@ -42,6 +42,15 @@ class Spectrum:
         """Read the vectors as coefficients of the rows of ``basis``."""
         return replace(self, vectors=self.vectors @ basis)
 
+    def split_at(self, vectors: FloatArray) -> "Spectrum":
+        """Solve a complete eigenproblem again: inside the span of ``vectors``, and outside it."""
+        inside = np.linalg.solve(self.vectors.T, vectors.T)
+        blocks = np.split(np.linalg.qr(inside, "complete")[0].T, [len(vectors)])
+        parts = [decompose(block * self.values @ block.T).mapped(block) for block in blocks]
+        values = np.concatenate([part.values for part in parts])
+        turn, order = np.vstack([part.vectors for part in parts]), np.argsort(-np.abs(values))
+        return Spectrum(values[order], turn[order] @ self.vectors, extras=self.extras)
+
 
 def _tied(values: FloatArray, unit: float) -> np.ndarray:
     sizes = np.abs(values)
