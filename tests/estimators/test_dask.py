@@ -123,6 +123,19 @@ def test_rows_that_dask_has_sorted_are_never_paired_by_position(shuffled):
         DR().fit(unsorted, lazy_y)
 
 
+def test_an_array_made_from_a_sorted_frame_is_never_paired_with_unsorted_rows(shuffled):
+    X, y, expected = shuffled
+    lazy_X, lazy_y = (dd.from_pandas(own, npartitions=4) for own in (X, y))
+    array, column = lazy_X.to_dask_array(lengths=True), lazy_y.to_dask_array(lengths=True)
+    for pair in [(array, y), ((2 * lazy_X).values, y.to_numpy()), (X.to_numpy(), column)]:
+        with pytest.raises(ValueError, match="sorted the rows"):
+            DR().fit(*pair)
+    unsorted = dd.from_pandas(X, npartitions=4, sort=False).values
+    renumbered = dd.from_pandas(X.reset_index(drop=True), npartitions=4).values
+    for pair in [(array, column), (array, y.sort_index()), (unsorted, y), (renumbered, y)]:
+        assert_allclose(DR().fit(*pair).directions_, expected, atol=1e-8)
+
+
 def test_two_selections_of_a_parquet_folder_are_paired(shuffled, tmp_path):
     pytest.importorskip("pyarrow")
     X, y, expected = shuffled

@@ -14,7 +14,12 @@ from sklearn.base import BaseEstimator
 from ordsdr.core.data.containers import is_lazy, on_host, unwrapped
 from ordsdr.errors import InputError
 from ordsdr.estimators.validation.columns import check_columns, check_rows
-from ordsdr.estimators.validation.pairing import by_label, require_same_labels, require_unsorted
+from ordsdr.estimators.validation.pairing import (
+    by_label,
+    require_same_labels,
+    require_sorted_alike,
+    require_unsorted,
+)
 
 MOST_GATHERED = 50_000_000
 """Up to this many responses are brought together, to slice them exactly as one ``fit`` does."""
@@ -59,6 +64,7 @@ def paired(X: Any, *columns: Any) -> tuple[list[Any], list[tuple[Any, ...]]]:
     import dask
 
     ordered = [unwrapped(column) for column in columns]
+    require_sorted_alike(unwrapped(X), *ordered)
     for column in ordered:
         if not (_is_frame(X) and _is_frame(column)):
             require_unsorted(X, column)

@@ -7,6 +7,7 @@ import pandas as pd
 from ordsdr.core.data.containers import is_lazy
 from ordsdr.errors import FitWarning, InputError, warn
 
+_PANDAS = (pd.Series, pd.DataFrame)
 _ONE_FRAME = "Take X and y from one frame, or give both the same index of unique labels."
 
 
@@ -22,10 +23,11 @@ def check_aligned(X: Any, y: Any, sample_weight: Any = None, groups: Any = None)
     if is_lazy(X):
         return  # its rows are paired a block at a time
     require_unsorted(y, sample_weight, groups)
+    require_sorted_alike(X, y, sample_weight, groups)
     if not isinstance(X, pd.DataFrame):
         return
     for name, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
-        if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(X.index):
+        if not isinstance(values, _PANDAS) or values.index.equals(X.index):
             continue
         if _is_reordering(X.index, values.index):
             message = (
@@ -54,6 +56,45 @@ def _has_sorted(step: Any) -> bool:
     return sorts and not step.operand("frame").index.is_monotonic_increasing
 
 
+def require_sorted_alike(*inputs: Any) -> None:
+    """Refuse a Dask array whose frame Dask may have sorted, unless all inputs share that order."""
+    given = [own for own in inputs if own is not None]
+    if not any(
+        is_lazy(own) and not hasattr(own, "loc") and _is_sorted(_labels(own)) for own in given
+    ):
+        return
+    first, *others = labels = list(map(_labels, given))
+    if any(own is None for own in labels) or not all(map(first.equals, others)):
+        raise InputError(
+            "A Dask array was made from a frame, and Dask may have sorted the rows by their index, "
+            "so their positions need not match. Take X, y and any weights from one Dask frame, or "
+            "call reset_index(drop=True) before dd.from_pandas."
+        )
+
+
+def _labels(values: Any) -> Any:
+    """Return the index of a pandas object, or of the partitions in a Dask graph; else None."""
+    if not is_lazy(values):
+        return values.index if isinstance(values, _PANDAS) else None
+    held = ((key, getattr(task, "value", task)) for key, task in values.__dask_graph__().items())
+    parts = {
+        key[-1]: own.index
+        for key, own in held
+        if isinstance(key, tuple) and isinstance(own, _PANDAS)
+    }
+    indexes = [parts[place] for place in sorted(parts)]
+    return indexes[0].append(indexes[1:]) if indexes else None
+
+
+def _is_sorted(labels: pd.Index | None) -> bool:
+    """Say whether an index is as sorting leaves one. An array's graph keeps no other trace."""
+    return (
+        labels is not None
+        and labels.is_monotonic_increasing
+        and not isinstance(labels, pd.RangeIndex)
+    )
+
+
 def by_label(values: Any, X: Any, labels: pd.Index) -> Any:
     """Put a pandas column in the order of a Dask frame, whose rows have these labels."""
     if values.index.equals(labels):
@@ -69,6 +110,6 @@ def by_label(values: Any, X: Any, labels: pd.Index) -> Any:
 def require_same_labels(X: Any, *columns: Any) -> None:
     """Refuse partitions of Dask frames that hold different rows."""
     for values in columns:
-        are_labelled = isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)
+        are_labelled = isinstance(X, pd.DataFrame) and isinstance(values, _PANDAS)
         if are_labelled and not values.index.equals(X.index):
             raise InputError(f"The partitions of X and y hold different rows. {_ONE_FRAME}")
