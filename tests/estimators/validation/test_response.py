@@ -34,6 +34,18 @@ def test_counts_fit_as_well_as_when_called_continuous(draw, rng):
     assert_allclose(SAVE().fit(X, y).scores_, SAVE(response="continuous").fit(X, y).scores_)
 
 
+@pytest.mark.parametrize("trials", [10, 40])
+@pytest.mark.parametrize("link", [lambda x: x, np.abs], ids=["rising", "symmetric"])
+def test_flat_counts_are_pooled_in_memory_and_in_a_stream(link, trials, rng):
+    X = rng.normal(size=(400, 10))
+    y = rng.binomial(trials, (link(X[:, 0]).argsort().argsort() + 0.5) / 400)
+    expected = SAVE(response="continuous").fit(X, y).scores_
+    assert SIR().fit(X, y).n_slices_ == trials + 1
+    assert_allclose(SAVE().fit(X, y).scores_, expected)
+    streamed = SAVE().partial_fit(X[:99], y[:99]).partial_fit(X[99:], y[99:])
+    assert_allclose(np.sort(streamed.scores_), np.sort(expected))
+
+
 def test_digit_labels_get_a_slice_each():
     X, y = load_digits(return_X_y=True)
     assert DR().fit(X[:200], y[:200]).labels_.tolist() == list(range(10))

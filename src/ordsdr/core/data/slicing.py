@@ -25,12 +25,15 @@ class SlicePlan:
         Increasing cuts that override ``count``.
     degree : int
         If positive, streams also keep the sums for a polynomial in y of this degree.
+    pool : bool
+        Whether whole numbers that look like classes are cut as a quantity if they act as one.
     """
 
     count: int = 5
     adapt: bool = True
     edges: FloatArray | None = None
     degree: int = 0
+    pool: bool = False
 
     def count_for(self, size: float) -> int:
         """Return the number of slices to aim for with ``size`` rows."""

@@ -27,6 +27,7 @@ from ordsdr.core.data.sample import (
     require_enough_rows,
 )
 from ordsdr.core.data.slicing import SlicePlan, Slicing, quantile_edges, slice_codes, slice_sample
+from ordsdr.core.moments.graded import GRADES, are_graded, may_be_pooled
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import SliceMoments, regroup
 from ordsdr.core.moments.tails import Tails
@@ -86,7 +87,7 @@ class Cells:
 def _most_cells(kind: Kind, plan: SlicePlan, n_features: int) -> int:
     cells = _CELLS_A_SLICE * plan.count
     if kind == "whole":
-        return max(cells, 128, min(_MOST_VALUES, MOST_KEPT_NUMBERS // n_features**2))
+        return max(cells, GRADES[-1], min(_MOST_VALUES, MOST_KEPT_NUMBERS // n_features**2))
     return cells
 
 
@@ -224,6 +225,13 @@ def _pool(
     return keys[starts] + np.bincount(groups, counts * gaps) / np.bincount(groups, counts), groups
 
 
+def _are_graded(moments: SliceMoments) -> bool:
+    if not may_be_pooled(moments.counts, moments.n_features):
+        return False
+    variances = np.array([matrix.diagonal() for matrix in moments.covariances])
+    return are_graded(moments.counts, moments.offsets, variances)
+
+
 def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     """Make the slices that one fit to all the rows would make, as nearly as the cells allow."""
     moments = cells.moments
@@ -231,7 +239,9 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
         moments = replace(moments, counts=effective_weights(moments.counts, cells.norm))
     K = len(cells.keys)
     if cells.kind == "classes" or (
-        cells.kind == "whole" and are_classes(cells.keys, moments.counts)
+        cells.kind == "whole"
+        and are_classes(cells.keys, moments.counts)
+        and not (plan.pool and _are_graded(moments))
     ):
         sample = Sample(None, np.arange(K), cells.keys, moments.counts)
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from functools import reduce as fold
 from typing import Any, Self
@@ -17,6 +18,7 @@ from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.containers import is_lazy
 from ordsdr.core.data.sample import Sample, is_whole
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
+from ordsdr.core.moments.graded import GRADES, pooled_if_graded
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.moments.stream import (
     Cells,
@@ -66,6 +68,18 @@ class MomentReduction(LinearReduction):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _settings(self) -> Settings:
+        """Let a method that estimates each slice's covariance pool small slices."""
+        settings = super()._settings()
+        if settings.method.sees != "spreads":
+            return settings
+        return replace(settings, slices=replace(settings.slices, pool=True))
+
+    def _complete(self, chunk: Sample) -> Sample:
+        sample = super()._complete(chunk)
+        is_guess = chunk.labels is None and sample.labels is not None
+        return pooled_if_graded(sample) if is_guess and self._settings().slices.pool else sample
 
     def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         undecided = numbers_may_be_classes(self.response, self.slice_edges)
@@ -174,8 +188,9 @@ class MomentReduction(LinearReduction):
         """Return the parameters under which chunks are sliced as one fit to all of y would be."""
         sample = self._one_sample(np.empty((len(y), 0)), y, sample_weight)
         edges = slice_sample(sample, self._settings().slices)[0].edges
-        if edges is None:
-            return {"response": "categorical"}
+        if edges is None:  # whether a few whole numbers are pooled also depends on the columns
+            is_open = len(np.bincount(sample.y)) in GRADES
+            return {} if is_open else {"response": "categorical"}
         return {"response": "continuous", "slice_edges": edges.tolist()}
 
     def _summarise_lazy(self, X: Any, y: Any, sample_weight: Any, first: bool) -> Cells | None:
