@@ -68,7 +68,7 @@ def test_the_conclusion_says_how_much_of_a_rare_class_the_likeliest_tenth_holds(
     y = X[:, 0] > np.quantile(X[:, 0], 0.8)
     line = Assessment(SIR().fit(X, y), X, y).conclusion.lines[2]
     assert line.startswith("Only 20.0% of the rows are in class True")
-    assert line.endswith("holds 50% of them.")
+    assert line.endswith("holds 50% of that class.")
 
 
 def test_directions_that_are_kept_but_idle_do_not_hide_a_signal(leukaemia):

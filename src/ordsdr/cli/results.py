@@ -23,8 +23,10 @@ from ordsdr.io.tables.writing import writer_for
 from ordsdr.wording import counted
 
 _SHOWN_COLUMNS = 3
-# The rest of a tuned fit's summary is in its conclusion, and the workings are left to --json.
-_PLAIN_CHOICES = ("response", "weights", "preparation", "method")
+# The rest of a tuned fit's summary is in its conclusion and notes, or is left to --json.
+_PLAIN_CHOICES = ("response", "weights", "method")
+# A predictor may keep as many directions as there are columns, and the later ones say little.
+_TUNED_DIRECTIONS = 4
 
 
 def check_destinations(
@@ -63,7 +65,7 @@ def print_fit(
             say(f"{name}: {value}")
     if is_tuned and conclusion and not conclusion.has_signal:
         return  # The weights of noise would only mislead.
-    shown = most
+    shown = _TUNED_DIRECTIONS if is_tuned else most
     if model.n_components_ < len(summary):
         shown = max(most, model.n_components_)
         say(f"kept: the first {model.n_components_} of {len(summary):,}")
@@ -88,9 +90,10 @@ def print_columns(assessment: Assessment, most: int = 10) -> None:
     table = column_table(assessment.model, assessment.high_in, count, most)
     if (table := table[table["importance"].round(3) > 0]).empty:
         return
-    if table["feature"].tolist() == table["column"].tolist():
-        table = table.drop(columns="feature")
+    levels = table["feature"].where(table["feature"] != table["column"], "")
+    table = table.assign(feature=levels) if any(levels) else table.drop(columns="feature")
     say()
+    say("Importance is a column's share of what held-out predictions lose when one is shuffled:")
     high_in = "high in" if assessment.sample.labels is None else "high in class"
     print_table(table.rename(columns={"feature": "mainly", "high_in": high_in}), ".3f")
 

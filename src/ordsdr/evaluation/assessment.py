@@ -19,7 +19,7 @@ from ordsdr.estimators.predictors.gross_values import without_gross_values
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
-from ordsdr.evaluation.columns import ColumnWeights, column_table, high_in, signature_table
+from ordsdr.evaluation.columns import column_table, high_in, signature_table
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut
@@ -27,6 +27,7 @@ from ordsdr.evaluation.out_of_fold import out_of_fold_scores
 from ordsdr.evaluation.plain_model import Fits, PlainModel
 from ordsdr.evaluation.refitting import Refit, refit
 from ordsdr.evaluation.scorecard import Result, Scorecard
+from ordsdr.wording import counted, quoted_list
 
 _LISTED_COLUMNS = 30
 
@@ -205,24 +206,29 @@ class Assessment:
         return high_in(self.model, self.X, self.sample, self.target)
 
     @property
+    def n_columns(self) -> int:
+        """How many columns the model could use: identifiers and covariates do not count."""
+        preparer = models.preparer_of(self.model)
+        return np.shape(self.X)[1] if preparer is None else len(set(preparer.sources_))
+
+    @property
     def search_conclusion(self) -> Conclusion | None:
         """The answer from a tuned fit's own held-out figures, with no refit; else None."""
         tuned = self.reducer._fitted()
         if not isinstance(tuned, Tuned):
             return None
         columns = column_table(self.model, self.high_in, 1, _LISTED_COLUMNS)
-        n_columns = len(set(ColumnWeights.of(self.model).sources))
-        return Conclusion.of_search(tuned, self.target, n_columns, columns)
+        return Conclusion.of_search(tuned, self.target, self.n_columns, columns)
 
     @cached_property
     def conclusion(self) -> Conclusion:
         """The answer in a few sentences."""
-        preparer = models.preparer_of(self.model)
-        preparation = [] if preparer is None else preparer.notes_
+        preparation = _preparation_notes(models.preparer_of(self.model))
         try:
             own, *_, unreduced, chance = self.results
         except ValueError as error:
             return Conclusion.unchecked(error, preparation)
+        unreduced = replace(unreduced, n_components=self.n_columns)
         conclusion = Conclusion.of(
             self.card, own, unreduced, chance, self.target, self.columns, preparation
         )
@@ -232,3 +238,13 @@ class Assessment:
                 "as many of the first as help. Ask for 'auto' to keep only those."
             )
         return conclusion
+
+
+def _preparation_notes(preparer: Any) -> list[str]:
+    """Say what was done to the columns, with the gross cells, which a loaded model has lost."""
+    if preparer is None:
+        return []
+    if not len(cells := getattr(preparer, "gross_cells_", pd.DataFrame())):
+        return preparer.notes_
+    count, names = counted(len(cells), "value"), quoted_list(cells["column"].unique())
+    return [f"Replaced {count} far outside the rest of the column: {names}.", *preparer.notes_]

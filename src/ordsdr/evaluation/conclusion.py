@@ -148,7 +148,7 @@ def _rare_class(card: Scorecard, own: Result) -> str:
     found = np.interp(0.1, top, np.cumsum(hits)) / hits.sum()
     return (
         f"Only {hits.sum() / weights.sum():.1%} of the rows are in class {truth.labels[rare]}, so "
-        f"errors say little. The tenth of the rows rated likeliest holds {found:.0%} of them."
+        f"error rates say little. The likeliest tenth of the rows holds {found:.0%} of that class."
     )
 
 

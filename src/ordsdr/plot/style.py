@@ -25,6 +25,12 @@ def series_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
+def class_name(label: Any, longest: int) -> str:
+    """Name a class inside a phrase, where a bare numeral or "no" would not read as one."""
+    name = plain(label, longest)
+    return f"class {name}" if len(name) <= 3 else name
+
+
 def plain(text: object, longest: int = 32) -> str:
     """Make a user's name or label safe to draw: one short line that is never read as a formula."""
     line = "".join(" " if unicodedata.category(c)[0] == "C" else c for c in str(text))

@@ -34,7 +34,7 @@ def same_rows(a, b):
 def test_a_missing_extra_gets_a_one_line_remedy():
     code = "import sys; sys.modules['matplotlib'] = None; import ordsdr.plot"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert run.stderr.splitlines()[-1].endswith("pip install 'ordsdr[plot]'")
+    assert run.stderr.splitlines()[-1].endswith("pip install matplotlib jinja2")
 
 
 @pytest.mark.parametrize("order", ["f", "eigenvalue"])

@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
-from ordsdr import DR, SAVE, SIR, SDRClassifier, SDRRegressor
+from ordsdr import DR, SAVE, SIR, Preparer, SDRClassifier, SDRRegressor
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.plot import FeatureCurveDisplay, write_report
 from ordsdr.plot.report.figures import save_figures
@@ -146,3 +147,16 @@ def test_a_short_list_is_reported_with_its_stability_and_its_curve(tmp_path, rng
 
     line = FeatureCurveDisplay.from_estimator(model).line_
     assert line.get_xydata().tolist() == [[1, 0], [2, 0]]
+
+
+def test_the_page_names_gross_cells_and_counts_only_the_columns_in_use(rng, tmp_path):
+    X = pd.DataFrame(rng.normal(size=(100, 3)), columns=list("abc")).assign(id=np.arange(100))
+    y = X["a"] + 0.3 * rng.normal(size=100)
+    X.loc[5, "b"] = 9999
+    with pytest.warns(UserWarning, match="9999"):
+        model = make_pipeline(Preparer(), SIR(1)).fit(X, y)
+    write_report(model, X, y, tmp_path / "r.html")
+    text = text_of(tmp_path / "r.html")
+    assert "Replaced 1 value far outside the rest of the column: &#39;b&#39;." in text
+    assert "100 rows · 3 columns" in text
+    assert "all 3 columns" in text

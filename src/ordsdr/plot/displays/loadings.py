@@ -19,6 +19,7 @@ from ordsdr.plot.style import (
     BLUE,
     VERMILION,
     caption,
+    class_name,
     legend_below,
     new_axes,
     plain,
@@ -138,7 +139,7 @@ class LoadingsDisplay:
             codes, classes = self.high_in.codes[columns], self.high_in.categories
             colours = np.array([series_style(code)["color"] for code in codes])
             for code in np.unique(codes[signed]):
-                keys[f"high in {plain(classes[code], 28)}"] = series_style(code)["color"]
+                keys[f"high in {class_name(classes[code], 28)}"] = series_style(code)["color"]
         if not signed.all():
             keys["several levels"] = _NEUTRAL
         names = [plain(self.feature_names[j], 24) for j in columns]

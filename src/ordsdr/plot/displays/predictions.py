@@ -22,6 +22,7 @@ from ordsdr.plot.style import (
     BLUE,
     GREY,
     caption,
+    class_name,
     legend_below,
     new_axes,
     plain,
@@ -155,7 +156,7 @@ def _roc(ax: Axes, table: pd.DataFrame, name: str) -> None:
         false, true, _ = roc_curve(outcome, probability, sample_weight=table["weight"])
         lines += ax.plot(false, true, color=series_style(h)["color"], lw=0.8 if is_many else 1.8)
         areas.append(auc(false, true))
-        labels.append(f"{plain(table['observed'].cat.categories[h], 18)}: AUC {areas[-1]:.3f}")
+        labels.append(f"{class_name(table['observed'].cat.categories[h], 18)}: AUC {areas[-1]:.3f}")
     if is_many:
         lines = [Line2D([], [], color=GREY)]
         labels = [f"a curve for each class: mean AUC {np.mean(areas):.3f}"]
@@ -185,7 +186,8 @@ def _calibration(ax: Axes, table: pd.DataFrame, name: str) -> None:
     ax.plot(mean, share, "o-", ms=5, lw=1.2, color=BLUE)
     ax.vlines(mean, centre - half, centre + half, color=BLUE, lw=1)
     ax.plot(*[[0, max(*mean, *(centre + half))]] * 2, **_DIAGONAL)
-    label = "a class" if len(codes) > 1 else plain(table["observed"].cat.categories[codes[0]], 18)
+    classes = table["observed"].cat.categories
+    label = "a class" if len(codes) > 1 else class_name(classes[codes[0]], 18)
     ax.set(xlabel=f"Predicted probability of {label}", ylabel="Observed share")
 
 

@@ -33,7 +33,7 @@ _STYLE: list[Any] = [
 ]
 _UNDATED: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 _PREDICTIONS = {
-    "confusion": "Each class, and the classes that it is taken for",
+    "confusion": "Each class, and what it is taken for when a row goes to its likeliest class",
     "roc": "Rows found against false alarms, as the threshold moves",
     "calibration": "Probabilities against outcomes; the dotted line is agreement",
     "observed": "Observed against predicted values",
@@ -113,7 +113,9 @@ def _scores(assessment: Assessment) -> Iterator[Panel]:
     reducer, count = assessment.reducer, min(assessment.reducer.n_components_, 2)
     own = ScoresDisplay.of(assessment, assessment.out_of_fold)
     along = {1: "the first direction", 2: "the first two directions"}
-    sizes = [1, 2][:count][:: 1 if assessment.sample.labels is None else -1]
+    labels, sizes = assessment.sample.labels, [1, 2][:count]
+    if labels is not None and len(labels) > 2:  # one direction seldom parts several classes
+        sizes.reverse()
     for size in sizes:
         draw = partial(own.plot, directions=(1, 2)[:size])
         yield Panel("scores", f"scores-{size}d", f"The rows along {along[size]}", draw)
@@ -134,7 +136,9 @@ def _columns(assessment: Assessment) -> Iterator[Panel]:
     loadings = LoadingsDisplay.of(assessment.model, assessment)
 
     def importance(ax: Axes) -> None:
-        loadings.draw_bars(new_axes(ax), table.index.tolist(), table["importance"].to_numpy())
+        values = table["importance"]
+        values = values[values >= 0.01 * values.max()]  # shorter bars cannot be seen
+        loadings.draw_bars(new_axes(ax), values.index.tolist(), values.to_numpy())
         ax.set_xlabel("Importance")
 
     if "importance" in table:

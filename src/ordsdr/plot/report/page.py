@@ -103,7 +103,7 @@ def write_page(
         method=type(assessment.reducer).__name__,
         source=source,
         n_rows=len(assessment.sample.y),
-        n_columns=np.shape(assessment.X)[1],
+        n_columns=assessment.n_columns,
         conclusion=conclusion,
         notes=list(dict.fromkeys([*notes, *conclusion.preparation])),
         figures=figures,
