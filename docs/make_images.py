@@ -10,7 +10,8 @@ from matplotlib import pyplot as plt
 from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
-PAGES = [DOCS / "plots.md", DOCS / "inference.md", *sorted(DOCS.glob("examples/*.md"))]
+PAGES = [DOCS / f"{name}.md" for name in ("quick-start", "plots", "inference")]
+PAGES += sorted(DOCS.glob("examples/*.md"))
 # A block of code, and the picture that follows it, if one does.
 BLOCK = re.compile(r"```(python|bash)\n(.*?)```\n(?:\n!\[[^\]]*\]\(([^)]+)\))?", re.DOTALL)
 
