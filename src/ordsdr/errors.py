@@ -108,8 +108,8 @@ def held_warnings() -> Iterator[list[Warning]]:
 
 
 @contextmanager
-def ignoring(category: type[Warning], message: str = "") -> Iterator[None]:
+def ignoring(category: type[Warning]) -> Iterator[None]:
     """Ignore one of another library's warnings. Threads take turns, so keep the block short."""
     with _changing_filters, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message, category)
+        warnings.simplefilter("ignore", category)
         yield

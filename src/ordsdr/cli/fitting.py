@@ -18,7 +18,7 @@ from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation.models import first_response, last_step, preparer_of, steps_of
 from ordsdr.io.datasets.dataset import Dataset, load
 from ordsdr.io.datasets.parsing import encoded_width, is_sparse
-from ordsdr.io.datasets.plan import Plan
+from ordsdr.io.datasets.plan import ColumnPlan
 from ordsdr.io.datasets.schema import Schema
 from ordsdr.io.tables.table import LARGE_CELLS
 from ordsdr.progress import progress_bar
@@ -40,7 +40,7 @@ class TableFit:
         return self.data.plan.schema.needed_by(preparer_of(self.model))
 
 
-def read_table(plan: Plan, models: Iterable[Any], remedy: str) -> tuple[Dataset, list[str]]:
+def read_table(plan: ColumnPlan, models: Iterable[Any], remedy: str) -> tuple[Dataset, list[str]]:
     """Read the whole table and say what was done, or refuse at once if it cannot be held."""
     table, width = plan.table, len(plan.predictors)
     job = f"Holding about {table.n_rows:,} rows and {width:,} columns of {table.source}"
@@ -83,7 +83,7 @@ def check_kind(model: Any, data: Dataset) -> None:
         )
 
 
-def fit_table(model: Any, plan: Plan, needs_rows: bool, in_batches: bool) -> TableFit:
+def fit_table(model: Any, plan: ColumnPlan, needs_rows: bool, in_batches: bool) -> TableFit:
     """Fit to the rows that have a response; ``in_batches`` asks for batches at any size."""
     estimator, table = last_step(model), plan.table
     is_tuned = isinstance(estimator, TunedFit)

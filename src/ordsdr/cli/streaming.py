@@ -21,7 +21,7 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.errors import held_warnings
 from ordsdr.estimators.predictors.batches import BatchFit
 from ordsdr.io.datasets.dataset import Dataset, batches, concatenate
-from ordsdr.io.datasets.plan import Plan
+from ordsdr.io.datasets.plan import ColumnPlan
 from ordsdr.progress import progress_bar
 
 # A named method's preparation is learnt from a random sample of this many cells, and a tuned fit
@@ -41,7 +41,7 @@ class Streamed(NamedTuple):
     notes: list[str]
 
 
-def read_responses(plan: Plan) -> Dataset:
+def read_responses(plan: ColumnPlan) -> Dataset:
     """Read every row's response, weight and group, and none of its predictors."""
     job = f"Holding the response of about {plan.table.n_rows:,} rows"
     require_memory(12 * plan.table.n_rows * len(plan.targets), job, "Use --method sir or dr.")
@@ -68,7 +68,7 @@ def stream_tuned(model: Pipeline, responses: Dataset) -> Streamed:
     return Streamed(estimator, sample, len(responses), notes)
 
 
-def stream_named(model: Pipeline, plan: Plan) -> Streamed:
+def stream_named(model: Pipeline, plan: ColumnPlan) -> Streamed:
     """Take the moments while drawing a sample; again if the sample shows that cells need work."""
     preparer, estimator = model
     slice_notes, first = _fix_slices(estimator, plan), _FirstPass(plan)
@@ -88,11 +88,11 @@ def stream_named(model: Pipeline, plan: Plan) -> Streamed:
     return Streamed(make_pipeline(preparer, estimator), sample, first.n_rows, notes)
 
 
-def _share(plan: Plan, cells: int) -> float:
+def _share(plan: ColumnPlan, cells: int) -> float:
     return max(cells / len(plan.predictors), _SAMPLE_ROWS) / plan.table.n_rows
 
 
-def _fix_slices(estimator: Any, plan: Plan) -> list[str]:
+def _fix_slices(estimator: Any, plan: ColumnPlan) -> list[str]:
     """Cut a numeric response as a fit in memory would, or say that it is too long for that."""
     if not plan.targets[0].is_numeric or estimator.response == "categorical":
         return []
@@ -107,7 +107,7 @@ def _fix_slices(estimator: Any, plan: Plan) -> list[str]:
 class _FirstPass:
     """Draws a random sample, and keeps each column's extremes while all cells are numbers."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ColumnPlan) -> None:
         self.plan, self.n_rows, self.is_plain = plan, 0, True
         self.sample: list[Dataset] = []
         self.extremes: list[FloatArray] = []

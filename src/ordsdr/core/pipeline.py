@@ -140,7 +140,7 @@ def read_rows(sample: Sample, plan: SlicePlan) -> SlicedData:
 
 
 def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData:
-    """Take the moments of rows that are already dealt into slices, unless the data are wide."""
+    """Take the moments of rows that are already sliced, unless the data are wide."""
     (n, p), H = sample.X.shape, len(slicing)
     if H > MOST_SLICES:
         raise InputError(

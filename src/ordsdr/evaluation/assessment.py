@@ -22,10 +22,10 @@ from ordsdr.evaluation import models
 from ordsdr.evaluation.columns import column_table, high_in, signature_table
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
-from ordsdr.evaluation.held_out import MOST_ROWS, HeldOut
-from ordsdr.evaluation.out_of_fold import out_of_fold_scores
-from ordsdr.evaluation.plain_model import Fits, PlainModel
-from ordsdr.evaluation.refitting import Refit, refit
+from ordsdr.evaluation.folds.held_out import MOST_ROWS, HeldOut
+from ordsdr.evaluation.folds.out_of_fold import out_of_fold_scores
+from ordsdr.evaluation.folds.refitting import Refit, refit
+from ordsdr.evaluation.rules.plain_model import Fits, PlainModel
 from ordsdr.evaluation.scorecard import Result, Scorecard
 from ordsdr.wording import counted, quoted_list
 
@@ -87,7 +87,7 @@ class Assessment:
 
     @property
     def out_of_fold(self) -> bool:
-        """Whether the model's scores of its own training rows would flatter it."""
+        """Whether the model's scores of its own training rows are optimistic."""
         return models.may_overfit(self.model, len(self.sample.y))
 
     @property
@@ -147,9 +147,7 @@ class Assessment:
         plain, size, results = PlainModel(self.card), self.reducer.n_components_, []
         for fits in self._fits:
             result = plain.at_own_dimension(fits)
-            if (
-                self._keeps_all and size > self.card.largest
-            ):  # the plain model may ignore the last ones
+            if self._keeps_all and size > self.card.largest:  # the last ones may be ignored
                 result = plain.at_best_dimension(fits, result)
             results.append(replace(result, n_components=size))
         return results + plain.baselines()

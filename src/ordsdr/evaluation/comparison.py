@@ -13,11 +13,11 @@ from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.errors import Explained, InputError, NoSignalWarning, Part, held_warnings
 from ordsdr.estimators.predictors.gross_values import GrossResponseWarning
 from ordsdr.estimators.validation.parameters import check_choice
-from ordsdr.evaluation.held_out import HeldOut
+from ordsdr.evaluation.folds.held_out import HeldOut
+from ordsdr.evaluation.folds.refitting import refit
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.models import last_step, orders_for, preparer_of, response_of, weighting_of
-from ordsdr.evaluation.plain_model import Fits, PlainModel
-from ordsdr.evaluation.refitting import refit
+from ordsdr.evaluation.rules.plain_model import Fits, PlainModel
 from ordsdr.evaluation.scorecard import Result, Scorecard
 
 
@@ -127,9 +127,9 @@ def compare(
         ``"error"``, but ``"log_loss"`` if one class has three quarters of the rows; ``"r2"``
         for numbers; ``"concordance"`` for censored times.
     cv : int, splitter or iterable of (train, test), default=5
-        A number deals stratified folds that do not depend on the order of the rows.
+        A number gives stratified folds that do not depend on the order of the rows.
     repeats : int, default=1
-        How often to deal that number of folds, each time in another way.
+        How often to make that number of folds, each time in another way.
     sample_weight : array-like of shape (n_samples,), optional
         As in ``fit``; they weigh the held-out rows too.
     weighting : {"relative", "counts"}, optional

@@ -11,6 +11,7 @@ from ordsdr.core.search.tuned import Tuned
 from ordsdr.estimators.predictors.describing import held_out_r2
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.scorecard import DOMINANT_SHARE, Result, Scorecard
+from ordsdr.wording import counted
 
 _NAMED_COLUMNS = 5
 # The measures that are quoted, by the one that ranks results.
@@ -106,7 +107,7 @@ class Conclusion:
 
 
 def _headline(has_signal: bool, count: int, target: str, figures: str) -> str:
-    directions = f"{count:,} direction" + "s" * (count != 1)
+    directions = counted(count, "direction")
     if has_signal:
         return f"{directions} predict{'s' * (count == 1)} {target} on held-out rows: {figures}."
     found = f"the {directions} may be noise" if count else "no direction was found"
@@ -135,11 +136,8 @@ def _search_figures(tuned: Tuned) -> list[str]:
 
 def _rare_class(card: Scorecard, own: Result) -> str:
     """Say what the model is worth for finding the rarer of two classes."""
-    truth, probabilities, weights = (
-        card.truth,
-        own.predictions.probabilities,
-        weights_of(card.truth),
-    )
+    truth, weights = card.truth, weights_of(card.truth)
+    probabilities = own.predictions.probabilities
     assert probabilities is not None
     assert truth.labels is not None
     rare = np.bincount(truth.y, weights).argmin()

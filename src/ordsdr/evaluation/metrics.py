@@ -5,12 +5,11 @@ A measure's standard error is that of the weighted mean of those influences (the
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample, weights_of
 
 Estimate: TypeAlias = tuple[float, FloatArray]
@@ -139,39 +138,3 @@ METRICS = {
     "mae": Metric("MAE", "numbers", _mae, format_spec=""),
     "concordance": Metric("concordance", "survival", None, is_loss=False),
 }
-
-
-def apply_scorer(scorer: Any, truth: Sample, predicted: Predictions, rows: IntArray) -> float:
-    """Apply one of scikit-learn's scorers, which asks a model, to predictions already made."""
-    y = truth.y[rows]
-    model: _Replay = _ReplayRegressor(predicted, None)
-    if truth.labels is not None:
-        y, model = truth.labels[y], _ReplayClassifier(predicted, truth.labels)
-    weights = weights_of(truth)[rows]
-    return scorer(model, rows, y, **({"sample_weight": weights} if np.ptp(weights) else {}))
-
-
-class _Replay(BaseEstimator):
-    """A model whose X is the places of rows among stored predictions."""
-
-    def __init__(self, predicted: Predictions, labels: Any) -> None:
-        self.predicted = predicted
-        self.labels = labels
-
-
-class _ReplayRegressor(RegressorMixin, _Replay):
-    def predict(self, places: np.ndarray) -> np.ndarray:
-        return self.predicted.values[places]
-
-
-class _ReplayClassifier(ClassifierMixin, _Replay):
-    @property
-    def classes_(self) -> np.ndarray:
-        return np.sort(self.labels)
-
-    def predict(self, places: np.ndarray) -> np.ndarray:
-        return self.labels[self.predicted.values[places]]
-
-    def predict_proba(self, places: np.ndarray) -> np.ndarray:
-        assert self.predicted.probabilities is not None
-        return self.predicted.probabilities[places][:, np.argsort(self.labels)]

@@ -16,9 +16,10 @@ from ordsdr.core.data.survival import Survival
 from ordsdr.core.selection.concordance import concordance
 from ordsdr.core.selection.losses import SIGNAL_MARGIN
 from ordsdr.errors import InputError, Setting, ignoring
-from ordsdr.evaluation.calibration import OtherFolds
-from ordsdr.evaluation.held_out import HeldOut
-from ordsdr.evaluation.metrics import METRICS, Predictions, apply_scorer, row_losses
+from ordsdr.evaluation.folds.held_out import HeldOut
+from ordsdr.evaluation.metrics import METRICS, Predictions, row_losses
+from ordsdr.evaluation.rules.calibration import OtherFolds
+from ordsdr.evaluation.scorers import apply_scorer
 
 UNREDUCED, CHANCE = "all columns", "no columns"
 # Once one class has this share of the rows, the error rate hardly tells models from chance.
@@ -79,10 +80,8 @@ class Scorecard:
             scorer = get_scorer(scoring)
             if callable(scoring):
                 return "score", scorer
-            with (
-                suppress(ValueError, AttributeError),
-                ignoring(UserWarning),
-            ):  # it is for another kind of response
+            # It fails if it is for another kind of response.
+            with suppress(ValueError, AttributeError), ignoring(UserWarning):
                 apply_scorer(scorer, self.truth, self.chance, np.arange(len(self.fold)))
                 return scoring, scorer
         others = "" if self.kind == "survival" else ", or one of scikit-learn's scorers"

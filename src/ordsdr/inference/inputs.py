@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -139,17 +140,17 @@ class InferenceInput:
             ),
         )
         rows = np.repeat(np.arange(len(sample.y)), sample.weights.astype(np.intp))
-        plain = replace(sample.take(rows), weights=None, weighting="none")
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, sample=plain, groups=groups)
+        return self._take(rows, weights=None, weighting="none")
 
     def thinned(self) -> "InferenceInput":
         """Keep about ``MOST_ROWS`` rows. Sparing rare classes changes no dimension."""
         if len(self.sample.y) <= MOST_ROWS:
             return self
-        rows = thin(strata_of(self.sample), MOST_ROWS)[0]
+        return self._take(thin(strata_of(self.sample), MOST_ROWS)[0])
+
+    def _take(self, rows: IntArray, **changes: Any) -> "InferenceInput":
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, sample=self.sample.take(rows), groups=groups)
+        return replace(self, sample=replace(self.sample.take(rows), **changes), groups=groups)
 
     def in_cells(self) -> "InferenceInput":
         """Fix a partial method's centring and cells, so that X need not hold the groups."""

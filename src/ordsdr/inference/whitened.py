@@ -7,7 +7,7 @@ import numpy as np
 
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample
+from ordsdr.core.data.sample import Sample, shares_of
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
 from ordsdr.core.moments.sliced import SliceMoments
@@ -46,8 +46,7 @@ class Whitened:
     @cached_property
     def shares(self) -> FloatArray:
         """Each row's share of the total count."""
-        weights = self.sample.weights
-        return (np.ones(len(self.z)) if weights is None else weights) / self.sample.size
+        return shares_of(self.sample)
 
     @cached_property
     def moments(self) -> SliceMoments:
@@ -83,9 +82,8 @@ class Whitened:
 def whiten(data: SlicedData) -> Whitened:
     """Whiten tall data, leaving out constant and redundant directions."""
     (sample, codes), slicing = data.rows(), data.slicing
-    working = (read_slices(sample, slicing, codes) if data.moments is None else data).working(
-        "total"
-    )
+    data = read_slices(sample, slicing, codes) if data.moments is None else data
+    working = data.working("total")
     groups = np.zeros(len(slicing), dtype=np.intp) if slicing.groups is None else slicing.groups
     directions = working.to_columns(ShrunkMoments(working, slicing, 0.0).whitener)
     z = project_rows(sample.X, working.mean, directions)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import IntArray
+from ordsdr.core.data.weights import WEIGHTINGS
 from ordsdr.errors import InputError, Setting
 from ordsdr.preparation.reading.columns import Columns, Layout
 from ordsdr.preparation.reading.text import label
@@ -15,7 +16,7 @@ from ordsdr.wording import quoted, quoted_list
 _CHOICES = {
     "skew": ("keep", "normal"),
     "counts": (None, "log", "clr"),
-    "weighting": ("relative", "counts"),
+    "weighting": WEIGHTINGS,
 }
 # Fewer columns than this are separate measurements, whose sum means nothing.
 _FEWEST_COUNT_COLUMNS = 30

@@ -24,7 +24,7 @@ NONE = "none"
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contender:
     """One method in one order, fitted: as ranked directions, or as a model that must be asked."""
 
     method: str
@@ -64,7 +64,7 @@ class Contest:
             if _works_from_moments(method)
         }
 
-    def fit(self, sample: Sample, largest: int) -> Iterator[Entry]:
+    def fit(self, sample: Sample, largest: int) -> Iterator[Contender]:
         """Fit every method to a sample, for at least ``largest`` directions where it has them."""
         shared: dict[tuple[int, bool], SlicedData] = {}
         for name, method in self.methods.items():
@@ -85,22 +85,22 @@ class Contest:
                 raise
             for label, order in self._orders_for(method).items():
                 ranked = reduction if order == settings.order else reduction.reordered(order)
-                yield Entry(name, label, ranked.directions[:largest])
+                yield Contender(name, label, ranked.directions[:largest])
 
     def _orders_for(self, method: Any) -> dict[str, Order]:
         return self.orders or _by_name(method.order)
 
-    def _fit_model(self, name: str, sample: Sample, largest: int) -> Iterator[Entry]:
+    def _fit_model(self, name: str, sample: Sample, largest: int) -> Iterator[Contender]:
         model = clone(self.methods[name])
         # Methods that are fitted for one dimension at a time would otherwise search for it.
         if getattr(model, "n_components", None) == "auto" and not hasattr(model, "predict"):
             model.set_params(n_components=largest)
         model.fit(sample.X, sample.y)
         if not hasattr(model, "reorder"):
-            yield Entry(name, NONE, model=model)
+            yield Contender(name, NONE, model=model)
             return
         for label, order in self._orders_for(model).items():
-            yield Entry(name, label, model=model.reorder(order))
+            yield Contender(name, label, model=model.reorder(order))
 
 
 def class_sample(X: FloatArray, codes: NDArray[Any]) -> Sample:

@@ -10,7 +10,7 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.linalg.subspace import subspace_distance
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.rules.gaussian import GaussianRule
-from ordsdr.studies.contest import NONE, Contest, Entry
+from ordsdr.studies.contest import NONE, Contender, Contest
 from ordsdr.studies.population import Rule
 
 Score: TypeAlias = tuple[str, str, int, float]
@@ -77,7 +77,9 @@ def error_rates(
     the rule is not defined, for want of rows, is left out.
     """
 
-    def scored(entry: Entry, fit: FloatArray, test: FloatArray, ds: Sequence[int]) -> list[Score]:
+    def scored(
+        entry: Contender, fit: FloatArray, test: FloatArray, ds: Sequence[int]
+    ) -> list[Score]:
         classifier = NormalRule(fit, train.y, rule)
         ds = [d for d in ds if d <= fit.shape[1]] or [fit.shape[1]]
         ds = [d for d in ds if d <= classifier.dimension]
@@ -100,7 +102,7 @@ def error_rates(
         elif entry.model is not None:
             fit, test = (np.asarray(entry.model.transform(r))[:, :largest] for r in (train.X, X))
             yield from scored(entry, fit, test, dimensions)
-    yield from scored(Entry(NONE, NONE), train.X, X, [X.shape[1]])
+    yield from scored(Contender(NONE, NONE), train.X, X, [X.shape[1]])
 
 
 def distances(contest: Contest, train: Sample, truth: FloatArray) -> Iterator[Score]:

@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ordsdr.io.tables.cells import clean_all
-from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
+from ordsdr.io.tables.kinds.joined import JoinedTable, samples_in_rows
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
+from ordsdr.io.tables.text.cells import clean_all
 from ordsdr.spelling import to_number
 
 

@@ -16,7 +16,7 @@ from ordsdr.io.datasets.applying import NewRows, new_rows, read_for
 from ordsdr.io.datasets.schema import Column, Schema
 from ordsdr.io.datasets.training import open_labels
 from ordsdr.io.model_file import load_with_encoding
-from ordsdr.io.tables.joined import JoinedTable, sample_column
+from ordsdr.io.tables.kinds.joined import JoinedTable, sample_column
 from ordsdr.io.tables.names import by_position, distinct
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file

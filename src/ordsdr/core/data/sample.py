@@ -83,6 +83,11 @@ def weights_of(sample: Sample) -> FloatArray:
     return np.ones(len(sample.y)) if sample.weights is None else sample.weights
 
 
+def shares_of(sample: Sample) -> FloatArray:
+    """Return each row's share of the total weight."""
+    return weights_of(sample) / sample.size
+
+
 def strata_of(sample: Sample) -> IntArray:
     """Return the classes' codes, or one code for all rows of a continuous response."""
     return np.zeros(len(sample.y), np.intp) if sample.labels is None else sample.y

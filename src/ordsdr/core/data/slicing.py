@@ -1,4 +1,4 @@
-"""Deal rows into slices: the classes, or intervals of y that never split a tie."""
+"""Sort rows into slices: the classes, or intervals of y that never split a tie."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,9 +37,8 @@ class SlicePlan:
 
     def count_for(self, size: float) -> int:
         """Return the number of slices to aim for with ``size`` rows."""
-        return (
-            max(2, min(self.count, int(size / ROWS_A_SLICE + 1e-9))) if self.adapt else self.count
-        )
+        supported = max(2, int(size / ROWS_A_SLICE + 1e-9))
+        return min(self.count, supported) if self.adapt else self.count
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.containers import on_host
 from ordsdr.errors import InputError, Phrase, Setting
 
+WEIGHTINGS = ("relative", "counts")
+
 
 def check_weights(
     sample_weight: ArrayLike | None, n_rows: int, weighting: str = "relative"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.core.data.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,6 @@ def whitened_rows(shrunk: ShrunkMoments, needed_by: str) -> tuple[FloatArray, Sa
     """Return the whitened rows as a new array, the sample, and each row's slice."""
     coordinates, sample, codes = shrunk.rows(needed_by)
     return coordinates @ shrunk.whitener.T, sample, codes
-
-
-def shares_of(sample: Sample) -> FloatArray:
-    """Return each row's share of the total weight."""
-    return weights_of(sample) / sample.size
 
 
 def representatives(

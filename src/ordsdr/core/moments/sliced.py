@@ -87,9 +87,14 @@ class SliceMoments:
         return gaps - self.shares @ gaps
 
     @property
+    def between_factor(self) -> FloatArray:
+        """F such that ``F.T @ F`` is ``between``, SIR's kernel once whitened (Li, 1991)."""
+        return self.offsets * np.sqrt(self.shares)[:, None]
+
+    @property
     def between(self) -> FloatArray:
         """The covariance of the slice means."""
-        factor = self.offsets * np.sqrt(self.shares)[:, None]
+        factor = self.between_factor
         return factor.T @ factor
 
     @property

@@ -140,7 +140,7 @@ def _trend(sample: Sample, weights: FloatArray | None, plan: SlicePlan) -> Trend
 def _cut(
     y: FloatArray, weights: FloatArray | None, plan: SlicePlan, count: int
 ) -> tuple[FloatArray, IntArray]:
-    """Deal a continuous response into cells, each keyed by its middle value."""
+    """Cut a continuous response into cells, each keyed by its middle value."""
     edges = quantile_edges(y, count, weights) if plan.edges is None else plan.edges
     present, codes = compact(slice_codes(y, edges), len(edges) + 1)
     sizes = np.bincount(codes, minlength=len(present))

@@ -8,7 +8,6 @@ from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.coordinates.basis import WorkingBasis
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import Spectrum, decompose
-from ordsdr.core.methods.inverse.kernels import sir_factor
 
 
 def settle_ties(spectrum: Spectrum, working: WorkingBasis) -> Spectrum:
@@ -21,7 +20,7 @@ def settle_ties(spectrum: Spectrum, working: WorkingBasis) -> Spectrum:
         return spectrum
 
     def by_means(vectors: FloatArray) -> Spectrum:
-        gaps = vectors @ sir_factor(working.moments).T
+        gaps = vectors @ working.moments.between_factor.T
         variances = np.vecdot(vectors @ working.moments.within, vectors)
         return decompose(gaps @ gaps.T, unit=float(variances.max()))
 

@@ -72,7 +72,7 @@ _TEXTS = {
         weighting : {"relative", "counts"}, default="relative"
             Whether ``sample_weight`` is on any scale, or counts repeated rows.
         cv : int, splitter or iterable of (train, test), default=5
-            A number deals folds that do not depend on the order of the rows or columns.
+            A number gives folds that do not depend on the order of the rows or columns.
     """,
     "tuned_attributes": """
         components_ : ndarray of shape (n_components, n_prepared)

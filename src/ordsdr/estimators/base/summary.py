@@ -11,7 +11,7 @@ from ordsdr.core.ordering.orders import SIGNALS, Order, signal_kinds
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.wording import counted
 
-WEIGHTINGS = {
+_WEIGHTINGS = {
     "none": "none",
     "counts": "counts (repeated rows)",
     "relative": "relative (rescaled to their effective size)",
@@ -69,7 +69,7 @@ def summarise(ranking: Ranking, n_components: int, order: Order, **choices: Any)
     table.attrs = {
         "response": describe_response(ranking.slicing),
         "order": describe_order(order),
-        "weights": WEIGHTINGS[ranking.weighting],
+        "weights": _WEIGHTINGS[ranking.weighting],
         **choices,
     }
     return table

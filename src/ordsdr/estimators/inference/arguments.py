@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator
 from ordsdr.core.compute.resampling import Seed, fixed_seed
 from ordsdr.core.data.arrays import IntArray
 from ordsdr.errors import InputError
-from ordsdr.estimators.validation.parameters import check_count, is_count
+from ordsdr.estimators.validation.parameters import check_count, invalid, is_count
 from ordsdr.inference.resampling.draws import ResamplingOptions
 
 
 def check_share(name: str, value: Any, usual: float) -> float:
     """Return a number strictly between 0 and 1."""
     if not (isinstance(value, float | np.floating) and 0 < value < 1):
-        raise InputError(f"{name}={value!r} is not valid. Use a fraction, such as {usual}.")
+        raise invalid(name, value, f"a fraction, such as {usual}")
     return float(value)
 
 

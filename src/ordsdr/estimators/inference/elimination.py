@@ -9,6 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ordsdr.core.data.weights import WEIGHTINGS
 from ordsdr.errors import InputError, ignoring
 from ordsdr.estimators.inference.arguments import (
     check_column_sets,
@@ -109,7 +110,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         if not isinstance(model, InferenceMixin) or hasattr(model, "by"):
             raise InputError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
         check_choice("kind", self.kind, COLUMN_KINDS)
-        check_choice("weighting", self.weighting, ("relative", "counts"))
+        check_choice("weighting", self.weighting, WEIGHTINGS)
         if self.weighting == "counts":
             cast(BaseEstimator, model).set_params(weighting="counts")
         alpha, n_kept = check_share("alpha", self.alpha, 0.05), self.n_features_to_select
@@ -149,8 +150,8 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         if not hasattr(X, "columns"):
             return super().transform(X)
-        check_columns(self, X, reset=False)  # scikit-learn takes no numbers for names
-        with ignoring(UserWarning, "X does not have valid feature names"):
+        check_columns(self, X, reset=False)
+        with ignoring(UserWarning):  # scikit-learn takes no numbers for names, and would say so
             return super().transform(X)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:

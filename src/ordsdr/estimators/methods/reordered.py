@@ -117,7 +117,7 @@ class Reordered(RankedTransformer):
     ) -> DimensionChoice:
         """Refit the transformer in each fold; row ``i`` of ``outputs`` is ``present[i]`` of X.
 
-        X may be anything, so the folds are dealt from a column that numbers the distinct rows.
+        X may be anything, so the folds are made from a column that numbers the distinct rows.
         """
         if get_tags(self.transformer).input_tags.pairwise:
             raise InputError(

@@ -17,7 +17,7 @@ from ordsdr.core.data.sample import (
     require_enough_rows,
 )
 from ordsdr.core.data.survival import deviance_residuals
-from ordsdr.core.data.weights import check_weights
+from ordsdr.core.data.weights import WEIGHTINGS, check_weights
 from ordsdr.errors import TARGET, InputError, Phrase, Setting
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.estimators.validation.response import (
@@ -26,8 +26,6 @@ from ordsdr.estimators.validation.response import (
     declared_levels,
     is_censored,
 )
-
-WEIGHTINGS = ("relative", "counts")
 
 
 def check_sample(

@@ -13,7 +13,7 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.slicing import members
 from ordsdr.core.linalg.eigen import decompose
-from ordsdr.core.methods.inverse.kernels import save_kernel, sir_factor
+from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights, product_weights
 from ordsdr.inference.whitened import Whitened
 
@@ -45,7 +45,7 @@ class SirTests:
 
     def __init__(self, rows: Whitened) -> None:
         self.rows = rows
-        self.factor = sir_factor(rows.moments)
+        self.factor = rows.moments.between_factor
         self.contrasts, roots, self.vectors = np.linalg.svd(self.factor)
         self.values = roots**2
         self.n_nulls = min(rows.z.shape[1], rows.n_contrasts)

@@ -27,15 +27,13 @@ def permuted_ranks(
 ) -> pd.DataFrame:
     """Tabulate each rank's statistic, the value that it must pass, and its p-value."""
     settings = inputs.settings
-    (statistics, places), chance = (
-        fit_statistics(reduction, settings),
-        PermutationNull(inputs, reduction, options),
-    )
-    null = chance.without_signal()
+    statistics, places = fit_statistics(reduction, settings)
+    permutations = PermutationNull(inputs, reduction, options)
+    null = permutations.without_signal()
     p_values = _p_values(statistics, null)
-    for held in range(1, _MOST_HELD + 1 if chance.depends_on_signal else 0):
+    for held in range(1, _MOST_HELD + 1 if permutations.depends_on_signal else 0):
         if (p_values[held:] <= LEVEL).any() and p_values[:held].min() <= LEVEL:
-            later = _p_values(statistics[held:], chance.beside(places[:held]))
+            later = _p_values(statistics[held:], permutations.beside(places[:held]))
             p_values[held:] = np.maximum(p_values[held:], later)
 
     sign = -1 if settings.order == "bayes_error" else 1
@@ -47,7 +45,7 @@ def permuted_ranks(
         }
     )
     table.attrs = {
-        "test": f"{options.count} refits after permuting {chance.resampler.scheme}",
+        "test": f"{options.count} refits after permuting {permutations.resampler.scheme}",
         "statistic": "the score with shrunk variances" if reduction.shrinkage else "the score",
     }
     return table

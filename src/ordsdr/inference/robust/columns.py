@@ -14,8 +14,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights, product_weights
 from ordsdr.inference.robust.curves import curve_terms, standardized, term_degrees
 from ordsdr.inference.robust.dimension import best_index
-from ordsdr.inference.robust.observations import Observations, orthonormal
-from ordsdr.inference.robust.regression import Regression
+from ordsdr.inference.robust.observations import Observations, column_basis
+from ordsdr.inference.robust.regression import DeletableRegression
 
 # The regressions have powers and products of this many columns.
 _CURVED_COLUMNS = 6
@@ -60,10 +60,10 @@ class _StratumTests:
 
         # After the intercept, term j + 1 uses column j alone.
         ones, uses = np.ones((len(X), 1)), np.eye(p + 1, p, -1, dtype=bool)
-        self._linear = Regression(rows.regressors(np.hstack([ones, self._raw])), uses)
+        self._linear = DeletableRegression(rows.regressors(np.hstack([ones, self._raw])), uses)
         curves, curve_uses = self._curves()
         terms = rows.regressors(np.hstack([ones, self._normal, curves]))
-        self._curved = Regression(terms, np.vstack([uses, curve_uses]))
+        self._curved = DeletableRegression(terms, np.vstack([uses, curve_uses]))
         # The share of each unit's noise that an average term absorbs.
         sums = rows.by_unit(terms) / np.sqrt(rows.by_unit(ones))
         self._leverage = np.vecdot(sums @ self._curved.inverse, sums) / terms.shape[1]
@@ -88,7 +88,7 @@ class _StratumTests:
 
     def _index_without(self, own_parts: FloatArray) -> FloatArray:
         """Return the nearest index that the other columns can form."""
-        roots, basis = self.rows.roots, orthonormal(own_parts)
+        roots, basis = self.rows.roots, column_basis(own_parts)
         return self._index - basis @ (basis.T @ (self._index * roots)) / roots
 
     def _squared_length_without(self, columns: IntArray) -> FloatArray:
@@ -122,9 +122,9 @@ class _StratumTests:
         targets = np.hstack([rows.response, bends * roots, summaries * roots])
         cuts = np.cumsum([rows.response.shape[1], bends.shape[1]])
         response, bends, summaries = np.split(self._curved.residuals(targets, columns), cuts, 1)
-        summaries = orthonormal(summaries)
+        summaries = column_basis(summaries)
         response, effects = (
-            orthonormal(each - summaries @ (summaries.T @ each))
+            column_basis(each - summaries @ (summaries.T @ each))
             for each in (response, np.hstack([trends, bends]))
         )
         leverage = self._leverage * len(self._curved.terms) + summaries.shape[1] / rows.n_units

@@ -9,7 +9,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.eigen import decompose
 from ordsdr.inference.robust.curves import curve_terms, standardized
 from ordsdr.inference.robust.held_out import agreement, ridge_fit
-from ordsdr.inference.robust.index_model import IndexModel, fit_index_model
+from ordsdr.inference.robust.null_model import NullModel, fit_null_model
 from ordsdr.inference.robust.observations import Observations
 
 # Whitened coordinates are clipped here before squaring, so that no outlier chooses a direction.
@@ -26,11 +26,11 @@ def null_tests(rows: Observations) -> Iterator[tuple[float, float]]:
     joins the next null.
     """
     m, bend = rows.coordinates.shape[1], False
-    model = IndexModel(rows, np.zeros((m, 0)))
+    model = NullModel(rows, np.zeros((m, 0)))
     for k in range(m):
         if k:
             further = _further_direction(model, bend, slice(None), model.residuals)
-            model = fit_index_model(rows, np.column_stack([model.directions, further]))
+            model = fit_null_model(rows, np.column_stack([model.directions, further]))
         # Refitted to the training rows alone, the null leaves them no trace of the held-out rows.
         unseen = [
             model.linearization.take(train).residuals(model.residuals[train])
@@ -40,13 +40,13 @@ def null_tests(rows: Observations) -> Iterator[tuple[float, float]]:
         yield statistic, min(2 * float(ndtr(-statistic)), 1.0)
 
 
-def _coordinates(model: IndexModel, bend: bool) -> FloatArray:
+def _coordinates(model: NullModel, bend: bool) -> FloatArray:
     z = model.rows.coordinates
     return z.clip(-_CLIP, _CLIP) if bend else z
 
 
 def _further_direction(
-    model: IndexModel, bend: bool, train: IntArray | slice, residuals: FloatArray
+    model: NullModel, bend: bool, train: IntArray | slice, residuals: FloatArray
 ) -> FloatArray:
     """Find the direction, outside the model's, along which the residuals trend or bend most."""
     z, residuals = _coordinates(model, bend)[train], model.rows.regressors(residuals, train)
@@ -55,7 +55,7 @@ def _further_direction(
     return others @ decompose(others.T @ (factor @ factor.T) @ others).vectors[0]
 
 
-def _statistic(model: IndexModel, bend: bool, unseen: list[FloatArray]) -> float:
+def _statistic(model: NullModel, bend: bool, unseen: list[FloatArray]) -> float:
     """Learn a further direction and its effect on training rows, and judge them on the rest."""
     rows, k = model.rows, model.directions.shape[1]
     # The terms of a bend are the new score, its square, and its product with each old score.
@@ -73,6 +73,6 @@ def _statistic(model: IndexModel, bend: bool, unseen: list[FloatArray]) -> float
 
 def best_index(rows: Observations) -> FloatArray:
     """Return the scores (n x 1) along the one direction that fits the response best."""
-    empty = IndexModel(rows, np.zeros((rows.coordinates.shape[1], 0)))
+    empty = NullModel(rows, np.zeros((rows.coordinates.shape[1], 0)))
     start = _further_direction(empty, False, slice(None), empty.residuals)
-    return fit_index_model(rows, start[:, None]).scores
+    return fit_null_model(rows, start[:, None]).scores

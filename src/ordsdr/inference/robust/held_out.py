@@ -4,13 +4,12 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.inference.robust.observations import Observations
+from ordsdr.inference.robust.regression import LeastSquares
 
 
 def ridge_fit(terms: FloatArray, targets: FloatArray, train: IntArray) -> FloatArray:
     """Fit the training rows' targets, with a penalty of about one row, and predict all rows."""
-    seen = terms[train]
-    gram = seen.T @ seen + 0.3 * np.eye(seen.shape[1])
-    return terms @ np.linalg.solve(gram, seen.T @ targets)
+    return terms @ LeastSquares(terms[train], ridge=0.3).coefficients(targets)
 
 
 def agreement(rows: Observations, residuals: FloatArray, predictions: FloatArray) -> float:

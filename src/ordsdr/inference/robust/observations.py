@@ -25,7 +25,7 @@ _MOST_CLASSES = 20
 _PCA = Settings(Method(solve_pca, inverts="nothing", sees="variance"), "eigenvalue")
 
 
-def orthonormal(columns: FloatArray) -> FloatArray:
+def column_basis(columns: FloatArray) -> FloatArray:
     """Return an orthonormal basis of the span of columns whose entries are of about unit size."""
     values, vectors = np.linalg.eigh(columns.T @ columns)
     kept = values > 1e-8 * len(columns)
@@ -121,7 +121,7 @@ class Observations:
         else:
             terms = np.eye(min(len(labels), _MOST_CLASSES))[y % _MOST_CLASSES]
         terms -= self.weights @ terms / len(y)
-        return orthonormal(terms * self.roots) * np.sqrt(len(y))
+        return column_basis(terms * self.roots) * np.sqrt(len(y))
 
     @cached_property
     def _principal_axes(self) -> Reduction:

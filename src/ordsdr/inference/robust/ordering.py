@@ -10,8 +10,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.inference.robust.curves import curve_terms, standardized, term_degrees
 from ordsdr.inference.robust.dimension import MOST_NULLS, null_tests
 from ordsdr.inference.robust.held_out import agreement, ridge_fit
-from ordsdr.inference.robust.index_model import Surface
 from ordsdr.inference.robust.observations import Observations
+from ordsdr.inference.robust.regression import LeastSquares
 
 
 def rank_tests(
@@ -29,7 +29,7 @@ def rank_tests(
     next(nulls)  # the first rank to pass needs no test of dimension
     p_dimension, known = 0.0, _predictions(rows, folds, [])
     means = rows.regressors(np.ones((len(known), 1)))
-    explained = Surface(means)
+    explained = LeastSquares(means)
     for rank in range(n_ranks):
         predictions = _predictions(rows, folds, [*passed, rank])
         statistic = agreement(
@@ -41,7 +41,7 @@ def rank_tests(
         p_value = max(min(float(ndtr(-statistic)) / share, 1.0), p_dimension)
         yield statistic, -float(ndtri(level * share)), p_value
         if p_value <= level and rank + 1 < n_ranks:
-            explained = Surface(np.hstack([means, predictions]))
+            explained = LeastSquares(np.hstack([means, predictions]))
             passed, tries, known = [*passed, rank], 0, predictions
             p_dimension = next(nulls, (0.0, 0.0))[1]
 

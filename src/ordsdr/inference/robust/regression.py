@@ -1,4 +1,6 @@
-"""Least squares in which the terms of some columns can be left out, without a new factorisation."""
+"""Least squares on fixed terms, and with some columns' terms left out, from one factorisation."""
+
+from typing import Any
 
 import numpy as np
 
@@ -8,15 +10,26 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 _RIDGE = 1e-9
 
 
-class Regression:
+class LeastSquares:
+    """Regresses on some ``terms`` (n x r), which may be nearly redundant."""
+
+    def __init__(self, terms: FloatArray, ridge: float = 1e-6) -> None:
+        self.terms = terms
+        self.inverse: Any = np.linalg.inv(terms.T @ terms + ridge * np.eye(terms.shape[1]))
+
+    def coefficients(self, targets: FloatArray) -> FloatArray:
+        return self.inverse @ (self.terms.T @ targets)
+
+    def residuals(self, targets: FloatArray) -> FloatArray:
+        return targets - self.terms @ self.coefficients(targets)
+
+
+class DeletableRegression:
     """Holds ``terms`` (n x r); ``uses`` (r x p) says which columns of X each is computed from."""
 
     def __init__(self, terms: FloatArray, uses: np.ndarray) -> None:
         self.terms, self._uses = np.ascontiguousarray(terms.T), uses
-        gram: FloatArray = self.terms @ self.terms.T
-        self.inverse = np.linalg.inv(gram + _RIDGE * len(terms) * np.eye(len(gram))).astype(
-            np.float64
-        )
+        self.inverse = LeastSquares(terms, _RIDGE * len(terms)).inverse
 
     def _own(self, columns: IntArray) -> np.ndarray:
         return np.asarray(self._uses[:, columns].any(axis=1))

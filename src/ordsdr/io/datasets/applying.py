@@ -10,11 +10,11 @@ import polars as pl
 from ordsdr.io.datasets import kinds
 from ordsdr.io.datasets.parsing import read_batches
 from ordsdr.io.datasets.schema import Column, Schema
-from ordsdr.io.tables.cells import clean_all
 from ordsdr.io.tables.names import by_position
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import TableFile
 from ordsdr.io.tables.table import Table
+from ordsdr.io.tables.text.cells import clean_all
 from ordsdr.wording import counted, listed, quoted
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.io.datasets.parsing import read_batches
-from ordsdr.io.datasets.plan import Plan
+from ordsdr.io.datasets.plan import ColumnPlan
 from ordsdr.io.datasets.response import read_roles, response_notes, role_columns
 from ordsdr.wording import counted, listed, quoted
 
@@ -30,7 +30,7 @@ class Dataset:
         The number of rows that were left out, by the first column in which they have a gap.
     """
 
-    plan: Plan
+    plan: ColumnPlan
     X: pd.DataFrame
     others: pd.DataFrame
     left_out: pd.Series
@@ -95,7 +95,7 @@ def _whole_as_integers(values: pd.Series) -> pd.Series:
 
 
 def batches(
-    plan: Plan, progress: Progress = lambda done: None, with_X: bool = True
+    plan: ColumnPlan, progress: Progress = lambda done: None, with_X: bool = True
 ) -> Iterator[Dataset]:
     """Read the table in parts, leaving out the rows that lack a response or a weight."""
     table, roles = plan.table, plan.roles
@@ -127,7 +127,7 @@ def concatenate(parts: Sequence[Dataset], numbers: FloatArray | None = None) -> 
     return Dataset(plan, X, others, left_out)
 
 
-def load(plan: Plan, progress: Progress = lambda done: None) -> Dataset:
+def load(plan: ColumnPlan, progress: Progress = lambda done: None) -> Dataset:
     """Read every row into memory. A table of plain numbers is held only once."""
     # Pages that are never written cost nothing, so the estimate of the rows is rounded well up.
     n_rows = 0 if plan.keep_sparse else int(1.25 * plan.table.n_rows)
@@ -141,7 +141,7 @@ def load(plan: Plan, progress: Progress = lambda done: None) -> Dataset:
     return concatenate(parts, block[:stop] if stop == sum(map(len, parts)) else None)
 
 
-def without_gappy_columns(plan: Plan) -> Plan:
+def without_gappy_columns(plan: ColumnPlan) -> ColumnPlan:
     """Read the table once, and set aside each predictor that has a gap."""
     has_gaps = np.any([part.X.isna().any() for part in batches(plan)], axis=0)
     names = [column.name for column, flag in zip(plan.predictors, has_gaps, strict=True) if flag]

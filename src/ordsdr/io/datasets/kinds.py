@@ -8,8 +8,8 @@ import numpy as np
 
 from ordsdr.io.datasets.parsing import WHOLE_DECIMAL, count_values
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import unit_of
 from ordsdr.io.tables.table import Table
+from ordsdr.io.tables.text.cells import unit_of
 from ordsdr.preparation.reading.identifiers import INDEX_NAME, SUBJECT_NAME
 from ordsdr.preparation.reading.text import factorize, spells_dates
 from ordsdr.spelling import FLAGS, is_bound, is_gap, is_number, to_number
@@ -25,7 +25,7 @@ _YEARS = range(1700, 2100)
 _CODE = re.compile(r"0[0-9]+|-?[0-9]{16,}")
 
 
-def survey(
+def tally(
     table: Table, names: Iterable[str], in_full: Collection[str] = ()
 ) -> dict[str, Counter[str]]:
     """Count the values of some columns, until there are more than could be labels."""
@@ -130,10 +130,10 @@ def _is_index(table: Table, name: str) -> bool:
 
 def group_column(table: Table, names: Iterable[str]) -> str | None:
     """Choose among the identifiers with enough values for folds: of people, or recurring most."""
-    counts = survey(table, (name for name in names if _is_identifier(table, name)))
-    merits = {
+    counts = tally(table, (name for name in names if _is_identifier(table, name)))
+    priorities = {
         name: (bool(_PEOPLE.search(name)), seen.total() / n_values)
         for name, seen in counts.items()
         if (n_values := len(labels_of(table, seen))) >= _FEWEST_GROUPS
     }
-    return max(merits, key=merits.__getitem__, default=None)
+    return max(priorities, key=priorities.__getitem__, default=None)

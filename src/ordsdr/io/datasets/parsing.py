@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import clean, clean_all
 from ordsdr.io.tables.table import Batch, Table
+from ordsdr.io.tables.text.cells import clean, clean_all
 from ordsdr.preparation.reading.frames import sparse_frame
 from ordsdr.spelling import FLAGS, is_bound, to_number
 from ordsdr.wording import quoted

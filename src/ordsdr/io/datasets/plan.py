@@ -54,7 +54,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ColumnPlan:
     """What to read from a table and how.
 
     Attributes
@@ -93,7 +93,7 @@ class Plan:
         width = None if table.has_header else len(table.names)
         return Schema(self.predictors, self.roles.targets, self.roles.id, width, table.notation)
 
-    def without(self, names: Sequence[str], reason: str) -> "Plan":
+    def without(self, names: Sequence[str], reason: str) -> "ColumnPlan":
         """Set some predictors aside."""
         unwanted = set(names)
         predictors = tuple(column for column in self.predictors if column.name not in unwanted)
@@ -121,7 +121,7 @@ class Plan:
         ]
 
 
-def make_plan(table: Table, given: Roles) -> Plan:
+def make_plan(table: Table, given: Roles) -> ColumnPlan:
     """Decide what each column means, reading those that are not plain numbers once to see."""
     roles = given.found_in(table)
     _check_roles(table, roles)
@@ -135,7 +135,7 @@ def make_plan(table: Table, given: Roles) -> Plan:
     wanted = [n for n in table.names if n not in taken and (n in named or not roles.columns)]
 
     unsure = [name for name in wanted if not kinds.opens_as_numbers(table, name)]
-    counts = kinds.survey(table, [*unsure, *roles.by], roles.by)
+    counts = kinds.tally(table, [*unsure, *roles.by], roles.by)
     row_names = [name for name in unnamed if kinds.names_rows(table, name, counts.get(name))]
     label = roles.id or next(iter(row_names), None)
     predictors = [_predictor(table, n, counts.get(n), roles) for n in wanted if n not in row_names]
@@ -145,7 +145,7 @@ def make_plan(table: Table, given: Roles) -> Plan:
     }
     targets = tuple(_target(table, name, roles) for name in roles.targets)
     found = replace(roles, id=label, groups=groups)
-    return Plan(table, found, tuple(predictors), targets, set_aside, groups != roles.groups)
+    return ColumnPlan(table, found, tuple(predictors), targets, set_aside, groups != roles.groups)
 
 
 def _predictor(table: Table, name: str, counts: Counter[str] | None, roles: Roles) -> Column:
@@ -172,7 +172,7 @@ def _target(table: Table, name: str, roles: Roles) -> Column:
         return kinds.numeric_column(name, Counter(table.head[name])) or Column(name)
     if name in roles.categorical or classes.levels or kinds.opens_as_text(table, name):
         return classes
-    counts = kinds.survey(table, [name])[name]
+    counts = kinds.tally(table, [name])[name]
     number = kinds.numeric_column(name, counts)
     is_whole = all(map(_PLAIN_INTEGER.fullmatch, kinds.labels_of(table, counts)))
     if roles.response == "categorical" and not is_whole:

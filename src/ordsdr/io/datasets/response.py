@@ -8,10 +8,10 @@ import pandas as pd
 from ordsdr.core.data.sample import FEWEST_ROWS
 from ordsdr.io.datasets.kinds import numeric_column
 from ordsdr.io.datasets.parsing import read_frame
-from ordsdr.io.datasets.plan import Plan
+from ordsdr.io.datasets.plan import ColumnPlan
 from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.cells import fold
 from ordsdr.io.tables.table import Batch
+from ordsdr.io.tables.text.cells import fold
 from ordsdr.spelling import is_number
 from ordsdr.wording import counted, listed, quoted, quoted_list
 
@@ -21,14 +21,14 @@ _EVENTS = {
 }
 
 
-def role_columns(plan: Plan) -> list[Column]:
+def role_columns(plan: ColumnPlan) -> list[Column]:
     """List the targets, and whichever of the event, the weights and the groups are in use."""
     roles = plan.roles
     labels = [Column(name, "category") for name in (roles.event, roles.groups) if name]
     return [*plan.targets, *labels, *(Column(n) for n in (roles.weights, roles.counts) if n)]
 
 
-def read_roles(plan: Plan, batch: Batch, columns: Sequence[Column]) -> pd.DataFrame:
+def read_roles(plan: ColumnPlan, batch: Batch, columns: Sequence[Column]) -> pd.DataFrame:
     """Read the `role_columns`, with the event as 1 or 0; a cell of no use is an error."""
     frame, roles = read_frame(plan.table, batch, columns), plan.roles
 
@@ -51,7 +51,7 @@ def read_roles(plan: Plan, batch: Batch, columns: Sequence[Column]) -> pd.DataFr
 
 
 def response_notes(
-    plan: Plan, rows: pd.DataFrame, left_out: pd.Series, is_sample: bool
+    plan: ColumnPlan, rows: pd.DataFrame, left_out: pd.Series, is_sample: bool
 ) -> list[str]:
     """Point out classes that may be mistakes, and refuse a response that cannot be learnt."""
     if len(rows) < FEWEST_ROWS:
@@ -64,7 +64,7 @@ def response_notes(
     return [note for name in classes for note in _class_notes(plan, name, rows[name], is_sample)]
 
 
-def _class_notes(plan: Plan, name: str, labels: pd.Series, is_sample: bool) -> list[str]:
+def _class_notes(plan: ColumnPlan, name: str, labels: pd.Series, is_sample: bool) -> list[str]:
     counts = Counter(labels.value_counts().loc[lambda sizes: sizes > 0].to_dict())
     first, is_guess = labels.iloc[0], plan.roles.response == "auto"
     if len(counts) > max(0.9 * len(labels), min(10, len(labels) - 1)):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.datasets.dataset import without_gappy_columns
 from ordsdr.io.datasets.kinds import group_column
-from ordsdr.io.datasets.plan import Plan, Roles, make_plan
-from ordsdr.io.tables.joined import JoinedTable, samples_in_rows
-from ordsdr.io.tables.matrix import MatrixTable
+from ordsdr.io.datasets.plan import ColumnPlan, Roles, make_plan
+from ordsdr.io.tables.kinds.joined import JoinedTable, samples_in_rows
+from ordsdr.io.tables.kinds.matrix import MatrixTable
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import open_file
 from ordsdr.io.tables.table import Table
@@ -28,7 +28,7 @@ class Source:
 
 
 @contextmanager
-def open_training(source: Source) -> Iterator[Plan]:
+def open_training(source: Source) -> Iterator[ColumnPlan]:
     """Open the files, and plan the reading of their columns."""
     roles, options = source.roles, source.reading
     named = (*roles.targets, roles.id, *(name for _, name in _beside(roles)), *roles.columns)

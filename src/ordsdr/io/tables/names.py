@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ordsdr.io.tables.cells import clean
+from ordsdr.io.tables.text.cells import clean
 from ordsdr.wording import quoted, quoted_list
 
 _PUNCTUATION = re.compile(r"[\s_.()\[\]]+|(?<=\w)-(?=\w)")

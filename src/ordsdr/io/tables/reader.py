@@ -13,11 +13,11 @@ from ordsdr.io.tables.formats import expression, single_cell, statistical
 from ordsdr.io.tables.formats.delimited import DelimitedTable
 from ordsdr.io.tables.formats.parquet import read_parquet
 from ordsdr.io.tables.formats.workbook import read_workbook
-from ordsdr.io.tables.matrix import MatrixTable
+from ordsdr.io.tables.kinds.matrix import MatrixTable
+from ordsdr.io.tables.kinds.transposed import TransposedTable
 from ordsdr.io.tables.options import ReadOptions
-from ordsdr.io.tables.stored import StoredFile, temporary_path
 from ordsdr.io.tables.table import Table, naming
-from ordsdr.io.tables.transposed import TransposedTable
+from ordsdr.io.tables.text.stored import StoredFile, temporary_path
 
 Reader = Callable[[StoredFile, ReadOptions], Table]
 

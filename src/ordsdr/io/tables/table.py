@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.tables.cells import clean_row
 from ordsdr.io.tables.names import Names, distinct
 from ordsdr.io.tables.options import Notation
+from ordsdr.io.tables.text.cells import clean_row
 from ordsdr.spelling import MISSING, to_number
 from ordsdr.wording import quoted, quoted_list
 

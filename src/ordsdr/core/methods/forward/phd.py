@@ -6,9 +6,9 @@ from ordsdr.core.compute.spans import spans
 from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.data.sample import numeric_response
+from ordsdr.core.data.sample import numeric_response, shares_of
 from ordsdr.core.linalg.eigen import Spectrum
-from ordsdr.core.methods.row_access import RowSource, row_source, shares_of
+from ordsdr.core.methods.row_access import RowSource, row_source
 from ordsdr.core.methods.spectra import decompose_by_size
 
 

@@ -5,9 +5,10 @@ import numpy as np
 from ordsdr.core.compute.spans import spans
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.sample import shares_of
 from ordsdr.core.linalg.descent import settle
 from ordsdr.core.linalg.eigen import Spectrum, decompose_factor
-from ordsdr.core.methods.row_access import shares_of, whitened_rows
+from ordsdr.core.methods.row_access import whitened_rows
 from ordsdr.core.methods.spectra import without_noise
 
 # The hinge's corner is rounded this far to each side. That makes the loss smooth, so that its

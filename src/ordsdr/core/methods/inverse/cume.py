@@ -4,8 +4,9 @@ import numpy as np
 
 from ordsdr.core.compute.spans import spans
 from ordsdr.core.coordinates.shrunk import ShrunkMoments
+from ordsdr.core.data.sample import shares_of
 from ordsdr.core.linalg.eigen import Spectrum, decompose
-from ordsdr.core.methods.row_access import row_source, shares_of
+from ordsdr.core.methods.row_access import row_source
 from ordsdr.core.methods.spectra import without_noise
 
 

@@ -16,11 +16,6 @@ def mean_square_gap(moments: SliceMoments, centre: FloatArray) -> FloatArray:
     return kernel
 
 
-def sir_factor(moments: SliceMoments) -> FloatArray:
-    """Return F such that ``F.T @ F`` is SIR's kernel, the covariance of the means (Li, 1991)."""
-    return moments.offsets * np.sqrt(moments.shares)[:, None]
-
-
 def save_kernel(moments: SliceMoments) -> FloatArray:
     """Measure how far the slice covariances are from the total (Cook and Weisberg, 1991)."""
     return mean_square_gap(moments, np.eye(moments.n_features))
@@ -37,7 +32,7 @@ def dr_kernel(moments: SliceMoments) -> FloatArray:
     The slices' second moments ``C_h + z_h z_h'`` average to I, so their mean square less I is
     their mean square gap from I, which has no cancellation.
     """
-    factor, k = sir_factor(moments), moments.n_features
+    factor, k = moments.between_factor, moments.n_features
     images = np.linalg.multi_dot([factor, factor.T, factor])
     kernel = factor.T @ (images + np.vdot(factor, factor) * factor)
     for share, z, covariance in zip(

@@ -63,10 +63,8 @@ def group_roots(moments: SliceMoments, groups: IntArray) -> list[FloatArray]:
     """Return the symmetric inverse root of each group's covariance, from its centred cells."""
     roots = []
     for g, cells in enumerate(members(groups)):
-        shares, offsets = (
-            moments.shares[cells] / moments.shares[cells].sum(),
-            moments.offsets[cells],
-        )
+        shares = moments.shares[cells] / moments.shares[cells].sum()
+        offsets = moments.offsets[cells]
         covariance = (offsets.T * shares) @ offsets
         for share, h in zip(shares, cells, strict=True):
             covariance += share * moments.covariances[h]

@@ -12,7 +12,7 @@ from ordsdr.core.linalg.eigen import (
     decompose_factor,
     symmetric_inverse_root,
 )
-from ordsdr.core.methods.inverse.kernels import save_kernel, sir_factor
+from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
 
 # Whitened slice means closer than 1e-7 standard deviations differ by rounding error alone.
@@ -26,7 +26,7 @@ def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], shrunk: ShrunkMom
 
 def solve_sir(shrunk: ShrunkMoments) -> Spectrum:
     """Find the at most H - 1 directions along which the slice means differ."""
-    spectrum = decompose_factor(sir_factor(shrunk.moments) @ shrunk.whitener.T)
+    spectrum = decompose_factor(shrunk.moments.between_factor @ shrunk.whitener.T)
     rank = min(len(shrunk.slicing) - 1, int(np.sum(spectrum.values > NO_SIGNAL)))
     return spectrum.head(rank).mapped(shrunk.whitener)
 

@@ -8,7 +8,6 @@ from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import Spectrum, decompose, decompose_factor
-from ordsdr.core.methods.inverse.kernels import sir_factor
 from ordsdr.core.methods.likelihood.bic import (
     Table,
     bic_table,
@@ -52,7 +51,7 @@ def _decomposed(shrunk: ShrunkMoments, degree: int, isotropic: bool) -> Spectrum
 def _fitted_factor(shrunk: ShrunkMoments, degree: int) -> tuple[FloatArray, int]:
     """Return F, where ``F.T @ F`` is the covariance of the fitted rows, and the basis' size."""
     if not degree or shrunk.slicing.labels is not None:
-        return sir_factor(shrunk.moments), len(shrunk.slicing) - 1
+        return shrunk.moments.between_factor, len(shrunk.slicing) - 1
     trend = shrunk.trend
     if trend is not None and len(trend.products) == degree + 1:
         basis = shrunk.working.to_columns(np.eye(shrunk.moments.n_features))

@@ -10,12 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.tables.cells import decimal_mark
-from ordsdr.io.tables.footer import SEARCHED_ROWS, find_footer, may_be_footer
 from ordsdr.io.tables.formats.dialect import Dialect, count, detect_separator
-from ordsdr.io.tables.layout import find_layout
 from ordsdr.io.tables.options import Notation, ReadOptions
-from ordsdr.io.tables.stored import Lines, StoredFile
 from ordsdr.io.tables.table import (
     Batch,
     FileError,
@@ -25,6 +21,10 @@ from ordsdr.io.tables.table import (
     head_rows,
     read_ahead,
 )
+from ordsdr.io.tables.text.cells import decimal_mark
+from ordsdr.io.tables.text.footer import SEARCHED_ROWS, find_footer, may_be_footer
+from ordsdr.io.tables.text.layout import find_layout
+from ordsdr.io.tables.text.stored import Lines, StoredFile
 from ordsdr.spelling import MISSING
 
 _MAX_LINES = 200_000_000

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ordsdr.io.tables.cells import clean_all
 from ordsdr.io.tables.formats.delimited import DelimitedTable
-from ordsdr.io.tables.matrix import MatrixTable, gene_names
+from ordsdr.io.tables.kinds.matrix import MatrixTable, gene_names
 from ordsdr.io.tables.options import ReadOptions
-from ordsdr.io.tables.stored import StoredFile
 from ordsdr.io.tables.table import FileError, Table, text_table
+from ordsdr.io.tables.text.cells import clean_all
+from ordsdr.io.tables.text.stored import StoredFile
 from ordsdr.spelling import is_gap
 from ordsdr.wording import listed, quoted
 

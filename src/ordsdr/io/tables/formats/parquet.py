@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from ordsdr.io.tables.cells import clean
-from ordsdr.io.tables.frame import FrameTable, reading_frame
+from ordsdr.io.tables.kinds.frame import FrameTable, reading_frame
 from ordsdr.io.tables.options import ReadOptions
-from ordsdr.io.tables.stored import StoredFile
 from ordsdr.io.tables.table import Table
+from ordsdr.io.tables.text.cells import clean
+from ordsdr.io.tables.text.stored import StoredFile
 
 
 def read_parquet(file: StoredFile, options: ReadOptions) -> Table:

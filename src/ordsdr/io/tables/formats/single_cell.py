@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ordsdr.io.tables.frame import FrameTable
-from ordsdr.io.tables.matrix import MatrixTable, gene_names
+from ordsdr.io.tables.kinds.frame import FrameTable
+from ordsdr.io.tables.kinds.matrix import MatrixTable, gene_names
 from ordsdr.io.tables.options import ReadOptions
-from ordsdr.io.tables.stored import StoredFile
 from ordsdr.io.tables.table import Table, text_table
+from ordsdr.io.tables.text.stored import StoredFile
 
 _MAX_SIDE = 10_000_000
 _SYMBOLS = ["gene_symbols", "gene_symbol", "symbol", "feature_name", "gene_name"]

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from ordsdr.io.tables.frame import FrameTable
+from ordsdr.io.tables.kinds.frame import FrameTable
 from ordsdr.io.tables.names import distinct
 from ordsdr.io.tables.options import ReadOptions
-from ordsdr.io.tables.stored import StoredFile
 from ordsdr.io.tables.table import Table
+from ordsdr.io.tables.text.stored import StoredFile
 
 
 def read_stata(file: StoredFile, options: ReadOptions) -> Table:

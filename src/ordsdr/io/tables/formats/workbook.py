@@ -18,13 +18,13 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from ordsdr.io.tables.cells import clean, decimal_mark
-from ordsdr.io.tables.footer import find_footer
-from ordsdr.io.tables.layout import find_layout
 from ordsdr.io.tables.names import loose
 from ordsdr.io.tables.options import Notation, ReadOptions
-from ordsdr.io.tables.stored import StoredFile
 from ordsdr.io.tables.table import Batch, LoadedTable, Table
+from ordsdr.io.tables.text.cells import clean, decimal_mark
+from ordsdr.io.tables.text.footer import find_footer
+from ordsdr.io.tables.text.layout import find_layout
+from ordsdr.io.tables.text.stored import StoredFile
 from ordsdr.wording import quoted, quoted_list
 
 # calamine holds every cell between the first and the last, and aborts if memory runs out.

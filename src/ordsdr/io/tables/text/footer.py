@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ordsdr.io.tables.cells import clean_row
-from ordsdr.io.tables.layout import Row
+from ordsdr.io.tables.text.cells import clean_row
+from ordsdr.io.tables.text.layout import Row
 from ordsdr.spelling import is_bound, is_gap, is_number, to_number
 from ordsdr.wording import counted, quoted
 

@@ -1,4 +1,4 @@
-"""The user's data, dealt into folds once for any number of models."""
+"""The user's data, split into folds once for any number of models."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -135,9 +135,9 @@ class HeldOut:
         """Do the same for as many of them as a rule on a few scores needs."""
         kept, factors = thin(strata_of(self.sample)[places], MOST_ROWS)
         part = self.training(places[kept])
-        return (
-            part if len(kept) == len(places) else replace(part, weights=weights_of(part) * factors)
-        )
+        if len(kept) == len(places):
+            return part
+        return replace(part, weights=weights_of(part) * factors)
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -146,7 +146,7 @@ def as_matrix(X: Any) -> Matrix:
 
 
 def _as_numbers(X: Any, preparer: Any) -> tuple[Matrix, Any]:
-    """Return the matrix by which the rows are dealt, and the preparer that they need, if any."""
+    """Return the matrix by which the rows are split, and the preparer that they need, if any."""
     if preparer is None:
         try:
             return as_matrix(X), None

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ordsdr.io.tables.cells import clean_all
 from ordsdr.io.tables.table import Batch, LoadedTable, Table, read_all
+from ordsdr.io.tables.text.cells import clean_all
 from ordsdr.spelling import is_number
 from ordsdr.wording import listed, quoted
 

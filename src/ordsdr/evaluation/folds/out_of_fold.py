@@ -3,8 +3,8 @@
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.evaluation.held_out import HeldOut
-from ordsdr.evaluation.refitting import Refit
+from ordsdr.evaluation.folds.held_out import HeldOut
+from ordsdr.evaluation.folds.refitting import Refit
 
 
 def out_of_fold_scores(

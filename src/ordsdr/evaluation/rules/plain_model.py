@@ -10,9 +10,9 @@ import pandas as pd
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.rules.gaussian import dimension_grid
+from ordsdr.evaluation.folds.refitting import Refit, all_columns
 from ordsdr.evaluation.metrics import Predictions
-from ordsdr.evaluation.reference import predict_from_columns, predict_from_scores
-from ordsdr.evaluation.refitting import Refit, all_columns
+from ordsdr.evaluation.rules.reference import predict_from_columns, predict_from_scores
 from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED, Result, Scorecard
 
 # With more columns or scores than this, a rule stays linear unless QDA is asked for.
@@ -61,9 +61,8 @@ class PlainModel:
         if not fits.refits[0].scores:
             return []
         available = max(refit.scores[fits.place][1].shape[1] for refit in fits.refits)
-        sizes = dimension_grid(min(available, most or self.card.largest), self.card.n_classes) or [
-            0
-        ]
+        largest = min(available, most or self.card.largest)
+        sizes = dimension_grid(largest, self.card.n_classes) or [0]
         return [
             Result(fits.method, fits.order, size, self._reduced(fits, [size] * len(fits.refits)))
             for size in sizes
@@ -110,13 +109,10 @@ class PlainModel:
         return self.card.kind != "survival" and n_rows > 2 * np.shape(self.data.X)[1]
 
     def _by_rule(self, outputs: list[FloatArray]) -> Predictions:
-        if self.card.kind != "classes":
-            values = np.concatenate(outputs)
-            return (
-                Predictions(values)
-                if self.card.kind == "survival"
-                else self.card.others.shrunk(values)
-            )
+        if self.card.kind == "survival":
+            return Predictions(np.concatenate(outputs))
+        if self.card.kind == "numbers":
+            return self.card.others.shrunk(np.concatenate(outputs))
         log_likelihoods = np.concatenate(outputs, axis=1)
         predictions = self.card.others.calibrated(log_likelihoods)
         if self.rule == "auto":

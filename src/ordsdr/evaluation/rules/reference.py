@@ -20,7 +20,7 @@ from ordsdr.core.rules.spline import SplineBasis, regress
 # The share of a class's own covariance, against the pooled one, in the normal rules on offer.
 _BLENDS = {"auto": (0.0, 0.3, 0.95), "lda": (0.0,), "qda": (1.0,)}
 # Penalties to try for each power of the radial function. The cubic follows a trend out to the
-# tails, but its side conditions use up d + 1 of the centres, so it needs enough of them.
+# tails, but in d scores its coefficients obey d + 1 constraints, so it needs more centres.
 _SMOOTHINGS = {3: (10.0, 1.0, 0.1, 0.01, 1e-3), 1: (30.0, 3.0, 0.3, 0.03)}
 _RIDGES = 10.0 ** np.arange(4.0, -6.1, -0.5)
 _SPLINE_ROWS, _MOST_CENTRES = 4000, 100
@@ -44,12 +44,12 @@ def predict_from_scores(train: Sample, new: FloatArray, rule: str, curved: bool)
 
 def predict_from_columns(train: Sample, new: Matrix, rule: str, curved: bool) -> FloatArray:
     """Do the same with no reduction, but with the shrinkage that the reductions get."""
-    problem = regularize(read_rows(train, SlicePlan()), Method(solve_sir, sees="means"), "auto")
-    working, size = problem.working, problem.working.moments.n_features
+    shrunk = regularize(read_rows(train, SlicePlan()), Method(solve_sir, sees="means"), "auto")
+    working, size = shrunk.working, shrunk.working.moments.n_features
     new = project_rows(new, working.mean, working.to_columns(np.eye(size)))
     if train.labels is None:
         return _regress(replace(train, X=working.coordinates(train.X)), new, curved)
-    return _log_likelihoods(problem.moments, new, rule, curved)
+    return _log_likelihoods(shrunk.moments, new, rule, curved)
 
 
 def _log_likelihoods(moments: SliceMoments, new: FloatArray, rule: str, curved: bool) -> FloatArray:

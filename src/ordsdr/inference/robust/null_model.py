@@ -12,23 +12,10 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.inference.robust.curves import curve_terms, standardized, term_degrees
 from ordsdr.inference.robust.observations import Observations
+from ordsdr.inference.robust.regression import LeastSquares
 
 _MOST_STEPS = 15
 _NUDGE = 1e-5
-
-
-class Surface:
-    """Least squares on some ``terms`` (n x r), which may be nearly redundant."""
-
-    def __init__(self, terms: FloatArray) -> None:
-        self.terms = terms
-        self.inverse = np.linalg.inv(terms.T @ terms + 1e-6 * np.eye(terms.shape[1]))
-
-    def coefficients(self, targets: FloatArray) -> FloatArray:
-        return self.inverse @ (self.terms.T @ targets)
-
-    def residuals(self, targets: FloatArray) -> FloatArray:
-        return targets - self.terms @ self.coefficients(targets)
 
 
 class Linearization:
@@ -37,7 +24,7 @@ class Linearization:
     ``slopes`` (n x q x k) holds the derivative of each fitted response in each score.
     """
 
-    def __init__(self, surface: Surface, z: FloatArray, slopes: FloatArray) -> None:
+    def __init__(self, surface: LeastSquares, z: FloatArray, slopes: FloatArray) -> None:
         # The part of a turn that is itself a function of the scores only changes the surface.
         z = surface.residuals(z)
         self.surface, self.z, self.slopes = surface, z, slopes
@@ -48,7 +35,9 @@ class Linearization:
         self._curvature = blocks.reshape(k * m, k * m) + np.eye(k * m)  # with a ridge of one row
 
     def take(self, rows: IntArray) -> "Linearization":
-        return Linearization(Surface(self.surface.terms[rows]), self.z[rows], self.slopes[rows])
+        return Linearization(
+            LeastSquares(self.surface.terms[rows]), self.z[rows], self.slopes[rows]
+        )
 
     def turn(self, targets: FloatArray) -> FloatArray:
         """Return the change of the directions (m x k) that best reproduces ``targets`` (n x q)."""
@@ -62,7 +51,7 @@ class Linearization:
         return self.surface.residuals(targets)
 
 
-class IndexModel:
+class NullModel:
     """The response as a smooth function of the scores on some ``directions`` (m x k)."""
 
     def __init__(self, rows: Observations, directions: FloatArray, degree: int = 2) -> None:
@@ -71,7 +60,7 @@ class IndexModel:
         self.scores = standardized(raw)
         self.directions = directions * (self.scores.std(axis=0) / raw.std(axis=0))
         self._degrees = term_degrees(directions.shape[1], degree, rows.most_terms)
-        self.surface = Surface(rows.regressors(curve_terms(self.scores, self._degrees)))
+        self.surface = LeastSquares(rows.regressors(curve_terms(self.scores, self._degrees)))
         self.residuals = self.surface.residuals(rows.response)
         self.loss = float(np.vdot(self.residuals, self.residuals))
 
@@ -87,13 +76,13 @@ class IndexModel:
             slopes[..., j] = (nudged - self.surface.terms[:, own]) @ coefficients[own] / _NUDGE
         return Linearization(self.surface, self.rows.coordinates, slopes)
 
-    def refined(self) -> "IndexModel":
+    def refined(self) -> "NullModel":
         """Take Gauss-Newton steps until they gain little beside what noise alone would give."""
         model = self
         for _ in range(_MOST_STEPS):
             turn = model.linearization.turn(model.residuals)
             tries = (
-                IndexModel(self.rows, model.directions + turn / 3**i, self.degree) for i in range(4)
+                NullModel(self.rows, model.directions + turn / 3**i, self.degree) for i in range(4)
             )
             better = next((each for each in tries if each.loss < model.loss), model)
             noise = np.sqrt(turn.size) * model.loss / model.residuals.size
@@ -103,7 +92,7 @@ class IndexModel:
         return model
 
 
-def fit_index_model(rows: Observations, start: FloatArray) -> IndexModel:
+def fit_null_model(rows: Observations, start: FloatArray) -> NullModel:
     """Fit a cubic surface first: from a poor start, a wavy one would stop in a local minimum."""
-    rough = IndexModel(rows, start, 3).refined()
-    return IndexModel(rows, rough.directions, rows.degree).refined()
+    rough = NullModel(rows, start, 3).refined()
+    return NullModel(rows, rough.directions, rows.degree).refined()

@@ -18,7 +18,7 @@ from ordsdr.core.selection.holdout import HeldOutSplit
 from ordsdr.errors import held_warnings
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.validation.parameters import is_count
-from ordsdr.evaluation.held_out import HeldOut, as_matrix
+from ordsdr.evaluation.folds.held_out import HeldOut, as_matrix
 from ordsdr.evaluation.metrics import Predictions
 from ordsdr.evaluation.models import (
     is_projection,
@@ -122,11 +122,8 @@ def _fit(data: HeldOut, model: Any, places: IntArray) -> Any:
         extras["sample_weight"] = np.ceil(weights) if sample.weighting == "counts" else weights
     if data.groups is not None:
         extras["groups"] = data.groups[places]
-    model, X, y = (
-        clone(model),
-        data.rows(sample.X[places]),
-        _safe_indexing(data.y, sample.X[places]),
-    )
+    model, X = clone(model), data.rows(sample.X[places])
+    y = _safe_indexing(data.y, sample.X[places])
     *early, last = (_adapted(step, data) for step in steps_of(model))
     for step in early:
         X = step.fit_transform(suited(X, step), y, **_accepted(step, extras))

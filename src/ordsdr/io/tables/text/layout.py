@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ordsdr.io.tables.cells import clean, clean_row
 from ordsdr.io.tables.names import by_position, loose
 from ordsdr.io.tables.options import ReadOptions
+from ordsdr.io.tables.text.cells import clean, clean_row
 from ordsdr.spelling import is_bound, is_gap, is_number, to_number
 from ordsdr.wording import counted, quoted, quoted_list
 
@@ -18,7 +18,7 @@ _SEARCHED_COLUMNS = 300
 
 
 @dataclass(frozen=True)
-class Layout:
+class SheetLayout:
     """Where the data start, counting from 0, and the header, which is all blank if absent."""
 
     header: list[str]
@@ -27,7 +27,7 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
+def find_layout(rows: Sequence[Row], options: ReadOptions) -> SheetLayout:
     """Find the header and the first row of data among the leading rows of a file."""
     top = _FirstRows(rows, options.missing)
     if options.header_row is None:
@@ -50,7 +50,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     if above := [i for i in top.cells if i < (start if at is None else at)]:
         first = quoted(next(filter(None, top.cells[above[0]])))
         notes.insert(0, f"Skipped {counted(len(above), 'row')} above the table, from {first}.")
-    return Layout(header, start, at is not None, notes)
+    return SheetLayout(header, start, at is not None, notes)
 
 
 class _FirstRows:

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from ordsdr.io.tables.cells import clean_all
 from ordsdr.io.tables.names import by_loose_name, loose
 from ordsdr.io.tables.options import ReadOptions
 from ordsdr.io.tables.reader import TableFile
 from ordsdr.io.tables.table import Batch, Table, read_all
+from ordsdr.io.tables.text.cells import clean_all
 from ordsdr.spelling import is_number
 from ordsdr.wording import counted, listed, quoted
 

@@ -1,0 +1,1 @@
+"""Split the rows, and refit a model without each fold."""

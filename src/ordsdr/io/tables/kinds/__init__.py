@@ -1,0 +1,1 @@
+"""Tables over a typed frame, a matrix, or other tables."""
