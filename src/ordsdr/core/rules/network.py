@@ -13,9 +13,8 @@ from scipy.optimize import minimize
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.rules.affine import log_loss
 
-_UNITS = 12
 # The penalty on the rule, relative to that on the directions.
-_RULE_PENALTY = 0.2
+_RULE_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,14 @@ class Network:
 
     @classmethod
     def flat(cls, n_scores: int, n_classes: int) -> "Network":
-        """Return a start: fixed units that point every way, none of them used yet."""
-        hidden = np.random.default_rng(0).normal(size=(_UNITS, n_scores + 1))
-        hidden[:, :-1] /= np.sqrt(n_scores / 2)
-        return cls(hidden, np.zeros((n_classes, _UNITS + n_scores + 1)))
+        """Return a start: units that point every way, none of them used yet.
+
+        Few scores get sharp units, which can follow a winding boundary.
+        """
+        n_units = 8 + 3 * n_scores // 2
+        hidden = np.random.default_rng(0).normal(size=(n_units, n_scores + 1))
+        hidden *= np.append(np.full(n_scores, 4 / n_scores), 1.5)
+        return cls(hidden, np.zeros((n_classes, n_units + n_scores + 1)))
 
     def __call__(self, scores: FloatArray) -> FloatArray:
         """Return the outputs: one row a row of ``scores``."""
@@ -58,6 +61,10 @@ class Refinement:
         cuts = directions.size, directions.size + rule.hidden.size
         features = np.ones((units + d + 1, columns.shape[1]), np.float32)
 
+        # Units that were drawn towards 0 would straighten out before they came into use.
+        flat_rule = Network.flat(d, len(rule.output))
+        anchor = np.concatenate([flat_rule.hidden.ravel(), flat_rule.output.ravel()])
+
         def unpack(flat: Any) -> tuple[Any, Any, Any]:
             return (
                 flat[: cuts[0]].reshape(d, -1) @ stride,
@@ -74,7 +81,7 @@ class Refinement:
             back = output.T @ pulls
             back[:units] *= 1 - bends * bends
             on_scores = back[units:-1] + hidden[:, :-1].T @ back[:units]
-            lengths, rest = np.sqrt(np.vecdot(exact.T, exact.T) + 1e-4), flat[cuts[0] :]
+            lengths, rest = np.sqrt(np.vecdot(exact.T, exact.T) + 1e-4), flat[cuts[0] :] - anchor
             loss += 0.5 * penalty * (lengths @ (lengths + 1) + _RULE_PENALTY * rest @ rest)
             on_directions = on_scores @ columns.T + penalty * exact * (1 + 0.5 / lengths)
             gradients = (

@@ -17,8 +17,12 @@ SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
 LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 """For logistic and additive rules, on features of unit variance."""
 
-NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 4.0), 45
-"""Noisy classes need the first and clean ones the second; more L-BFGS steps rank them no better."""
+NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 35
+"""From noisy classes to clean ones, which need the last only in many dimensions. More L-BFGS steps
+at each gained under 1%."""
+
+NETWORK_DIMENSIONS = (1, 2, 16)
+"""In an average of classes: small models, and one that can follow interactions of many columns."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
 """Beyond these, the axes of the learned metric do as well as a refined index."""

@@ -225,7 +225,7 @@ class Plan:
         space, screen = self.space, self._curved_screens()[0]
         width, is_classes = self.width(screen), self.response.is_classes
         if space.averages:
-            sizes = [*(d for d in (1, 2, 3) if is_classes and d < width), width]
+            sizes = [width]
         else:
             grid = [d for d in dimension_grid(width, 0) if d in (2, 4, width) or d > 7]
             sizes = (
@@ -253,19 +253,24 @@ class Plan:
         return found
 
     def _index(self) -> list[Candidate]:
-        """List refined directions in each small dimension. An average of classes does without."""
-        found, grid, is_classes = [], list(constants.INDEX_DIMENSIONS), self.response.is_classes
-        for screen in [] if is_classes and self.space.averages else self._curved_screens()[:2]:
-            largest = min(grid[0] + 2, max(self.n // 10, self.asked or 2))
-            sizes = self._dimensions(screen, grid, largest)
-            if is_classes:
-                pairs = product(sizes, constants.NETWORK_PENALTIES)
-                start = 0 if self.asked else self.width(screen)
-                found += [
-                    Candidate("index", "network", screen, d, a, start=start) for d, a in pairs
-                ]
-            else:
-                start = min(max(sizes) + 2 * bool(self.asked), self.width(screen), grid[0] + 2)
+        """List refined directions in each small dimension."""
+        found, grid = [], list(constants.INDEX_DIMENSIONS)
+        largest = min(grid[0] + 2, max(self.n // 10, self.asked or 2))
+        for screen in self._curved_screens()[:2]:
+            sizes, width = self._dimensions(screen, grid, largest), self.width(screen)
+            if not self.response.is_classes:
+                start = min(max(sizes) + 2 * bool(self.asked), width, grid[0] + 2)
                 pairs = product(sizes, constants.SMOOTHINGS)
                 found += [Candidate("index", "spline", screen, d, a, start=start) for d, a in pairs]
+                continue
+            if self.space.averages:
+                sizes = [min(d, width) for d in constants.NETWORK_DIMENSIONS]
+            start = 0 if self.asked else width
+            found += [
+                Candidate("index", "network", screen, d, penalty, start=start)
+                for d in sizes
+                for penalty in constants.NETWORK_PENALTIES[: 3 + (d > grid[0])]
+            ]
+            if self.space.averages:
+                break
         return found

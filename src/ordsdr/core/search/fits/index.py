@@ -97,7 +97,10 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
             else _moment_directions(training, own.screen, "auto")
         )
         directions = _uncorrelated(axes, refinement.covariance, own.n_components)
-        start = directions, Network.flat(len(directions), training.response.n_slices)
+        start = (
+            directions,
+            Network.flat(len(directions), training.response.n_slices),
+        )
     return refinement.fit(*start, own.penalty, constants.NETWORK_STEPS * (1 + training.final))
 
 
