@@ -11,7 +11,7 @@ from ordsdr import DR, PHD, SAVE, SIR, OrderedPCA
 from ordsdr.core.data.sample import Sample
 from ordsdr.estimators.inference.mixin import InferenceMixin
 from ordsdr.inference import inputs
-from ordsdr.inference.robust.regression import Regression
+from ordsdr.inference.robust.regression import DeletableRegression
 
 TOOLS = ["dimension_tests", "coordinate_tests", "ordering_test"]
 
@@ -189,7 +189,7 @@ def test_a_model_needs_only_rows_and_a_way_to_refit(curved):
 
 def test_leaving_terms_out_equals_a_regression_without_them(rng):
     terms, targets = rng.normal(size=(50, 6)), rng.normal(size=(50, 2))
-    regression = Regression(terms, np.eye(3, dtype=bool)[[0, 0, 1, 2, 2, 2]])
+    regression = DeletableRegression(terms, np.eye(3, dtype=bool)[[0, 0, 1, 2, 2, 2]])
     regression.drop(np.array([1]))
 
     kept = terms[:, :2]
