@@ -12,7 +12,7 @@ PEERS = ("pls", "linear", "boosting")
 USUAL_METHODS = ("auto", "sir", "save", "sir2", "dr", "ssdr", "pca")
 
 
-@click.command()
+@click.command(short_help="Show a fit to a sample data set.")
 def demo() -> None:
     """Rank the directions of a sample data set, and show what the ranking gains."""
     from ordsdr.cli.jobs.demo import run
@@ -20,7 +20,7 @@ def demo() -> None:
     run()
 
 
-@click.command()
+@click.command(short_help="Find and rank the directions that keep a target.")
 @shared.role_options
 @click.option(
     "--method",
@@ -116,7 +116,7 @@ def predict(**options: Any) -> None:
     run(shared.record(ApplyJob, options), predict=True)
 
 
-@click.command()
+@click.command(short_help="Cross-validate methods and orders.")
 @shared.role_options
 @shared.several_option(
     ["--method", "-m", "methods"], [*METHODS, *PEERS], default_text=",".join(USUAL_METHODS)

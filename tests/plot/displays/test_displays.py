@@ -154,6 +154,13 @@ def test_marks_part_each_class_and_an_ordered_response_keeps_its_order(rng):
     same_rows(np.vstack([dots.get_offsets() for dots in ax.collections[1::2]]), scores[20:])
 
 
+def test_a_class_that_is_a_bare_numeral_is_called_a_class_in_a_legend(rng):
+    X = rng.normal(size=(100, 1))
+    y = 1 * (X[:, 0] > 0)
+    ax = LoadingsDisplay.from_estimator(SIR().fit(X, y), X, y).ax_
+    assert [text.get_text() for text in ax.get_legend().texts] == ["high in class 1"]
+
+
 def test_loadings_show_a_factor_once_and_the_class_in_which_a_column_is_high(rng):
     X = pd.DataFrame({"site": rng.choice([*"abcd"], 400), "gene": rng.normal(size=400)})
     y = np.where(X["gene"] + (X["site"] == "b") + rng.normal(size=400) > 0, "tumour", "normal")
