@@ -46,6 +46,13 @@ def test_flat_counts_are_pooled_in_memory_and_in_a_stream(link, trials, rng):
     assert_allclose(np.sort(streamed.scores_), np.sort(expected))
 
 
+def test_slices_that_the_user_has_cut_are_not_pooled(rng):
+    X = rng.normal(size=(200, 10))
+    uneven = np.digitize(X[:, 0], [-np.inf, -1.1, -0.7, -0.4, 0, 0.2, 0.7, 1.1])
+    for y in (pd.qcut(X[:, 0], 8, labels=False), uneven):
+        assert SAVE().fit(X, y).n_slices_ == 8
+
+
 def test_digit_labels_get_a_slice_each():
     X, y = load_digits(return_X_y=True)
     assert DR().fit(X[:200], y[:200]).labels_.tolist() == list(range(10))

@@ -1,6 +1,7 @@
-"""Tell counts and scores that look like class codes by their order, which shows in the columns."""
+"""Tell counts that look like class codes by their order, which shows in the columns."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,14 @@ GRADES = range(6, 129)
 """The numbers of values that may be pooled. A stream keeps a cell for each of as many."""
 
 
-def may_be_pooled(counts: NDArray, n_features: int) -> bool:
-    """Say whether some of several values have too few rows for a covariance."""
-    return len(counts) in GRADES and counts.min() < ROWS_A_COLUMN * n_features
+def may_be_pooled(values: NDArray[Any], counts: NDArray[Any], n_features: int) -> bool:
+    """Say whether values could be counts, and some have too few rows for a covariance.
+
+    Counts start at 0. Frequencies far more even than chance leaves them come from a design, or
+    from slices that the user has cut.
+    """
+    is_uneven = len(counts) in GRADES and counts.var(ddof=1) > counts.mean() / 4
+    return bool(is_uneven and values[0] == 0 and counts.min() < ROWS_A_COLUMN * n_features)
 
 
 def are_graded(counts: FloatArray, offsets: FloatArray, variances: FloatArray) -> bool:
@@ -45,7 +51,8 @@ def are_graded(counts: FloatArray, offsets: FloatArray, variances: FloatArray) -
 def pooled_if_graded(sample: Sample) -> Sample:
     """Read whole-number classes as a quantity if they are small, and neighbours are alike."""
     assert sample.labels is not None
-    if not may_be_pooled(np.bincount(sample.y, sample.weights), sample.X.shape[1]):
+    counts = np.bincount(sample.y, sample.weights)
+    if not may_be_pooled(sample.labels, counts, sample.X.shape[1]):
         return sample
     X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
     if not are_graded(*column_moments(X, sample.y, len(sample.labels), sample.weights)):

@@ -225,8 +225,8 @@ def _pool(
     return keys[starts] + np.bincount(groups, counts * gaps) / np.bincount(groups, counts), groups
 
 
-def _are_graded(moments: SliceMoments) -> bool:
-    if not may_be_pooled(moments.counts, moments.n_features):
+def _are_graded(values: NDArray[Any], moments: SliceMoments) -> bool:
+    if not may_be_pooled(values, moments.counts, moments.n_features):
         return False
     variances = np.array([matrix.diagonal() for matrix in moments.covariances])
     return are_graded(moments.counts, moments.offsets, variances)
@@ -241,7 +241,7 @@ def slice_cells(cells: Cells, plan: SlicePlan) -> SlicedData:
     if cells.kind == "classes" or (
         cells.kind == "whole"
         and are_classes(cells.keys, moments.counts)
-        and not (plan.pool and _are_graded(moments))
+        and not (plan.pool and _are_graded(cells.keys, moments))
     ):
         sample = Sample(None, np.arange(K), cells.keys, moments.counts)
     else:
