@@ -176,7 +176,7 @@ def test_the_tools_agree_on_college(shared):
 def test_a_model_needs_only_rows_and_a_way_to_refit(curved):
     class Tuned(InferenceMixin):
         def _fitted(self):
-            return None
+            return DR().fit(*curved)._fitted()
 
         def _inference_input(self, X, y, sample_weight, groups):
             names = np.array(["a", "b", "factor", "factor", "factor"], dtype=object)
