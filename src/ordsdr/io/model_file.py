@@ -222,10 +222,7 @@ def _class_of(header: dict[str, Any], classes: Iterable[type], path: StrPath) ->
     if header.get("built_in"):
         if name in ESTIMATORS:
             return getattr(ordsdr, name)
-        raise ModelFileError(
-            f"{path} holds a {name}, from a newer ordsdr. "
-            "Upgrade with: pip install --upgrade ordsdr"
-        )
+        raise ModelFileError(f"{path} holds a {name}, from a newer ordsdr. Please upgrade ordsdr.")
     for cls in classes:
         if cls.__name__ == name:
             return cls

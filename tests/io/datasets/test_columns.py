@@ -209,3 +209,19 @@ def test_the_schema_survives_json_and_a_damaged_one_is_refused(plants, read):
     for damaged in (None, {}, {**stored, "columns": [3]}, {**stored, "targets": [[]]}):
         with pytest.raises(ValueError, match="damaged"):
             Schema.from_dict(damaged)
+
+
+def test_codes_of_which_most_are_numerals_are_text(read):
+    rows = [f"{'PC ' * (k % 4 == 0)}{1000 + k % 60},{k % 3}" for k in range(120)]
+    assert read("\n".join(["ticket,kind", *rows])).X["ticket"].tolist()[:2] == ["PC 1000", "1001"]
+
+
+def test_an_event_beside_a_time_is_no_predictor(read):
+    text = "\n".join(
+        ["time,event,dose", *(f"{k * 7 % 31 + 0.5},{k % 2},{k % 9}" for k in range(30))]
+    )
+    data = read(text, "time")
+    assert (list(data.X), data.y.event.sum()) == (["dose"], 15)
+    assert "--event event" in " ".join(data.notes())
+    assert list(read(text, "time", response="continuous").X) == ["event", "dose"]
+    assert list(read(text, "dose").X) == ["time", "event"]

@@ -19,7 +19,9 @@ MOST_LABELS = 1000
 _VARIED = 100
 _NEARLY_ALL = 0.9
 _FEWEST_GROUPS = 5
+_MOST_TYPING_ERRORS = 10
 _PEOPLE = re.compile("subject|patient|donor|participant", re.IGNORECASE)
+_DURATION = re.compile(r"(?i).*(time|days|weeks|months|years|surv|follow).*")
 _YEARS = range(1700, 2100)
 # A leading zero, or more digits than a float holds.
 _CODE = re.compile(r"0[0-9]+|-?[0-9]{16,}")
@@ -58,6 +60,9 @@ def numeric_column(name: str, counts: Counter[str]) -> Column | None:
     """Describe a column that is meant as numbers, typing errors and all; else give None."""
     present = {t: count for t, count in counts.items() if not (is_gap(t) or is_bound(t))}
     numbers = [text for text in present if is_number(text)]
+    words = [count for text, count in present.items() if not (is_number(text) or unit_of(text))]
+    if len(words) > _MOST_TYPING_ERRORS and sum(words) > (1 - _NEARLY_ALL) * sum(present.values()):
+        return None  # codes of which some are numerals, such as tickets
     if numbers and 2 * sum(map(present.__getitem__, numbers)) >= sum(present.values()):
         return Column(name)
     if len(numbers) > max(5, len(present) / 2):
@@ -137,3 +142,11 @@ def group_column(table: Table, names: Iterable[str]) -> str | None:
         if (n_values := len(labels_of(table, seen))) >= _FEWEST_GROUPS
     }
     return max(priorities, key=priorities.__getitem__, default=None)
+
+
+def event_column(table: Table, target: str, names: Iterable[str]) -> str | None:
+    """Find a 0/1 column named ``event`` beside a target that is named as a duration."""
+    if not (_DURATION.fullmatch(target) and opens_as_numbers(table, target)):
+        return None
+    counts = tally(table, (name for name in names if name.casefold() == "event"))
+    return next((n for n, seen in counts.items() if labels_of(table, seen) == ["0", "1"]), None)

@@ -65,8 +65,8 @@ class ColumnPlan:
         A target that is a category holds classes.
     set_aside : dict
         For each reason, the columns that are not read.
-    guessed_groups : bool
-        Whether the groups were recognised, and not given.
+    guessed_groups, guessed_event : bool
+        Whether the groups, or the event of a censored time, were recognised, and not given.
     keep_sparse : bool
         Whether the predictors of a sparse matrix are to stay sparse.
     """
@@ -77,6 +77,7 @@ class ColumnPlan:
     targets: tuple[Column, ...]
     set_aside: dict[str, list[str]]
     guessed_groups: bool
+    guessed_event: bool
     keep_sparse: bool = False
 
     def __post_init__(self) -> None:
@@ -108,6 +109,11 @@ class ColumnPlan:
         if label is not None:
             name = "The first column" if label == by_position(0) else quoted(label)
             notes.append(f"{name} names the rows, and is not a predictor.")
+        if self.guessed_event:
+            notes.append(
+                f"Read the target as censored times, as with --event {self.roles.event}. "
+                "--response continuous reads it as plain numbers."
+            )
         if units := [c for c in (*self.predictors, *self.targets) if c.unit]:
             shown = listed(f"{quoted(c.name)} in {quoted(c.unit)}" for c in units)
             notes.append(f"Read as numbers with a unit: {shown}.")
@@ -129,7 +135,11 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
     taken = {*roles.targets, roles.event, roles.weights, roles.counts, *roles.drop}
     unnamed = [name for name in table.names if name not in named and name not in taken]
     groups = roles.groups or kinds.group_column(table, unnamed)
-    taken = {*taken, roles.id, groups} - {*roles.by, *roles.adjust}
+    guessed_event = None
+    if not roles.event and len(roles.targets) == 1 and roles.response == "auto":
+        guessed_event = kinds.event_column(table, roles.targets[0], unnamed)
+        roles = replace(roles, event=guessed_event)
+    taken = {*taken, roles.id, roles.event, groups} - {*roles.by, *roles.adjust}
     annotations = [name for name in unnamed if name in table.annotations and name not in taken]
     taken.update(annotations)
     wanted = [n for n in table.names if n not in taken and (n in named or not roles.columns)]
@@ -145,7 +155,8 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
     }
     targets = tuple(_target(table, name, roles) for name in roles.targets)
     found = replace(roles, id=label, groups=groups)
-    return ColumnPlan(table, found, tuple(predictors), targets, set_aside, groups != roles.groups)
+    guesses = groups != roles.groups, guessed_event is not None
+    return ColumnPlan(table, found, tuple(predictors), targets, set_aside, *guesses)
 
 
 def _predictor(table: Table, name: str, counts: Counter[str] | None, roles: Roles) -> Column:

@@ -117,7 +117,7 @@ def _read_header(archive: zipfile.ZipFile, size: int, path: StrPath) -> dict[str
     if version > VERSION:
         raise ModelFileError(
             f"{path} has format version {version}, from a newer ordsdr; this one reads up to "
-            f"version {VERSION}. Upgrade with: pip install --upgrade ordsdr"
+            f"version {VERSION}. Please upgrade ordsdr."
         )
     return header
 
