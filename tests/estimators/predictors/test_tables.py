@@ -168,3 +168,10 @@ def test_thousands_of_rows_held_by_column_are_dealt_into_folds(rng):
     X = np.asfortranarray(rng.normal(size=(4500, 40)))
     folds = SDR()._read(X, X[:, 0], None, None)[0]
     assert [len(held_out) for _, held_out in folds.splits] == [900] * 5
+
+
+def test_rows_that_differ_only_by_name_leave_no_name_in_the_model(rng):
+    frame = pd.DataFrame({"sex": rng.choice(["f", "m"], 300), "deck": rng.choice(list("abc"), 300)})
+    frame["cabin"] = [f"room {k // 2}" for k in rng.permutation(300)]
+    model = SDR(1, cv=2).fit(frame, (frame["sex"] == "f") ^ (rng.random(300) < 0.1))
+    assert not [name for name in model.prepare_.get_feature_names_out() if "room" in name]

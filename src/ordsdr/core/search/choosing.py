@@ -137,7 +137,11 @@ def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choic
         place = table.leader(np.r_[False, among]) - 1
         if space.n_components == "auto":
             place = (
-                table.smallest(np.r_[0, sizes], np.r_[False, among], slack * (not space.predicts))
+                table.smallest(
+                    np.r_[0, 2 * sizes - [own.candidate.is_linear for own in entries]],
+                    np.r_[False, among],
+                    slack * (not space.predicts),
+                )
                 - 1
             )
         weights[place], outputs = 1.0, entries[place].outputs

@@ -21,7 +21,7 @@ NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 35
 """From noisy classes to clean ones, which need the last only in many dimensions. More L-BFGS steps
 at each gained under 1%."""
 
-NETWORK_DIMENSIONS = (1, 2, 16)
+NETWORK_DIMENSIONS = (2, 6, 16)
 """In an average of classes: small models, and one that can follow interactions of many columns."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
@@ -42,7 +42,8 @@ RAMPS = 8
 # Bounds on the work, which make it linear in the rows
 
 SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 60_000
-"""Training rows of a fold; those of them that curved rules see; and theirs in the final fit."""
+"""Training rows of a fold; those that curved rules see, or a third of them if that is more; and
+theirs in the final fit."""
 
 METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 200, 300, 800
 """Of a radial rule while the metric is learnt, in a fold, and in the final fit."""
@@ -53,8 +54,8 @@ MOST_RIDGE_SIDE = 2000
 MOST_CURVED_COLUMNS, MOST_INDEX_COLUMNS, MOST_CURVED_CLASSES = 256, 64, 64
 """Columns that a curved rule sees, and the index model; with more classes, rules are normal."""
 
-MOST_OUTPUTS, IMPORTANCE_ROWS = 1_000_000, 600
-"""Held-out rows times classes for each candidate, and rows on which a column is shuffled."""
+MOST_OUTPUTS, IMPORTANCE_WORK = 1_000_000, 5_000_000
+"""Held-out rows times classes for each candidate; and shuffled cells times a rule's centres."""
 
 # The choice
 

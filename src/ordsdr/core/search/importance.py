@@ -9,6 +9,10 @@ from scipy.special import softmax
 
 from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.rules.ensemble import Rule
+from ordsdr.core.rules.matern import Matern
+from ordsdr.core.rules.ramps import Ramps
+from ordsdr.core.rules.spline import Spline
 from ordsdr.core.search import constants
 from ordsdr.core.search.choosing import Choice
 from ordsdr.core.search.directions import Weighted, merge_lines
@@ -25,8 +29,14 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
     for k, (fold, split) in enumerate(zip(folds, trials.splits, strict=True)):
         members = merge_lines([(own.models[k], w) for own, w in choice.members], fold.training)
         held = response.take(split.held_out)
-        rows, part = held.thinned(constants.IMPORTANCE_ROWS // len(folds))
+        # Plain rules can afford many rows, and few rows are shuffled several times over.
+        cost = sum(_work_a_row(own.rule) for own, _ in members)
+        count = np.clip(constants.IMPORTANCE_WORK // (n_sources * cost), 300, 6000) // len(folds)
+        rows, part = held.thinned(count)
+        again = np.tile(np.arange(len(rows)), min(count // len(rows), 20) or 1)
+        rows, part = rows[again], part.take(again)
         weights = split.weights[rows] * part.counts / held.counts[rows]
+        weights *= split.weights.sum() / weights.sum()
         codes = fold.present.searchsorted(response.codes[split.held_out[rows]])
         if part.numbers is None:
             loss = partial(_log_loss, codes, np.log(fold.training.counts)[:, None], weights)
@@ -34,6 +44,10 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
             loss = partial(_squared_error, part.numbers.T, weights)
         rises += _fold_rises(fold, rows, members, loss, n_sources)
     return rises
+
+
+def _work_a_row(rule: Rule) -> int:
+    return constants.SEARCH_CENTRES if isinstance(rule, Matern | Ramps | Spline) else 20
 
 
 def _squared_error(truth: FloatArray, weights: FloatArray, outputs: FloatArray) -> FloatArray:
@@ -55,7 +69,7 @@ def _fold_rises(
     n_sources: int,
 ) -> FloatArray:
     X, order = fold.held_out[rows], np.random.default_rng(0).permutation(len(rows))
-    shuffled = np.roll(order, 1)[order.argsort()]  # no row keeps its own value
+    shuffled = np.roll(order, 1)[order.argsort()]
     every = np.arange(len(fold.sources))
     scores = [fold.training.scores(X, model.columns, model.directions) for model, _ in members]
     before = [w * model.rule(own).T for (model, w), own in zip(members, scores, strict=True)]

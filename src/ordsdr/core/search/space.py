@@ -249,6 +249,7 @@ class Plan:
             found += [Candidate("columns", "logistic", screen, size, own) for own in penalties]
         if self.space.averages:
             found += [Candidate("columns", "additive", screen, width, own) for own in penalties]
+        if self.space.averages and not self.response.is_classes:
             found.append(Candidate("columns", "spline", screen, width))
         return found
 

@@ -1,6 +1,5 @@
 """The preparations that a tuned fit chooses among, as its search asks for them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,24 +36,45 @@ class AsGiven:
 
 
 class Learnt:
-    """Preparations learnt from training rows; ``rows`` are the folds' rows among ``columns``."""
+    """Preparations learnt from training rows; ``used`` are the rows of ``columns`` that were dealt.
+
+    The folds merge rows that are equal once prepared. A preparation learns from each of those rows
+    as it was given, or one person's name would seem as frequent as all of them together.
+    """
 
     preparation: Preparation
 
     def __init__(
-        self, columns: Columns, options: list[Options], rows: IntArray, folds: Folds
+        self,
+        columns: Columns,
+        options: list[Options],
+        used: IntArray,
+        weights: FloatArray | None,
+        folds: Folds,
     ) -> None:
-        self.columns, self.rows, self.sample = columns, rows, folds.sample
-        # Copies of a row have been merged, and count as they did unless the weights are relative.
-        weighting = "relative" if folds.sample.weighting == "relative" else "counts"
-        self.options, self.weighting = options, weighting
+        assert folds.rows is not None
+        assert folds.source is not None
+        self.columns, self.options, self.used, self.weights = columns, options, used, weights
+        self.rows, self.source = used[folds.rows], folds.source
+        self.y, self.is_classes = folds.sample.y, folds.sample.labels is not None
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
 
-    def _learn(self, which: int, rows: IntArray | slice) -> tuple[Preparation, Matrix]:
-        sample, options = self.sample, replace(self.options[which], weighting=self.weighting)
-        weights = None if sample.weights is None else sample.weights[rows]
-        y = sample.y[rows] if sample.labels is None else sample.y[rows].astype(str)
-        return learn_preparation(self.columns.take(self.rows[rows]), options, weights, y)
+    def _learn(self, which: int, places: IntArray) -> tuple[Preparation, Matrix]:
+        """Learn from the rows behind these places in the folds; return one row for each place."""
+        wanted = self.rows[places]
+        behind = np.isin(self.rows[self.source], wanted, kind="table")
+        rows, y, order = self.used[behind], self.y[self.source[behind]], None
+        if len(rows) == len(wanted) == np.count_nonzero(np.bincount(wanted)):  # none was merged
+            rows, y = wanted, self.y[places]
+        else:
+            order = rows.searchsorted(wanted)
+        preparation, X = learn_preparation(
+            self.columns.take(rows),
+            self.options[which],
+            None if self.weights is None else self.weights[rows],
+            y.astype(str) if self.is_classes else y,
+        )
+        return preparation, X if order is None else X[order]
 
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
         """Learn from a fold's training rows, and prepare its rows."""
@@ -64,9 +84,8 @@ class Learnt:
 
     def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
         """Learn from all the rows, keep the result as ``preparation``, and prepare them."""
-        preparation, X = self._learn(which, slice(None))
-        self.preparation = replace(preparation, options=self.options[which])
-        return as_rows(X), preparation.sources
+        self.preparation, X = self._learn(which, np.arange(len(self.rows)))
+        return as_rows(X), self.preparation.sources
 
     def of_new_rows(self, X: Any) -> FloatArray:
         """Prepare other rows as ``of_all_rows`` did its own."""

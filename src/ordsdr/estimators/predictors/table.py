@@ -74,7 +74,7 @@ class TrainingTable:
         if self.columns is None:
             return AsGiven(folds)
         used = np.arange(len(self.rows)) if self.weights is None else np.flatnonzero(self.weights)
-        return Learnt(self.columns, self.options, used[folds.rows], folds)
+        return Learnt(self.columns, self.options, used, self.weights, folds)
 
 
 def is_sparse(X: Any) -> bool:
