@@ -168,7 +168,8 @@ def test_concordance_reaches_that_of_the_true_risk(rng):
     pairs = y.event[:, None] & (y.time[:, None] < y.time)
     truth = (X[:, :1] > X[:, 0])[pairs].mean()
     for labels, expected, found in [(y, truth, True), (rng.permutation(y), 0.5, False)]:
-        table = compare([SIR(1), LinearRegression()], X, labels, orders="auto").table[:3]
+        table = compare([SIR(1), LinearRegression()], X, labels, orders="auto").table
+        table = table[table["method"] != "no columns"]
         assert table["concordance"].tolist() == pytest.approx(
             [expected] * 3, abs=0.02 if found else 0.06
         )
