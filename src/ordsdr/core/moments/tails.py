@@ -1,7 +1,7 @@
 """How heavy each column's tails are, as mergeable sums: what a stream knows of fourth moments."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from math import comb
 
 import numpy as np
@@ -13,8 +13,12 @@ from ordsdr.core.data.matrices import DeviceRows, to_host
 _FEWEST_ROWS, _LONGEST_STEP = 512, 64
 
 
+@lru_cache(maxsize=8)
 def spaced_rows(n_rows: int, n_columns: int) -> IntArray:
-    """Pick all the rows of a small table, and of a large one a row from each short run."""
+    """Pick all the rows of a small table, and of a large one a row from each short run.
+
+    The result is shared between callers, and must not be changed.
+    """
     step = min(n_rows // max(CACHE_NUMBERS // 2 // n_columns, _FEWEST_ROWS), _LONGEST_STEP)
     if step <= 1:
         return np.arange(n_rows)
