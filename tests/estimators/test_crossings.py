@@ -164,7 +164,7 @@ def test_several_responses_are_refused_with_the_route_that_takes_them(data):
         DR().fit(da.from_array(X.to_numpy()), Y)
     with pytest.raises(ValueError, match="several responses"):
         DR().fit(X, Y).partial_fit(X, Y["a"])
-    with pytest.raises(ValueError, match="SIR or DR"):
+    with pytest.raises(ValueError, match="for them all with SDR"):
         SDRRegressor().fit(X, Y)
 
 
