@@ -74,7 +74,7 @@ def dimension_grid(largest: int, n_classes: int) -> list[int]:
 
 
 def among_all_classes(
-    log_likelihoods: FloatArray, present: IntArray, n_classes: int
+    log_likelihoods: NDArray[np.floating], present: IntArray, n_classes: int
 ) -> NDArray[np.float32]:
     """Rule out the classes that a fold's training rows lack, and centre each row."""
     centred = np.maximum(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), -_FAR)

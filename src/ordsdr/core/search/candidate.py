@@ -8,7 +8,13 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.ensemble import Rule
-from ordsdr.core.search.constants import CURVE_PRICE, DIMENSION_PRICE, SCREEN_PRICE
+from ordsdr.core.search.constants import (
+    CURVE_PRICE,
+    DIMENSION_PRICE,
+    NETWORK_PENALTIES,
+    NETWORK_PRICE,
+    SCREEN_PRICE,
+)
 from ordsdr.core.search.screening import Screen
 
 Source: TypeAlias = Literal["ridge", "moments", "index", "metric", "columns"]
@@ -70,6 +76,11 @@ class Candidate:
         return (
             SCREEN_PRICE * (self.screen.count is not None)
             + CURVE_PRICE * (not self.is_linear)
+            + (
+                NETWORK_PRICE * (1 + NETWORK_PENALTIES.index(self.penalty))
+                if self.rule == "network"
+                else 0.0
+            )
             + DIMENSION_PRICE * math.log(min(self.n_components, 20))
         )
 
@@ -79,10 +90,11 @@ class Model:
     """A fitted candidate: ``rule((X - mean)[:, columns] @ directions.T)``.
 
     Directions are in the columns' own units, and a score's variance says how much it matters.
-    A moment method brings the ``ranking`` of its directions.
+    A moment method brings their ``ranking``, and ``longer``, a list of directions that they lead.
     """
 
     columns: IntArray | slice
     directions: FloatArray
     rule: Rule
     ranking: Ranking | None = None
+    longer: FloatArray | None = None

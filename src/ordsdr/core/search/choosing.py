@@ -93,7 +93,7 @@ def _try_all(
             trials.entries[place].preparation, trials.entries[place].candidate.screen
         )
     # An average can bend each column itself. A few directions need the scale that suits curves.
-    kept = list(leaders)[: 1 if space.averages or plans[0].is_wide else 2]
+    kept = list(leaders)[: 1 if space.averages or plans[0].room < plans[0].p else 2]
     trials.forget_rows(but=kept)
     for done, k in enumerate(kept):
         progress((0.3 + done) / len(kept))
@@ -136,14 +136,9 @@ def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choic
     else:
         place = table.leader(np.r_[False, among]) - 1
         if space.n_components == "auto":
-            place = (
-                table.smallest(
-                    np.r_[0, 2 * sizes - [own.candidate.is_linear for own in entries]],
-                    np.r_[False, among],
-                    slack * (not space.predicts),
-                )
-                - 1
-            )
+            ranks = np.r_[0, 2 * sizes - [own.candidate.is_linear for own in entries]]
+            margins = (0.5, 0.0) if space.predicts else (1.0, slack)
+            place = table.smallest(ranks, np.r_[False, among], *margins) - 1
         weights[place], outputs = 1.0, entries[place].outputs
         loss = max(
             table.bias_corrected_loss(np.r_[False, among]), table.means(table.reported)[place + 1]

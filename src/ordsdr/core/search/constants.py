@@ -59,9 +59,12 @@ MOST_OUTPUTS, IMPORTANCE_WORK = 1_000_000, 5_000_000
 
 # The choice
 
-PREPARATION_PRICE, SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 3.0, 1.5, 1.0, 0.7
+PREPARATION_PRICE, SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 3.0, 3.0, 1.0, 0.7
 """What a change of the columns' scale, a screen, a curve and each factor of e in the dimension must
 save. Without them, the luckiest of many candidates wins on small tables."""
+
+NETWORK_PRICE = 2.5
+"""For each step down its penalties: scores that flatter the training rows mislead later models."""
 
 SCREEN_LUCK = 0.75
 """Times log(columns): what a screen gains on noise, as a lucky column is lucky in every fold."""

@@ -266,10 +266,12 @@ class Plan:
                 continue
             if self.space.averages:
                 sizes = [min(d, width) for d in constants.NETWORK_DIMENSIONS]
-            start = 0 if self.asked else width
+            # A plane is easily missed, so it is sought from both the moments and the metric.
+            starts = [(d, 0) for d in sizes if self.asked or (d == 2 and not self.space.averages)]
+            starts += [(d, width) for d in sizes if not self.asked]
             found += [
                 Candidate("index", "network", screen, d, penalty, start=start)
-                for d in sizes
+                for d, start in starts
                 for penalty in constants.NETWORK_PENALTIES[: 3 + (d > grid[0])]
             ]
             if self.space.averages:

@@ -1,6 +1,6 @@
 """Fit candidates in each fold, and keep what they predict for its held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ordsdr.core.compute.spans import runs
 from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.rules.gaussian import among_all_classes
@@ -52,15 +53,17 @@ class Fold:
     sources: IntArray
     present: IntArray
 
-    def scores(self, models: Sequence[Model]) -> list[FloatArray]:
-        """Return each model's held-out scores; neighbours with the same columns share a product."""
-        found = []
+    def scores(self, models: Sequence[Model]) -> Iterator[FloatArray]:
+        """Yield each model's held-out scores; neighbours with the same columns share a product."""
         for _, group in groupby(models, lambda model: id(model.columns)):
-            own = list(group)
-            stacked = np.vstack([model.directions for model in own])
-            scores = self.training.scores(self.held_out, own[0].columns, stacked)
-            found += np.split(scores, np.cumsum([len(model.directions) for model in own[:-1]]), 1)
-        return found
+            own = [(m, m.directions if m.longer is None else m.longer) for m in group]
+            blocks = {id(block): block for _, block in own}
+            scores = self.training.scores(
+                self.held_out, own[0][0].columns, np.vstack([*blocks.values()])
+            )
+            ends = np.cumsum([len(block) for block in blocks.values()])
+            parts = dict(zip(blocks, np.split(scores, ends[:-1], axis=1), strict=True))
+            yield from (parts[id(block)][:, : len(model.directions)] for model, block in own)
 
 
 @dataclass(frozen=True)
@@ -157,26 +160,32 @@ class Trials:
         models, parts = zip(
             *(own for part in map_ranges(work, len(folds), size) for own in part), strict=True
         )
-        outputs = np.concatenate(parts, axis=2)
-        for k, (scale, losses, reported) in enumerate(zip(*self.scorer(outputs), strict=True)):
-            outputs[k] *= scale
-            fitted = [own[k] for own in models]
-            self.entries.append(
-                Entry(preparation, candidates[k], fitted, scale, outputs[k], losses, reported)
-            )
+        fitted = zip(*models, strict=True)
+        for run in runs(
+            0, len(candidates), constants.MOST_OUTPUTS // (len(folds) * parts[0][0].size)
+        ):
+            outputs = np.concatenate([part[run] for part in parts], axis=2)
+            scored = zip(candidates[run], outputs, *self.scorer(outputs), strict=True)
+            self.entries += [
+                Entry(preparation, own, next(fitted), scale, np.float32(scale) * output, *losses)
+                for own, output, scale, *losses in scored
+            ]
 
     def _predict(
         self, fold: Fold, candidates: Sequence[Candidate]
     ) -> tuple[list[Model], NDArray[np.float32]]:
-        models = fit_candidates(fold.training, candidates)
-        pairs = zip(models, fold.scores(models), strict=True)
-        return models, self.laid_out(fold, np.array([own.rule(scores).T for own, scores in pairs]))
-
-    def laid_out(self, fold: Fold, outputs: FloatArray) -> NDArray[np.float32]:
-        """Put a fold's outputs, of shape (rules, outputs, rows), as the scorer takes them."""
-        if self.response.is_classes:
-            return among_all_classes(outputs, fold.present, self.response.n_slices)
-        return outputs.clip(-1e15, 1e15).astype(np.float32)
+        """Return the models, and their outputs in the shape (models, outputs, rows)."""
+        models, response = fit_candidates(fold.training, candidates), self.response
+        outputs = np.empty(
+            (len(models), fold.training.response.n_outputs, len(fold.held_out)), np.float32
+        )
+        for model, scores, output in zip(models, fold.scores(models), outputs, strict=True):
+            values = model.rule(scores).T
+            # Single precision keeps the gaps between classes only once their common part is gone.
+            output[:] = (values - values.max(axis=0) * response.is_classes).clip(-1e15, 1e15)
+        if response.is_classes and len(fold.present) < response.n_slices:
+            outputs = among_all_classes(outputs, fold.present, response.n_slices)
+        return models, outputs
 
     def table(self, entries: Sequence[Entry]) -> CVLosses[Entry | None]:
         """Return the losses in nats; the first row, None, is that of ignoring the columns."""

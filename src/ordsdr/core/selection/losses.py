@@ -15,8 +15,6 @@ SIGNAL_MARGIN = 4.0
 
 _N_BINS = 250
 _N_RESAMPLES = 200
-# "About as well" is within this many standard errors.
-_ERRORS = 0.5
 
 
 class CVLosses(Generic[T]):
@@ -56,13 +54,15 @@ class CVLosses(Generic[T]):
         costs = self.costs if among is None else np.where(among, self.costs, np.inf)
         return int(np.argmax(costs <= costs.min() + 1e-5 * abs(costs.min())))
 
-    def smallest(self, sizes: IntArray, among: NDArray[np.bool_], slack: float = 0.0) -> int:
+    def smallest(
+        self, sizes: IntArray, among: NDArray[np.bool_], errors: float = 0.5, slack: float = 0.0
+    ) -> int:
         """Return the best candidate of the least size that does about as well as the leader.
 
-        A candidate within ``slack`` nats of it does, however precisely the gap is known.
+        That is within so many standard ``errors`` of it, or within ``slack`` nats.
         """
         best = self.leader(among)
-        margins = np.maximum(_ERRORS * self.gap_errors(best), slack)
+        margins = np.maximum(errors * self.gap_errors(best), slack)
         close = among & (self.costs - self.costs[best] <= margins)
         return self.leader(close & (sizes == sizes[close].min()))
 

@@ -62,7 +62,8 @@ _TEXTS = {
     "tuned": """
         max_features : int, "auto" or None, default=None
             The most columns to use, chosen inside the folds. ``"auto"`` takes the shortest list
-            that does about as well as the best.
+            that does about as well as the best; with more columns than rows, about 30 unless
+            held-out rows clearly favour another length.
         prepare : "auto", Preparer or None, default="auto"
             ``"auto"`` prepares the table inside each fold, and chooses on held-out rows whether
             to make skewed columns normal or take logs of counts. A :class:`Preparer` fixes those

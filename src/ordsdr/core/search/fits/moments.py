@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.coordinates.basis import column_factors
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.methods.inverse.classical import CLASSICAL
@@ -48,10 +49,20 @@ def reduction(
 
 
 @remembered
+def _leading(training: Training, whole: Candidate) -> FloatArray:
+    """Return the leading directions, as one array for every rule and dimension."""
+    found = reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
+    return found.leading(whole.n_components)
+
+
+@remembered
 def _normal_rule(training: Training, whole: Candidate) -> GaussianRule:
     """Fit the rule of the scores of many directions; its leading part serves any fewer."""
     found = reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
-    directions, data = found.directions[: whole.n_components], _sliced(training, whole.screen)
+    directions, data = (
+        _leading(training, replace(whole, blend=0.0)),
+        _sliced(training, whole.screen),
+    )
     columns, response = training.columns(whole.screen), training.response
     if data.moments is None:
         scores = training.scores(training.X, columns, directions)
@@ -67,14 +78,14 @@ def _normal_rule(training: Training, whole: Candidate) -> GaussianRule:
 def fit_moments(training: Training, own: Candidate) -> Model:
     """Fit a moment method, and the candidate's rule."""
     found = reduction(training, own.screen, own.kernel, own.shrinkage, own.order)
-    directions, columns = found.directions[: own.n_components], training.columns(own.screen)
+    whole = own if training.final else replace(own, n_components=own.start)
+    longer = _leading(training, replace(whole, blend=0.0))
+    directions, columns = longer[: own.n_components], training.columns(own.screen)
     ranking = found.ranking.head(len(directions)) if training.final else None
     rule: Rule
     if own.rule == "normal":
-        whole = own if training.final else replace(own, n_components=own.start)
-        return Model(
-            columns, directions, _normal_rule(training, whole).head(len(directions)), ranking
-        )
+        rule = _normal_rule(training, whole).head(len(directions))
+        return Model(columns, directions, rule, ranking, longer)
     rows, response = training.response.thinned(constants.FINAL_ROWS)
     scores = training.scores(training.X[rows], columns, directions)
     if own.rule == "spline":
