@@ -234,6 +234,9 @@ class Plan:
                 else []
             )
         found = [Candidate("metric", "spline", screen, d) for d in sizes]
+        if is_classes and space.n_components == "auto" and width > 4 and not space.screens:
+            # A winding boundary in two columns is lost among idle ones, but a screen finds them.
+            found.append(Candidate("metric", "spline", self._screen(2), min(2, self.most)))
         if space.max_features and not space.screens:
             for short in self._screens("slope", min(self.most, constants.MOST_INDEX_COLUMNS)):
                 size = min(self.width(short), self.asked or self.p)
