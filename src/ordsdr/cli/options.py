@@ -169,7 +169,7 @@ tuning_options = _together(
     click.option(
         "--max-features",
         type=AutoOr(click.IntRange(1), "N"),
-        help="Use at most N columns; with auto, about 30 unless another number is clearly better.",
+        help="Use at most N columns; auto lets held-out rows choose (about 30 on wide data).",
     ),
     click.option(
         "--slices",
