@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from ordsdr.core.compute.spans import spans
+from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows
@@ -117,8 +117,10 @@ class Training:
         if isinstance(X, SparseRows):
             return (shares @ X.matrix.power(4) * self.factors**4)[self.varying]
         total = np.zeros(X.shape[1])
-        for rows in spans(0, *X.shape):
-            total += shares[rows] @ np.square(np.square((X[rows] - self.mean) * self.factors))
+        for rows in runs(0, len(X), CACHE_NUMBERS // X.shape[1]):
+            powers = X[rows] - self.mean
+            powers *= self.factors
+            total += shares[rows] @ np.square(np.square(powers, out=powers), out=powers)
         return total[self.varying]
 
     @cached_property

@@ -6,6 +6,7 @@ the class means, which gives SIR's directions at a shrinkage of ``penalty / (1 +
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -47,26 +48,25 @@ class _System:
         """Yield the same through the rows' Gram matrix, which grows from one count to the next."""
         n, spectra, duals = len(self.codes), [], []
         gram, cross = np.zeros((n, n)), np.zeros((len(self.right), n))
-        for start, stop in zip([0, *counts], counts, strict=False):
-            for run, block in self._blocks(start, stop):
+        shells = [list(self._blocks(start, stop)) for start, stop in pairwise([0, *counts])]
+        for shell in shells:
+            for run, block in shell:
                 gram += block @ block.T
                 cross += self.right[:, run] @ block.T
             values, axes = np.linalg.eigh(gram)
             spectra.append(np.maximum(values, 0))
             duals.append((cross @ axes / (spectra[-1] + penalties[:, None, None])) @ axes.T)
-        solutions = [np.empty((len(penalties), len(self.right), k)) for k in counts]
-        for first, (start, stop) in enumerate(zip([0, *counts], counts, strict=False)):
-            for run, block in self._blocks(start, stop):
-                for dual, solution in zip(duals[first:], solutions[first:], strict=True):
-                    fitted = (dual.reshape(-1, n) @ block).reshape(*dual.shape[:2], -1)
-                    solution[..., run] = (self.right[:, run] - fitted) / penalties[:, None, None]
-        return zip(spectra, solutions, strict=True)
+        for last, dual in enumerate(duals):
+            blocks = [block for shell in shells[: last + 1] for _, block in shell]
+            fitted = np.hstack([dual.reshape(-1, n) @ block for block in blocks])
+            rest = self.right[:, : counts[last]] - fitted.reshape(*dual.shape[:2], -1)
+            yield spectra[last], rest / penalties[:, None, None]
 
     def _blocks(self, start: int, stop: int) -> Iterator[tuple[slice, FloatArray]]:
         """Yield runs of columns, scaled so that C is the sum of ``block.T @ block``."""
         counts = self.training.response.counts
         roots = np.sqrt(counts / counts.sum())[:, None]
-        for run in runs(start, stop, max(2**19 // len(roots), len(roots))):
+        for run in runs(start, stop, max(2**17 // len(roots), len(roots))):
             columns = self.columns[run]
             block = np.asarray(select(self.training.X, columns), dtype=np.float64)
             block -= self.means[:, columns][self.codes]
@@ -95,8 +95,10 @@ class _System:
 def fit_ridge(training: Training, candidates: list[Candidate]) -> list[Model]:
     """Fit candidates whose screens share a ranking."""
     ranked = training.ranked(candidates[0].screen.by)
-    system, n = _System(training, ranked), len(training.X)
-    widths = [len(ranked[: own.screen.count]) for own in candidates]
+    widths, n = [len(ranked[: own.screen.count]) for own in candidates], len(training.X)
+    if max(widths) > n:  # columns are gathered far faster in their own order, screen by screen
+        ranked = np.concatenate([np.sort(shell) for shell in np.split(ranked, np.unique(widths))])
+    system = _System(training, ranked)
     penalties = np.unique([own.penalty for own in candidates])
     tall, wide = (sorted({k for k in widths if (k <= n) == side}) for side in (True, False))
     solved = dict(zip(tall, system.tall(tall, penalties), strict=True)) if tall else {}
