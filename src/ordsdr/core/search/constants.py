@@ -41,8 +41,8 @@ RAMPS = 8
 
 # Bounds on the work, which make it linear in the rows
 
-SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 60_000
-"""Training rows of a fold; those that curved rules see, or a third of them if that is more; and
+SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 50_000
+"""Training rows of a fold; those that curved rules see, or a fifth of them if that is more; and
 theirs in the final fit."""
 
 METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 200, 300, 800

@@ -140,7 +140,7 @@ class Training:
     def block(self, screen: Screen) -> Block:
         """Return the rows and columns to which the curved rules are fitted."""
         columns = self.ranked(screen.by)[: screen.count]
-        limit = constants.FINAL_ROWS if self.final else max(constants.CURVE_ROWS, len(self.X) // 3)
+        limit = constants.FINAL_ROWS if self.final else max(constants.CURVE_ROWS, len(self.X) // 5)
         rows, response = self.response.thinned(limit)
         X = np.asarray(select(self.X if len(rows) == len(self.X) else self.X[rows], columns))
         # Rounding makes the rows, and so every later step, the same to the last bit in any units.

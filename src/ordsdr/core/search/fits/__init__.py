@@ -1,8 +1,10 @@
 """Fit candidates to training rows: one module for each source of directions."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import groupby
 
+from ordsdr.core.compute.threads import one_blas_thread
 from ordsdr.core.search.candidate import Candidate, Model, Source
 from ordsdr.core.search.fits.columns import fit_columns
 from ordsdr.core.search.fits.index import fit_index
@@ -25,6 +27,8 @@ def fit_candidates(training: Training, candidates: Sequence[Candidate]) -> list[
     for (method, _), group in groupby(candidates, lambda own: (own.method, own.screen.by)):
         if method == "ridge":
             models += fit_ridge(training, list(group))
-        else:
+            continue
+        # The curved fits take turns with NumPy's and SciPy's BLAS, whose threads would fight.
+        with nullcontext() if method == "moments" else one_blas_thread():
             models += [_ONE_AT_A_TIME[method](training, own) for own in group]
     return models
