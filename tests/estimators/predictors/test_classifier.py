@@ -98,6 +98,14 @@ def test_shuffled_labels_on_wide_data_stay_at_chance(rng):
     assert "none found" in repr(models[0].summary())
 
 
+def test_shuffled_labels_of_unequal_classes_are_predicted_by_their_shares(rng):
+    X, new = rng.normal(size=(2, 72, 2000)) + 0.3 * rng.normal(size=(2, 72, 5)) @ rng.normal(
+        size=(5, 2000)
+    )
+    models = [SDRClassifier().fit(X, rng.permutation(72) < 25) for _ in range(4)]
+    assert max(np.abs(own.predict_proba(new) - own.priors_).mean() for own in models) < 0.03
+
+
 def test_fixed_settings_give_classical_lda():
     X, y = load_wine(return_X_y=True)
     model = SDRClassifier(2, screening=None, shrinkage=0, kernel="sir", rule="lda").fit(X, y)

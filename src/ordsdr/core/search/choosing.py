@@ -1,7 +1,7 @@
-"""Search the candidates in stages, and choose one of them or an average."""
+"""Choose one of the candidates that were tried, or an average of several."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from scipy.special import expit
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.search import constants
 from ordsdr.core.search.averaging import Averager
-from ordsdr.core.search.screening import Screen
-from ordsdr.core.search.space import Plan, SearchSpace
+from ordsdr.core.search.plan import Plan
+from ordsdr.core.search.space import SearchSpace
 from ordsdr.core.search.trials import Entry, Trials
 from ordsdr.core.selection.losses import CVLosses
 
@@ -32,7 +32,7 @@ class Choice:
     weights : ndarray
         Each one's part in the prediction; those above 0 share a preparation.
     outputs : ndarray of shape (outputs, held-out rows)
-        What the choice predicts for the held-out rows.
+        What the choice predicts for each held-out row, by weights that did not see the row.
     loss : float
         Its error rate or squared error, allowing for having been chosen.
     trust : float
@@ -47,6 +47,13 @@ class Choice:
     trust: float
 
     @property
+    def fitted_outputs(self) -> NDArray[np.float32]:
+        """The held-out outputs under ``weights`` themselves, on the scale of the final rule."""
+        return np.sum(
+            [factor * own.outputs / (own.scale or 1) for own, factor in self.members], axis=0
+        )
+
+    @property
     def members(self) -> list[tuple[Entry, float]]:
         """The entries that take part, each with the factor on its rule's outputs."""
         pairs = zip(self.entries, self.weights, strict=True)
@@ -54,57 +61,7 @@ class Choice:
         return [(entry, weight * max(entry.scale, 1e-9)) for entry, weight in pairs if weight]
 
 
-def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]) -> Choice:
-    """Try the candidates of the search space, and choose.
-
-    Where a few extreme values hold most of y's variance, they would decide between directions by
-    luck. The directions are then chosen with y's tails drawn in, and only their rule with y itself.
-    """
-    tamed = None if space.averages else trials.response.with_tails_drawn_in()
-    if tamed is None:
-        return _choose(trials, space, _try_all(trials, space, progress))
-    others = trials.of(tamed)
-    first = _choose(others, space, _try_all(others, space, progress))
-    chosen = first.members[0][0]
-    kept = replace(chosen.candidate, penalty=0.0, shrinkage=0.0)
-    rules = [
-        own.candidate
-        for own in first.entries
-        if own.preparation == chosen.preparation
-        and replace(own.candidate, penalty=0.0, shrinkage=0.0) == kept
-    ]
-    trials.run(chosen.preparation, rules)
-    plan = Plan(space, trials.folds(chosen.preparation)[0].training)
-    return replace(_choose(trials, space, {chosen.preparation: plan}), trust=first.trust)
-
-
-def _try_all(
-    trials: Trials, space: SearchSpace, progress: Callable[[float], None]
-) -> dict[int, Plan]:
-    """Try ridge under every preparation and all else under the best; return the plans of those."""
-    plans: dict[int, Plan] = {}
-    leaders: dict[int, Screen] = {}
-    for k in range(1 if space.names_a_method else len(trials.preparations.names)):
-        plans[k] = Plan(space, trials.folds(k)[0].training)
-        trials.run(k, plans[k].linear())
-    costs = trials.table(trials.entries).costs[1:]
-    for place in np.argsort(costs.round(3), kind="stable").tolist():
-        leaders.setdefault(
-            trials.entries[place].preparation, trials.entries[place].candidate.screen
-        )
-    # An average can bend each column itself. A few directions need the scale that suits curves.
-    kept = list(leaders)[: 1 if space.averages or plans[0].room < plans[0].p else 2]
-    trials.forget_rows(but=kept)
-    for done, k in enumerate(kept):
-        progress((0.3 + done) / len(kept))
-        trials.run(k, plans[k].moments(leaders[k]))
-        own = [entry for entry in trials.entries if entry.preparation == k]
-        best = own[int(trials.table(own).costs[1:].round(3).argmin())]
-        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves())
-    return {k: plans[k] for k in kept}
-
-
-def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice:
+def choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice:
     """Choose among the entries that the plans allow."""
     entries = [
         own
@@ -124,18 +81,21 @@ def _choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choic
     among = np.ones(len(entries), bool)
     if space.max_features:
         among = _one_list(entries, table, widths, plan, slack)
+    # More directions of wide data than half its rows would give the rows back.
+    most = len(trials.response.codes) / 2 if plan.is_wide else np.inf
+    if space.n_components == "auto" and (among & (sizes <= most)).any():
+        among &= sizes <= most
     weights = np.zeros(len(entries))
     if space.averages:
         kept = [own for own, is_kept in zip(entries, among, strict=True) if is_kept]
-        # More directions of wide data than half its rows would give the rows back.
-        most = len(trials.response.codes) / 2 if plan.is_wide else np.inf
-        weights[among], outputs = _cross_fit(
-            Averager(kept, scorer, scorer.nats(least), most, slack / 10)
-        )
+        # Prediction comes first here, so one small model may lose only a tenth as much.
+        averager = Averager(kept, scorer, scorer.nats(least), most, slack / 10)
+        weights[among], outputs = _cross_fit(averager)
         loss = float(np.average(scorer(outputs[None]).reported[0], weights=scorer.weights))
     else:
         place = table.leader(np.r_[False, among]) - 1
         if space.n_components == "auto":
+            # Of two with the same dimension, a line is the smaller.
             ranks = np.r_[0, 2 * sizes - [own.candidate.is_linear for own in entries]]
             margins = (0.5, 0.0) if space.predicts else (1.0, slack)
             place = table.smallest(ranks, np.r_[False, among], *margins) - 1

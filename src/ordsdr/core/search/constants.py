@@ -84,7 +84,7 @@ ROWS_TO_TRUST_ONE = 200
 error. With many fewer, it must itself win by that much, since it may just be the luckiest."""
 
 ALMOST_NOTHING = 0.01
-"""The share of the gain over chance that a smaller dimension or a shorter list may lose."""
+"""The share of the gain over chance that half the dimension, or a shorter list, may lose."""
 
 WILD_TAILS = 0.9
 """If y correlates less than this with its tails drawn in, squared error cannot judge directions."""

@@ -108,7 +108,9 @@ class Training:
         effects = self.correlations[:, varying]
         if by == "moderated":  # genes share a scale, on which the smallest spreads are mostly luck
             within = np.sqrt(self.within[varying])
-            effects = effects * self.sd[varying] / (within + np.median(within) + 1e-300)
+            effects = (
+                effects * self.sd[varying] / (within + np.median(within) + 1e-6 * self.sd[varying])
+            )
         return varying[screening.by_mean(effects, self._tiebreak)]
 
     def _kurtoses(self) -> FloatArray:

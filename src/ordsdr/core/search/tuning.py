@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.rules.ensemble import Ensemble
-from ordsdr.core.search.choosing import search
 from ordsdr.core.search.evidence import candidate_table, held_out_aucs, held_out_losses
 from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.importance import permutation_importance
 from ordsdr.core.search.space import SearchSpace
+from ordsdr.core.search.stages import search
 from ordsdr.core.search.stand_in import AllRows
 from ordsdr.core.search.targets import Targets
 from ordsdr.core.search.training import Training
@@ -43,7 +43,7 @@ def tune(
 
     calibration, has_signal = None, choice.trust > 0.5
     if isinstance(trials.scorer, LogLossScorer):
-        calibration = trials.scorer.calibrate(choice.outputs, choice.trust)
+        calibration = trials.scorer.calibrate(choice.fitted_outputs, choice.trust)
         if all_rows and space.priors is None:
             counts = found.ranking.projected.counts
             calibration = replace(calibration, priors=counts / counts.sum())

@@ -59,10 +59,12 @@ class CVLosses(Generic[T]):
     ) -> int:
         """Return the best candidate of the least size that does about as well as the leader.
 
-        That is within so many standard ``errors`` of it, or within ``slack`` nats.
+        That is within so many standard ``errors`` of it, or within ``slack`` nats for each
+        halving of the size.
         """
         best = self.leader(among)
-        margins = np.maximum(errors * self.gap_errors(best), slack)
+        halvings = np.log2(np.maximum(sizes[best] / np.maximum(sizes, 1), 2))
+        margins = np.maximum(errors * self.gap_errors(best), slack * halvings)
         close = among & (self.costs - self.costs[best] <= margins)
         return self.leader(close & (sizes == sizes[close].min()))
 
