@@ -58,7 +58,7 @@ class Choice:
         """The entries that take part, each with the factor on its rule's outputs."""
         pairs = zip(self.entries, self.weights, strict=True)
         # A rule that is no better than chance has a scale of 0, yet must still give directions.
-        return [(entry, weight * max(entry.scale, 1e-9)) for entry, weight in pairs if weight]
+        return [(entry, weight * max(entry.scale, 1e-15)) for entry, weight in pairs if weight]
 
 
 def choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice:
