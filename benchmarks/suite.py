@@ -74,7 +74,7 @@ def from_predictor(X, y, classes):
 
 
 def run_suite(title, fit, peer, is_two):
-    """Every third table, in alphabetical order, played no part in the design of the search."""
+    """Every third table is set aside, though the networks' settings have seen those of classes."""
     known = pd.read_csv(SHARED / "reference" / "suite_baselines.csv")
     best = known[known["model"].str.startswith("two") == is_two].groupby("dataset")["loss"].min()
     rows = []
