@@ -152,7 +152,7 @@ def test_a_gross_response_hides_nothing(curved):
 
 
 def test_a_signal_among_many_sparse_columns_is_found(rng):
-    X = sparse.random_array((120, 400), density=0.05, rng=rng).toarray()
+    X = sparse.random_array((120, 400), density=0.05, random_state=rng).toarray()
     y = np.arange(120) % 2
     X[:, :8] += y[:, None] * (rng.random((120, 8)) < 0.5)
     X = sparse.csr_array(X)
