@@ -106,6 +106,16 @@ def test_shuffled_labels_of_unequal_classes_are_predicted_by_their_shares(rng):
     assert max(np.abs(own.predict_proba(new) - own.priors_).mean() for own in models) < 0.03
 
 
+def test_shuffled_labels_of_four_classes_are_predicted_by_their_shares():
+    """A nearly unpenalised rule has huge outputs here, which its scale of 0 must silence."""
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(4), [23, 20, 12, 8])
+    for _ in range(12):
+        common = rng.normal(size=(2, 63, 5)) @ rng.normal(size=(5, 2000))
+        X, new = rng.normal(size=(2, 63, 2000)) + 0.3 * common
+        model = SDRClassifier().fit(X, rng.permutation(y))
+        assert np.abs(model.predict_proba(new) - model.priors_).mean() < 0.1
+
+
 def test_fixed_settings_give_classical_lda():
     X, y = load_wine(return_X_y=True)
     model = SDRClassifier(2, screening=None, shrinkage=0, kernel="sir", rule="lda").fit(X, y)
