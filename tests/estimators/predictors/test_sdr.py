@@ -62,3 +62,10 @@ def test_the_inert_inputs_of_the_borehole_matter_least(shared):
     y = X.pop("flow")
     importances = pd.Series(SDR().fit(X, y).feature_importances_, X.columns)
     assert set(importances.nsmallest(3).index) == {"r", "Tu", "Tl"}
+
+
+def test_the_dimension_is_kept_when_a_column_is_constant_in_a_fold(rng):
+    X = np.zeros((16, 2))
+    X[4, 0] = X[[1, 6], 1] = 1
+    fits = [SDR(1, cv=2).fit(X, rng.normal(size=(16, 3))) for _ in range(20)]
+    assert {model.n_components_ for model in fits} == {1}

@@ -19,8 +19,8 @@ class Plan:
 
     Attributes
     ----------
-    n, p : int
-        The rows, and the columns that vary.
+    n, p, n_columns : int
+        The rows, the columns that vary, and all the columns.
     asked : int or None
         The dimension, if the user fixed one.
     most, room : int
@@ -32,6 +32,7 @@ class Plan:
     def __init__(self, space: SearchSpace, training: Training, response: Response) -> None:
         self.space, self.response = space, response
         self.n, self.p = len(training.X), len(training.varying)
+        self.n_columns = len(training.sd)
         self.asked = space.n_components if isinstance(space.n_components, int) else None
         self.most = min(
             self.p, space.max_features if isinstance(space.max_features, int) else self.p
@@ -57,7 +58,10 @@ class Plan:
         count = min(max(count or self.p, self.asked or 1), self.most)
         if count < self.p:
             return Screen(count, by)
-        limit = self.space.max_features  # all the rows may have more columns than this fold has
+        # All the rows may vary in more columns than this fold does, and so give more lines.
+        lines = min(self.response.n_outputs - self.response.is_classes, self.n_columns)
+        too_many = self.asked and self.p <= self.asked < lines
+        limit = self.asked if too_many else self.space.max_features
         return Screen(limit if isinstance(limit, int) else None)
 
     def _screens(self, by: Criterion, most: int) -> list[Screen]:
