@@ -52,7 +52,7 @@ def shared_directions(
     """
     rows, response = training.response.thinned(constants.FINAL_ROWS)
     X = training.X if len(rows) == len(training.X) else training.X[rows]
-    roots = np.sqrt(response.counts / response.counts.sum())[:, None]
+    roots = np.sqrt(response.shares)[:, None]
     own = [training.scores(X, model.columns, model.directions) for model, _ in members]
     basis, inputs = _whitened_span(
         [widen(model, len(training.mean)) for model, _ in members], X, roots, training

@@ -58,6 +58,11 @@ class Response:
         return (self.counts * self.ratio).astype(np.float32).astype(np.float64)
 
     @property
+    def shares(self) -> FloatArray:
+        """Each row's share of the total weight."""
+        return self.counts / self.counts.sum()
+
+    @property
     def targets(self) -> FloatArray:
         """The numbers, or an indicator for each class."""
         return np.eye(self.n_slices)[self.codes] if self.numbers is None else self.numbers

@@ -64,17 +64,20 @@ class Training:
             X, codes, response.n_slices, weights
         )
         shares = self.counts / self.counts.sum()
-        self.mean = counts / counts.sum() @ (X.matrix if isinstance(X, SparseRows) else X)
+        self.mean = self._weighted_sums(response.shares)
         self.within = shares @ self.variances
         self.sd = column_sds(self.mean, self.within + shares @ self.offsets**2)
         self.varying = varying_columns(self.sd)
         self.factors = column_factors(self.sd, self.within, "total")
 
+    def _weighted_sums(self, weights: FloatArray) -> FloatArray:
+        """Return ``weights @ X``; sparse rows stay sparse."""
+        return weights @ (self.X.matrix if isinstance(self.X, SparseRows) else self.X)
+
     def covariances(self, values: FloatArray) -> FloatArray:
         """Return the covariance of each column of ``values`` with each column of X."""
-        shares = self.response.counts / self.response.counts.sum()
-        pulls = (values - shares @ values).T * shares
-        return pulls @ (self.X.matrix if isinstance(self.X, SparseRows) else self.X)
+        shares = self.response.shares
+        return self._weighted_sums((values - shares @ values).T * shares)
 
     @cached_property
     def correlations(self) -> FloatArray:
@@ -90,8 +93,7 @@ class Training:
         varying = self.varying
         if by == "joint":
             block = self.block(Screen(4 * constants.MOST_CURVED_COLUMNS))
-            targets, shares = block.response.targets, block.response.counts
-            roots = np.sqrt(shares / shares.sum())[:, None]
+            targets, roots = block.response.targets, np.sqrt(block.response.shares)[:, None]
             picked = screening.forward_selection(
                 block.rows * roots, targets * roots, constants.MOST_INDEX_COLUMNS
             )
@@ -115,7 +117,7 @@ class Training:
 
     def _kurtoses(self) -> FloatArray:
         """Return that of each column that varies; for sparse ones, measured from 0."""
-        shares, X = self.response.counts / self.response.counts.sum(), self.X
+        shares, X = self.response.shares, self.X
         if isinstance(X, SparseRows):
             return (shares @ X.matrix.power(4) * self.factors**4)[self.varying]
         total = np.zeros(X.shape[1])

@@ -64,8 +64,7 @@ class _System:
 
     def _blocks(self, start: int, stop: int) -> Iterator[tuple[slice, FloatArray]]:
         """Yield runs of columns, scaled so that C is the sum of ``block.T @ block``."""
-        counts = self.training.response.counts
-        roots = np.sqrt(counts / counts.sum())[:, None]
+        roots = np.sqrt(self.training.response.shares)[:, None]
         for run in runs(start, stop, max(2**17 // len(roots), len(roots))):
             columns = self.columns[run]
             block = np.asarray(select(self.training.X, columns), dtype=np.float64)
