@@ -18,6 +18,7 @@ from ordsdr.core.data.matrices import DeviceRows, SparseRows
 from ordsdr.core.data.sample import MOST_SLICES, Sample, Weighting
 from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample
 from ordsdr.core.linalg.eigen import Spectrum
+from ordsdr.core.linalg.triangular import lean_product
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import (
     ProjectedMoments,
@@ -257,7 +258,7 @@ def _project(
     moments, sample, codes = data.moments, data.sample, data.codes
     if moments is None:
         (sample, codes), H = data.rows(), len(data.slicing)
-        scores = working.coordinates(sample.X) @ spectrum.vectors.T
+        scores = lean_product(working.coordinates(sample.X), spectrum.vectors.T)
         return score_moments(scores, codes, H, sample.weights, spectrum.values, n_features)
 
     directions = working.to_columns(spectrum.vectors)

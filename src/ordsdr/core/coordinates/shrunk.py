@@ -13,7 +13,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import Spectrum, inverse_root
-from ordsdr.core.moments.sliced import LazyCovariances, SlicedRows, SliceMoments
+from ordsdr.core.linalg.triangular import lean_product
+from ordsdr.core.moments.sliced import SlicedRows, SliceMoments
 from ordsdr.core.moments.trend import Trend
 from ordsdr.errors import InputError, Phrase
 
@@ -59,20 +60,21 @@ class ShrunkMoments:
     @cached_property
     def whitened(self) -> SliceMoments:
         """The shrunk moments, with total covariance I."""
-        rows, whitener, a = self.working.rows, self.whitener, self.shrinkage
-        H, k = self.moments.means.shape
+        return self.moments.transformed(self.whitener)
+
+    def whitened_for_contrasts(self) -> SliceMoments:
+        """Return ``whitened``, except that all slice covariances may lack one common term."""
+        rows, (H, k) = self.working.rows, self.moments.means.shape
         if rows is None or len(rows) >= H * k:
-            return self.moments.transformed(whitener)
+            return self.whitened
         # Whitening few rows once is cheaper than whitening each slice's covariance.
         assert self.sample is not None
         assert self.codes is not None
         slices = SlicedRows.of(self.codes, H, self.sample.weights)
-        means, own = slices.means_and_covariances(rows @ whitener.T, 1 - a)
-        floor = whitener @ whitener.T * (a * self.working.target)
+        rows = lean_product(rows, self.whitener.T)
+        means, covariances = slices.means_and_covariances(rows, 1 - self.shrinkage)
         within = np.eye(k) - (means.T * slices.shares) @ means
-        return SliceMoments(
-            slices.counts, means, within, LazyCovariances(lambda h: own[h] + floor, H)
-        )
+        return SliceMoments(slices.counts, means, within, covariances)
 
     def rows(self, needed_by: str) -> tuple[FloatArray, Sample, IntArray]:
         """Return the rows' centred coordinates (n, k), the sample and the codes."""

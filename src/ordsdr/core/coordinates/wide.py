@@ -22,7 +22,8 @@ from ordsdr.core.coordinates.basis import (
 from ordsdr.core.coordinates.shrinkage import shrink_matrix
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.finite import require_finite
-from ordsdr.core.linalg.eigen import RANK_TOLERANCE, divide_by_lower
+from ordsdr.core.linalg.eigen import RANK_TOLERANCE
+from ordsdr.core.linalg.triangular import divide_by_lower
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.sliced import SlicedRows
 
@@ -134,15 +135,20 @@ class WideData(ScaledData):
         """Take coordinates from a Cholesky factor, if the rows span all n - 1 dimensions."""
         shares = self.slices.row_shares
         try:
-            lower = np.asarray(np.linalg.cholesky(self.gram[1:, 1:]))
+            lower = np.asarray(np.linalg.cholesky(self.gram[:-1, :-1]))
         except np.linalg.LinAlgError:
             return None
         # The squared length of a random vector divided by it estimates the trace of the inverse.
         probes = divide_by_lower(np.random.default_rng(0).normal(size=(4, len(lower))), lower)
         if not np.vecdot(probes, probes).mean() * self.gram.trace() < 10 / RANK_TOLERANCE:
             return None
-        rows = np.vstack([-shares[1:] @ lower / shares[0], lower])  # centred rows sum to zero
-        return self._span(rows, lambda v: np.pad(divide_by_lower(v, rows[1:]), ((0, 0), (1, 0))))
+        # Centred rows sum to zero. With the columns reversed, whitening keeps the corner of zeros.
+        rows = np.vstack([lower[:, ::-1], -(shares[:-1] @ lower)[::-1] / shares[-1]])
+
+        def to_rows(vectors: FloatArray) -> FloatArray:
+            return np.pad(divide_by_lower(vectors[:, ::-1], lower), ((0, 0), (0, 1)))
+
+        return self._span(rows, to_rows)
 
     def _span(self, rows: FloatArray, to_rows: Callable[[FloatArray], FloatArray]) -> WorkingBasis:
         """Describe a basis; ``to_rows`` writes vectors in it as combinations of the rows."""

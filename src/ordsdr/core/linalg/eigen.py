@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.linalg.triangular import invert_lower, lean_product
 
 RANK_TOLERANCE = 1e-13
 """Eigenvalues below this share of the largest are rounding error."""
@@ -40,7 +40,7 @@ class Spectrum:
 
     def mapped(self, basis: FloatArray) -> "Spectrum":
         """Read the vectors as coefficients of the rows of ``basis``."""
-        return replace(self, vectors=self.vectors @ basis)
+        return replace(self, vectors=lean_product(self.vectors, basis))
 
     def split_at(self, vectors: FloatArray) -> "Spectrum":
         """Solve a complete eigenproblem again: inside the span of ``vectors``, and outside it."""
@@ -89,30 +89,7 @@ def factor_of(covariance: FloatArray) -> FloatArray:
 
 def inverse_root(covariance: FloatArray) -> FloatArray:
     """Return a triangular R with ``R @ covariance @ R.T = I``; raise LinAlgError if none exists."""
-    return _invert_lower(np.linalg.cholesky(covariance))
-
-
-def _invert_lower(lower: NDArray[np.floating]) -> FloatArray:
-    """Invert by halves: NumPy has no triangular solver, and SciPy's BLAS threads slow NumPy's."""
-    if len(lower) <= 48:
-        scale = lower.diagonal()
-        return np.linalg.inv(lower / scale[:, None]) / scale
-    half = len(lower) // 2
-    inverse = np.zeros_like(lower)
-    inverse[:half, :half] = top = _invert_lower(lower[:half, :half])
-    inverse[half:, half:] = bottom = _invert_lower(lower[half:, half:])
-    inverse[half:, :half] = -(bottom @ (lower[half:, :half] @ top))
-    return inverse
-
-
-def divide_by_lower(rows: FloatArray, lower: FloatArray) -> FloatArray:
-    """Return ``rows @ inv(lower)`` for a triangular matrix, by halves as above."""
-    if len(lower) <= 48:
-        return rows @ _invert_lower(lower)
-    half = len(lower) // 2
-    right = divide_by_lower(rows[:, half:], lower[half:, half:])
-    left = divide_by_lower(rows[:, :half] - right @ lower[half:, :half], lower[:half, :half])
-    return np.hstack([left, right])
+    return invert_lower(np.asarray(np.linalg.cholesky(covariance)))
 
 
 def checked_inverse_root(

@@ -15,7 +15,8 @@ def solve_means_then_spreads(shrunk: ShrunkMoments, most_means: int | None = Non
     taken = means.vectors @ shrunk.moments.total @ shrunk.whitener.T
     inside = taken.T @ taken
     outside = np.eye(len(inside)) - inside
-    rest = decompose(outside @ sir2_kernel(shrunk.whitened) @ outside - inside, unit=1.0)
+    spreads = sir2_kernel(shrunk.whitened_for_contrasts())
+    rest = decompose(outside @ spreads @ outside - inside, unit=1.0)
     rest = rest.head(len(inside) - len(taken)).mapped(shrunk.whitener)
     tied = [means.tied, np.zeros(int(len(means.values) * len(rest.values) > 0), bool), rest.tied]
     return Spectrum(

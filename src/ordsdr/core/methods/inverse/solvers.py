@@ -12,7 +12,7 @@ from ordsdr.core.linalg.eigen import (
     decompose_factor,
     symmetric_inverse_root,
 )
-from ordsdr.core.methods.inverse.kernels import save_kernel
+from ordsdr.core.methods.inverse.kernels import add_squares
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
 
 # Whitened slice means closer than 1e-7 standard deviations differ by rounding error alone.
@@ -20,8 +20,8 @@ NO_SIGNAL = 1e-14
 
 
 def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], shrunk: ShrunkMoments) -> Spectrum:
-    """Decompose a kernel of the whitened moments."""
-    return decompose(kernel(shrunk.whitened), unit=1.0).mapped(shrunk.whitener)
+    """Decompose a kernel of the whitened slice means and the contrasts of their covariances."""
+    return decompose(kernel(shrunk.whitened_for_contrasts()), unit=1.0).mapped(shrunk.whitener)
 
 
 def solve_sir(shrunk: ShrunkMoments) -> Spectrum:
@@ -47,5 +47,7 @@ def solve_paper_sir2(shrunk: ShrunkMoments) -> Spectrum:
     size = shrunk.moments.size
     root = symmetric_inverse_root(shrunk.moments.total * (size / (size - 1)))
     whitened = unbiased(shrunk.moments).transformed(root)
-    kernel = save_kernel(whitened) - whitened.between @ whitened.between
+    pairs = zip(whitened.shares, whitened.covariances, strict=True)
+    gaps = (share**0.5 * (covariance - np.eye(len(root))) for share, covariance in pairs)
+    kernel = add_squares(-whitened.between @ whitened.between, gaps)
     return decompose(root @ kernel @ root).mapped(root)

@@ -14,7 +14,7 @@ from ordsdr.core.linalg.eigen import (
     decompose,
     decompose_factor,
 )
-from ordsdr.core.methods.inverse.kernels import mean_square_gap
+from ordsdr.core.methods.inverse.kernels import add_squares, contrasts
 from ordsdr.core.methods.inverse.solvers import unbiased
 from ordsdr.core.methods.quadratic.precision.choice import PENALISED, PrecisionEstimator
 from ordsdr.core.moments.sliced import SliceMoments
@@ -22,6 +22,8 @@ from ordsdr.errors import InputError, Setting
 
 # A kernel whose eigenvalues span less than this ratio gives its last direction to five digits.
 _SOUND = 1e-11
+# Eigenvalues above this share of the largest have nine digits, and need no second look.
+_LARGE = 1e-7
 
 
 def _inverses(shrunk: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArray]:
@@ -70,25 +72,39 @@ def solve_ssdr(
         slopes = np.array(list(map(np.matmul, matrices, means)))
     if paper:
         first = shrunk.slicing.first
-        slope, centre, shares = slopes[first], moments.covariances[first], np.ones(len(means))
+        linear, centre = slopes - slopes[first], moments.covariances[first]
     else:
-        slope, centre, shares = moments.shares @ slopes, moments.within, moments.shares
-    linear = (slopes - slope) * np.sqrt(shares)[:, None]
-    weighted = SliceMoments(shares, means, moments.within, moments.covariances)
-    spectrum = decompose(linear.T @ linear + shares.sum() * mean_square_gap(weighted, centre))
-    if spectrum.values[-1] > _SOUND * spectrum.values[0]:
-        return replace(spectrum, extras=extras)
+        linear = (slopes - moments.shares @ slopes) * np.sqrt(moments.shares)[:, None]
+        centre = moments.within
 
-    # A nearly singular slice, or columns on very different scales: squaring has rounded the small
-    # directions away, so decompose the factor itself.
-    triangle: FloatArray = np.empty((0, len(centre)))
-    for share, covariance in zip(shares, moments.covariances, strict=True):
-        gap = np.sqrt(share) * (covariance - centre)
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gap]), mode="r"))
-    spectrum = decompose_factor(np.vstack([linear, triangle]))
+    def gaps() -> Iterator[FloatArray]:
+        if paper:
+            return (covariance - centre for covariance in moments.covariances)
+        return contrasts(moments.shares, moments.covariances)
+
+    spectrum = decompose(add_squares(linear.T @ linear, gaps()))
+    if spectrum.values[-1] <= _SOUND * spectrum.values[0]:
+        spectrum = _refined(spectrum, linear, gaps(), float(np.linalg.norm(centre)))
+    return replace(spectrum, extras=extras)
+
+
+def _refined(
+    spectrum: Spectrum, linear: FloatArray, gaps: Iterator[FloatArray], unit: float
+) -> Spectrum:
+    """Find the small directions again from the kernel's factors: squaring has rounded them away.
+
+    That happens with a nearly singular slice, or with columns on very different scales.
+    """
+    large = spectrum.head(int(np.sum(spectrum.values > _LARGE * spectrum.values[0])))
+    basis = spectrum.vectors[len(large.values) :]
+    triangle: FloatArray = np.empty((0, len(basis)))
+    for gap in gaps:
+        unit += float(np.linalg.norm(gap))
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, gap @ basis.T]), mode="r"))
+    small = decompose_factor(np.vstack([linear @ basis.T, triangle])).mapped(basis)
+    values = np.r_[large.values, small.values]
     # With its largest rows first, the SVD keeps small values accurate, so a huge slope hardly
     # adds to the rounding error within which two values count as tied.
-    roots = np.sqrt(spectrum.values)
-    noise = RANK_TOLERANCE * (np.linalg.norm(triangle) + np.linalg.norm(centre) + 1e-3 * roots[0])
-    tied = roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + noise
-    return replace(spectrum, tied=tied, extras=extras)
+    roots = np.sqrt(values)
+    tied = roots[:-1] - roots[1:] <= 1e-9 * roots[1:] + RANK_TOLERANCE * (unit + 1e-3 * roots[0])
+    return Spectrum(values, np.vstack([large.vectors, small.vectors]), tied)
