@@ -96,7 +96,7 @@ def _square_by_entries(
     moment, step = np.zeros((width, width)), max(2**17 // width, width)
     for top in range(0, len(left), step):
         rows = slice(top, top + step)
-        products = (left[rows, :, None] * right[rows, None, :]).reshape(-1, width)
+        products = (left[rows].T[:, None] * right[rows].T).reshape(width, -1).T
         if shifts is not None:
             products[:, :: left.shape[1] + 1] -= shifts[rows, None]
         products *= np.sqrt(shares[rows, None])

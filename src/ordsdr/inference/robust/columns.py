@@ -124,10 +124,10 @@ class _StratumTests:
         response, bends, summaries = np.split(self._curved.residuals(targets, columns), cuts, 1)
         summaries = column_basis(summaries)
         response, effects = (
-            column_basis(each - summaries @ (summaries.T @ each))
+            column_basis(each - (each.T @ summaries @ summaries.T).T)
             for each in (response, np.hstack([trends, bends]))
         )
-        leverage = self._leverage * len(self._curved.terms) + summaries.shape[1] / rows.n_units
+        leverage = self._leverage * self._curved.n_terms + summaries.shape[1] / rows.n_units
         return _covariance_test(rows, response, effects, leverage)
 
 

@@ -29,7 +29,8 @@ def column_basis(columns: FloatArray) -> FloatArray:
     """Return an orthonormal basis of the span of columns whose entries are of about unit size."""
     values, vectors = np.linalg.eigh(columns.T @ columns)
     kept = values > 1e-8 * len(columns)
-    return columns @ (vectors[:, kept] / np.sqrt(values[kept]))
+    # Long columns are much faster to work on when each lies together in memory.
+    return np.matmul(columns, vectors[:, kept] / np.sqrt(values[kept]), order="F")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 
 # Lets terms be copies of each other. They have mean square about 1.
 _RIDGE = 1e-9
+# Deleted terms stay in place, with no weight, until this share is left: copying costs a regression.
+_LEAST_IN_USE = 0.95
 
 
 class LeastSquares:
@@ -28,7 +30,8 @@ class DeletableRegression:
     """Holds ``terms`` (n x r); ``uses`` (r x p) says which columns of X each is computed from."""
 
     def __init__(self, terms: FloatArray, uses: np.ndarray) -> None:
-        self.terms, self._uses = np.ascontiguousarray(terms.T), uses
+        self.terms, self._uses = np.ascontiguousarray(terms.T), uses.copy()
+        self.n_terms = len(uses)
         self.inverse = LeastSquares(terms, _RIDGE * len(terms)).inverse
 
     def _own(self, columns: IntArray) -> np.ndarray:
@@ -37,7 +40,7 @@ class DeletableRegression:
     def _without(self, own: np.ndarray, solutions: FloatArray) -> FloatArray:
         """Turn solutions of the normal equations into those with the ``own`` terms held at 0."""
         rows = self.inverse[own]
-        return solutions - rows.T @ np.linalg.solve(rows[:, own], solutions[own])
+        return solutions - np.dot(rows.T, np.linalg.solve(rows[:, own], solutions[own]))
 
     def residuals(self, targets: FloatArray, without: IntArray) -> FloatArray:
         """Regress ``targets`` on the terms that use none of the columns ``without``."""
@@ -56,5 +59,10 @@ class DeletableRegression:
     def drop(self, columns: IntArray) -> None:
         """Delete these columns' terms, by an update of the inverse whose rank is their number."""
         own = self._own(columns)
-        self.inverse = self._without(own, self.inverse[:, ~own])[~own]
-        self.terms, self._uses = self.terms[~own], self._uses[~own]
+        self.inverse = self._without(own, self.inverse)
+        self.inverse[own] = self.inverse[:, own] = self._uses[own] = 0
+        self.n_terms -= int(own.sum())
+        if self.n_terms < _LEAST_IN_USE * len(self.terms):
+            kept = self.inverse.diagonal() != 0
+            self.inverse = self.inverse[kept][:, kept]
+            self.terms, self._uses = self.terms[kept], self._uses[kept]
