@@ -1,5 +1,7 @@
 """The ``ordsdr`` command. `commands` declares the options, and `jobs` does the work."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -51,4 +53,5 @@ def main() -> None:
 def run() -> None:
     """Start the command as a process, which cleans up unfinished files when told to stop."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # spares a last search for garbage among all the libraries
     main(prog_name="ordsdr")

@@ -103,7 +103,8 @@ def numeric_response(sample: Sample) -> FloatArray:
 
 def compact(codes: IntArray, n_codes: int) -> tuple[IntArray, IntArray]:
     """Return the codes in ``range(n_codes)`` that occur, and ``codes`` renumbered without gaps."""
-    occurs = np.bincount(codes, minlength=n_codes) > 0
+    occurs = np.zeros(n_codes, dtype=bool)
+    occurs[codes] = True
     if occurs.all():
         return np.arange(n_codes), codes
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[codes]
@@ -136,11 +137,13 @@ def are_classes(values: NDArray[Any], counts: NDArray[Any]) -> bool:
     n_values, rarest = len(values), counts.min()
     if n_values > 2 and (counts.sum() < 2 * n_values or n_values > MOST_SLICES):
         return False
+    if n_values <= 5:
+        return True
     fill_slices = rarest + 1e-9 >= min(n_values, ROWS_A_SLICE)
     are_codes = (values[0] >= 0 and values[-1] <= 1.1 * n_values) and (
         n_values > _LONGEST_SCALE or np.median(counts) >= max(ROWS_A_SLICE, 4 * rarest)
     )
-    return bool(n_values <= 5 or ((fill_slices or are_codes) and not _thin_out(counts)))
+    return bool((fill_slices or are_codes) and not _thin_out(counts))
 
 
 def _thin_out(counts: NDArray[Any]) -> bool:

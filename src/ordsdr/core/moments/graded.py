@@ -51,8 +51,9 @@ def are_graded(counts: FloatArray, offsets: FloatArray, variances: FloatArray) -
 def pooled_if_graded(sample: Sample) -> Sample:
     """Read whole-number classes as a quantity if they are small, and neighbours are alike."""
     assert sample.labels is not None
-    counts = np.bincount(sample.y, sample.weights)
-    if not may_be_pooled(sample.labels, counts, sample.X.shape[1]):
+    if len(sample.labels) not in GRADES:
+        return sample
+    if not may_be_pooled(sample.labels, np.bincount(sample.y, sample.weights), sample.X.shape[1]):
         return sample
     X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
     if not are_graded(*column_moments(X, sample.y, len(sample.labels), sample.weights)):

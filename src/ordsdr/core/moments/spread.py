@@ -85,13 +85,16 @@ class SpreadTest:
             fourths = squares * squares
             means[:, doubtful] = [own @ term / own.sum() for term in (squares, fourths, fourths**2)]
 
-        if len(rows := spaced_rows(*shape)) < shape[0]:
+        n, p = shape
+        for rows in spaced_rows(n, p), spaced_rows(n, p // 4 + 1):  # the second is denser
+            if len(rows) == n or not len(doubtful):
+                break
             measure(rows)
             # Allow four standard errors. A sample that misses variance has missed extreme rows.
             margins = 4 * np.sqrt(np.abs([fourth - second**2, eighth - fourth**2]) / len(rows))
             missed = second + np.minimum(margins[0], _MOST_MISSED) < 1
-            close = (self.given(fourth - margins[1]) > 1) & (self.given(fourth + margins[1]) <= 1)
-            doubtful = doubtful[(missed | close)[doubtful]]
+            low, high = self.given(fourth + [[1], [-1]] * margins[1])
+            doubtful = doubtful[(missed | (high > 1) & (low <= 1))[doubtful]]
         if len(doubtful):
             measure(None)
         return self.given(fourth)
