@@ -16,7 +16,7 @@ from ordsdr.core.coordinates.basis import (
 )
 from ordsdr.core.coordinates.shrinkage import shrink_matrix
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.linalg.eigen import checked_inverse_root, decompose_factor, factor_of
+from ordsdr.core.linalg.eigen import checked_inverse_root, span_of
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.sliced import SliceMoments
 
@@ -58,8 +58,8 @@ class TallData(ScaledData):
     def full_basis(self) -> WorkingBasis:
         total = self.columns.moments.total
         whitener = checked_inverse_root(total, total.diagonal(), most=1e9)
-        if whitener is None and len(factor := factor_of(total)) < len(total):
-            return self.columns.restricted(decompose_factor(factor).vectors)
+        if whitener is None and len(axes := span_of(total)) < len(total):
+            return self.columns.restricted(axes)
         return replace(self.columns, whitener=whitener)
 
     def basis_for(self, method: Method, intensity: float) -> WorkingBasis:

@@ -78,13 +78,27 @@ def decompose_factor(factor: FloatArray) -> Spectrum:
     return Spectrum(roots**2, vectors, _tied(roots, 0.0))
 
 
-def factor_of(covariance: FloatArray) -> FloatArray:
-    """Return F of full row rank with ``F.T @ F = covariance``, whatever the columns' scales."""
+def _standardized_axes(covariance: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Decompose the correlations; rounding error is 0 among the values. Also return the scales."""
     sds = np.sqrt(np.maximum(covariance.diagonal(), 0))
     scale = np.where(sds > 0, sds, 1.0)
     values, vectors = np.linalg.eigh(covariance / scale / scale[:, None])
-    kept = values > RANK_TOLERANCE * values[-1]
-    return (vectors[:, kept] * np.sqrt(values[kept])).T * sds
+    return values * (values > RANK_TOLERANCE * values[-1]), vectors.T, sds
+
+
+def factor_of(covariance: FloatArray) -> FloatArray:
+    """Return F of full row rank with ``F.T @ F = covariance``, whatever the columns' scales."""
+    values, vectors, sds = _standardized_axes(covariance)
+    return vectors[values > 0] * np.sqrt(values[values > 0, None]) * sds
+
+
+def span_of(covariance: FloatArray) -> FloatArray:
+    """Return orthonormal rows that span a covariance with no zero on its diagonal."""
+    if covariance.diagonal().max() > 1e6 * covariance.diagonal().min():
+        return decompose_factor(factor_of(covariance)).vectors  # keeps small columns accurate
+    values, vectors, sds = _standardized_axes(covariance)
+    null = vectors[values == 0] / sds
+    return np.linalg.qr(null.T, "complete")[0].T[len(null) :]
 
 
 def inverse_root(covariance: FloatArray) -> FloatArray:

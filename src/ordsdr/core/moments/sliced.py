@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.linalg.triangular import lean_product
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ class SliceMoments:
     def transformed(self, directions: FloatArray) -> "SliceMoments":
         """Return the moments of the centred rows projected on ``directions``, one a row."""
         means = self.offsets @ directions.T
-        return self.map_covariances(lambda matrix: directions @ matrix @ directions.T, means)
+        return self.map_covariances(
+            lambda matrix: lean_product(directions, lean_product(directions, matrix).T), means
+        )
 
     def dense(self) -> "SliceMoments":
         """Return the same moments with the covariances as one array."""

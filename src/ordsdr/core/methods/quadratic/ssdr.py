@@ -22,8 +22,8 @@ from ordsdr.errors import InputError, Setting
 
 # A kernel whose eigenvalues span less than this ratio gives its last direction to five digits.
 _SOUND = 1e-11
-# Eigenvalues above this share of the largest have nine digits, and need no second look.
-_LARGE = 1e-7
+# Eigenvalues above this share of the largest have ten digits, and need no second look.
+_LARGE = 1e-6
 
 
 def _inverses(shrunk: ShrunkMoments, moments: SliceMoments) -> Iterator[FloatArray]:
