@@ -274,9 +274,10 @@ def _project(
         ratio = None if tails is None else test.given(tails.kurtosis_along(directions, working.sd))
         return replace(projected, spread_ratio=ratio)
 
-    def residuals(rows: IntArray | None, which: IntArray) -> FloatArray:
-        X, own = (sample.X, codes) if rows is None else (sample.X[rows], codes[rows])
-        return project_rows(X, working.mean, directions[which]) - offsets[:, which][own]
+    def residuals(rows: IntArray | slice, which: IntArray) -> FloatArray:
+        scores = project_rows(sample.X[rows], working.mean, directions[which])
+        scores -= offsets[:, which].take(codes[rows], axis=0)
+        return scores
 
     ratio = test.from_rows(residuals, sample.X.shape, sample.weights)
     return replace(projected, spread_ratio=ratio)

@@ -1,5 +1,7 @@
 """The default order must not take heavy tails for a difference in spread."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -100,3 +102,13 @@ def test_one_extreme_row_that_the_sampled_rows_miss_is_no_difference_in_spread(r
     scores[sampled[0]] = 12
     scores[np.setdiff1d(np.arange(3200), sampled)[0]] = 65
     assert score_moments(scores, codes, 20, None, None, 70).spread_ratio.max() < 1
+
+
+def test_checking_heavy_tails_on_all_rows_makes_no_copy_of_them(rng):
+    X, y = rng.lognormal(0, 2, size=(60_000, 40)), np.arange(60_000) % 5
+    tracemalloc.start()
+    model = DR(1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (model.summary()["signal"] != "spread").all()
+    assert peak < X.nbytes / 2

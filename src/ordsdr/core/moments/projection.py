@@ -1,7 +1,7 @@
 """Rows and moments as seen along given directions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -186,10 +186,14 @@ def score_moments(
     counts, offsets, spreads = column_moments(scores, codes, n_slices, weights)
     projected = projected_moments(counts, offsets, spreads, eigenvalues, n_features)
 
-    def residuals(rows: IntArray | None, which: IntArray) -> FloatArray:
-        own = slice(None) if rows is None else rows
-        gaps = np.asarray(scores[own])[:, which] - offsets[:, which][codes[own]]
-        return gaps - np.average(gaps, axis=0, weights=None if weights is None else weights[own])
+    @cache
+    def means() -> FloatArray:
+        return (
+            offsets + (np.ones(len(codes)) if weights is None else weights) @ scores / counts.sum()
+        )
+
+    def residuals(rows: IntArray | slice, which: IntArray) -> FloatArray:
+        return scores[rows][:, which] - means()[:, which][codes[rows]]
 
     test = SpreadTest(counts, projected.variances, n_features)
     return replace(projected, spread_ratio=test.from_rows(residuals, scores.shape, weights))

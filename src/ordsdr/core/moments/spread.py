@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
+from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.tails import spaced_rows
 
-Residuals: TypeAlias = Callable[[IntArray | None, IntArray], FloatArray]
-"""From some rows (None for all) and some directions to those scores less their slice's mean."""
+Residuals: TypeAlias = Callable[[IntArray | slice, IntArray], FloatArray]
+"""From some rows and some directions to a new array of those scores less their slice's mean."""
 
 # Normal slices have a kurtosis of 3, and by chance up to about this.
 _NORMAL_KURTOSIS = 4.0
@@ -77,24 +79,27 @@ class SpreadTest:
         # The means of the squared residuals, in units of the variance, and of higher powers.
         second, fourth, eighth = means = np.zeros((3, len(self._within)))
 
-        def measure(rows: IntArray | None) -> None:
-            squares = np.square(residuals(rows, doubtful)) / self._within[doubtful]
-            own = (
-                np.ones(len(squares)) if weights is None else weights[... if rows is None else rows]
-            )
-            fourths = squares * squares
-            means[:, doubtful] = [own @ term / own.sum() for term in (squares, fourths, fourths**2)]
+        def sums(rows: IntArray | slice) -> FloatArray:
+            powers = residuals(rows, doubtful)
+            powers /= np.sqrt(self._within[doubtful])
+            own = np.ones(len(powers)) if weights is None else weights[rows]
+            return np.array([own @ np.square(powers, out=powers) for _ in means])
+
+        def over_blocks(start: int, stop: int) -> FloatArray:
+            return reduce(np.add, map(sums, runs(start, stop, max(4 * CACHE_NUMBERS // p, 512))))
 
         n, p = shape
-        for rows in spaced_rows(n, p), spaced_rows(n, p // 4 + 1):  # the second is denser
-            if len(rows) == n or not len(doubtful):
+        samples = {len(rows): rows for rows in (spaced_rows(n, p), spaced_rows(n, p // 4 + 1))}
+        for size, rows in samples.items():  # the second is denser
+            if size == n or not len(doubtful):
                 break
-            measure(rows)
+            means[:, doubtful] = sums(rows) / (size if weights is None else weights[rows].sum())
             # Allow four standard errors. A sample that misses variance has missed extreme rows.
-            margins = 4 * np.sqrt(np.abs([fourth - second**2, eighth - fourth**2]) / len(rows))
+            margins = 4 * np.sqrt(np.abs([fourth - second**2, eighth - fourth**2]) / size)
             missed = second + np.minimum(margins[0], _MOST_MISSED) < 1
             low, high = self.given(fourth + [[1], [-1]] * margins[1])
-            doubtful = doubtful[(missed | (high > 1) & (low <= 1))[doubtful]]
+            doubtful = doubtful[((high > 1) & (missed | (low <= 1)))[doubtful]]
         if len(doubtful):
-            measure(None)
+            total = n if weights is None else weights.sum()
+            means[:, doubtful] = np.sum(map_ranges(over_blocks, n, p), axis=0) / total
         return self.given(fourth)

@@ -47,7 +47,7 @@ class Tails:
         )
         rows, powers = spaced_rows(n, p), np.zeros((5, p))
         origin = read(rows[:1])[0, :]
-        for run in runs(0, len(rows), CACHE_NUMBERS // 4 // p):
+        for run in runs(0, len(rows), max(CACHE_NUMBERS // 4 // p, _FEWEST_ROWS)):
             own = np.ones(len(rows[run])) if weights is None else weights[rows[run]]
             powers[0] += own.sum()
             own, gaps = put(own), read(rows[run]) - origin
