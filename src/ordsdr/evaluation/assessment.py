@@ -154,7 +154,7 @@ class Assessment:
 
     @property
     def _keeps_all(self) -> bool:
-        return self.reducer.n_components is None and not hasattr(self.reducer, "predict")
+        return models.keeps_all(self.model) and not hasattr(self.reducer, "predict")
 
     @cached_property
     def comparison(self) -> Comparison:

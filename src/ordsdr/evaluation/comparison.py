@@ -16,7 +16,14 @@ from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.folds.held_out import HeldOut
 from ordsdr.evaluation.folds.refitting import refit
 from ordsdr.evaluation.metrics import METRICS
-from ordsdr.evaluation.models import last_step, orders_for, preparer_of, response_of, weighting_of
+from ordsdr.evaluation.models import (
+    keeps_all,
+    last_step,
+    orders_for,
+    preparer_of,
+    response_of,
+    weighting_of,
+)
 from ordsdr.evaluation.rules.plain_model import Fits, PlainModel
 from ordsdr.evaluation.scorecard import Result, Scorecard
 
@@ -200,8 +207,7 @@ def compare(
         ]
         for warning in caught[:1]:
             warned.setdefault(_parts(warning), []).append(name)
-        is_open = getattr(last_step(model), "n_components", 0) is None
-        if pick := is_open and refits[0].predictions is None:
+        if pick := keeps_all(model) and refits[0].predictions is None:
             notes.append(
                 f"Where no dimension was given, the best one up to {card.largest} is shown. Each "
                 "fold is predicted at the dimension that is best on the other folds."

@@ -93,6 +93,11 @@ def orders_for(model: Any, orders: Any = None) -> dict[str, Order | None]:
     }
 
 
+def keeps_all(model: Any) -> bool:
+    """Say whether a model was given no dimension, and so keeps every direction."""
+    return getattr(last_step(model), "n_components", 0) is None
+
+
 def is_projection(step: Any) -> bool:
     """Say whether a step is a regressor such as PLS, which reduces classes by their indicators."""
     return is_regressor(step) and hasattr(step, "transform") and not isinstance(step, Reducer)

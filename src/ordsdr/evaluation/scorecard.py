@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import weights_of
 from ordsdr.core.data.survival import Survival
-from ordsdr.core.selection.concordance import concordance
+from ordsdr.core.selection.concordance import concordances
 from ordsdr.core.selection.losses import SIGNAL_MARGIN
 from ordsdr.errors import InputError, Setting, ignoring
 from ordsdr.evaluation.folds.held_out import HeldOut
@@ -159,11 +159,9 @@ class Scorecard:
         """Average over the folds, whose risks differ in scale; bootstrap the rows or groups."""
         units = self.truth.X if self.data.groups is None else self.data.groups[self.truth.X]
         draws = np.random.default_rng(0).exponential(size=(_N_DRAWS, units.max() + 1))[:, units]
-        table = [
-            [concordance(survival.take(rows), risk[rows], weights[rows]) for rows in folds]
-            for weights in weights_of(self.truth) * np.vstack([np.ones(len(units)), draws])
-        ]
-        means = pd.DataFrame(table).mean(axis=1)  # skipping folds with no comparable pair
+        weights = (weights_of(self.truth) * np.vstack([np.ones(len(units)), draws])).T
+        table = [concordances(survival.take(rows), risk[rows], weights[rows]) for rows in folds]
+        means = pd.DataFrame(table).mean()  # skipping folds with no comparable pair
         return means[0], means[1:].std()
 
     @property

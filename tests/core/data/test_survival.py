@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr.core.data.survival import Survival, deviance_residuals
-from ordsdr.core.selection.concordance import concordance
+from ordsdr.core.selection.concordance import concordance, concordances
 
 
 def test_residuals_follow_the_nelson_aalen_hazard():
@@ -37,6 +37,14 @@ def test_concordance_equals_a_count_of_all_pairs(n_risks, rng):
 
     expected = np.average(credit, weights=pairs)
     assert concordance(Survival(event, time), risk, weights) == pytest.approx(expected)
+
+
+def test_whole_weights_give_the_concordance_of_repeated_rows(rng):
+    survival = Survival(rng.random(60) < 0.6, rng.integers(0, 20, 60))
+    risk, counts = rng.integers(0, 9, 60), rng.integers(0, 4, (60, 3))
+    repeats = [np.arange(60).repeat(column) for column in counts.T]
+    expected = [concordance(survival.take(rows), risk[rows]) for rows in repeats]
+    assert_allclose(concordances(survival, risk, 1.0 * counts), expected)
 
 
 def test_concordance_is_undefined_without_a_comparable_pair():

@@ -22,6 +22,7 @@ from ordsdr.evaluation.folds.held_out import HeldOut, as_matrix
 from ordsdr.evaluation.metrics import Predictions
 from ordsdr.evaluation.models import (
     is_projection,
+    keeps_all,
     last_inputs,
     last_step,
     leading_scores,
@@ -91,8 +92,10 @@ def _record(
         return Refit([], np.shape(data.X)[1], predictions)
     train = data.thinned(split.train)
     known, scores = last_inputs(fitted, data.rows(train.X)), []
+    if predictions is not None or not keeps_all(last):
+        count = max(count, size)
     for order in orders:
-        own, other = (leading_scores(last, X, max(count, size), order) for X in (known, new))
+        own, other = (leading_scores(last, X, count, order) for X in (known, new))
         scores.append((replace(train, X=own), other))
     return Refit(scores, size, predictions)
 
