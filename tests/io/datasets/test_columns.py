@@ -5,7 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from ordsdr import Preparer
 from ordsdr.io.datasets.dataset import batches, concatenate
+from ordsdr.io.datasets.parsing import encoded_width
 from ordsdr.io.datasets.plan import Roles
 from ordsdr.io.datasets.schema import Schema
 from ordsdr.io.datasets.training import Source, open_training
@@ -225,3 +227,13 @@ def test_an_event_beside_a_time_is_no_predictor(read):
     assert "--event event" in " ".join(data.notes())
     assert list(read(text, "time", response="continuous").X) == ["event", "dose"]
     assert list(read(text, "dose").X) == ["time", "event"]
+
+
+def test_dates_do_not_count_as_levels_that_make_a_table_large(read):
+    days = pd.date_range("2020-01-01", periods=200)
+    table = pd.DataFrame({"day": days, "site": list("abcdefghij") * 20, "kind": ["p", "q"] * 100})
+    data = read(table.iloc[np.arange(400) % 200].to_csv(index=False))
+
+    width = encoded_width(data.plan.table, data.plan.predictors)
+
+    assert Preparer().fit_transform(data.X).shape[1] <= width < 20

@@ -21,7 +21,12 @@ from ordsdr.core.data.containers import (
 from ordsdr.core.data.finite import NonFiniteError
 from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
 from ordsdr.errors import InputError
-from ordsdr.preparation.reading.frames import as_csr, column_labels, is_sparse_frame
+from ordsdr.preparation.reading.frames import (
+    as_csr,
+    column_labels,
+    is_sparse_frame,
+    non_numeric_columns,
+)
 
 # Frames with fewer rows are cheaper to copy than to read a column at a time.
 _LONG_FRAME = 2**15
@@ -120,9 +125,8 @@ def _frame_values(frame: pd.DataFrame, estimator: BaseEstimator | None, in_block
 
 
 def _polars_values(frame: Any, estimator: BaseEstimator | None, in_blocks: bool) -> Matrix:
-    for dtype in set(frame.dtypes):
-        if not dtype.is_numeric() and dtype.to_python() is not bool:
-            raise _not_numeric(frame.columns[frame.dtypes.index(dtype)], dtype)
+    for column in non_numeric_columns(frame):
+        raise _not_numeric(column.name, column.dtype)
     if in_blocks and _is_long(frame):
         columns = [column.to_numpy() for column in frame.iter_columns()]
         if all(column.dtype.kind in "biuf" for column in columns):

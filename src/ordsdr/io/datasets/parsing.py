@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -14,19 +15,27 @@ from ordsdr.io.datasets.schema import Column
 from ordsdr.io.tables.table import Batch, Table
 from ordsdr.io.tables.text.cells import clean, clean_all
 from ordsdr.preparation.reading.frames import sparse_frame
+from ordsdr.preparation.reading.text import factorize, spells_dates
 from ordsdr.spelling import FLAGS, is_bound, to_number
 from ordsdr.wording import quoted
 
-# The text of cells such as <LOD, by place in the batch and name of the column.
-Bounds = dict[tuple[int, str], str]
+# The text of cells such as <LOD, by name of the column and then by place in the batch.
+Bounds = dict[str, dict[int, str]]
 
 _BATCH_CELLS = 2**22
+_DATE_WIDTH = 8  # at most a trend, three cycles and a mark for gaps
 WHOLE_DECIMAL = r"^(-?[0-9]+)\.0+$"
 
 
 def encoded_width(table: Table, columns: Sequence[Column]) -> int:
     """Estimate how many columns of numbers these become, with one for each level of text."""
-    return sum(1 if c.is_numeric else len(set(table.head[c.name])) for c in columns)
+    return sum(1 if c.is_numeric else _width_of_text(table.head[c.name]) for c in columns)
+
+
+def _width_of_text(cells: Sequence[str]) -> int:
+    n_levels = len(set(cells))
+    is_date = n_levels > _DATE_WIDTH and spells_dates(factorize(np.array(cells, dtype=object)))
+    return _DATE_WIDTH if is_date else n_levels
 
 
 def is_sparse(table: Table, columns: Sequence[Column]) -> bool:
@@ -69,10 +78,10 @@ def read_frame(table: Table, batch: Batch, columns: Sequence[Column]) -> pd.Data
     X, bounds = _read_numbers(table, batch, numeric)
     frame = pd.DataFrame(X, batch.rows, [column.name for column in numeric], copy=False)
     others = {c.name: _read_text(table, batch, c) for c in columns if not c.is_numeric}
-    for (row, name), text in bounds.items():
-        if name not in others:
-            others[name] = frame[name].astype(object)
-        others[name].iloc[row] = text
+    for name, texts in bounds.items():
+        cells = frame[name].to_numpy(object)
+        cells[list(texts)] = list(texts.values())
+        others[name] = pd.Series(cells, batch.rows, dtype=object)
     if not others:
         return frame
     frame = pd.concat([frame.drop(columns=others, errors="ignore"), pd.DataFrame(others)], axis=1)
@@ -137,20 +146,25 @@ def _parse(table: Table, batch: Batch, columns: Sequence[Column]) -> tuple[Float
     numbers = plain.cast(pl.Float64, strict=False)
     left = (numbers.is_null() & (plain != "")).arg_true()
     X = numbers.to_numpy(writable=True)
-    height, known, bounds, faults = len(batch.rows), {}, {}, []
+    height, bounds, faults = len(batch.rows), Bounds(), []
+
+    @cache
+    def read(text: str, kind: str, unit: str) -> float | str | None:
+        """Return a number, the text of a bound, or None for a fault."""
+        text = clean(text)
+        flag = FLAGS.get(text.lower()) if kind == "flag" else None
+        value = to_number(text, table.decimal, unit) if flag is None else flag
+        return text.replace(table.decimal, ".") if value is None and is_bound(text) else value
+
     for at, text in zip(left.to_list(), cells.gather(left).to_list(), strict=True):
         column = columns[at // height]
-        if (key := (text, column.kind, column.unit)) not in known:
-            flag = FLAGS.get(clean(text).lower()) if column.kind == "flag" else None
-            known[key] = (
-                to_number(clean(text), table.decimal, column.unit) if flag is None else flag
-            )
-        if known[key] is not None:
-            X[at] = known[key]
-        elif is_bound(clean(text)):
-            bounds[at % height, column.name] = clean(text).replace(table.decimal, ".")
-        else:
+        value = read(text, column.kind, column.unit)
+        if value is None:
             faults.append((at % height, at // height, text))
+        elif isinstance(value, str):
+            bounds.setdefault(column.name, {})[at % height] = value
+        else:
+            X[at] = value
     if faults:
         row, index, text = min(faults)
         raise ValueError(_not_a_number(table, batch.rows[row], columns[index], text, len(faults)))

@@ -77,9 +77,9 @@ class _Pandas(Frame):
 
 class _Polars(Frame):
     def is_numeric(self) -> NDArray[np.bool_]:
-        import polars as pl
-
-        return np.array([t.is_numeric() or t == pl.Boolean for t in self.data.dtypes], dtype=bool)
+        flags = np.ones(self.data.width, dtype=bool)
+        flags[list(map(self.data.get_column_index, non_numeric_columns(self.data).columns))] = False
+        return flags
 
     def column(self, position: int) -> Text | NDArray[Any]:
         import polars as pl
@@ -100,9 +100,11 @@ class _Polars(Frame):
         return make_text(codes, levels, kind in (pl.Enum, pl.Categorical), kind == pl.Enum)
 
     def _floats(self, data: Any) -> Matrix:
+        import polars as pl
+
         if not data.width:
             return np.empty((len(self.index), 0))
-        if any(dtype.is_decimal() for dtype in set(data.dtypes)):
+        if data.select(pl.selectors.decimal()).width:
             data = data.cast(float)
         return data.to_numpy().astype(np.float64, copy=False)
 
@@ -128,6 +130,13 @@ def as_frame(X: Any) -> Frame:
     if X.dtype.kind in "biuf":
         return Frame(X, None, index)
     return _Pandas(pd.DataFrame(X).infer_objects(), None, index)
+
+
+def non_numeric_columns(frame: Any) -> Any:
+    """Select the columns that are neither numbers nor booleans, with no Python step for each."""
+    from polars import selectors
+
+    return frame.select(~(selectors.numeric() | selectors.boolean()))
 
 
 def sparse_frame(matrix: Any, index: Any, names: Any) -> pd.DataFrame:
