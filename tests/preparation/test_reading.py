@@ -121,6 +121,14 @@ def test_dates_in_text_are_days_also_where_a_new_one_is_ambiguous(pattern):
     assert preparer.transform(X[:1])[0, 0] == 19783
 
 
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M %z"])
+def test_a_time_after_a_date_is_a_share_of_its_day(pattern):
+    moments = pd.date_range("2024-03-01 02:00", periods=90, freq="9h", tz="Etc/GMT-2")
+    X = pd.DataFrame({"seen": moments.strftime(pattern)})
+    start = 19783 + (0 if "%z" in pattern else 2 / 24)
+    assert_allclose(Preparer().fit_transform(X)[:, 0], start + np.arange(90) * 9 / 24, rtol=1e-13)
+
+
 @pytest.mark.parametrize(
     ("name", "values"),
     [

@@ -59,8 +59,8 @@ def opens_as_text(table: Table, name: str) -> bool:
 def numeric_column(name: str, counts: Counter[str]) -> Column | None:
     """Describe a column that is meant as numbers, typing errors and all; else give None."""
     present = {t: count for t, count in counts.items() if not (is_gap(t) or is_bound(t))}
-    numbers = [text for text in present if is_number(text)]
-    words = [count for text, count in present.items() if not (is_number(text) or unit_of(text))]
+    numbers = set(filter(is_number, present))
+    words = [count for text, count in present.items() if not (text in numbers or unit_of(text))]
     if len(words) > _MOST_TYPING_ERRORS and sum(words) > (1 - _NEARLY_ALL) * sum(present.values()):
         return None  # codes of which some are numerals, such as tickets
     if numbers and 2 * sum(map(present.__getitem__, numbers)) >= sum(present.values()):

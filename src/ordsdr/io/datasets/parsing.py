@@ -77,7 +77,7 @@ def read_frame(table: Table, batch: Batch, columns: Sequence[Column]) -> pd.Data
     numeric = [column for column in columns if column.is_numeric]
     X, bounds = _read_numbers(table, batch, numeric)
     frame = pd.DataFrame(X, batch.rows, [column.name for column in numeric], copy=False)
-    others = {c.name: _read_text(table, batch, c) for c in columns if not c.is_numeric}
+    others = _read_texts(table, batch, [column for column in columns if not column.is_numeric])
     for name, texts in bounds.items():
         cells = frame[name].to_numpy(object)
         cells[list(texts)] = list(texts.values())
@@ -101,15 +101,20 @@ def _factorize(cells: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     return values, cells.cast(pl.Enum(values)).to_physical().to_numpy()
 
 
-def _read_text(table: Table, batch: Batch, column: Column) -> pd.Series:
-    values, codes = _factorize(batch.cells[column.name])
+def _read_texts(table: Table, batch: Batch, columns: Sequence[Column]) -> dict[str, pd.Series]:
+    if not columns:
+        return {}
+    values, codes = _factorize(_stack(batch.cells, [column.name for column in columns]))
     values = values.set(values.is_in(list(table.gaps)), None)
-    if column.kind != "text":  # The code 2.0 is the code 2.
-        values = values.str.replace(WHOLE_DECIMAL, "$1")
-    cells = pd.Series(values.to_numpy()[codes], batch.rows, dtype=object)
-    if column.kind == "category" and column.levels:
-        return cells.astype(pd.CategoricalDtype(column.levels, ordered=True))
-    return cells
+    # As a label, 2.0 is the same as 2.
+    texts, labels = values.to_numpy(), values.str.replace(WHOLE_DECIMAL, "$1").to_numpy()
+    index, read = pd.Index(batch.rows), {}
+    for column, own in zip(columns, codes.reshape(len(columns), -1), strict=True):
+        cells = pd.Series((texts if column.kind == "text" else labels)[own], index, dtype=object)
+        if column.kind == "category" and column.levels:
+            cells = cells.astype(pd.CategoricalDtype(column.levels, ordered=True))
+        read[column.name] = cells
+    return read
 
 
 def _read_numbers(

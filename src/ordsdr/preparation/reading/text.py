@@ -12,6 +12,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.spelling import BELOW_LIMIT, FLAGS, is_gap, to_number
 
 _AROUND_NUMBER = re.compile(r"^[<>≤≥]=? ?|[$€£](?=[0-9.])|(?<=[0-9.]) ?[%€]$")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?")
 _LEADING_ZERO = re.compile(r"0[0-9]+")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = re.compile(
@@ -20,7 +21,7 @@ _YEAR_FIRST = re.compile(
 _NO_DATE = re.compile(r"[^1-9]*")
 _YEAR_LAST = re.compile(
     rf"(?:([0-9]{{1,2}})([-/.])[0-9]{{1,2}}\2|[0-9]{{1,2}}[- ]?{_MONTH}[- ]?|"
-    rf"{_MONTH} [0-9]{{1,2}},? )(?:[0-9]{{2}}){{1,2}}(?: .*)?",
+    rf"{_MONTH} [0-9]{{1,2}},? )(?:[0-9]{{2}}){{1,2}}(?P<time> .*|)",
     re.IGNORECASE,
 )
 # A column holds numbers or dates if this share of its filled cells do; the rest are typing errors.
@@ -73,6 +74,8 @@ def factorize(values: Any) -> Text:
 
 
 def _number(text: str) -> float | None:
+    if _PLAIN_NUMBER.fullmatch(text):  # by far the most usual, and five times as fast
+        return float(text)
     if is_gap(text):
         return np.nan
     if BELOW_LIMIT.fullmatch(text):
@@ -94,9 +97,9 @@ def parse_numbers(text: Text) -> tuple[FloatArray, NDArray[np.bool_]]:
 
 def spells_numbers(text: Text) -> bool:
     """Say whether text is meant as numbers: not 02139, 1.1 beside 1.10, or 1, 2 and "more"."""
-    glance = [_number(level) for level in text.levels[:_GLANCE]]
-    if not any(number is not None and np.isfinite(number) for number in glance):
-        return None not in glance
+    glance = text.levels[:_GLANCE]
+    if not any(number is not None and np.isfinite(number) for number in map(_number, glance)):
+        return None not in map(_number, glance)
     if any(map(_LEADING_ZERO.fullmatch, text.levels)):
         return False
     numbers, wrong = parse_numbers(text)
@@ -131,10 +134,19 @@ def parse_dates(text: Text, day_first: bool) -> tuple[FloatArray, NDArray[np.boo
     A word such as "unknown", or 0000-00-00, is a gap.
     """
     days = np.full(len(text.levels), np.nan)
-    for pattern, flag in ((_YEAR_FIRST, False), (_YEAR_LAST, day_first)):
-        found = _matching(pattern, text)
-        days[found] = to_days(text.levels[found], format="mixed", dayfirst=flag)
+    is_iso = _matching(_YEAR_FIRST, text)
+    days[is_iso] = to_days(text.levels[is_iso], format="mixed")
+    # pandas reads these slowly. Far fewer days and times of day are distinct than their pairs.
+    if found := {j: m for j, m in enumerate(map(_YEAR_LAST.fullmatch, text.levels)) if m}:
+        dates = [match.string[: match.start("time")] for match in found.values()]
+        times = ["1970-01-01" + match["time"] for match in found.values()]
+        days[list(found)] = _distinct_days(dates, day_first) + _distinct_days(times, False)
     return days, np.isnan(days) & ~_matching(_NO_DATE, text)
+
+
+def _distinct_days(dates: list[str], day_first: bool) -> FloatArray:
+    codes, distinct = pd.factorize(np.array(dates, dtype=object))
+    return to_days(distinct, format="mixed", dayfirst=day_first)[codes]
 
 
 def to_days(dates: Any, **how: Any) -> FloatArray:
