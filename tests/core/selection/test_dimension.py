@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from ordsdr import DR, SIR, OrderedPCA
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.selection import dimension
 from ordsdr.core.selection.dimension import choose_dimension
 
 SIGNALS = {
@@ -92,3 +93,11 @@ def test_groups_keep_near_copies_from_passing_for_signal(rng):
     assert "no signal" not in repr(SIR("auto").fit(X, groups % 2).summary())
     with pytest.warns(UserWarning, match="better than chance"):
         SIR("auto").fit(X, groups % 2, groups=groups)
+
+
+def test_scoring_one_dimension_at_a_time_gives_the_same_losses(rng, monkeypatch):
+    y = np.arange(400) % 8
+    X = rng.normal(size=(400, 10)) + rng.normal(size=(8, 10))[y]
+    together = DR("auto").fit(X, y).cv_results_["log_loss"]
+    monkeypatch.setattr(dimension, "_MOST_LIKELIHOODS", 1)
+    assert_allclose(DR("auto").fit(X, y).cv_results_["log_loss"], together, rtol=1e-5)

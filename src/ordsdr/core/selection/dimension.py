@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ordsdr.core.compute.spans import runs
 from ordsdr.core.coordinates.shrinkage import shrink
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample, compact
@@ -32,6 +33,8 @@ Loss: TypeAlias = Callable[[Sample, list[Trial], list[FloatArray]], FloatArray]
 
 _BLENDS = (0.0, 0.6, 0.95)
 _MOST_DIMENSIONS = 64
+# With many classes, the dimensions are scored a few at a time, in about this many numbers.
+_MOST_LIKELIHOODS = 2**22
 # Each refit sees at most this many rows, or this many for each column if that is more.
 _MOST_ROWS, _ROWS_A_COLUMN = 20_000, 100
 # Each further direction must save this many times log(n) nats.
@@ -165,16 +168,26 @@ def _losses(
     dimensions: list[int],
 ) -> NDArray[np.float32]:
     """Return each held-out row's log-loss under the best rule for each dimension."""
-    parts = []
+    fitted, n_classes = [], len(scorer.priors)
     for trial, scores in zip(trials, all_scores, strict=True):
         train, held_out = np.split(scores[:, : dimensions[-1]], [len(trial.train)])
         weights = None if sample.weights is None else sample.weights[trial.train]
-        slices = compact(codes[trial.train], len(scorer.priors))[1]
+        slices = compact(codes[trial.train], n_classes)[1]
         moments = slice_moments(train, slices, len(trial.present), weights)
         scaling = np.diag(1 / np.sqrt(moments.total.diagonal() + 1e-200))
         held_out = (held_out - moments.mean) @ scaling
         moments = shrink(moments.transformed(scaling), 1e-6, 1.0).dense()
-        rules = [GaussianRule.of(moments, blend).nested(held_out, dimensions) for blend in _BLENDS]
-        parts.append(among_all_classes(np.vstack(rules), trial.present, len(scorer.priors)))
-    losses = scorer(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(dimensions), -1)
-    return losses[np.argmin(losses @ scorer.weights, axis=0), np.arange(len(dimensions))]
+        fitted.append(([GaussianRule.of(moments, blend) for blend in _BLENDS], held_out))
+
+    def best(sizes: list[int]) -> NDArray[np.float32]:
+        parts = []
+        for trial, (rules, held_out) in zip(trials, fitted, strict=True):
+            outputs = [
+                rule.head(sizes[-1]).nested(held_out[:, : sizes[-1]], sizes) for rule in rules
+            ]
+            parts.append(among_all_classes(np.vstack(outputs), trial.present, n_classes))
+        losses = scorer(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(sizes), -1)
+        return losses[np.argmin(losses @ scorer.weights, axis=0), np.arange(len(sizes))]
+
+    at_once = _MOST_LIKELIHOODS // (len(_BLENDS) * n_classes * len(scorer.labels))
+    return np.vstack([best(dimensions[run]) for run in runs(0, len(dimensions), at_once)])
