@@ -121,6 +121,12 @@ def test_dates_in_text_are_days_also_where_a_new_one_is_ambiguous(pattern):
     assert preparer.transform(X[:1])[0, 0] == 19783
 
 
+def test_names_that_polars_takes_for_patterns_are_plain_names(rng):
+    columns = {"^a.*$": rng.normal(size=30), "*": list("xy") * 15, "^b$": list("pqr") * 10}
+    from_polars = Preparer().fit_transform(pl.DataFrame(columns))
+    assert_array_equal(from_polars, Preparer().fit_transform(pd.DataFrame(columns)))
+
+
 @pytest.mark.parametrize("pattern", ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M %z"])
 def test_a_time_after_a_date_is_a_share_of_its_day(pattern):
     moments = pd.date_range("2024-03-01 02:00", periods=90, freq="9h", tz="Etc/GMT-2")

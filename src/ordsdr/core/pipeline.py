@@ -274,7 +274,7 @@ def _project(
         ratio = None if tails is None else test.given(tails.kurtosis_along(directions, working.sd))
         return replace(projected, spread_ratio=ratio)
 
-    def residuals(rows: IntArray | slice, which: IntArray) -> FloatArray:
+    def residuals(rows: IntArray, which: IntArray) -> FloatArray:
         scores = project_rows(sample.X[rows], working.mean, directions[which])
         scores -= offsets[:, which].take(codes[rows], axis=0)
         return scores

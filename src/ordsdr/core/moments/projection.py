@@ -192,7 +192,7 @@ def score_moments(
             offsets + (np.ones(len(codes)) if weights is None else weights) @ scores / counts.sum()
         )
 
-    def residuals(rows: IntArray | slice, which: IntArray) -> FloatArray:
+    def residuals(rows: IntArray, which: IntArray) -> FloatArray:
         return scores[rows][:, which] - means()[:, which][codes[rows]]
 
     test = SpreadTest(counts, projected.variances, n_features)

@@ -12,7 +12,7 @@ from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.tails import spaced_rows
 
-Residuals: TypeAlias = Callable[[IntArray | slice, IntArray], FloatArray]
+Residuals: TypeAlias = Callable[[IntArray, IntArray], FloatArray]
 """From some rows and some directions to a new array of those scores less their slice's mean."""
 
 # Normal slices have a kurtosis of 3, and by chance up to about this.
@@ -79,14 +79,15 @@ class SpreadTest:
         # The means of the squared residuals, in units of the variance, and of higher powers.
         second, fourth, eighth = means = np.zeros((3, len(self._within)))
 
-        def sums(rows: IntArray | slice) -> FloatArray:
+        def sums(rows: IntArray) -> FloatArray:
             powers = residuals(rows, doubtful)
             powers /= np.sqrt(self._within[doubtful])
             own = np.ones(len(powers)) if weights is None else weights[rows]
             return np.array([own @ np.square(powers, out=powers) for _ in means])
 
         def over_blocks(start: int, stop: int) -> FloatArray:
-            return reduce(np.add, map(sums, runs(start, stop, max(4 * CACHE_NUMBERS // p, 512))))
+            blocks = runs(start, stop, max(4 * CACHE_NUMBERS // p, p))
+            return reduce(np.add, (sums(np.arange(run.start, run.stop)) for run in blocks))
 
         n, p = shape
         samples = {len(rows): rows for rows in (spaced_rows(n, p), spaced_rows(n, p // 4 + 1))}

@@ -84,7 +84,7 @@ class _Polars(Frame):
     def column(self, position: int) -> Text | NDArray[Any]:
         import polars as pl
 
-        column = self.data.to_series(position)
+        column = self.data.to_series(position).alias("cells")  # a name may look like a pattern
         kind = column.dtype
         if kind == pl.Time:
             column = column.cast(pl.Duration)
