@@ -187,6 +187,18 @@ def test_a_model_needs_only_rows_and_a_way_to_refit(curved):
     assert Tuned().coordinate_tests(*curved)["column"].tolist() == ["a", "b", "factor"]
 
 
+def test_deleting_a_copy_leaves_the_regression_accurate(rng):
+    terms, targets = rng.normal(size=(2000, 8)), rng.normal(size=(2000, 1))
+    terms = np.c_[terms, terms[:, 0], terms[:, 1:4].sum(axis=1)]
+    regression = DeletableRegression(terms, np.eye(10, dtype=bool))
+    regression.drop(np.array([9]))
+    regression.drop(np.array([8]))
+
+    kept = terms[:, 1:8]
+    expected = targets - kept @ np.linalg.lstsq(kept, targets)[0]
+    assert_allclose(regression.residuals(targets, np.array([0])), expected, atol=1e-8)
+
+
 def test_leaving_terms_out_equals_a_regression_without_them(rng):
     terms, targets = rng.normal(size=(50, 6)), rng.normal(size=(50, 2))
     regression = DeletableRegression(terms, np.eye(3, dtype=bool)[[0, 0, 1, 2, 2, 2]])

@@ -100,7 +100,7 @@ class _StratumTests:
 
         With heavy tails the columns tend to be large together, so that size predicts any square.
         """
-        degree = np.clip(self._most_terms // 2, 1, self._degree)
+        degree = max(1, min(self._most_terms // 2, self._degree))
         size = np.log1p(self._squared_length_without(columns))[:, None]
         curve = curve_terms(standardized(index), np.arange(1, degree + 1)[:, None])
         return np.hstack([curve, size, size**2])

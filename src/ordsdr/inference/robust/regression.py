@@ -10,6 +10,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 _RIDGE = 1e-9
 # Deleted terms stay in place, with no weight, until this share is left: copying costs a regression.
 _LEAST_IN_USE = 0.95
+# Deleting a term whose variance the others inflate by more would leave few digits in the inverse.
+_MOST_INFLATION = 1e5
 
 
 class LeastSquares:
@@ -26,13 +28,17 @@ class LeastSquares:
         return targets - self.terms @ self.coefficients(targets)
 
 
+def _inverse(terms: FloatArray) -> Any:
+    return LeastSquares(terms, _RIDGE * len(terms)).inverse
+
+
 class DeletableRegression:
     """Holds ``terms`` (n x r); ``uses`` (r x p) says which columns of X each is computed from."""
 
     def __init__(self, terms: FloatArray, uses: np.ndarray) -> None:
         self.terms, self._uses = np.ascontiguousarray(terms.T), uses.copy()
         self.n_terms = len(uses)
-        self.inverse = LeastSquares(terms, _RIDGE * len(terms)).inverse
+        self.inverse = _inverse(terms)
 
     def _own(self, columns: IntArray) -> np.ndarray:
         return np.asarray(self._uses[:, columns].any(axis=1))
@@ -59,10 +65,11 @@ class DeletableRegression:
     def drop(self, columns: IntArray) -> None:
         """Delete these columns' terms, by an update of the inverse whose rank is their number."""
         own = self._own(columns)
+        is_copy = (self.inverse.diagonal()[own] * self.terms.shape[1] > _MOST_INFLATION).any()
         self.inverse = self._without(own, self.inverse)
         self.inverse[own] = self.inverse[:, own] = self._uses[own] = 0
         self.n_terms -= int(own.sum())
-        if self.n_terms < _LEAST_IN_USE * len(self.terms):
+        if is_copy or self.n_terms < _LEAST_IN_USE * len(self.terms):
             kept = self.inverse.diagonal() != 0
-            self.inverse = self.inverse[kept][:, kept]
             self.terms, self._uses = self.terms[kept], self._uses[kept]
+            self.inverse = _inverse(self.terms.T) if is_copy else self.inverse[kept][:, kept]
