@@ -188,15 +188,19 @@ def test_a_model_needs_only_rows_and_a_way_to_refit(curved):
 
 
 def test_deleting_a_copy_leaves_the_regression_accurate(rng):
-    terms, targets = rng.normal(size=(2000, 8)), rng.normal(size=(2000, 1))
-    terms = np.c_[terms, terms[:, 0], terms[:, 1:4].sum(axis=1)]
-    regression = DeletableRegression(terms, np.eye(10, dtype=bool))
-    regression.drop(np.array([9]))
-    regression.drop(np.array([8]))
+    for X, targets in zip(
+        rng.normal(size=(5, 2000, 12)), rng.normal(size=(5, 2000, 1)), strict=True
+    ):
+        x = X[:, 0]
+        terms = np.c_[X, x, x * x, x * x, x * x, x * X[:, 1], x * X[:, 1]]
+        uses = np.eye(13, dtype=bool)[[*range(13), 0, 12, 12, 0, 12]]
+        uses[15, 0] = True  # the product of the column and its copy
+        regression = DeletableRegression(terms, uses)
+        regression.drop(np.array([12]))
 
-    kept = terms[:, 1:8]
-    expected = targets - kept @ np.linalg.lstsq(kept, targets)[0]
-    assert_allclose(regression.residuals(targets, np.array([0])), expected, atol=1e-8)
+        kept = terms[:, ~uses[:, [5, 12]].any(axis=1)]
+        expected = targets - kept @ np.linalg.lstsq(kept, targets)[0]
+        assert_allclose(regression.residuals(targets, np.array([5])), expected, atol=1e-7)
 
 
 def test_leaving_terms_out_equals_a_regression_without_them(rng):
