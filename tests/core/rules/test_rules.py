@@ -15,7 +15,9 @@ from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.rules.affine import logistic_path
 from ordsdr.core.rules.centres import synthetic_centres
 from ordsdr.core.rules.gaussian import GaussianRule
+from ordsdr.core.rules.log_loss import LogLoss
 from ordsdr.core.rules.matern import fit_matern
+from ordsdr.core.rules.network import Network, Prototypes
 from ordsdr.core.rules.spline import SplineBasis, regress
 from ordsdr.core.selection.losses import CVLosses
 from ordsdr.core.selection.scorers import LogLossScorer
@@ -44,11 +46,44 @@ def test_the_logistic_path_is_scikit_learn_s_logistic_regression(rng):
     X = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4)) + np.eye(4)[y]
     weights, shares = rng.uniform(0.5, 2, 300), np.zeros(3)
     np.add.at(shares, y, weights / weights.sum())
-    for penalty, rule in zip(
-        (20, 2), logistic_path(X, np.eye(3)[y], weights, (20, 2)), strict=True
-    ):
+    for penalty, rule in zip((20, 2), logistic_path(X, y, weights, (20, 2)), strict=True):
         expected = LogisticRegression(C=1 / penalty, tol=1e-8).fit(X, y, weights).predict_proba(X)
         assert_allclose(softmax(rule(X) + np.log(shares), axis=1), expected, atol=0.01)
+
+
+def differences(function, at):
+    steps = 1e-6 * np.eye(at.size).reshape(-1, *at.shape)
+    return np.reshape([function(at + h) - function(at - h) for h in steps], at.shape) / 2e-6
+
+
+@pytest.mark.parametrize("Rule", [Network, Prototypes])
+def test_the_gradients_of_a_network_s_units_are_their_differences(Rule, rng):
+    scores = rng.normal(size=(30, 2))
+    hidden, inputs = Rule.scattered(scores), np.vstack([scores.T, np.ones(30)])
+    units, pulls = rng.normal(size=(2, len(hidden), 30))
+
+    def pulled(hidden, inputs):
+        Rule.units(hidden, inputs, units)
+        return np.vdot(units, pulls)
+
+    on_inputs = differences(lambda own: pulled(hidden, own), inputs)
+    on_hidden = differences(lambda own: pulled(own, inputs), hidden)
+    pulled(hidden, inputs)
+    found = Rule.gradients(hidden, inputs, units, pulls)
+    assert_allclose(found[0], on_inputs[:2], atol=1e-6)
+    assert_allclose(found[1], on_hidden, atol=1e-6)
+
+
+def test_the_floored_log_loss_and_its_gradient_follow_their_definition(rng):
+    codes, weights, outputs = np.arange(12) % 3, np.repeat([1.0, 2, 5], 4), rng.normal(size=(3, 12))
+
+    def direct(outputs):
+        chances = softmax(outputs + np.log(np.bincount(codes, weights))[:, None], axis=0)
+        return -weights @ np.log(chances[codes, np.arange(12)] + 0.02)
+
+    loss, gradient = LogLoss(codes, weights, 0.02)(outputs.copy())
+    assert loss == pytest.approx(direct(outputs))
+    assert_allclose(gradient, differences(direct, outputs), atol=1e-5)
 
 
 def test_the_matern_rule_with_every_row_as_a_centre_is_kernel_ridge_regression(rng):
@@ -98,9 +133,10 @@ def test_the_cubic_spline_of_three_scores_and_its_gradient_match_scipy(rng):
     spline = regress(SplineBasis(points, 1.0, 3), points, targets, np.ones(40), [1e-9])
     expected = RBFInterpolator(points, targets, kernel="cubic")
     slopes = [(expected(new + step) - expected(new - step)) / 2e-5 for step in 1e-5 * np.eye(3)]
+    gradients = spline.basis.cubic_gradients(new, spline.coefficients)
 
     assert_allclose(spline(new), expected(new), atol=1e-3)
-    assert_allclose(spline.cubic_gradients(new), np.stack(slopes, axis=2), atol=1e-3)
+    assert_allclose(gradients, np.stack(slopes, axis=2), atol=1e-3)
 
 
 def test_the_scorer_finds_the_best_temperature_at_any_scale(rng):

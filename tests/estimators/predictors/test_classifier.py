@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import block_diag
 from scipy.special import expit
 from scipy.stats import norm
 from sklearn.datasets import load_wine, make_moons
@@ -217,3 +218,23 @@ def test_leukaemia_beats_the_published_five_errors(leukaemia):
 def test_bad_settings_are_named(params, message, rng):
     with pytest.raises(ValueError, match=message):
         SDRClassifier(**params).fit(*shifted(rng, 50, 3))
+
+
+def test_a_column_that_is_constant_within_classes_does_not_hide_the_others(rng):
+    y = np.arange(1200) % 6
+    X = rng.normal(size=(1200, 6)) + 5 * np.eye(6)[y]
+    X = np.column_stack([X, y < 3]) @ block_diag(np.eye(6) + 0.9, 1)
+    model = SDRClassifier(cv=2).fit(X[:600], y[:600])
+    assert model.score(X[600:], y[600:]) > 0.99
+
+
+@pytest.mark.parametrize(("n_active", "gap", "widest"), [(3, 1.5, 300), (1500, 0.25, 1500)])
+def test_costly_screens_are_tried_unless_more_columns_already_hurt(
+    n_active, gap, widest, rng, monkeypatch
+):
+    monkeypatch.setattr("ordsdr.core.search.constants.CHEAP_RIDGE", 1e7)
+    y = np.arange(200) % 2
+    X = rng.normal(size=(200, 1500)) + gap * np.outer(y, np.arange(1500) < n_active)
+    model = SDRClassifier(1, prepare=None).fit(X, y)
+    assert model.cv_results_["screening"].max() == widest
+    assert model.cv_error_ < 0.15

@@ -48,6 +48,22 @@ def test_as_many_uncorrelated_directions_are_given_as_were_asked(shape, rng):
     np.testing.assert_allclose(np.cov(scores.T, bias=True), np.eye(5), atol=1e-6)
 
 
+def test_a_line_s_second_direction_adds_the_columns_correlations_with_y(rng):
+    X = rng.normal(size=(400, 6)) @ (np.eye(6) + 0.3 * rng.normal(size=(6, 6)))
+    y = X @ np.arange(1, 7) + rng.normal(size=400)
+    model = SDR(2).fit(X, y)
+    correlations = np.corrcoef(X.T, y)[-1, :-1]
+    plane = np.linalg.qr((model.components_ * model.scale_).T)[0]
+
+    assert model.best_params_["method"] == "ridge"
+    np.testing.assert_allclose(plane @ plane.T @ correlations, correlations, atol=1e-6)
+
+
+def test_several_responses_of_five_rows_are_not_taken_for_identifiers():
+    X, Y = np.random.default_rng(3).normal(size=(2, 5, 3))
+    assert SDR(1).fit_transform(X, Y).shape == (5, 1)
+
+
 def test_new_rows_off_the_span_of_collinear_columns_get_ordinary_scores(rng):
     X = rng.normal(size=(260, 4))
     y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] ** 2 + X[:, 3]

@@ -26,11 +26,19 @@ def evenly_spaced(rows: NDArray[Any], most: int) -> NDArray[Any]:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(np.intp)]
 
 
-def _outer_first(points: FloatArray, count: int) -> FloatArray:
+def _outer_first(points: NDArray[Any], count: int) -> NDArray[Any]:
     """Pick from points sorted from the outside in: all of the outermost, and ever fewer after."""
     count = min(count, len(points))
-    skipped = (len(points) - count) * np.linspace(0, 1, count) ** 2
+    skipped = (len(points) - count) * (np.arange(count) / max(count - 1, 1)) ** 2
     return points[np.arange(count) + skipped.astype(np.intp)]
+
+
+def spread_rows(points: NDArray[Any], count: int) -> FloatArray:
+    """Pick up to ``count`` distinct points from centred ones, from the outside in."""
+    lengths = np.vecdot(points, points, dtype=np.float64)
+    # One sort finds the copies too; the tilt tells apart points that are equally far out.
+    keys = -(lengths + 1e-2 * points @ np.cos(np.arange(points.shape[1]))).round(6)
+    return points[_outer_first(np.unique(keys, return_index=True)[1], count)].astype(np.float64)
 
 
 def synthetic_centres(points: NDArray[Any], count: int) -> FloatArray:
@@ -39,11 +47,7 @@ def synthetic_centres(points: NDArray[Any], count: int) -> FloatArray:
     Each is a local mean plus normal noise as wide as the points are about such means. There are at
     most half as many means as distinct points, so the points cannot be solved for.
     """
-    points = points.astype(np.float64)
-    keys = (points @ np.cos(np.arange(points.shape[1]))).round(5)
-    points = points[np.sort(np.unique(keys, return_index=True)[1])]
-    points = points[np.argsort(-np.vecdot(points, points).round(4), kind="stable")]
-    points = _outer_first(points, 4 * count)
+    points = spread_rows(points, 4 * count)
     seeds = _outer_first(points, min(count, max(len(points) // 2, 1)))
     # The tilt settles ties, which discrete columns make common, whatever the rounding.
     gaps = np.vecdot(points, points) + 1e-7 * np.arange(len(points)) - 2 * seeds @ points.T

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.moments.sliced import SliceMoments
 
@@ -63,8 +64,10 @@ class GaussianRule:
 
     def __call__(self, scores: FloatArray) -> FloatArray:
         """Return log-likelihoods under all the scores: one row a row, one column a class."""
-        blocks = np.array_split(scores, 1 + len(scores) * self.means.size // _BLOCK_NUMBERS)
-        return np.vstack([self.nested(block, [scores.shape[1]])[0].T for block in blocks])
+        outputs = np.empty((len(self.means), len(scores)))
+        for rows in runs(0, len(scores), _BLOCK_NUMBERS // self.means.size):
+            outputs[:, rows] = self.nested(scores[rows], [scores.shape[1]])[0]
+        return outputs.T
 
 
 def dimension_grid(largest: int, n_classes: int) -> list[int]:

@@ -11,7 +11,8 @@ from scipy.special import expit
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import signed
-from ordsdr.core.rules.spline import SplineBasis, regress
+from ordsdr.core.rules.centres import spread_rows
+from ordsdr.core.rules.spline import SplineBasis
 
 _N_COSINES = 8
 _INCLUSION_ODDS = 0.25
@@ -52,7 +53,8 @@ class IndexModel:
     """The fit of ``features`` on standardised ``rows``, from many directions down to few."""
 
     def __init__(self, rows: FloatArray, features: FloatArray, weights: FloatArray) -> None:
-        self.rows, self.features, self.weights = rows, features, weights
+        self.rows, self.weights = rows, weights
+        self.features = features - weights @ features / weights.sum()
         self.covariance = (rows.T * weights) @ rows / weights.sum()
         identity = np.eye(rows.shape[1])
         # Prior precisions: every direction alike, or those with more variance likelier.
@@ -79,16 +81,22 @@ class IndexModel:
         scores, weights, n = self.rows @ directions, self.weights, self.weights.sum()
         d = directions.shape[1]
 
-        basis = SplineBasis.spanning(scores, weights, int(max(2, min(n / 3, 15 * d + 5))), 3)
-        link = regress(basis, scores, self.features, weights, [0.3 * self.unexplained])
-        residuals = self.features - link(scores)
+        # This link is never saved, so its centres may be rows.
+        count = int(max(2, min(n / 3, 15 * d + 5)))
+        basis = SplineBasis(spread_rows(scores / np.sqrt(d), count), np.sqrt(d), 3)
+        features = basis.features(scores)
+        features -= weights @ features / n
+        weighted = features.T * weights
+        sums = weighted @ features, weighted @ self.features
+        (coefficients,) = basis.solve(*sums, [0.3 * self.unexplained])
+        residuals = self.features - features @ coefficients
         noise = (residuals.T * weights) @ residuals / n
         spent = len(basis.centres) / 2 + directions.size / len(noise)
         levels, mixes = np.linalg.eigh(noise * n / max(n - spent, n / 4))
         whitener = mixes / np.sqrt(np.abs(levels) + 0.02 * levels.mean() + 1e-10)
 
         roots = np.sqrt(weights)
-        gradients = whitener.T @ link.cubic_gradients(scores) * roots[:, None, None]
+        gradients = whitener.T @ basis.cubic_gradients(scores, coefficients) * roots[:, None, None]
         stacked = gradients.reshape(-1, d)
         ranking = np.linalg.eigh(stacked.T @ stacked)[1][:, ::-1]
         ranking = signed(ranking.T).T

@@ -5,6 +5,7 @@ is added, which the function follows far from the data.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,25 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.rules.centres import distances
 
 _BLOCK_ROWS = 512
-# Ratios of noise to signal, tried in turn while the marginal likelihood rises.
-_PENALTIES = (20.0, 3.0, 0.5, 0.1, 0.02, 3e-3, 3e-4)
+# Ratios of noise to signal, tried from the usual one outwards while the marginal likelihood rises.
+_PENALTIES, _USUAL_PLACE = (20.0, 3.0, 0.5, 0.1, 0.02, 3e-3, 3e-4), 2
 _PLANE_PENALTY = 10.0
 # A class's fitted probability is bent to stay above 0, from about this part of its share.
 _BEND = 0.2
 
 
+def _decay(r: NDArray[Any]) -> NDArray[Any]:
+    """Return ``exp(-r)``, having capped ``r`` in place short of where ``exp`` becomes slow."""
+    negative = -np.minimum(r, 30, out=r)
+    return np.exp(negative, out=negative)
+
+
 def _kernel(points: NDArray[Any], centres: NDArray[Any]) -> NDArray[Any]:
-    """Return ``(1 + r) exp(-r)``; ``r`` is capped short of where ``exp`` becomes slow."""
-    r = np.minimum(distances(points, centres), 30)
-    return (1 + r) * np.exp(-r)
+    """Return ``(1 + r) exp(-r)`` of each distance."""
+    r = distances(points, centres)
+    decay = _decay(r)
+    r += 1
+    return np.multiply(r, decay, out=r)
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ class Matern:
         """Differentiate the fit: one row for each output and row, one column a score."""
         curved, slopes = np.split(self.coefficients.astype(scores.dtype), [len(self.centres)])
         centres = self.centres.astype(scores.dtype)
-        decay = np.exp(-np.minimum(distances(scores, centres), 30))
+        decay = _decay(distances(scores, centres))
         return np.vstack(
             [
                 decay @ (own[:, None] * centres) - (decay @ own)[:, None] * scores + slope
@@ -84,16 +93,23 @@ def fit_matern(
     roughness = np.diag(np.repeat([1e-6, _PLANE_PENALTY], [m, d]))
     roughness[:m, :m] += _kernel(centres, centres)
 
-    best = np.inf, np.eye(m + d), 0 * cross
-    for penalty in _PENALTIES:
-        root, failed = dpotrf((scatter + penalty * roughness).T, lower=True, overwrite_a=True)
+    @cache
+    def posterior(place: int) -> tuple[float, FloatArray]:
+        """Return the deviance and the coefficients at one of the penalties."""
+        if not 0 <= place < len(_PENALTIES):
+            return np.inf, 0 * cross
+        system = _PENALTIES[place] * roughness
+        root, failed = dpotrf(np.add(system, scatter, out=system).T, True, False, True)
         if failed:
-            break
+            return np.inf, 0 * cross
         half = dtrtrs(root, cross, lower=True)[0]
         unexplained = max(total - np.vdot(half, half), 1e-12 * total, 1e-300)
-        volume = 2 * np.log(root.diagonal()).sum() - (m + d) * np.log(penalty)
-        if (deviance := size * np.log(unexplained) + volume) >= best[0]:
-            break
-        best = deviance, root, half
-    coefficients = dtrtrs(best[1], best[2], lower=True, trans=True)[0]
+        volume = 2 * np.log(root.diagonal()).sum() - (m + d) * np.log(_PENALTIES[place])
+        return size * np.log(unexplained) + volume, dtrtrs(root, half, lower=True, trans=True)[0]
+
+    place = _USUAL_PLACE
+    for step in (1, -1):
+        while posterior(place + step)[0] < posterior(place)[0]:
+            place += step
+    coefficients = posterior(place)[1]
     return Matern(centres, coefficients, level - mean @ coefficients)

@@ -1,101 +1,89 @@
-"""Directions and a small smooth rule of their scores, fitted together against the log-loss.
-
-The rule is a plane plus one layer of tanh units. The directions are penalised by their squares and
-by each column's length among them, which drops the columns that do not help.
-"""
+"""Small smooth rules for classes: a plane, plus one layer of units."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
+from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.rules.affine import log_loss
+from ordsdr.core.rules.centres import synthetic_centres
 
-# The penalty on the rule, relative to that on the directions.
-_RULE_PENALTY = 0.3
+_N_PROTOTYPES, _SHARPNESS, _HEIGHT = 20, 2.0, 3.0
 
 
 @dataclass(frozen=True)
 class Network:
-    """``output @ [tanh(hidden @ [z, 1]), z, 1]`` for each row of scores z: log-likelihoods."""
+    """``output @ [units, z, 1]`` for each row of scores z: log-likelihoods.
+
+    The units are ``tanh(hidden @ [z, 1])``. While they are fitted, each array has one column for
+    each row of the data, and ``inputs`` holds ``[z, 1]``.
+    """
 
     hidden: FloatArray
     output: FloatArray
 
     @classmethod
-    def flat(cls, n_scores: int, n_classes: int) -> "Network":
-        """Return a start: units that point every way, none of them used yet.
+    def flat(cls, scores: FloatArray, n_classes: int) -> Self:
+        """Return a start for standardised scores, in which no unit is used yet."""
+        hidden = cls.scattered(scores)
+        return cls(hidden, np.zeros((n_classes, len(hidden) + scores.shape[1] + 1)))
 
-        Few scores get sharp units, which can follow a winding boundary.
-        """
-        n_units = 8 + 3 * n_scores // 2
-        hidden = np.random.default_rng(0).normal(size=(n_units, n_scores + 1))
-        hidden *= np.append(np.full(n_scores, 4 / n_scores), 1.5)
-        return cls(hidden, np.zeros((n_classes, n_units + n_scores + 1)))
+    @staticmethod
+    def scattered(scores: FloatArray) -> FloatArray:
+        """Return units that point every way."""
+        d = scores.shape[1]
+        hidden = np.random.default_rng(0).normal(size=(8 + 3 * d // 2, d + 1))
+        return hidden * np.append(np.full(d, 4 / d), 1.5)
+
+    @staticmethod
+    def units(hidden: NDArray[Any], inputs: NDArray[Any], out: NDArray[Any]) -> None:
+        """Write the units' values to ``out``."""
+        np.tanh(np.matmul(hidden, inputs, out=out), out=out)
+
+    @staticmethod
+    def gradients(
+        hidden: NDArray[Any], inputs: NDArray[Any], units: NDArray[Any], pulls: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Turn ``pulls``, a gradient in the units, into those in the scores and in ``hidden``."""
+        pulls *= 1 - units * units
+        return hidden[:, :-1].T @ pulls, pulls @ inputs.T
 
     def __call__(self, scores: FloatArray) -> FloatArray:
         """Return the outputs: one row a row of ``scores``."""
-        inputs = np.column_stack([scores, np.ones(len(scores))])
-        return np.hstack([np.tanh(inputs @ self.hidden.T), inputs]) @ self.output.T
+        count = len(self.hidden)
+        features = np.ones((self.output.shape[1], len(scores)))
+        features[count:-1] = scores.T
+        self.units(self.hidden, features[count:], features[:count])
+        return features.T @ self.output.T
 
 
-class Refinement:
-    """Standardised rows and their classes, ready for any number of fits."""
+class Prototypes(Network):
+    """A network whose units share each row among the nearest of some points, ``hidden``.
 
-    def __init__(self, rows: FloatArray, indicators: FloatArray, weights: FloatArray) -> None:
-        self.columns = np.ascontiguousarray(rows.T, dtype=np.float32)
-        self.members = np.ascontiguousarray(indicators.T * weights, dtype=np.float32)
-        self.levels = np.log(weights @ indicators / weights.sum()).astype(np.float32)[:, None]
-        self.covariance = (self.columns * weights) @ self.columns.T / weights.sum()
-        # Steps are taken in nearly whitened columns, where the search converges much sooner.
-        variances, axes = np.linalg.eigh(self.covariance)
-        self.stride = (axes * np.sqrt(1.1 / (variances + 0.1))) @ axes.T
+    It sees neighbourhoods, as an eye or a tree does, and so finds better planes than tanh units.
+    """
 
-    def fit(
-        self, directions: FloatArray, rule: Network, penalty: float, n_steps: int
-    ) -> tuple[FloatArray, Network]:
-        """Improve directions (as rows) and their rule by ``n_steps`` steps of L-BFGS."""
-        columns, stride, d, units = self.columns, self.stride, len(directions), len(rule.hidden)
-        cuts = directions.size, directions.size + rule.hidden.size
-        features = np.ones((units + d + 1, columns.shape[1]), np.float32)
+    @staticmethod
+    def scattered(scores: FloatArray) -> FloatArray:
+        """Return points where the scores lie."""
+        return synthetic_centres(scores, _N_PROTOTYPES)
 
-        # Units that were drawn towards 0 would straighten out before they came into use.
-        flat_rule = Network.flat(d, len(rule.output))
-        anchor = np.concatenate([flat_rule.hidden.ravel(), flat_rule.output.ravel()])
+    @staticmethod
+    def units(hidden: NDArray[Any], inputs: NDArray[Any], out: NDArray[Any]) -> None:
+        """Write the shares, a softmax of minus the squared distances, to ``out``."""
+        planes = np.concatenate([hidden, -0.5 * np.vecdot(hidden, hidden)[:, None]], axis=1)
+        np.matmul(_SHARPNESS * planes, inputs, out=out)
+        out -= out.max(axis=0)
+        np.exp(np.maximum(out, -30, out=out), out=out)
+        out *= _HEIGHT / out.sum(axis=0)
 
-        def unpack(flat: Any) -> tuple[Any, Any, Any]:
-            return (
-                flat[: cuts[0]].reshape(d, -1) @ stride,
-                flat[cuts[0] : cuts[1]].reshape(units, -1),
-                flat[cuts[1] :].reshape(-1, len(features)),
-            )
-
-        def objective(flat: FloatArray) -> tuple[float, FloatArray]:
-            exact, *_ = parts = unpack(flat)
-            B, hidden, output = (part.astype(np.float32) for part in parts)
-            np.matmul(B, columns, out=features[units:-1])
-            bends = np.tanh(hidden @ features[units:], out=features[:units])
-            loss, pulls = log_loss(output @ features + self.levels, self.members)
-            back = output.T @ pulls
-            back[:units] *= 1 - bends * bends
-            on_scores = back[units:-1] + hidden[:, :-1].T @ back[:units]
-            lengths, rest = np.sqrt(np.vecdot(exact.T, exact.T) + 1e-4), flat[cuts[0] :] - anchor
-            loss += 0.5 * penalty * (lengths @ (lengths + 1) + _RULE_PENALTY * rest @ rest)
-            on_directions = on_scores @ columns.T + penalty * exact * (1 + 0.5 / lengths)
-            gradients = (
-                on_directions @ stride,
-                back[:units] @ features[units:].T,
-                pulls @ features.T,
-            )
-            gradient = np.concatenate([part.ravel() for part in gradients])
-            gradient[cuts[0] :] += penalty * _RULE_PENALTY * rest
-            return loss, gradient
-
-        start = np.linalg.solve(stride, directions.T).T, rule.hidden, rule.output
-        flat = np.concatenate([part.ravel() for part in start]).astype(np.float32)
-        options = {"maxiter": n_steps, "ftol": 1e-6}
-        found = minimize(objective, flat, jac=True, method="L-BFGS-B", options=options).x
-        directions, hidden, output = unpack(found)
-        return directions, Network(hidden, output)
+    @staticmethod
+    def gradients(
+        hidden: NDArray[Any], inputs: NDArray[Any], units: NDArray[Any], pulls: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Turn ``pulls``, a gradient in the units, into those in the scores and in ``hidden``."""
+        pulls -= np.einsum("un,un->n", pulls, units) / _HEIGHT
+        pulls *= units
+        sums = _SHARPNESS * (pulls @ inputs.T)
+        return (_SHARPNESS * hidden.T) @ pulls, sums[:, :-1] - sums[:, -1:] * hidden

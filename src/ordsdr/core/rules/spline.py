@@ -50,6 +50,16 @@ class SplineBasis:
         r = distances(points, self.centres)
         return r * r * r if self.power == 3 else np.negative(r, out=r)
 
+    def cubic_gradients(self, scores: FloatArray, coefficients: FloatArray) -> FloatArray:
+        """Differentiate a cubic spline: an array of shape (rows, outputs, scores)."""
+        centres, points = self.centres, scores / self.scale
+        curved, slopes = coefficients[: len(centres)], coefficients[len(centres) :]
+        r = distances(points, centres)
+        pulls = r @ (curved[:, :, None] * centres[:, None, :]).reshape(len(centres), -1)
+        gradients = (r @ curved)[:, :, None] * points[:, None, :]
+        gradients -= pulls.reshape(gradients.shape)
+        return (3.0 * gradients + slopes.T) / self.scale
+
     def sums(
         self, scores: FloatArray, targets: FloatArray, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -104,16 +114,6 @@ class Spline:
             features = self.basis.features(block / reach[:, None])
             values[rows] = reach[:, None] * (features @ self.coefficients) + self.intercept
         return values
-
-    def cubic_gradients(self, scores: FloatArray) -> FloatArray:
-        """Differentiate a cubic spline: an array of shape (rows, outputs, scores)."""
-        centres, points = self.basis.centres, scores / self.basis.scale
-        curved, slopes = np.split(self.coefficients, [len(centres)])
-        r = distances(points, centres)
-        pulls = r @ (curved[:, :, None] * centres[:, None, :]).reshape(len(centres), -1)
-        gradients = (r @ curved)[:, :, None] * points[:, None, :]
-        gradients -= pulls.reshape(gradients.shape)
-        return (3.0 * gradients + slopes.T) / self.basis.scale
 
 
 def regress(

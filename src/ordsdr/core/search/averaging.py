@@ -53,21 +53,17 @@ class Averager:
     """Finds weights for entries of one preparation, from any number of sets of their losses.
 
     The best entry of each kind takes part. Linear rules add up to one linear rule, so the good
-    ones among them take part as one. One small model is taken instead if it loses under ``slack``
-    nats, or if the average would have more than ``most`` directions.
+    ones among them take part as one. One small model is taken instead if it does about as
+    well, or if the average would have more than ``most`` directions.
     """
 
-    def __init__(
-        self, entries: Sequence[Entry], scorer: Scorer, nats: float, most: float, slack: float
-    ) -> None:
-        self.entries, self.scorer, self.nats = entries, scorer, nats
-        self.most, self.slack = most, slack
+    def __init__(self, entries: Sequence[Entry], scorer: Scorer, nats: float, most: float) -> None:
+        self.entries, self.scorer, self.nats, self.most = entries, scorer, nats, most
         self.penalties = np.array([entry.complexity_penalty for entry in entries])
         self.sizes = np.array([entry.candidate.n_components for entry in entries])
         self.kinds: dict[object, list[int]] = defaultdict(list)
         for k, own in enumerate(entry.candidate for entry in entries):
-            is_line = own.method == "ridge" or own.rule == "logistic"
-            self.kinds["lines" if is_line else (own.method, own.rule)].append(k)
+            self.kinds["lines" if own.is_line else (own.method, own.rule)].append(k)
         self._positions: dict[int, FloatArray] = {}
 
     def _member(self, k: int, loss: float) -> _Member:
@@ -96,6 +92,6 @@ class Averager:
         trust = np.clip(np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE), -1, 1)
         for one in sorted(fewer, key=lambda own: own.size):
             error = np.sqrt(2) * np.linalg.norm(one.position - whole.position)  # of the gap in loss
-            if one.loss <= whole.loss + trust * (error + constants.CURVE_PRICE) + self.slack:
+            if one.loss <= whole.loss + trust * (error + constants.CURVE_PRICE):
                 return one.weights
         return whole.weights

@@ -66,6 +66,11 @@ class Candidate:
         )
 
     @property
+    def is_line(self) -> bool:
+        """Whether its scores are its outputs, so that it adds up with others like it."""
+        return self.method == "ridge" or (self.method, self.rule) == ("columns", "logistic")
+
+    @property
     def is_linear(self) -> bool:
         """Whether its outputs are linear in the columns."""
         return self.rule in ("line", "logistic") or (self.rule == "normal" and not self.blend)

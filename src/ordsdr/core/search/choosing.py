@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,7 @@ from scipy.special import expit
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.search import constants
 from ordsdr.core.search.averaging import Averager
-from ordsdr.core.search.plan import Plan
-from ordsdr.core.search.space import SearchSpace
+from ordsdr.core.search.plans.plan import Plan
 from ordsdr.core.search.trials import Entry, Trials
 from ordsdr.core.selection.losses import CVLosses
 
@@ -26,11 +26,11 @@ class Choice:
     Attributes
     ----------
     entries : sequence of Entry
-        The candidates that could be chosen.
+        The candidates that could be chosen, which share a preparation.
     widths : ndarray
         The columns that each one uses.
     weights : ndarray
-        Each one's part in the prediction; those above 0 share a preparation.
+        Each one's part in the prediction.
     outputs : ndarray of shape (outputs, held-out rows)
         What the choice predicts for each held-out row, by weights that did not see the row.
     loss : float
@@ -61,15 +61,12 @@ class Choice:
         return [(entry, weight * max(entry.scale, 1e-15)) for entry, weight in pairs if weight]
 
 
-def choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice:
-    """Choose among the entries that the plans allow."""
-    entries = [
-        own
-        for own in trials.entries
-        if own.preparation in plans and plans[own.preparation].is_allowed(own.candidate)
-    ]
-    table, scorer, plan = trials.table(entries), trials.scorer, plans[entries[0].preparation]
-    widths = np.array([plans[own.preparation].width(own.candidate.screen) for own in entries])
+def choose(trials: Trials, preparation: int, plan: Plan) -> Choice:
+    """Choose among the entries of one preparation that the plan allows."""
+    entries = [own for own in trials.entries if own.preparation == preparation]
+    entries = [own for own in entries if plan.is_allowed(own.candidate)]
+    table, scorer, space = trials.table(entries), trials.scorer, plan.space
+    widths = np.array([plan.width(own.candidate.screen) for own in entries])
     sizes = np.array([own.candidate.n_components for own in entries])
     screened = np.array([own.candidate.screen.count is not None for own in entries])
     luck = constants.SCREEN_LUCK * np.log(plan.p) * screened
@@ -85,13 +82,8 @@ def choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice
     most = len(trials.response.codes) / 2 if plan.is_wide else np.inf
     if space.n_components == "auto" and (among & (sizes <= most)).any():
         among &= sizes <= most
-    weights = np.zeros(len(entries))
     if space.averages:
-        kept = [own for own, is_kept in zip(entries, among, strict=True) if is_kept]
-        # Prediction comes first here, so one small model may lose only a tenth as much.
-        averager = Averager(kept, scorer, scorer.nats(least), most, slack / 10)
-        weights[among], outputs = _cross_fit(averager)
-        loss = float(np.average(scorer(outputs[None]).reported[0], weights=scorer.weights))
+        averaged = among
     else:
         place = table.leader(np.r_[False, among]) - 1
         if space.n_components == "auto":
@@ -99,10 +91,16 @@ def choose(trials: Trials, space: SearchSpace, plans: dict[int, Plan]) -> Choice
             ranks = np.r_[0, 2 * sizes - [own.candidate.is_linear for own in entries]]
             margins = (0.5, 0.0) if space.predicts else (1.0, slack)
             place = table.smallest(ranks, np.r_[False, among], *margins) - 1
-        weights[place], outputs = 1.0, entries[place].outputs
-        loss = max(
-            table.bias_corrected_loss(np.r_[False, among]), table.means(table.reported)[place + 1]
-        )
+        # Lines add up to one line, which is steadier than the luckiest of them.
+        is_line = np.array([own.candidate.is_line for own in entries])
+        adds_up = is_line[place] and not space.names_a_method
+        averaged = among & is_line if adds_up else np.arange(len(entries)) == place
+
+    weights, kept = np.zeros(len(entries)), list(compress(entries, averaged))
+    weights[averaged], outputs = _cross_fit(Averager(kept, scorer, scorer.nats(least), most))
+    loss = float(np.average(scorer(outputs[None]).reported[0], weights=scorer.weights))
+    if not space.averages:
+        loss = max(loss, table.bias_corrected_loss(np.r_[False, among]))
     return Choice(entries, widths, weights, outputs, loss, trust)
 
 
@@ -128,8 +126,7 @@ def _one_list(
         best = int(
             np.argmin(np.where(close & (widths == widths[close].min()), costs.round(3), np.inf))
         )
-    wanted = entries[best].preparation, entries[best].candidate.screen
-    return np.array([(own.preparation, own.candidate.screen) == wanted for own in entries])
+    return np.array([own.candidate.screen == entries[best].candidate.screen for own in entries])
 
 
 def _cross_fit(averager: Averager) -> tuple[FloatArray, NDArray[np.float32]]:

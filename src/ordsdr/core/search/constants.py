@@ -8,7 +8,7 @@ SCREEN_COUNTS = (10_000, 3000, 1000, 300, 100, 50, 30, 20, 10, 5, 3, 2, 1)
 SPREAD_COUNTS = (10, 3)
 """Among many columns, a curve or a change in spread shows only once they are cut to a few."""
 
-RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -7))
+RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -6))
 """Added to the correlations' diagonal: from ignoring them to least squares. LDA takes half."""
 
 SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
@@ -17,12 +17,13 @@ SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
 LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 """For logistic and additive rules, on features of unit variance."""
 
-NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 35
+NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 30
 """From noisy classes to clean ones, which need the last only in many dimensions. More L-BFGS steps
 at each gained under 1%."""
 
-NETWORK_DIMENSIONS = (2, 6, 16)
-"""In an average of classes: small models, and one that can follow interactions of many columns."""
+NETWORK_DIMENSIONS, AVERAGED_INDEX = (2, 16), 4
+"""In an average of classes: a small model, and one that can follow interactions of many columns. In
+one of numbers: the largest index. Sizes between or beyond these added nothing."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
 """Beyond these, the axes of the learned metric do as well as a refined index."""
@@ -33,11 +34,12 @@ NOVELTY = 0.25
 SMOOTHINGS = (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-5)
 """For the cubic spline of a few scores, from nearly a plane to nearly no noise."""
 
-METRIC_ROUNDS, BANDWIDTH = 3, 0.7
+METRIC_ROUNDS, BANDWIDTH = 2, 0.7
 """Later rounds fit noise. The bandwidth is in root mean squared distances between rows."""
 
-RAMPS = 8
-"""For each column: enough to place a threshold within about a tenth of the rows."""
+RAMPS, ALL_RAMPS = 8, 128
+"""For each column, enough to place a threshold within about a tenth of the rows; and for all of
+them, as finer ones of many columns only add noise."""
 
 # Bounds on the work, which make it linear in the rows
 
@@ -45,11 +47,18 @@ SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 50_000
 """Training rows of a fold; those that curved rules see, or a fifth of them if that is more; and
 theirs in the final fit."""
 
-METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 200, 300, 800
+METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 100, 200, 800
 """Of a radial rule while the metric is learnt, in a fold, and in the final fit."""
 
 MOST_RIDGE_SIDE = 2000
 """The side of ridge's eigenproblem. Beyond it, SIR serves all the columns."""
+
+CHEAP_RIDGE, WIDENING = 5e8, 10.0
+"""The multiplications up to which ridge tries a screen under every preparation; and how far, in
+nats, the widest of those screens may trail the best for still wider ones to be worth trying."""
+
+COSTLY_FOLDS = 500
+"""With more rows and more columns than this, only so many held-out rows judge the candidates."""
 
 MOST_CURVED_COLUMNS, MOST_INDEX_COLUMNS, MOST_CURVED_CLASSES = 256, 64, 64
 """Columns that a curved rule sees, and the index model; with more classes, rules are normal."""
@@ -59,7 +68,7 @@ MOST_OUTPUTS, IMPORTANCE_WORK = 1_000_000, 5_000_000
 
 # The choice
 
-PREPARATION_PRICE, SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 3.0, 3.0, 1.0, 0.7
+PREPARATION_PRICE, SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 2.0, 3.0, 1.0, 0.7
 """What a change of the columns' scale, a screen, a curve and each factor of e in the dimension must
 save. Without them, the luckiest of many candidates wins on small tables."""
 
@@ -73,7 +82,7 @@ USUAL_LIST, LIST_PRICE, LIST_PENALTIES = 30, 5.0, (3.0, 1.0, 0.3)
 """A few dozen rows cannot choose a gene list's length or penalty: fixed ones erred less than those
 chosen. So lists keep to these penalties, and pay for each factor of e away from this length."""
 
-DIVERSITY, EVENNESS = 0.8, 30.0
+DIVERSITY, EVENNESS = 0.7, 30.0
 """In an average: the credit for disagreeing (1 is stacking), and the pull to equal weights."""
 
 LEAST_WEIGHT = 0.1

@@ -47,16 +47,21 @@ def shared_directions(
 ) -> tuple[FloatArray, FloatArray, list[Term]]:
     """Return at least ``least`` directions with uncorrelated scores, their relevance, and terms.
 
-    The models' span is rotated to put first what their outputs change with linearly. Any further
-    directions are the principal axes of what is left of the columns in ``support``.
+    The models' span is rotated to put first what their outputs change with linearly. Further
+    directions use the columns in ``support``. The first adds their correlations with the response,
+    which is the most cautious estimate and so a hedge; the rest are principal axes of what is left.
     """
     rows, response = training.response.thinned(constants.FINAL_ROWS)
     X = training.X if len(rows) == len(training.X) else training.X[rows]
     roots = np.sqrt(response.shares)[:, None]
     own = [training.scores(X, model.columns, model.directions) for model, _ in members]
-    basis, inputs = _whitened_span(
-        [widen(model, len(training.mean)) for model, _ in members], X, roots, training
-    )
+    blocks = [widen(model, len(training.mean)) for model, _ in members]
+    hedge = np.zeros((1, len(training.mean)))
+    basis, inputs = _whitened_span(blocks, X, roots, training)
+    if len(basis) < least:
+        leading = decompose_factor(training.correlations[:, support]).vectors[:1]
+        hedge[: len(leading), support] = leading * training.factors[support]
+        basis, (*inputs, _) = _whitened_span([*blocks, hedge], X, roots, training)
     scores = training.scores(X, slice(None), basis) * roots
 
     relevance = decompose(_relevance(members, own, inputs, scores / roots, training))
@@ -92,7 +97,7 @@ def _whitened_span(
     if not len(used):
         return np.empty((0, len(training.sd))), [np.empty((0, len(part))) for part in parts]
     span = decompose_factor(np.vstack([part / (np.linalg.norm(part) or 1.0) for part in parts]))
-    axes = span.vectors[span.values > 1e-18 * span.values[0]]
+    axes = span.vectors[span.values > 1e-22 * span.values[0]]
     scores = training.scores(X, used, axes * training.factors[used]) * roots
     spectrum = decompose(scores.T @ scores)
     spectrum = spectrum.head(int((spectrum.values > 1e-13 * spectrum.values[0]).sum()))

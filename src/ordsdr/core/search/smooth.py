@@ -5,15 +5,26 @@ this is repeated a few times. It is the recursive feature machine of Radhakrishn
 Pandit and Belkin (2024), a close relative of OPG, with a bounded number of centres.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.rules.affine import Affine, least_squares_path, logistic_path
 from ordsdr.core.rules.centres import evenly_spaced, synthetic_centres
 from ordsdr.core.rules.matern import Matern, fit_matern
 from ordsdr.core.search import constants
 from ordsdr.core.search.response import Response
+
+
+def affine_rules(
+    features: FloatArray, response: Response, penalties: Sequence[float]
+) -> Iterator[Affine]:
+    """Yield logistic or ridge regression at each penalty."""
+    if response.numbers is None:
+        return logistic_path(features, response.codes, response.weights, penalties)
+    return least_squares_path(features, response.numbers, response.weights, penalties)
 
 
 def _in_bandwidths(scores: FloatArray) -> tuple[float, FloatArray]:
@@ -34,24 +45,39 @@ def smooth_rule(scores: FloatArray, response: Response, final: bool) -> tuple[fl
     return scale, rule
 
 
-def learn_metric(features: FloatArray, response: Response, diagonal: bool) -> FloatArray:
-    """Return the matrix by which to multiply the features, or a factor for each if ``diagonal``."""
-    rows, response = response.thinned(2 * constants.CURVE_ROWS)
-    features, targets = features[rows], response.targets
+def _slopes(points: FloatArray, response: Response) -> FloatArray:
+    """Return the gradients of a quick smooth fit: one row for each output and some rows."""
+    points, targets = _in_bandwidths(points)[1], response.targets
     if response.is_classes and response.n_outputs == 2:
         targets = targets[:, 1:]
-    stretch = np.ones(features.shape[1]) if diagonal else np.eye(features.shape[1])
-    apply = np.multiply if diagonal else np.matmul
-    for _ in range(constants.METRIC_ROUNDS - diagonal):
-        points = _in_bandwidths(apply(features, stretch))[1]
-        centres = evenly_spaced(points, constants.METRIC_CENTRES).astype(np.float64)
-        rule = fit_matern(points, targets, response.weights, centres)
-        slopes = apply(rule.gradients(evenly_spaced(points, 5 * len(centres))), stretch)
-        # The root of the typical slope, and not the slope, keeps weak directions in play.
-        if diagonal:
-            stretch = (np.vecdot(slopes.T, slopes.T) + 1e-100) ** 0.3
-        else:
-            squares, axes = np.linalg.eigh(slopes.T @ slopes)
-            stretch = (axes * (np.abs(squares) + 1e-12 * squares[-1] + 1e-100) ** 0.25) @ axes.T
+    centres = evenly_spaced(points, constants.METRIC_CENTRES).astype(np.float64)
+    rule = fit_matern(points, targets, response.weights, centres)
+    return rule.gradients(evenly_spaced(points, 5 * len(centres)))
+
+
+def learn_metric(features: FloatArray, response: Response) -> FloatArray:
+    """Return the matrix by which to multiply the features."""
+    rows, response = response.thinned(2 * constants.CURVE_ROWS)
+    features, stretch = features[rows], np.eye(features.shape[1])
+    for _ in range(constants.METRIC_ROUNDS):
+        slopes = _slopes(features @ stretch, response) @ stretch
+        squares, axes = np.linalg.eigh(slopes.T @ slopes)
+        # A root of the typical slope, and not the slope, keeps weak directions in play.
+        stretch = (axes * (np.abs(squares) + 1e-12 * squares[-1] + 1e-100) ** (1 / 3)) @ axes.T
+        stretch /= stretch.max()
+    return stretch
+
+
+def learn_scales(features: FloatArray, response: Response, sources: IntArray) -> FloatArray:
+    """Return a factor for each feature; those made from one of the ``sources`` rise together.
+
+    These are far fewer numbers than a whole metric, so they can take one more round.
+    """
+    rows, response = response.thinned(2 * constants.CURVE_ROWS)
+    features, stretch = features[rows], np.ones(features.shape[1])
+    for _ in range(constants.METRIC_ROUNDS + 1):
+        squares = np.square(_slopes(features * stretch, response) * stretch).sum(axis=0) + 1e-100
+        typical = np.bincount(sources, squares)[sources] / np.bincount(sources)[sources]
+        stretch = squares**0.15 * typical**0.25
         stretch /= stretch.max()
     return stretch

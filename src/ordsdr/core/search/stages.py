@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordsdr.core.search import constants
 from ordsdr.core.search.choosing import Choice, choose
-from ordsdr.core.search.plan import Plan
+from ordsdr.core.search.plans import curves, lines, moments
+from ordsdr.core.search.plans.plan import Plan
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.space import SearchSpace
-from ordsdr.core.search.trials import Trials
+from ordsdr.core.search.trials import Entry, Trials
 
 
 def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]) -> Choice:
@@ -19,45 +21,62 @@ def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]
     luck. The directions are then chosen with y's tails drawn in, and only their rule with y itself.
     """
     tamed = None if space.averages else trials.response.with_tails_drawn_in()
+    judges = trials if tamed is None else trials.of(tamed)
+    k = _best_preparation(judges, space)
+    progress(0.3)
+    plan = _plan(judges, k, space)
+    _try_the_rest(judges, k, plan, progress)
+    first = choose(judges, k, plan)
     if tamed is None:
-        return choose(trials, space, _try_all(trials, space, progress))
-    others = trials.of(tamed)
-    first = choose(others, space, _try_all(others, space, progress))
-    chosen = first.members[0][0]
-    kept = replace(chosen.candidate, penalty=0.0, shrinkage=0.0)
-    rules = [
-        own.candidate
-        for own in first.entries
-        if own.preparation == chosen.preparation
-        and replace(own.candidate, penalty=0.0, shrinkage=0.0) == kept
-    ]
-    trials.run(chosen.preparation, rules)
-    plan = Plan(space, trials.folds(chosen.preparation)[0].training, trials.response)
-    return replace(choose(trials, space, {chosen.preparation: plan}), trust=first.trust)
+        return first
+    kept = replace(first.entries[int(first.weights.argmax())].candidate, penalty=0.0, shrinkage=0.0)
+    rules = [own.candidate for own in first.entries]
+    trials.run(k, [own for own in rules if replace(own, penalty=0.0, shrinkage=0.0) == kept])
+    return replace(choose(trials, k, plan), trust=first.trust)
 
 
-def _try_all(
-    trials: Trials, space: SearchSpace, progress: Callable[[float], None]
-) -> dict[int, Plan]:
-    """Try ridge under every preparation and all else under the best; return the plans of those."""
-    plans: dict[int, Plan] = {}
-    leaders: dict[int, Screen] = {}
+def _plan(trials: Trials, preparation: int, space: SearchSpace) -> Plan:
+    return Plan(space, trials.folds(preparation)[0].training, trials.response)
+
+
+def _best_preparation(trials: Trials, space: SearchSpace) -> int:
+    """Compare the preparations by ridge, and the two best of them by a cheap curve too."""
     for k in range(1 if space.names_a_method else len(trials.preparations.names)):
-        plans[k] = Plan(space, trials.folds(k)[0].training, trials.response)
-        trials.run(k, plans[k].linear())
-    costs = trials.table(trials.entries).costs[1:]
-    for place in np.argsort(costs.round(3), kind="stable").tolist():
-        leaders.setdefault(
-            trials.entries[place].preparation, trials.entries[place].candidate.screen
-        )
-    leaders = leaders or {0: Screen()}  # ridge has no room for the columns that the user fixed
+        plan = _plan(trials, k, space)
+        ridges = lines.ridges(plan)
+        trials.run(k, [own for own in ridges if lines.is_cheap(plan, own)] or ridges)
+    # There are no entries if ridge has no room for the columns that the user fixed.
+    kept = list(dict.fromkeys(entry.preparation for entry in trials.ranked()))[:2] or [0]
     # An average can bend each column itself. A few directions need the scale that suits curves.
-    kept = list(leaders)[: 1 if space.averages or plans[0].room < plans[0].p else 2]
-    trials.forget_rows(but=kept)
-    for done, k in enumerate(kept):
-        progress((0.3 + done) / len(kept))
-        trials.run(k, plans[k].moments(leaders[k]))
-        own = [entry for entry in trials.entries if entry.preparation == k]
-        best = own[int(trials.table(own).costs[1:].round(3).argmin())]
-        trials.run(k, plans[k].variations(best.candidate) + plans[k].curves())
-    return {k: plans[k] for k in kept}
+    if len(kept) > 1 and not space.averages and plan.room == plan.p:
+        trials.forget_rows(but=kept)
+        for k in kept:
+            trials.run(k, curves.scouts(_plan(trials, k, space)))
+        kept = [trials.ranked()[0].preparation]
+    trials.forget_rows(but=kept[:1])
+    return kept[0]
+
+
+def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float], None]) -> None:
+    """Try the moment methods on ridge's best screen, then curves, then lighter penalties."""
+    trials.run(k, moments.methods(plan, _best_screen(trials, k, plan)))
+    progress(0.5)
+    best = trials.ranked(k)[0].candidate
+    trials.run(k, moments.variations(plan, best) + curves.curves(plan, best))
+    progress(0.9)
+    while trials.run(k, curves.sequels([entry.candidate for entry in trials.ranked(k)])):
+        pass
+
+
+def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
+    """Try ridge on the costly screens too, unless more columns already hurt; return the best."""
+
+    def ridges() -> list[Entry]:
+        return [own for own in trials.ranked(k) if own.candidate.method == "ridge"]
+
+    if not (tried := ridges()):
+        return Screen()
+    widest = max(tried, key=lambda own: plan.width(own.candidate.screen))
+    if np.ptp(trials.table([tried[0], widest]).costs[1:]) < constants.WIDENING:
+        trials.run(k, lines.ridges(plan))
+    return ridges()[0].candidate.screen

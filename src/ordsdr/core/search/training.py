@@ -15,7 +15,7 @@ from ordsdr.core.moments.projection import column_moments, project_rows
 from ordsdr.core.search import constants, screening
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Screen
-from ordsdr.core.search.smooth import learn_metric
+from ordsdr.core.search.smooth import learn_scales
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Training:
             return block.columns[picked]
         if by == "slope":
             block = self.block(Screen(constants.MOST_CURVED_COLUMNS))
-            stretch = learn_metric(block.rows, block.response, diagonal=True)
+            stretch = learn_scales(block.rows, block.response, np.arange(len(block.columns)))
             return block.columns[np.argsort(-stretch, kind="stable")]
         if by == "spread":
             ratios = (self.variances * self.factors**2)[:, varying]

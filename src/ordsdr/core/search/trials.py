@@ -103,6 +103,8 @@ class Trials:
         limit = min(
             scoring_limit(len(response.codes)), constants.MOST_OUTPUTS // response.n_outputs
         )
+        if min(folds.sample.X.shape) > constants.COSTLY_FOLDS:
+            limit = min(limit, max(constants.COSTLY_FOLDS, len(response.codes) // 10))
         folds = replace(folds, splits=folds.splits[-_folds_needed(folds, response, limit) :])
         self.splits: Sequence[HeldOutSplit]
         self.scorer: Scorer
@@ -145,11 +147,11 @@ class Trials:
         present = np.unique(self.response.codes[split.train])
         return Fold(Training(train, response), held_out, sources, present)
 
-    def run(self, preparation: int, candidates: Sequence[Candidate]) -> None:
-        """Try the candidates that have not been tried under this preparation."""
+    def run(self, preparation: int, candidates: Sequence[Candidate]) -> bool:
+        """Try the candidates that are new to this preparation, and say whether there were any."""
         done = {entry.candidate for entry in self.entries if entry.preparation == preparation}
         if not (candidates := [own for own in dict.fromkeys(candidates) if own not in done]):
-            return
+            return False
         folds = self.folds(preparation)
 
         def work(start: int, stop: int) -> list[tuple[list[Model], NDArray[np.float32]]]:
@@ -170,6 +172,7 @@ class Trials:
                 Entry(preparation, own, next(fitted), scale, np.float32(scale) * output, *losses)
                 for own, output, scale, *losses in scored
             ]
+        return True
 
     def _predict(
         self, fold: Fold, candidates: Sequence[Candidate]
@@ -179,13 +182,20 @@ class Trials:
         outputs = np.empty(
             (len(models), fold.training.response.n_outputs, len(fold.held_out)), np.float32
         )
-        for model, scores, output in zip(models, fold.scores(models), outputs, strict=True):
-            values = model.rule(scores).T
-            # Single precision keeps the gaps between classes only once their common part is gone.
-            output[:] = (values - values.max(axis=0) * response.is_classes).clip(-1e15, 1e15)
+        with np.errstate(over="ignore"):
+            for model, scores, output in zip(models, fold.scores(models), outputs, strict=True):
+                values = model.rule(scores).T
+                # Single precision keeps the classes' gaps only once their common part is gone.
+                output[:] = values - values.max(axis=0) if response.is_classes else values
+        outputs.clip(-1e15, 1e15, out=outputs)
         if response.is_classes and len(fold.present) < response.n_slices:
             outputs = among_all_classes(outputs, fold.present, response.n_slices)
         return models, outputs
+
+    def ranked(self, preparation: int | None = None) -> list[Entry]:
+        """List the entries, or those of one preparation, from the lowest cost up."""
+        entries = [own for own in self.entries if preparation in (None, own.preparation)]
+        return [entries[k] for k in self.table(entries).costs[1:].round(3).argsort(kind="stable")]
 
     def table(self, entries: Sequence[Entry]) -> CVLosses[Entry | None]:
         """Return the losses in nats; the first row, None, is that of ignoring the columns."""

@@ -8,7 +8,7 @@ from ordsdr.core.rules.calibration import Calibration
 from ordsdr.core.rules.ensemble import Ensemble, Term
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.matern import Matern
-from ordsdr.core.rules.network import Network
+from ordsdr.core.rules.network import Network, Prototypes
 from ordsdr.core.rules.ramps import Ramps
 from ordsdr.core.rules.spline import Spline, SplineBasis
 from ordsdr.core.search.tuned import Tuned
@@ -51,7 +51,7 @@ TUNED_RECORDS = {
         Term,
         {
             "inputs": "float[r,_]",
-            "rule": "affine|normal_rule|matern|network|ramps|spline",
+            "rule": "affine|normal_rule|matern|network|prototypes|ramps|spline",
             "weight": "float",
         },
     ),
@@ -72,6 +72,7 @@ TUNED_RECORDS = {
         },
     ),
     "network": Record(Network, {"hidden": "float[_,_]", "output": "float[o,_]"}),
+    "prototypes": Record(Prototypes, {"hidden": "float[_,_]", "output": "float[o,_]"}),
     "ramps": Record(
         Ramps,
         {

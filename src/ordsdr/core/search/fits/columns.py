@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.rules.affine import Affine, least_squares_path, logistic_path
+from ordsdr.core.rules.affine import Affine
 from ordsdr.core.rules.ramps import Ramps
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.screening import Screen
-from ordsdr.core.search.smooth import learn_metric, smooth_rule
+from ordsdr.core.search.smooth import affine_rules, learn_scales, smooth_rule
 from ordsdr.core.search.training import Training, remembered
 
 
 @remembered
 def _ramps(training: Training, screen: Screen) -> tuple[Ramps, FloatArray]:
     rows = training.block(screen).rows
-    count = np.clip(2 * constants.MOST_CURVED_COLUMNS // rows.shape[1], 2, constants.RAMPS)
+    count = np.clip(constants.ALL_RAMPS // rows.shape[1], 2, constants.RAMPS)
     ramps = Ramps.spanning(rows, count)
     return ramps, ramps.features(rows)
 
@@ -25,10 +25,8 @@ def _ramps(training: Training, screen: Screen) -> tuple[Ramps, FloatArray]:
 @remembered
 def _path(training: Training, screen: Screen, additive: bool) -> dict[float, Affine]:
     block, penalties = training.block(screen), constants.LOGISTIC_PENALTIES
-    features, response = _ramps(training, screen)[1] if additive else block.rows, block.response
-    path = logistic_path if response.is_classes else least_squares_path
-    rules = path(features, response.targets, response.weights, penalties)
-    return dict(zip(penalties, rules, strict=True))
+    features = _ramps(training, screen)[1] if additive else block.rows
+    return dict(zip(penalties, affine_rules(features, block.response, penalties), strict=True))
 
 
 def fit_columns(training: Training, own: Candidate) -> Model:
@@ -42,7 +40,7 @@ def fit_columns(training: Training, own: Candidate) -> Model:
     if own.rule == "additive":
         ramps = replace(ramps, rule=_path(training, own.screen, True)[own.penalty])
     else:
-        stretch = learn_metric(features, block.response, diagonal=True)
+        stretch = learn_scales(features, block.response, ramps.sources)
         scale, rule = smooth_rule(features * stretch, block.response, training.final)
         ramps = replace(ramps, heights=ramps.heights * stretch * scale, rule=rule)
     return Model(block.columns, np.diag(block.factors), ramps)

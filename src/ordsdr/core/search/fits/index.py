@@ -13,7 +13,8 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.eigen import signed
 from ordsdr.core.rules.centres import evenly_spaced
 from ordsdr.core.rules.index_model import IndexModel, response_features
-from ordsdr.core.rules.network import Network, Refinement
+from ordsdr.core.rules.network import Network, Prototypes
+from ordsdr.core.rules.refinement import Refinement
 from ordsdr.core.rules.spline import Spline, SplineBasis, regress
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
@@ -78,7 +79,7 @@ def _larger(own: Candidate) -> Candidate | None:
 @remembered
 def _refinement(training: Training, screen: Screen) -> Refinement:
     block = training.block(screen)
-    return Refinement(block.rows, block.response.targets, block.response.weights)
+    return Refinement(block.rows, block.response.codes, block.response.weights)
 
 
 @remembered
@@ -97,10 +98,9 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
             else _moment_directions(training, own.screen, "auto")
         )
         directions = _uncorrelated(axes, refinement.covariance, own.n_components)
-        start = (
-            directions,
-            Network.flat(len(directions), training.response.n_slices),
-        )
+        scores = training.block(own.screen).rows @ directions.T
+        kind = Prototypes if len(directions) <= 2 else Network
+        start = directions, kind.flat(scores, training.response.n_slices)
     return refinement.fit(*start, own.penalty, constants.NETWORK_STEPS * (1 + training.final))
 
 
@@ -136,7 +136,7 @@ def _links(training: Training, own: Candidate) -> tuple[FloatArray, Spline]:
     directions = np.zeros((len(found), len(block.columns)))
     directions[:, _index_model(training, own.screen)[1]] = found
     scores, weights = block.rows @ directions.T, block.response.weights
-    count = min(50 * len(found), constants.SEARCH_CENTRES // 2) * (1 + 2 * training.final)
+    count = min(50 * len(found), constants.SEARCH_CENTRES * 3 // 4) * (1 + 2 * training.final)
     basis = SplineBasis.spanning(scores, weights, count, 3)
     return directions, regress(basis, scores, block.response.targets, weights, constants.SMOOTHINGS)
 

@@ -16,7 +16,7 @@ from ordsdr.core.search.training import Training, remembered
 def metric_axes(training: Training, screen: Screen) -> FloatArray:
     """Return the learned metric as directions in the block, by how much the fit varies on each."""
     block = training.block(screen)
-    stretch = learn_metric(block.rows, block.response, diagonal=False)
+    stretch = learn_metric(block.rows, block.response)
     scores = evenly_spaced(block.rows, 2 * constants.CURVE_ROWS) @ stretch
     return signed(np.linalg.eigh(scores.T @ scores)[1].T[::-1] @ stretch)
 

@@ -7,20 +7,19 @@ import numpy as np
 from ordsdr.core.coordinates.basis import column_factors
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.inverse.means_then_spreads import MEANS_THEN_SPREADS
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction
-from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce
-from ordsdr.core.rules.affine import least_squares_path, logistic_path
+from ordsdr.core.pipeline import Settings, SlicedData, read_slices, reduce
 from ordsdr.core.rules.ensemble import Rule
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.screening import Screen
-from ordsdr.core.search.smooth import smooth_rule
+from ordsdr.core.search.smooth import affine_rules, smooth_rule
 from ordsdr.core.search.training import Training, remembered, select
 
 KERNELS = {"sir+sir2": MEANS_THEN_SPREADS, **CLASSICAL}
@@ -33,7 +32,8 @@ _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-9, 1 - 1e-4
 def _sliced(training: Training, screen: Screen) -> SlicedData:
     response, X = training.response, select(training.X, training.columns(screen))
     weights = None if (response.counts == 1).all() else response.counts
-    return read_rows(Sample(X, response.codes, np.arange(response.n_slices), weights), SlicePlan())
+    labels, codes = np.arange(response.n_slices), response.codes
+    return read_slices(Sample(X, codes, labels, weights), Slicing(labels, None, codes[0]), codes)
 
 
 @remembered
@@ -91,6 +91,5 @@ def fit_moments(training: Training, own: Candidate) -> Model:
     if own.rule == "spline":
         scale, rule = smooth_rule(scores, response, training.final)
         return Model(columns, directions * scale, rule, ranking)
-    path = logistic_path if response.is_classes else least_squares_path
-    rule = next(path(scores, response.targets, response.weights, [own.penalty]))
+    rule = next(affine_rules(scores, response, [own.penalty]))
     return Model(columns, directions, rule, ranking)

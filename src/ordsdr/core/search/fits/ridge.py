@@ -18,6 +18,10 @@ from ordsdr.core.rules.affine import Affine
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.training import Training, select
 
+# As a share of a column's variance. One that is constant within classes would get so large a slope
+# that the others were lost in its rounding error.
+_LEAST_WITHIN = 0.01
+
 
 class _System:
     """The equations of the leading columns of one ranking."""
@@ -25,13 +29,15 @@ class _System:
     def __init__(self, training: Training, columns: IntArray) -> None:
         self.training, self.columns, response = training, columns, training.response
         if response.numbers is None:
-            self.factors = column_factors(training.sd, training.within, "within")[columns]
+            within = np.maximum(training.within, _LEAST_WITHIN * training.sd**2)
+            self.factors = column_factors(training.sd, within, "within")[columns]
             self.right = training.offsets[:, columns] * self.factors
             self.codes, self.means = response.codes, training.mean + training.offsets
         else:
             self.factors = training.factors[columns]
             self.right = training.correlations[:, columns]
             self.codes, self.means = np.zeros_like(response.codes), training.mean[None]
+            self.level = response.shares @ response.numbers
 
     def tall(self, counts: list[int], penalties: FloatArray) -> Iterator[tuple[FloatArray, ...]]:
         """Yield C's eigenvalues and the solutions (penalties, outputs, columns), a count each."""
@@ -82,7 +88,7 @@ class _System:
         """
         response = self.training.response
         if response.numbers is not None:
-            return np.average(response.numbers, axis=0, weights=response.counts)
+            return self.level
         n, trace = len(self.codes), (values / (values + penalty)).sum()
         degrees = max(n - len(slopes), 1)
         unfitted = max(1 - trace / degrees, 1e-12)

@@ -1,0 +1,106 @@
+"""The candidates beyond ridge and the moment methods: metrics, bent columns and indices."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise, product
+
+from ordsdr.core.rules.gaussian import dimension_grid
+from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate
+from ordsdr.core.search.plans.plan import Plan
+from ordsdr.core.search.screening import Screen
+
+
+def scouts(plan: Plan) -> list[Candidate]:
+    """List the cheapest curves, by which two preparations can be compared."""
+    if (screen := _widest(plan)) is None:
+        return []
+    width = plan.width(screen)
+    if plan.response.is_classes and (plan.asked or 2) <= constants.INDEX_DIMENSIONS[0]:
+        return _networks(screen, [min(plan.asked or 2, width)])
+    return [Candidate("metric", "spline", screen, min(plan.asked or width, width))]
+
+
+def curves(plan: Plan, best: Candidate) -> list[Candidate]:
+    """List the curves, given the ``best`` candidate so far."""
+    if (screen := _widest(plan)) is None:
+        return []
+    found = _metrics(plan, screen) + _columns(plan, screen) + _indices(plan, screen)
+    # Ridge says nothing of numbers' spreads, but the moment methods show whether classes' matter.
+    if not plan.response.is_classes or (best.screen.by == "spread" and not plan.space.averages):
+        found += [own for narrow in plan.curved_screens()[1:2] for own in _indices(plan, narrow)]
+    return [own for own in found if plan.is_allowed(own)]
+
+
+def sequels(ranked: list[Candidate]) -> list[Candidate]:
+    """List each network at the penalty after its best one; ``ranked`` has the best first."""
+    leaders: dict[Candidate, float] = {}
+    for own in ranked:
+        if own.rule == "network":
+            leaders.setdefault(replace(own, penalty=0.0), own.penalty)
+    lighter = dict(pairwise(constants.NETWORK_PENALTIES))
+    return [replace(own, penalty=lighter[a]) for own, a in leaders.items() if a in lighter]
+
+
+def _widest(plan: Plan) -> Screen | None:
+    """Return the screen for curves, if the user's choices and the data leave room for any."""
+    if plan.space.names_a_method or plan.lists_genes or not plan.is_curved:
+        return None
+    screen = plan.curved_screens()[0]
+    return screen if plan.width(screen) <= plan.room else None
+
+
+def _metrics(plan: Plan, screen: Screen) -> list[Candidate]:
+    """List smooth rules of the learned metric, or of its leading axes."""
+    space, width, is_classes = plan.space, plan.width(screen), plan.response.is_classes
+    if space.averages:
+        sizes = [width]
+    elif is_classes and plan.asked in (1, 2):  # the network does better, and sooner
+        sizes = []
+    else:
+        grid = [d for d in dimension_grid(width, 0) if d in (2, 4, width) or d > 7]
+        sizes = plan.dimensions(screen, grid, width)
+    found = [Candidate("metric", "spline", screen, d) for d in sizes]
+    if is_classes and space.n_components == "auto" and width > 4 and not space.screens:
+        # A winding boundary in two columns is lost among idle ones, but a screen finds them.
+        found.append(Candidate("metric", "spline", plan.screen(2), min(2, plan.most)))
+    if space.max_features and not space.screens:
+        for short in plan.screens("slope", min(plan.most, constants.MOST_INDEX_COLUMNS)):
+            size = min(plan.width(short), plan.asked or plan.p)
+            found.append(Candidate("metric", "spline", short, size))
+    return found
+
+
+def _columns(plan: Plan, screen: Screen) -> list[Candidate]:
+    """List the rules that take the columns as they are."""
+    found, penalties, width = [], constants.LOGISTIC_PENALTIES, plan.width(screen)
+    if plan.response.is_classes:
+        size = plan.n_lines(screen)
+        found += [Candidate("columns", "logistic", screen, size, own) for own in penalties]
+    if plan.space.averages:
+        found += [Candidate("columns", "additive", screen, width, own) for own in penalties]
+        found.append(Candidate("columns", "spline", screen, width))
+    return found
+
+
+def _indices(plan: Plan, screen: Screen) -> list[Candidate]:
+    """List refined directions in each small dimension."""
+    grid, width, asked = constants.INDEX_DIMENSIONS, plan.width(screen), plan.asked
+    most = constants.AVERAGED_INDEX if plan.space.averages else grid[0] + 2
+    sizes = plan.dimensions(screen, grid, min(most, max(plan.n // 10, asked or 2)))
+    if not plan.response.is_classes:
+        start = min(max(sizes) + 2 * bool(asked), width, most)
+        pairs = product(sizes, constants.SMOOTHINGS)
+        return [Candidate("index", "spline", screen, d, a, start=start) for d, a in pairs]
+    if asked:
+        return _networks(screen, sizes)
+    if plan.space.averages:
+        return _networks(screen, (min(d, width) for d in constants.NETWORK_DIMENSIONS), width)
+    # A plane is easily missed, so it is sought from both the moments and the metric.
+    return _networks(screen, {2} & set(sizes)) + _networks(screen, sizes, width)
+
+
+def _networks(screen: Screen, sizes: Iterable[int], start: int = 0) -> list[Candidate]:
+    """List networks at the two heaviest penalties; ``sequels`` goes on from there."""
+    pairs = product(sizes, constants.NETWORK_PENALTIES[:2])
+    return [Candidate("index", "network", screen, d, a, start=start) for d, a in pairs]
