@@ -86,8 +86,11 @@ def test_a_line_chosen_on_a_sample_is_the_weighted_ridge_of_all_rows(trial, fit_
     choices = fit_json(f"line.csv -t y --weights w --save model {in_batches}")["choices"]
     assert (choices["method"], choices["screening"]) == ("ridge", 4)
     scaled = StandardScaler().fit(X, sample_weight=weights).transform(X)
-    ridge = Ridge(choices["penalty"] * weights.sum()).fit(scaled, y, weights)
-    np.testing.assert_allclose(load("model").predict(X), ridge.predict(scaled), atol=1e-8)
+    model = load("model")
+    used = model.cv_results_.query("weight > 0")
+    ridges = [Ridge(own * weights.sum()).fit(scaled, y, weights) for own in used["penalty"]]
+    expected = used["weight"].to_numpy() @ [ridge.predict(scaled) for ridge in ridges]
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-8)
 
 
 def test_a_curve_and_a_rare_class_survive_batches(trial, fit_json, in_batches):

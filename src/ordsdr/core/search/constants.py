@@ -17,9 +17,9 @@ SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
 LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 """For logistic and additive rules, on features of unit variance."""
 
-NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 30
-"""From noisy classes to clean ones, which need the last only in many dimensions. More L-BFGS steps
-at each gained under 1%."""
+NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 18
+"""From noisy classes to clean ones. A fit takes that many steps at each, and one more for each
+direction; twice as many gained under 1%."""
 
 NETWORK_DIMENSIONS, AVERAGED_INDEX = (2, 16), 4
 """In an average of classes: a small model, and one that can follow interactions of many columns. In
@@ -47,8 +47,9 @@ SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 50_000
 """Training rows of a fold; those that curved rules see, or a fifth of them if that is more; and
 theirs in the final fit."""
 
-METRIC_CENTRES, SEARCH_CENTRES, FINAL_CENTRES = 100, 200, 800
-"""Of a radial rule while the metric is learnt, in a fold, and in the final fit."""
+METRIC_CENTRES, CENTRES_A_SCORE, SEARCH_CENTRES, FINAL_CENTRES = 100, 40, 200, 4
+"""Of a radial rule while the metric is learnt; for each score in a fold, and at most; and how many
+times more the final fit has."""
 
 MOST_RIDGE_SIDE = 2000
 """The side of ridge's eigenproblem. Beyond it, SIR serves all the columns."""
@@ -63,7 +64,7 @@ COSTLY_FOLDS = 500
 MOST_CURVED_COLUMNS, MOST_INDEX_COLUMNS, MOST_CURVED_CLASSES = 256, 64, 64
 """Columns that a curved rule sees, and the index model; with more classes, rules are normal."""
 
-MOST_OUTPUTS, IMPORTANCE_WORK = 1_000_000, 5_000_000
+MOST_OUTPUTS, IMPORTANCE_WORK = 1_000_000, 2_500_000
 """Held-out rows times classes for each candidate; and shuffled cells times a rule's centres."""
 
 # The choice

@@ -31,7 +31,7 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
         held = response.take(split.held_out)
         # Plain rules can afford many rows, and few rows are shuffled several times over.
         cost = sum(_work_a_row(own.rule) for own, _ in members)
-        count = np.clip(constants.IMPORTANCE_WORK // (n_sources * cost), 300, 6000) // len(folds)
+        count = np.clip(constants.IMPORTANCE_WORK // (n_sources * cost), 300, 3000) // len(folds)
         rows, part = held.thinned(count)
         again = np.tile(np.arange(len(rows)), min(count // len(rows), 20) or 1)
         rows, part = rows[again], part.take(again)

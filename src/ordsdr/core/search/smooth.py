@@ -27,6 +27,12 @@ def affine_rules(
     return least_squares_path(features, response.numbers, response.weights, penalties)
 
 
+def n_centres(n_scores: int, final: bool) -> int:
+    """Return how many centres a radial rule gets, in a fold or in the final fit."""
+    count = min(constants.CENTRES_A_SCORE * n_scores, constants.SEARCH_CENTRES)
+    return count * (constants.FINAL_CENTRES if final else 1)
+
+
 def _in_bandwidths(scores: FloatArray) -> tuple[float, FloatArray]:
     """Return the factor that measures scores in bandwidths, and them, in single precision."""
     scale = 1 / (constants.BANDWIDTH * np.sqrt(2 * scores.var(axis=0).sum()) + 1e-100)
@@ -36,7 +42,7 @@ def _in_bandwidths(scores: FloatArray) -> tuple[float, FloatArray]:
 def smooth_rule(scores: FloatArray, response: Response, final: bool) -> tuple[float, Matern]:
     """Fit the Matern rule; it takes the scores times the factor that is returned with it."""
     scale, points = _in_bandwidths(scores)
-    count = constants.FINAL_CENTRES if final else constants.SEARCH_CENTRES
+    count = n_centres(scores.shape[1], final)
     middle = points.mean(axis=0)
     centres = synthetic_centres(points - middle, count)
     rule = fit_matern(points, response.targets, response.weights, centres + middle)

@@ -62,11 +62,15 @@ class Folds:
         share = min(1.0, limit / total)
         repeats = max(1.0, share * total / len(strata)) * self.design_effect
         weights, rows, shares = self.weights, [], []
-        for _, held_out in self.splits:
-            kept, factors = thin(strata[held_out], int(np.ceil(share * len(held_out))))
+        for k, (_, held_out) in enumerate(self.splits):
+            count = int(np.ceil(share * len(held_out)))
+            # With more strata than a fold has room for, the folds take turns to score them.
+            turns = len(self.splits) if share < 1 and strata.max() >= count else 1
+            held_out = held_out[strata[held_out] % turns == k % turns]
+            kept, factors = thin(strata[held_out], count)
             rows.append(held_out[kept])
             shares.append(
-                weights[rows[-1]] * factors * (self.effective_size_ratio * share / repeats)
+                weights[rows[-1]] * factors * (self.effective_size_ratio * turns * share / repeats)
             )
         return rows, shares
 

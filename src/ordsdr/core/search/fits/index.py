@@ -21,6 +21,7 @@ from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.fits.metric import metric_axes
 from ordsdr.core.search.fits.moments import reduction
 from ordsdr.core.search.screening import Screen
+from ordsdr.core.search.smooth import n_centres
 from ordsdr.core.search.training import Training, remembered
 
 
@@ -101,7 +102,8 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
         scores = training.block(own.screen).rows @ directions.T
         kind = Prototypes if len(directions) <= 2 else Network
         start = directions, kind.flat(scores, training.response.n_slices)
-    return refinement.fit(*start, own.penalty, constants.NETWORK_STEPS * (1 + training.final))
+    n_steps = (constants.NETWORK_STEPS + own.n_components) * (1 + training.final)
+    return refinement.fit(*start, own.penalty, n_steps)
 
 
 @remembered
@@ -136,8 +138,7 @@ def _links(training: Training, own: Candidate) -> tuple[FloatArray, Spline]:
     directions = np.zeros((len(found), len(block.columns)))
     directions[:, _index_model(training, own.screen)[1]] = found
     scores, weights = block.rows @ directions.T, block.response.weights
-    count = min(50 * len(found), constants.SEARCH_CENTRES * 3 // 4) * (1 + 2 * training.final)
-    basis = SplineBasis.spanning(scores, weights, count, 3)
+    basis = SplineBasis.spanning(scores, weights, n_centres(len(found), training.final), 3)
     return directions, regress(basis, scores, block.response.targets, weights, constants.SMOOTHINGS)
 
 
