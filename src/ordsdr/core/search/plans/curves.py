@@ -89,7 +89,7 @@ def _indices(plan: Plan, screen: Screen) -> list[Candidate]:
     most = constants.AVERAGED_INDEX if plan.space.averages else grid[0] + 2
     sizes = plan.dimensions(screen, grid, min(most, max(plan.n // 10, asked or 2)))
     if not plan.response.is_classes:
-        start = min(max(sizes) + bool(asked), width, most)
+        start = min(max(sizes) + 2 * bool(asked), width, most)
         pairs = product(sizes, constants.SMOOTHINGS)
         return [Candidate("index", "spline", screen, d, a, start=start) for d, a in pairs]
     if asked:
