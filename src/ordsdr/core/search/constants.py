@@ -19,11 +19,10 @@ LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 
 NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 18
 """From noisy classes to clean ones. A fit takes that many steps at each, and one more for each
-direction; twice as many gained under 1%."""
+direction; more gained nothing in the folds. The final fit takes three times as many."""
 
-NETWORK_DIMENSIONS, AVERAGED_INDEX = (2, 16), 4
-"""In an average of classes: a small model, and one that can follow interactions of many columns. In
-one of numbers: the largest index. Sizes between or beyond these added nothing."""
+NETWORK_DIMENSIONS = (2, 16)
+"""In an average of classes: a small model, and one that can follow interactions of many columns."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
 """Beyond these, the axes of the learned metric do as well as a refined index."""

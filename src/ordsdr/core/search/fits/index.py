@@ -102,7 +102,7 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
         scores = training.block(own.screen).rows @ directions.T
         kind = Prototypes if len(directions) <= 2 else Network
         start = directions, kind.flat(scores, training.response.n_slices)
-    n_steps = (constants.NETWORK_STEPS + own.n_components) * (1 + training.final)
+    n_steps = (constants.NETWORK_STEPS + own.n_components) * (1 + 2 * training.final)
     return refinement.fit(*start, own.penalty, n_steps)
 
 

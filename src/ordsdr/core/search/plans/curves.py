@@ -86,7 +86,7 @@ def _columns(plan: Plan, screen: Screen) -> list[Candidate]:
 def _indices(plan: Plan, screen: Screen) -> list[Candidate]:
     """List refined directions in each small dimension."""
     grid, width, asked = constants.INDEX_DIMENSIONS, plan.width(screen), plan.asked
-    most = constants.AVERAGED_INDEX if plan.space.averages else grid[0] + 2
+    most = grid[0] + 2  # two spare directions keep a weak one from being missed
     sizes = plan.dimensions(screen, grid, min(most, max(plan.n // 10, asked or 2)))
     if not plan.response.is_classes:
         start = min(max(sizes) + 2 * bool(asked), width, most)
