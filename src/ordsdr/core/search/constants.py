@@ -17,9 +17,16 @@ SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
 LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 """For logistic and additive rules, on features of unit variance."""
 
-NETWORK_PENALTIES, NETWORK_STEPS = (15.0, 3.5, 0.8, 0.2), 18
-"""From noisy classes to clean ones. A fit takes that many steps at each, and one more for each
-direction; more gained nothing in the folds. The final fit takes three times as many."""
+NETWORK_PENALTIES = (15.0, 3.5, 0.8, 0.2)
+"""From noisy classes to clean ones."""
+
+PLANE_STEPS, NETWORK_STEPS = 20, 35
+"""At each penalty in a fold, for one or two directions and for more. The final fit takes three
+times as many, as one fit costs little."""
+
+MANY_ROWS = 1500
+"""More training rows can show finer detail, so they get twice the steps, and a metric with twice
+the centres and one more round. With fewer, that only fitted noise."""
 
 NETWORK_DIMENSIONS = (2, 16)
 """In an average of classes: a small model, and one that can follow interactions of many columns."""

@@ -50,6 +50,11 @@ class Response:
         return self.n_slices if self.numbers is None else self.numbers.shape[1]
 
     @property
+    def effort(self) -> int:
+        """2 if there are rows enough to repay longer and finer fits, and otherwise 1."""
+        return 1 + (len(self.codes) > constants.MANY_ROWS)
+
+    @property
     def weights(self) -> FloatArray:
         """The weights as independent observations, against which penalties are set.
 

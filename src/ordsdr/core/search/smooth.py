@@ -56,7 +56,7 @@ def _slopes(points: FloatArray, response: Response) -> FloatArray:
     points, targets = _in_bandwidths(points)[1], response.targets
     if response.is_classes and response.n_outputs == 2:
         targets = targets[:, 1:]
-    centres = evenly_spaced(points, constants.METRIC_CENTRES).astype(np.float64)
+    centres = evenly_spaced(points, constants.METRIC_CENTRES * response.effort).astype(np.float64)
     rule = fit_matern(points, targets, response.weights, centres)
     return rule.gradients(evenly_spaced(points, 5 * len(centres)))
 
@@ -65,7 +65,7 @@ def learn_metric(features: FloatArray, response: Response) -> FloatArray:
     """Return the matrix by which to multiply the features."""
     rows, response = response.thinned(2 * constants.CURVE_ROWS)
     features, stretch = features[rows], np.eye(features.shape[1])
-    for _ in range(constants.METRIC_ROUNDS):
+    for _ in range(constants.METRIC_ROUNDS + response.effort - 1):
         slopes = _slopes(features @ stretch, response) @ stretch
         squares, axes = np.linalg.eigh(slopes.T @ slopes)
         # A root of the typical slope, and not the slope, keeps weak directions in play.

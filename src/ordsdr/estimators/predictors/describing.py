@@ -42,7 +42,7 @@ def summary_of(model: Any) -> pd.DataFrame:
     order = getattr(model, "order", "auto")
     if isinstance(order, list | tuple):
         order = chosen.get("order", "auto")
-    lines = {"preparation": chosen.get("preparation", "none"), "method": _method(chosen)}
+    lines = {"preparation": chosen.get("preparation", "none"), "method": _method(tuned, chosen)}
     lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
     if tuned.response == "times":
         lines["response"] = "censored times"
@@ -56,9 +56,11 @@ def summary_of(model: Any) -> pd.DataFrame:
     return table
 
 
-def _method(chosen: dict[str, Any]) -> str:
+def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
     if chosen.get("averaged", 1) > 1:
-        return f"an average of {chosen['averaged']} predictors"
+        used = pd.DataFrame(tuned.results).query("weight > 0")
+        are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
+        return f"an average of {len(used)} {'penalised linear fits' if are_lines else 'predictors'}"
     method = chosen.get("method", "moments")
     words = _METHODS[method]
     if method == "moments" and "kernel" in chosen:

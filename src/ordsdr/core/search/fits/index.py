@@ -102,7 +102,8 @@ def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
         scores = training.block(own.screen).rows @ directions.T
         kind = Prototypes if len(directions) <= 2 else Network
         start = directions, kind.flat(scores, training.response.n_slices)
-    n_steps = (constants.NETWORK_STEPS + own.n_components) * (1 + 2 * training.final)
+    n_steps = constants.PLANE_STEPS if own.n_components <= 2 else constants.NETWORK_STEPS
+    n_steps *= 3 if training.final else training.response.effort
     return refinement.fit(*start, own.penalty, n_steps)
 
 
