@@ -19,7 +19,7 @@ from ordsdr.core.rules.spline import Spline, SplineBasis, regress
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.fits.metric import metric_axes
-from ordsdr.core.search.fits.moments import reduction
+from ordsdr.core.search.fits.moments import reduce_slices, slices_of
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.smooth import n_centres
 from ordsdr.core.search.training import Training, remembered
@@ -45,8 +45,8 @@ def _moment_directions(training: Training, screen: Screen, order: str) -> FloatA
     """Return SIR's and SIR-II's directions in the block."""
     block = training.block(screen)
     shrinkage = min(0.8, 0.05 + 2 * len(block.columns) / len(block.rows))
-    found = reduction(training, screen, "sir+sir2", shrinkage, order).directions
-    return signed(found / block.factors)
+    data = slices_of(block.rows, block.response)
+    return signed(reduce_slices(data, "sir+sir2", shrinkage, order).directions)
 
 
 @remembered

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.coordinates.basis import column_factors
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.methods.inverse.classical import CLASSICAL
@@ -18,6 +18,7 @@ from ordsdr.core.rules.ensemble import Rule
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.smooth import affine_rules, smooth_rule
 from ordsdr.core.search.training import Training, remembered, select
@@ -28,37 +29,45 @@ KERNELS = {"sir+sir2": MEANS_THEN_SPREADS, **CLASSICAL}
 _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-9, 1 - 1e-4
 
 
-@remembered
-def _sliced(training: Training, screen: Screen) -> SlicedData:
-    response, X = training.response, select(training.X, training.columns(screen))
+def slices_of(X: Matrix, response: Response) -> SlicedData:
+    """Take the moments of each class or slice."""
     weights = None if (response.counts == 1).all() else response.counts
     labels, codes = np.arange(response.n_slices), response.codes
     return read_slices(Sample(X, codes, labels, weights), Slicing(labels, None, codes[0]), codes)
 
 
-@remembered
-def reduction(
-    training: Training, screen: Screen, kernel: str, shrinkage: float, order: Order
-) -> Reduction:
-    """Run the pipeline on the screened columns."""
+def reduce_slices(data: SlicedData, kernel: str, shrinkage: float, order: Order) -> Reduction:
+    """Run the pipeline."""
     shrinkage = min(max(shrinkage, _LEAST_SHRINKAGE), _MOST_SHRINKAGE)
-    found = reduce(_sliced(training, screen), Settings(KERNELS[kernel], order, shrinkage))
+    found = reduce(data, Settings(KERNELS[kernel], order, shrinkage))
     if len(found.ranking.scores):
         return found
-    return reduction(training, screen, "sir2", shrinkage, order)  # the class means are equal
+    return reduce_slices(data, "sir2", shrinkage, order)  # the class means are equal
+
+
+@remembered
+def _sliced(training: Training, screen: Screen) -> SlicedData:
+    return slices_of(select(training.X, training.columns(screen)), training.response)
+
+
+@remembered
+def _reduction(
+    training: Training, screen: Screen, kernel: str, shrinkage: float, order: Order
+) -> Reduction:
+    return reduce_slices(_sliced(training, screen), kernel, shrinkage, order)
 
 
 @remembered
 def _leading(training: Training, whole: Candidate) -> FloatArray:
     """Return the leading directions, as one array for every rule and dimension."""
-    found = reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
+    found = _reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
     return found.leading(whole.n_components)
 
 
 @remembered
 def _normal_rule(training: Training, whole: Candidate) -> GaussianRule:
     """Fit the rule of the scores of many directions; its leading part serves any fewer."""
-    found = reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
+    found = _reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
     directions, data = (
         _leading(training, replace(whole, blend=0.0)),
         _sliced(training, whole.screen),
@@ -77,7 +86,7 @@ def _normal_rule(training: Training, whole: Candidate) -> GaussianRule:
 
 def fit_moments(training: Training, own: Candidate) -> Model:
     """Fit a moment method, and the candidate's rule."""
-    found = reduction(training, own.screen, own.kernel, own.shrinkage, own.order)
+    found = _reduction(training, own.screen, own.kernel, own.shrinkage, own.order)
     whole = own if training.final else replace(own, n_components=own.start)
     longer = _leading(training, replace(whole, blend=0.0))
     directions, columns = longer[: own.n_components], training.columns(own.screen)
