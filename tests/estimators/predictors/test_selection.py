@@ -83,3 +83,10 @@ def test_the_curve_rises_until_every_real_column_is_in():
     assert (np.diff(curve.index) > 0).all()
     assert curve.loc[:2, "r2"].max() < 0.6 < 0.9 < curve.loc[curve["chosen"], "r2"].item()
     assert curve["chosen"].idxmax() == model.best_params_["screening"]
+
+
+def test_stability_counts_every_one_of_the_halves(rng):
+    X, y = rng.normal(size=(60, 200)), np.arange(60) % 2
+    model = SDRClassifier(max_features=10, cv=2).fit(X + np.outer(y, np.arange(200) < 3), y)
+    shares = model.stability(X, y, n_resamples=20)
+    assert shares[shares > 0].min() == pytest.approx(1 / 20)

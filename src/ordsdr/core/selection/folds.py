@@ -65,7 +65,8 @@ class Folds:
         for k, (_, held_out) in enumerate(self.splits):
             count = int(np.ceil(share * len(held_out)))
             # With more strata than a fold has room for, the folds take turns to score them.
-            turns = len(self.splits) if share < 1 and strata.max() >= count else 1
+            crowded = share < 1 and strata.max() >= max(count, 2 * len(self.splits))
+            turns = len(self.splits) if crowded else 1
             held_out = held_out[strata[held_out] % turns == k % turns]
             kept, factors = thin(strata[held_out], count)
             rows.append(held_out[kept])

@@ -88,12 +88,12 @@ class SelectionMixin:
             self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
         )
         response, counts = targets.response(folds), np.zeros(self.n_features_in_)
-        halves = usable_splits(folds, 1, response.codes)[:n_resamples]
+        halves = usable_splits(folds, len(response.codes), response.codes)[:n_resamples]
         with progress_bar("Resampling") as progress:
             for done, half in enumerate(halves, 1):
                 rows, own = response.take(half.train).thinned(SEARCH_ROWS)
                 try:
-                    prepared = preparations.of_fold(0, half.train[rows], half.held_out)
+                    prepared = preparations.of_fold(0, half.train[rows], half.held_out[:1])
                 except InputError:  # so few rows leave no column, and select none
                     continue
                 training = Training(prepared.train, own)
