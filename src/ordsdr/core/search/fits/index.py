@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.eigen import signed
@@ -50,15 +51,14 @@ def _moment_directions(training: Training, screen: Screen, order: str) -> FloatA
 
 
 @remembered
-def _metric_without_rare(training: Training, screen: Screen) -> FloatArray:
-    """Return the metric's axes, less the columns that are nearly always at one value.
+def _is_common(training: Training, screen: Screen) -> NDArray[np.bool_]:
+    """Flag the columns of the block, except those that are nearly always at one value.
 
-    Such columns set a few rows far apart, which smooth fits mistake for a slope. The refinement
-    brings back those that matter.
+    Such columns set a few rows far apart, which smooth fits mistake for a slope. So a start is also
+    tried without them; the refinement brings back those that matter.
     """
-    rows = training.block(screen).rows
-    low, high = np.quantile(evenly_spaced(rows, 500), [0.1, 0.9], axis=0)
-    return metric_axes(training, screen) * ((low < high) | (low == high).all())
+    low, high = np.quantile(evenly_spaced(training.block(screen).rows, 500), [0.1, 0.9], axis=0)
+    return (low < high) | (low == high).all()
 
 
 def _start(training: Training, screen: Screen) -> FloatArray:
@@ -126,7 +126,10 @@ def _index(training: Training, own: Candidate) -> FloatArray:
     if larger is None:
         starts = [_start(training, own.screen)[:, kept]]
     else:
-        starts = [_index(training, larger), _metric_without_rare(training, own.screen)[:, kept]]
+        found, is_common = _index(training, larger), _is_common(training, own.screen)[kept]
+        starts = [found, metric_axes(training, own.screen)[:, kept] * is_common]
+        if not is_common.all():
+            starts.append(found * is_common)
     starts = [_uncorrelated(start, model.covariance, own.n_components) for start in starts]
     starts = [start for start in starts if len(start) == len(starts[0])]
     return model.refine(starts, n_steps=2 + bool(larger))
