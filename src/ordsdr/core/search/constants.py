@@ -26,7 +26,7 @@ times as many, as one fit costs little."""
 
 MANY_ROWS = 1500
 """More training rows can show finer detail, so they get twice the steps, and a metric with twice
-the centres and one more round. With fewer, that only fitted noise."""
+the centres and one more round. With fewer, that gained nothing on real tables."""
 
 NETWORK_DIMENSIONS = (2, 16)
 """In an average of classes: a small model, and one that can follow interactions of many columns."""
@@ -53,7 +53,7 @@ SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 50_000
 """Training rows of a fold; those that curved rules see, or a fifth of them if that is more; and
 theirs in the final fit."""
 
-METRIC_CENTRES, CENTRES_A_SCORE, SEARCH_CENTRES, FINAL_CENTRES = 100, 40, 200, 4
+METRIC_CENTRES, CENTRES_A_SCORE, SEARCH_CENTRES, FINAL_FACTOR = 100, 40, 200, 4
 """Of a radial rule while the metric is learnt; for each score in a fold, and at most; and how many
 times more the final fit has."""
 

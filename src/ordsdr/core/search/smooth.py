@@ -30,7 +30,7 @@ def affine_rules(
 def n_centres(n_scores: int, final: bool) -> int:
     """Return how many centres a radial rule gets, in a fold or in the final fit."""
     count = min(constants.CENTRES_A_SCORE * n_scores, constants.SEARCH_CENTRES)
-    return count * (constants.FINAL_CENTRES if final else 1)
+    return count * (constants.FINAL_FACTOR if final else 1)
 
 
 def _in_bandwidths(scores: FloatArray) -> tuple[float, FloatArray]:
