@@ -1,4 +1,4 @@
-"""Centres for radial functions. None is a training row, so a saved rule gives no row back."""
+"""Centres for radial functions. Those of a saved rule are synthetic, so it gives no row back."""
 
 from typing import Any
 

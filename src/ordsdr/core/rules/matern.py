@@ -99,7 +99,8 @@ def fit_matern(
         if not 0 <= place < len(_PENALTIES):
             return np.inf, 0 * cross
         system = _PENALTIES[place] * roughness
-        root, failed = dpotrf(np.add(system, scatter, out=system).T, True, False, True)
+        system += scatter
+        root, failed = dpotrf(system.T, lower=True, clean=False, overwrite_a=True)
         if failed:
             return np.inf, 0 * cross
         half = dtrtrs(root, cross, lower=True)[0]

@@ -56,10 +56,10 @@ def shared_directions(
     roots = np.sqrt(response.shares)[:, None]
     own = [training.scores(X, model.columns, model.directions) for model, _ in members]
     blocks = [widen(model, len(training.mean)) for model, _ in members]
-    hedge = np.zeros((1, len(training.mean)))
     basis, inputs = _whitened_span(blocks, X, roots, training)
     if len(basis) < least:
         leading = decompose_factor(training.correlations[:, support]).vectors[:1]
+        hedge = np.zeros((1, len(training.mean)))
         hedge[: len(leading), support] = leading * training.factors[support]
         basis, (*inputs, _) = _whitened_span([*blocks, hedge], X, roots, training)
     scores = training.scores(X, slice(None), basis) * roots

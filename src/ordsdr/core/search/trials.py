@@ -17,7 +17,7 @@ from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.fits import fit_candidates
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.training import Training
-from ordsdr.core.selection.folds import Folds, scoring_limit
+from ordsdr.core.selection.folds import LEAST_SCORED, Folds, scoring_limit
 from ordsdr.core.selection.holdout import HeldOutSplit, set_trials, usable_splits
 from ordsdr.core.selection.losses import SIGNAL_MARGIN, CVLosses
 from ordsdr.core.selection.scorers import Scorer, SquaredErrorScorer
@@ -100,11 +100,11 @@ class Trials:
         priors: FloatArray | None,
     ) -> None:
         self._given, self.response, self.preparations = folds, response, preparations
+        is_costly = min(folds.sample.X.shape) > constants.COSTLY_FOLDS
+        least = constants.COSTLY_FOLDS if is_costly else LEAST_SCORED
         limit = min(
-            scoring_limit(len(response.codes)), constants.MOST_OUTPUTS // response.n_outputs
+            scoring_limit(len(response.codes), least), constants.MOST_OUTPUTS // response.n_outputs
         )
-        if min(folds.sample.X.shape) > constants.COSTLY_FOLDS:
-            limit = min(limit, max(constants.COSTLY_FOLDS, len(response.codes) // 10))
         folds = replace(folds, splits=folds.splits[-_folds_needed(folds, response, limit) :])
         self.splits: Sequence[HeldOutSplit]
         self.scorer: Scorer

@@ -17,7 +17,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.copies import distinct_rows
 from ordsdr.core.data.sample import Sample, compact, is_table, strata_of, weights_of
 
-N_FOLDS = 5
+N_FOLDS, LEAST_SCORED = 5, 2000
 Split: TypeAlias = tuple[IntArray, IntArray]
 
 # A cell of a table of counts that holds this share of the weight is shared among the folds.
@@ -76,9 +76,9 @@ class Folds:
         return rows, shares
 
 
-def scoring_limit(n_rows: int) -> int:
+def scoring_limit(n_rows: int, least: int = LEAST_SCORED) -> int:
     """Return how many rows are enough to tell candidates apart."""
-    return int(np.clip(n_rows // 10, 2000, 8000))
+    return int(np.clip(n_rows // 10, least, 8000))
 
 
 def thin(strata: IntArray, limit: int) -> tuple[IntArray, FloatArray]:
