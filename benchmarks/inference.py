@@ -17,7 +17,7 @@ from harness import describe_machine, make_data, seconds, show
 from sklearn.base import clone
 
 import ordsdr
-from ordsdr.core.compute.resampling import seeded_map
+from ordsdr.core.parallel import seeded_map
 from ordsdr.errors import held_warnings
 from ordsdr.registry import REDUCTIONS
 

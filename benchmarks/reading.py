@@ -21,9 +21,9 @@ import psutil
 
 from ordsdr.cli import main as ordsdr
 from ordsdr.io.datasets.dataset import load
+from ordsdr.io.datasets.files import Source, open_training
 from ordsdr.io.datasets.plan import Roles
-from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.options import ReadOptions
+from ordsdr.io.table import ReadOptions
 
 BLOCK_ROWS, COLUMNS = 250_000, 100
 

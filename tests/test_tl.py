@@ -60,7 +60,7 @@ def test_a_covariate_is_taken_from_obs(cells):
 
 
 def test_a_covariate_is_refused_if_the_cells_would_not_fit_dense(monkeypatch):
-    monkeypatch.setattr("ordsdr.core.compute.memory.free_memory", lambda: 2**28)
+    monkeypatch.setattr("ordsdr.core.memory.free_memory", lambda: 2**28)
     counts = sparse.eye_array(40_000, 1000, format="csr")
     huge = AnnData(counts, {"kind": np.arange(40_000) % 2, "age": np.arange(40_000) % 50})
     with pytest.raises(TooLargeError, match="sparse columns dense"):

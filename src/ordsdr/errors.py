@@ -83,6 +83,10 @@ class SaturatedWarning(FitWarning):
     """There are so many columns that the training rows can be fitted whatever the response."""
 
 
+class GrossCellWarning(FitWarning):
+    """Some cells lie so far from the rest of their columns that they were replaced."""
+
+
 # warnings.catch_warnings changes the whole process, and two threads in it can leave it changed.
 _held: ContextVar[list[Warning] | None] = ContextVar("held", default=None)
 _changing_filters = threading.RLock()

@@ -34,6 +34,8 @@ PREDICTORS = {
     "survival": "SDRSurvival",
 }
 METHODS = REDUCTIONS | PREDICTORS
+PEERS = ("pls", "linear", "boosting")
+USUAL_METHODS = ("auto", "sir", "save", "sir2", "dr", "ssdr", "pca")
 
 
 def estimator_class(method: str) -> type:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ordsdr.core.data.containers import require_in_memory
+from ordsdr.core.data.matrices import require_in_memory
 from ordsdr.core.data.sample import is_whole
 from ordsdr.errors import InputError
-from ordsdr.estimators.predictors.sdr import SDR
-from ordsdr.estimators.predictors.tuned import TunedFit
+from ordsdr.estimators.tuned.base import TunedFit
+from ordsdr.estimators.tuned.sdr import SDR
 from ordsdr.evaluation.assessment import Assessment
-from ordsdr.evaluation.columns import ColumnWeights, column_table
-from ordsdr.io.tables.formats.single_cell import genes_of
+from ordsdr.evaluation.loadings import ColumnWeights, column_table
+from ordsdr.io.formats.single_cell import genes_of
 from ordsdr.preparation import Preparer
 from ordsdr.preparation.reading.frames import sparse_frame
 from ordsdr.wording import quoted_list

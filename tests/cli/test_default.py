@@ -63,8 +63,8 @@ def test_max_features_gives_a_short_list_with_the_class_that_each_is_high_in(gen
 @pytest.fixture
 def in_batches(monkeypatch):
     """Search on a third of the trial's rows."""
-    monkeypatch.setattr("ordsdr.cli.streaming._TUNING_CELLS", 400)
-    monkeypatch.setattr("ordsdr.cli.streaming._SAMPLE_ROWS", 80)
+    monkeypatch.setattr("ordsdr.cli.fitting._TUNING_CELLS", 400)
+    monkeypatch.setattr("ordsdr.cli.fitting._SAMPLE_ROWS", 80)
     return "--batch-rows 50 --set cv=2"
 
 

@@ -117,7 +117,7 @@ def test_clean_numbers_are_read_once_and_a_late_odd_cell_is_still_prepared(
     trial.to_csv("t.csv", index=False)
     line, reads = "t.csv -t outcome --columns x1:x4 -m dr", []
     whole = fit_json(line)
-    monkeypatch.setattr("ordsdr.cli.streaming.batches", lambda *a: reads.append(a) or batches(*a))
+    monkeypatch.setattr("ordsdr.cli.fitting.batches", lambda *a: reads.append(a) or batches(*a))
     batched = fit_json(f"{line} --batch-rows 37")
     assert len(reads) == passes
     np.testing.assert_allclose(batched["components"], whole["components"], atol=1e-9)
@@ -171,7 +171,7 @@ def test_bad_input_gives_a_message_and_no_result(line, status, message, trial, o
 
 
 def test_a_table_too_large_for_memory_is_refused_before_it_is_read(trial, ordsdr, monkeypatch):
-    monkeypatch.setattr("ordsdr.core.compute.memory._ALWAYS_FITS", 0)
+    monkeypatch.setattr("ordsdr.core.memory._ALWAYS_FITS", 0)
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 1}))
     assert "in batches" in ordsdr(f"fit {DOSE} -d auto", status=1).stderr
 

@@ -5,8 +5,8 @@ from pandas.testing import assert_frame_equal
 
 import ordsdr
 from ordsdr import DR, PHD, SAVE, SIR, SIR2, PartialSIR
-from ordsdr.core.compute import resampling
-from ordsdr.inference.resampling import stacks
+from ordsdr.core import parallel
+from ordsdr.inference.resampling import statistics
 
 
 @pytest.mark.parametrize(
@@ -28,10 +28,10 @@ def test_the_classical_test_finds_what_each_kernel_can_see(name, dimension, curv
 
 @pytest.mark.parametrize("Method", [SIR, SAVE, SIR2, DR])
 def test_stacked_permutations_equal_refits_from_scratch(Method, curved, monkeypatch):
-    monkeypatch.setattr(stacks, "_NUMBERS_A_BATCH", 1)  # so that both routes draw alike
+    monkeypatch.setattr(statistics, "_NUMBERS_A_BATCH", 1)  # so that both routes draw alike
     model, options = Method().fit(*curved), {"kind": "permutation", "n_permutations": 29}
     stacked = model.dimension_tests(*curved, **options)
-    monkeypatch.setattr(stacks, "_STACKED", ())
+    monkeypatch.setattr(statistics, "_STACKED", ())
 
     assert_frame_equal(stacked, model.dimension_tests(*curved, **options))
     assert stacked["p_value"][0] == 1 / 30 < stacked["p_value"].max()
@@ -60,7 +60,7 @@ def test_permutations_stop_once_the_answer_is_clear(rng):
 
 
 def test_the_number_of_workers_does_not_matter(curved, monkeypatch):
-    monkeypatch.setitem(resampling._WORTH_SHARING, "threads", 0.0)
+    monkeypatch.setitem(parallel._WORTH_SHARING, "threads", 0.0)
     model = DR().fit(*curved)
 
     assert_frame_equal(

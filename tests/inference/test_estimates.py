@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr import DR, PHD, SAVE, SIR
-from ordsdr.inference.resampling import stacks
+from ordsdr.inference.resampling import statistics
 
 MODELS = {
     "noise": lambda a, b, e: e,
@@ -48,7 +48,7 @@ def test_bic_is_its_formula(curved):
 def test_the_stacked_ladle_agrees_with_refits_from_scratch(Method, curved, monkeypatch):
     model = Method().fit(*curved)
     stacked = model.dimension_estimates(*curved, method="ladle")
-    monkeypatch.setattr(stacks, "_STACKED", ())
+    monkeypatch.setattr(statistics, "_STACKED", ())
 
     refitted = model.dimension_estimates(*curved, method="ladle")
 

@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 from ordsdr import DR, LAD, PHD, SAVE, SIR, SIR2, LassoSIR, OrderedPCA, PartialSAVE
-from ordsdr.inference.resampling import stacks
+from ordsdr.inference.resampling import statistics
 
 
 @pytest.fixture(params=["robust", "permutation"])
@@ -48,10 +48,10 @@ def test_two_classes_give_hotellings_p_value(rng):
 @pytest.mark.parametrize("order", ["auto", "welch", "bayes_error", "eigenvalue"])
 @pytest.mark.parametrize("Method", [SIR, SAVE, SIR2, DR])
 def test_stacked_permutations_equal_refits_from_scratch(Method, order, curved, monkeypatch):
-    monkeypatch.setattr(stacks, "_NUMBERS_A_BATCH", 1)
+    monkeypatch.setattr(statistics, "_NUMBERS_A_BATCH", 1)
     model = Method(order=order).fit(*curved)
     stacked = model.ordering_test(*curved, kind="permutation", n_permutations=19)
-    monkeypatch.setattr(stacks, "_STACKED", ())
+    monkeypatch.setattr(statistics, "_STACKED", ())
 
     assert_frame_equal(stacked, model.ordering_test(*curved, kind="permutation", n_permutations=19))
     assert_allclose(stacked["score"], model.scores_)

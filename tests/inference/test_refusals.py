@@ -7,7 +7,7 @@ from scipy import sparse
 
 import ordsdr
 from ordsdr import DR, IRE, PHD, SIR, LassoSIR, OrderedPCA
-from ordsdr.estimators.inference.tables import inference_tables
+from ordsdr.evaluation.inference_tables import inference_tables
 from ordsdr.registry import METHODS
 
 CLASSICAL = {

@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from ordsdr import Preparer
-from ordsdr.errors import FitWarning, held_warnings
+from ordsdr.errors import FitWarning, GrossCellWarning, held_warnings
 from ordsdr.preparation import Options, learn_preparation, read_columns
-from ordsdr.preparation.notices import GrossCellWarning
 
 
 def framed(**options):

@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ordsdr import DR, SAVE, SIR, SSDR, OrderedPCA, Reordered
-from ordsdr.core.compute import resampling
+from ordsdr.core import parallel
 from ordsdr.errors import FitWarning, warn
 from ordsdr.studies import DESIGNS, beside_published, cross_validate, simulate, summarize
-from ordsdr.studies.scoring import NormalRule
+from ordsdr.studies.contest import NormalRule
 
 SMALL = replace(DESIGNS["config2"], name="small", rows=300, sizes=(40,), dimensions=(1, 3))
 
@@ -53,7 +53,7 @@ def test_shared_moments_give_the_scores_of_separate_fits(design):
 
 
 def test_workers_do_not_change_the_scores_but_the_seed_does(monkeypatch):
-    monkeypatch.setitem(resampling._WORTH_SHARING, "processes", 0)
+    monkeypatch.setitem(parallel._WORTH_SHARING, "processes", 0)
     one, other = (simulate(SMALL, SAVE(), replicates=4, n_jobs=1, random_state=s) for s in (0, 1))
     with parallel_config("loky"):
         two = simulate(SMALL, SAVE(), replicates=4, n_jobs=2)

@@ -6,10 +6,7 @@ from typing import Any
 import click
 
 from ordsdr.cli import options as shared
-from ordsdr.registry import METHODS
-
-PEERS = ("pls", "linear", "boosting")
-USUAL_METHODS = ("auto", "sir", "save", "sir2", "dr", "ssdr", "pca")
+from ordsdr.registry import METHODS, PEERS, USUAL_METHODS
 
 
 @click.command(short_help="Show a fit to a sample data set.")

@@ -10,16 +10,16 @@ import pandas as pd
 import polars as pl
 
 from ordsdr.cli.terminal import print_table, say
-from ordsdr.estimators.base.loadings import standardized
-from ordsdr.estimators.inference.tables import Finding
-from ordsdr.estimators.predictors.tuned import TunedFit
+from ordsdr.estimators.base.estimator import standardized
+from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.assessment import Assessment
-from ordsdr.evaluation.columns import ColumnWeights, column_table
 from ordsdr.evaluation.conclusion import Conclusion
+from ordsdr.evaluation.inference_tables import Finding
+from ordsdr.evaluation.loadings import ColumnWeights, column_table
 from ordsdr.evaluation.models import last_step, may_overfit, preparer_of
 from ordsdr.io.atomic import check_outputs
-from ordsdr.io.datasets.training import Source
-from ordsdr.io.tables.writing import writer_for
+from ordsdr.io.datasets.files import Source
+from ordsdr.io.writing import writer_for
 from ordsdr.wording import counted
 
 _SHOWN_COLUMNS = 3

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ordsdr.io.tables.text.cells import clean
+from ordsdr.io.text.cells import clean
 
 # Rich breaks lines at a no-break space too, so a blank Braille cell stands in for it.
 _UNBROKEN_SPACE = "\u2800"

@@ -5,21 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates import shrinkage
-from ordsdr.core.coordinates.basis import Scaling, WorkingBasis, scaling_for
+from ordsdr.core.coordinates.basis import WorkingBasis, scaling_for
 from ordsdr.core.coordinates.shrinkage import Shrinkage
-from ordsdr.core.coordinates.shrunk import ShrunkMoments
-from ordsdr.core.coordinates.sparse import MOST_DIRECT, SparseData
-from ordsdr.core.coordinates.tall import TallData
-from ordsdr.core.coordinates.wide import WideData
+from ordsdr.core.coordinates.sliced_data import SlicedData
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.matrices import DeviceRows, SparseRows
-from ordsdr.core.data.sample import MOST_SLICES, Sample, Weighting
-from ordsdr.core.data.slicing import SlicePlan, Slicing, slice_sample
+from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.linalg.eigen import Spectrum
 from ordsdr.core.linalg.triangular import lean_product
-from ordsdr.core.methods.method import Method
+from ordsdr.core.methods.method import Method, ShrunkMoments
 from ordsdr.core.moments.projection import (
     ProjectedMoments,
     project_rows,
@@ -28,18 +22,12 @@ from ordsdr.core.moments.projection import (
     spreads_from_moments,
     spreads_from_rows,
 )
-from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments
-from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.core.moments.sliced import LazyCovariances
 from ordsdr.core.moments.spread import SpreadTest
-from ordsdr.core.moments.tails import Tails
-from ordsdr.core.moments.trend import Trend
-from ordsdr.core.ordering.canonical import settle_ties
 from ordsdr.core.ordering.orders import Order, after_pre_reduction
-from ordsdr.core.ordering.reduction import Reduction, arranged, deferred, unranked
-from ordsdr.errors import Estimator, InputError, Phrase, SaturatedWarning, Setting, warn
+from ordsdr.core.ordering.reduction import Reduction, arranged, deferred, settle_ties, unranked
+from ordsdr.errors import SaturatedWarning, Setting, warn
 
-# The most square matrices that the stages after the moments hold at one time.
-_WORKING_MATRICES = 12
 # Up to this many directions of wide data are mapped to the columns faster than X is copied.
 _MOST_UNDEFERRED = 32
 
@@ -56,111 +44,6 @@ class Settings:
     shrinkage: Shrinkage = "auto"
     slices: SlicePlan = field(default_factory=SlicePlan)
     n_needed: int | None = None
-
-
-@dataclass(frozen=True)
-class SlicedData:
-    """Data after the pass over the rows, which any number of methods may share.
-
-    Attributes
-    ----------
-    slicing : Slicing
-        The slices.
-    weighting : {"none", "counts", "relative"}
-        How the weights were read.
-    moments : SliceMoments or None
-        Of the columns; None for wide data and for large sparse data.
-    sample, codes : Sample and ndarray, or None
-        The rows and each one's slice; None when only moments are at hand.
-    cells, trend : SliceMoments and Trend, or None
-        What a stream keeps in place of the rows: the moments of finer slices, in order of y, and
-        the sums for a polynomial in y.
-    tails : Tails or None
-        The columns' fourth moments, where the rows are not at hand.
-    """
-
-    slicing: Slicing
-    weighting: Weighting
-    moments: SliceMoments | None
-    sample: Sample | None = None
-    codes: IntArray | None = None
-    cells: SliceMoments | None = None
-    trend: Trend | None = None
-    tails: Tails | None = None
-    _scaled: dict[Scaling, Any] = field(default_factory=dict, init=False, repr=False)
-
-    @property
-    def matrix_free(self) -> bool:
-        """Whether the rows are sparse, and too many and too long for any square matrix."""
-        X = None if self.sample is None else self.sample.X
-        return isinstance(X, SparseRows) and min(X.shape) > MOST_DIRECT
-
-    def rows(self) -> tuple[Sample, IntArray]:
-        """Return the sample and its codes, which are at hand whenever the moments are not."""
-        assert self.sample is not None
-        assert self.codes is not None
-        return self.sample, self.codes
-
-    def scaled(self, scaling: Scaling) -> TallData | WideData | SparseData:
-        """Return the data with its columns scaled in one way."""
-        if scaling in self._scaled:
-            return self._scaled[scaling]
-        if self.moments is not None:
-            return self._scaled.setdefault(scaling, TallData.of(self.moments, scaling))
-        (sample, codes), H = self.rows(), len(self.slicing)
-        if self.matrix_free:
-            return self._scaled.setdefault(scaling, SparseData.of(sample, codes, H, scaling))
-        X = np.asarray(sample.X) if isinstance(sample.X, DeviceRows) else sample.X
-        return self._scaled.setdefault(scaling, WideData.of(X, codes, H, sample.weights, scaling))
-
-    def working(self, scaling: Scaling) -> WorkingBasis:
-        """Return coordinates that span all the rows, unless the fit is matrix-free."""
-        scaled = self.scaled(scaling)
-        assert not isinstance(scaled, SparseData)
-        return scaled.full_basis
-
-
-def require_room(n_rows: float, n_features: int, n_kept: int = 0) -> None:
-    """Refuse a fit whose square matrices, ``n_kept`` of them slice covariances, cannot fit."""
-    side = min(n_rows, n_features)
-    require_memory(
-        (_WORKING_MATRICES + n_kept) * side * side + 2 * side * n_features,
-        f"A fit to {n_features:,} columns, with its {side:,.0f} x {side:,.0f} matrices,",
-        Phrase(
-            "Keep fewer columns (for example with SelectKBest), or pass X as a SciPy sparse matrix "
-            "to the fit of SIR, SAVE or DR, which then need no such matrices.",
-            "Keep fewer with --columns or --drop.",
-        ),
-    )
-
-
-def read_rows(sample: Sample, plan: SlicePlan) -> SlicedData:
-    """Slice the response and, for tall data, take the moments."""
-    slicing, codes = slice_sample(sample, plan)
-    return read_slices(sample, slicing, codes)
-
-
-def read_slices(sample: Sample, slicing: Slicing, codes: IntArray) -> SlicedData:
-    """Take the moments of rows that are already sliced, unless the data are wide."""
-    (n, p), H = sample.X.shape, len(slicing)
-    if H > MOST_SLICES:
-        raise InputError(
-            f"The response has {H:,} classes or slices, and the limit is {MOST_SLICES:,}. Merge "
-            "rare classes, or use fewer slices. For a measurement, use ",
-            Setting("response", "continuous"),
-            " or ",
-            Estimator("SDRRegressor"),
-            ".",
-        )
-    data = SlicedData(slicing, sample.weighting, None, sample, codes)
-    if data.matrix_free:
-        return data
-    require_room(n, p)
-    if p >= n:
-        return data
-    keep = H * p * p <= MOST_KEPT_NUMBERS
-    moments = slice_moments(sample.X, codes, H, sample.weights, keep=keep)
-    return SlicedData(slicing, sample.weighting, moments, sample, codes)
 
 
 def regularize(data: SlicedData, method: Method, asked: Shrinkage) -> ShrunkMoments:

@@ -11,25 +11,58 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.search.tuned import Tuned
-from ordsdr.core.selection.losses import SIGNAL_MARGIN
-from ordsdr.errors import InputError, held_warnings
+from ordsdr.core.heldout.losses import SIGNAL_MARGIN
+from ordsdr.core.search.tuning import Tuned
+from ordsdr.errors import Estimator, InputError, held_warnings
 from ordsdr.estimators.base.estimator import Reducer
-from ordsdr.estimators.predictors.gross_values import without_gross_values
+from ordsdr.estimators.tuned.base import TunedFit
+from ordsdr.estimators.tuned.table import without_gross_values
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
-from ordsdr.evaluation.columns import column_table, high_in, signature_table
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion
-from ordsdr.evaluation.folds.held_out import MOST_ROWS, HeldOut
-from ordsdr.evaluation.folds.out_of_fold import out_of_fold_scores
-from ordsdr.evaluation.folds.refitting import Refit, refit
-from ordsdr.evaluation.rules.plain_model import Fits, PlainModel
+from ordsdr.evaluation.loadings import column_table, high_in, signature_table
+from ordsdr.evaluation.plain_model import Fits, PlainModel
+from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, refit
 from ordsdr.evaluation.scorecard import Result, Scorecard
 from ordsdr.wording import counted, quoted_list
 
 _LISTED_COLUMNS = 30
+
+
+def out_of_fold_scores(
+    data: HeldOut, refits: list[Refit], place: int, own: FloatArray
+) -> FloatArray:
+    """Lay the folds' held-out scores in the order at ``place`` on the axes of the whole fit.
+
+    ``own`` holds that fit's scores of the user's rows. Rows of weight 0 were never trained on, and
+    keep them. Rows that no usable fold holds out get NaN.
+    """
+    sample = data.sample
+    # The class means span this many directions, which a fold may find in any rotation.
+    joint = max(2, 0 if sample.labels is None else len(sample.labels) - 1)
+    scores = np.full((len(sample.y), own.shape[1]), np.nan)
+    for split, fold in zip(data.splits, refits, strict=True):
+        (train, new), target = fold.scores[place], own[data.thinned(split.train).X]
+        blocks = [slice(0, joint), *(slice(j, j + 1) for j in range(joint, own.shape[1]))]
+        scores[split.held_out] = np.hstack(
+            [_matched(train.X[:, b], new[:, b], target[:, b]) for b in blocks]
+        )
+    return np.where(data.source[:, None] < 0, own, scores[data.source])
+
+
+def _matched(train: FloatArray, new: FloatArray, target: FloatArray) -> FloatArray:
+    """Turn and scale ``new`` as would bring ``train`` closest to ``target`` (Procrustes).
+
+    Only training rows are matched, so no held-out row is moved towards its own class. Along a
+    direction that the fold lacks, its rows are at the mean.
+    """
+    if not (train.shape[1] and target.shape[1]):
+        return np.zeros((len(new), target.shape[1]))
+    own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (train, target))
+    left, _, right = np.linalg.svd((train / own).T @ (target / wanted), full_matrices=False)
+    return (new / own) @ left @ right * wanted
 
 
 class Assessment:
@@ -246,3 +279,42 @@ def _preparation_notes(preparer: Any) -> list[str]:
         return preparer.notes_
     count, names = counted(len(cells), "value"), quoted_list(cells["column"].unique())
     return [f"Replaced {count} far outside the rest of the column: {names}.", *preparer.notes_]
+
+
+def signature(
+    model: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+) -> pd.DataFrame:
+    """List the columns that a tuned fit uses, the most surely selected first.
+
+    Parameters
+    ----------
+    model : SDR, SDRClassifier, SDRRegressor or SDRSurvival
+        Fitted, usually with ``max_features``.
+    X, y, sample_weight, groups : array-like
+        As given to ``fit``.
+
+    Returns
+    -------
+    DataFrame
+        For each ``column``: the class, or the end of the response, that it is ``high_in`` once
+        prepared; its ``stability``; and its ``importance``. The index is its position in X. A
+        factor goes by the name of its heaviest level.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ordsdr import SDR, signature
+    >>> y = np.repeat(["healthy", "tumour"], 20)
+    >>> X = np.random.default_rng(0).normal(size=(40, 50))
+    >>> X[20:, 7] += 4
+    >>> signature(SDR(max_features=1).fit(X, y), X, y)
+      column high_in  stability  importance
+    7     x7  tumour        1.0         1.0
+    """
+    if not isinstance(model, TunedFit):
+        raise InputError(
+            f"{type(model).__name__} is not a tuned fit. For a signature use ",
+            Estimator("SDR"),
+            " with max_features.",
+        )
+    return Assessment(model, X, y, sample_weight, groups).signature

@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.errors import Explained, InputError, NoSignalWarning, Part, held_warnings
-from ordsdr.estimators.predictors.gross_values import GrossResponseWarning
+from ordsdr.estimators.tuned.table import GrossResponseWarning
 from ordsdr.estimators.validation.parameters import check_choice
-from ordsdr.evaluation.folds.held_out import HeldOut
-from ordsdr.evaluation.folds.refitting import refit
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.models import (
     keeps_all,
@@ -24,7 +22,8 @@ from ordsdr.evaluation.models import (
     response_of,
     weighting_of,
 )
-from ordsdr.evaluation.rules.plain_model import Fits, PlainModel
+from ordsdr.evaluation.plain_model import Fits, PlainModel
+from ordsdr.evaluation.refitting import HeldOut, refit
 from ordsdr.evaluation.scorecard import Result, Scorecard
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.data.sample import weights_of
-from ordsdr.core.search.tuned import Tuned
-from ordsdr.estimators.predictors.describing import held_out_r2
+from ordsdr.core.search.tuning import Tuned
+from ordsdr.estimators.tuned.base import held_out_r2
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.scorecard import DOMINANT_SHARE, Result, Scorecard
 from ordsdr.wording import counted

@@ -10,16 +10,16 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
-from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.memory import require_memory
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.errors import Estimator
 from ordsdr.estimators.base.estimator import Reducer
-from ordsdr.estimators.methods.scoring import rank_columns
+from ordsdr.estimators.methods.reordered import rank_columns
 from ordsdr.estimators.validation.response import is_censored
 from ordsdr.preparation import Preparer
 

@@ -13,8 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.preparation import Preparer
-
-PEERS = ("pls", "linear", "boosting")
+from ordsdr.registry import PEERS
 
 
 def peer(name: str, classes: bool, n_components: int | None = None) -> Pipeline:

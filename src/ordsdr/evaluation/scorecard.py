@@ -1,4 +1,8 @@
-"""Turn held-out predictions into figures with standard errors."""
+"""Turn held-out predictions into figures with standard errors.
+
+With few rows for its columns, a fit predicts its own training rows whatever their response. Each
+fold's choice is therefore made on the held-out rows of the other folds, and never on its own.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,24 +12,149 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import weights_of
-from ordsdr.core.data.survival import Survival
-from ordsdr.core.selection.concordance import concordances
-from ordsdr.core.selection.losses import SIGNAL_MARGIN
+from ordsdr.core.data.sample import Sample, Survival, weights_of
+from ordsdr.core.heldout.concordance import concordances
+from ordsdr.core.heldout.losses import SIGNAL_MARGIN
 from ordsdr.errors import InputError, Setting, ignoring
-from ordsdr.evaluation.folds.held_out import HeldOut
 from ordsdr.evaluation.metrics import METRICS, Predictions, row_losses
-from ordsdr.evaluation.rules.calibration import OtherFolds
-from ordsdr.evaluation.scorers import apply_scorer
+from ordsdr.evaluation.refitting import HeldOut
+
+_N_FACTORS, _SCALING_STEPS = 24, 8
+# Factors are compared on about this many log-likelihoods, but on no fewer rows than the second.
+_MOST_NUMBERS, _FEWEST_ROWS = 40_000, 500
 
 UNREDUCED, CHANCE = "all columns", "no columns"
 # Once one class has this share of the rows, the error rate hardly tells models from chance.
 DOMINANT_SHARE = 0.75
 # Bootstrap draws for the standard error of the concordance.
 _N_DRAWS = 30
+
+
+class OtherFolds:
+    """Chooses among candidates for each fold.
+
+    Parameters
+    ----------
+    truth : Sample
+        The folds' held-out rows, laid end to end, with their indices as ``X``.
+    fold : ndarray
+        The fold of each of those rows.
+    chance : ndarray or float
+        The classes' shares, or the mean: the prediction that ignores the columns.
+    """
+
+    def __init__(self, truth: Sample, fold: IntArray, chance: FloatArray) -> None:
+        self.truth, self.fold, self.chance = truth, fold, chance
+        others = np.array([~np.isin(truth.X, truth.X[fold == k]) for k in range(fold[-1] + 1)])
+        others[~others.any(axis=1)] = True  # a lone split has only its own rows
+        self._weights = others.T * weights_of(truth)[:, None]
+
+    def totals(self, losses: FloatArray, rows: slice = slice(None)) -> FloatArray:
+        """Sum losses of shape (candidates, rows) over the other folds: (candidates, folds)."""
+        return losses @ self._weights[rows]
+
+    def combine(self, candidates: Sequence[Predictions], chosen: IntArray) -> Predictions:
+        """Take each fold's predictions from the candidate that was chosen for it."""
+        return Predictions.joined(
+            [candidates[c].take(self.fold == k) for k, c in enumerate(chosen)]
+        )
+
+    def shrunk(self, values: FloatArray) -> Predictions:
+        """Draw predicted numbers towards the mean."""
+        factors, gaps = np.linspace(1, 0, _N_FACTORS), values - self.chance
+        losses = (self.chance + factors[:, None] * gaps - self.truth.y) ** 2
+        return Predictions(self.chance + factors[self.totals(losses).argmin(0)][self.fold] * gaps)
+
+    def calibrated(self, log_likelihoods: FloatArray) -> Predictions:
+        """Pick a rule from log-likelihoods of shape (rules, rows, classes), and its temperature."""
+        n_rows, n_classes = log_likelihoods.shape[1:]
+        rows = slice(None, None, -(-n_rows // max(_MOST_NUMBERS // n_classes, _FEWEST_ROWS)))
+        gaps = log_likelihoods.transpose(0, 2, 1).copy()
+        gaps -= gaps.max(axis=1, keepdims=True)
+        y, factors, priors, losses = self.truth.y[rows], [], [], []
+        for rule in gaps[:, :, rows]:
+            factors.append(_inverse_temperatures(rule))
+            odds = _exp(factors[-1][:, None, None].astype(np.float32) * rule.astype(np.float32))
+            priors.append(self._matching_priors(odds, weights_of(self.truth)[rows]))
+            own = priors[-1][:, y] * odds[:, y, np.arange(len(y))]
+            own /= (priors[-1][:, None] @ odds)[:, 0]
+            losses.append(-np.log(self._floored(own, self.chance[y])))
+        chosen = self.totals(np.vstack(losses), rows).argmin(axis=0)[self.fold]
+        picked = gaps[chosen // _N_FACTORS, :, np.arange(n_rows)]
+        joint = np.vstack(priors)[chosen] * _exp(np.ravel(factors)[chosen, None] * picked)
+        probabilities = self._floored(joint / joint.sum(axis=1, keepdims=True), self.chance)
+        return Predictions(probabilities.argmax(axis=1), probabilities)
+
+    def _matching_priors(self, odds: FloatArray, weights: FloatArray) -> FloatArray:
+        """Scale the priors until each class is expected about as often as it occurs.
+
+        ``odds`` has shape (temperatures, classes, rows). No row's own class is looked at.
+        """
+        shares, weights = (
+            part.astype(odds.dtype) for part in (self.chance, weights / weights.sum())
+        )
+        priors = np.tile(shares, (len(odds), 1))
+        for _ in range(_SCALING_STEPS):
+            inverse = weights / (priors[:, None] @ odds)
+            priors = shares / np.vecdot(odds, inverse)
+            priors /= priors.sum(axis=1, keepdims=True)
+        return priors
+
+    def _floored(self, probabilities: FloatArray, shares: FloatArray) -> FloatArray:
+        """Mix in a little of the classes' shares, so that none is ever ruled out."""
+        floor = 1 / (len(self.fold) + 100)
+        return (1 - floor) * probabilities + floor * shares
+
+
+def _exp(logs: FloatArray) -> FloatArray:
+    """Exponentiate in place, stopping short of underflow, which is slow and rules a class out."""
+    return np.exp(np.maximum(logs, -30, out=logs), out=logs)
+
+
+def _inverse_temperatures(gaps: FloatArray) -> FloatArray:
+    """List factors from one that makes a typical row's odds nearly even, to 2; and then 0."""
+    margin = -np.median(np.partition(gaps, -2, axis=0)[-2])
+    return np.r_[np.geomspace(0.1 / max(margin, 1), 2, _N_FACTORS - 1), 0]
+
+
+def apply_scorer(scorer: Any, truth: Sample, predicted: Predictions, rows: IntArray) -> float:
+    """Score the predictions of some of the held-out rows."""
+    y = truth.y[rows]
+    model: _Replay = _ReplayRegressor(predicted, None)
+    if truth.labels is not None:
+        y, model = truth.labels[y], _ReplayClassifier(predicted, truth.labels)
+    weights = weights_of(truth)[rows]
+    return scorer(model, rows, y, **({"sample_weight": weights} if np.ptp(weights) else {}))
+
+
+class _Replay(BaseEstimator):
+    """A model whose X is the places of rows among stored predictions."""
+
+    def __init__(self, predicted: Predictions, labels: Any) -> None:
+        self.predicted = predicted
+        self.labels = labels
+
+
+class _ReplayRegressor(RegressorMixin, _Replay):
+    def predict(self, places: np.ndarray) -> np.ndarray:
+        return self.predicted.values[places]
+
+
+class _ReplayClassifier(ClassifierMixin, _Replay):
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self.labels)
+
+    def predict(self, places: np.ndarray) -> np.ndarray:
+        return self.labels[self.predicted.values[places]]
+
+    def predict_proba(self, places: np.ndarray) -> np.ndarray:
+        assert self.predicted.probabilities is not None
+        return self.predicted.probabilities[places][:, np.argsort(self.labels)]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Tests of "dimension k" against "more than k", as a table."""
+"""Tables of tests of the dimension, and of which ranked directions are more than fitted noise."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from ordsdr.core.ordering.orders import SIGNALS, signal_kinds
 from ordsdr.inference.asymptotic.theories import dimension_kinds, dimension_theory
 from ordsdr.inference.inputs import LEVEL, InferenceInput, NotApplicableError
 from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
-from ordsdr.inference.resampling.permutation import permutation_tests
-from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
-from ordsdr.inference.robust.dimension import MOST_NULLS, null_tests
-from ordsdr.inference.robust.ordering import rank_tests
+from ordsdr.inference.resampling.ordering import permuted_ranks
+from ordsdr.inference.resampling.permutation import KernelSpectrum, kernel_of, permutation_tests
+from ordsdr.inference.robust.dimension import MOST_NULLS, null_tests, rank_tests
 
 DIMENSION_KINDS = ("robust", "general", "normal", "permutation", "independence")
 
@@ -21,6 +21,8 @@ _FEWEST_FITTED, _FEWEST_BY_FORMULA = 4, 10
 _TOOL, _INSTEAD = "A classical test of dimension", "kind='robust'"
 
 _Row = tuple[float, float, float]
+
+ORDERING_KINDS = ("robust", "permutation")
 
 
 def dimension_tests(
@@ -91,3 +93,23 @@ def _by_permutation(
     )
     title = f"{options.count} permutations of {Resampler(kernel.inputs).scheme}"
     return _table(rows, _FEWEST_FITTED, max_dim, title)
+
+
+def ordering_test(inputs: InferenceInput, kind: str, options: ResamplingOptions) -> pd.DataFrame:
+    """Give each direction a p-value that allows for all the directions that were searched."""
+    inputs = inputs.repeated()
+    reduction = inputs.quiet_refit(inputs.sample)
+    ranking = reduction.ranking
+    if kind == "permutation":
+        inputs.require_counts("A permutation test", "kind='robust'")
+        table = options.until_clear(lambda each: permuted_ranks(inputs, reduction, each))
+    else:
+        inputs = inputs.thinned()
+        rows = inputs.observations(options.seed)
+        tests = rank_tests(rows, inputs.fold_scores, len(ranking.scores), LEVEL)
+        table = pd.DataFrame(tests, columns=["statistic", "chance", "p_value"])
+        table.attrs = {"test": "robust, on held-out rows", "statistic": "in standard errors"}
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
+    table.insert(1, "score", ranking.scores)
+    table.insert(2, "signal", SIGNALS[signal_kinds(ranking.projected)])
+    return table

@@ -11,9 +11,9 @@ from ordsdr.core.linalg.eigen import symmetric_inverse_root
 from ordsdr.errors import Phrase
 from ordsdr.inference.dimension import dimension_tests
 from ordsdr.inference.inputs import LEVEL, InferenceInput, NotApplicableError
-from ordsdr.inference.resampling import stacks
 from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
-from ordsdr.inference.resampling.spectrum import KernelSpectrum, kernel_of
+from ordsdr.inference.resampling.permutation import KernelSpectrum, kernel_of
+from ordsdr.inference.resampling.statistics import can_stack, in_batches, spectra, stack_of
 
 ESTIMATES = ("bic", "ladle", "augmentation")
 
@@ -74,7 +74,7 @@ def _ladle(kernel: KernelSpectrum, options: ResamplingOptions) -> FloatArray:
     most = min(p - 1 if p <= 10 else int(p / np.log(p)), len(kernel.sizes))
     if most == 0:
         return _scree(kernel.sizes, min(p, len(kernel.sizes)))
-    if inputs.groups is None and stacks.can_stack(inputs):
+    if inputs.groups is None and can_stack(inputs):
         moves = _stacked_moves(kernel, most, options)
     else:
         resampler = Resampler(inputs)
@@ -110,10 +110,10 @@ def _stacked_moves(kernel: KernelSpectrum, most: int, options: ResamplingOptions
         return starts + (rng.random(len(z)) * lengths).astype(np.intp)
 
     def work(drawn: IntArray) -> FloatArray:
-        stack = stacks.stack_of(z.take(drawn, axis=0), counts)
-        return _moves(stacks.spectra(family, stack)[1], most)
+        stack = stack_of(z.take(drawn, axis=0), counts)
+        return _moves(spectra(family, stack)[1], most)
 
-    return stacks.in_batches(work, draw, rows, options, "Resampling")
+    return in_batches(work, draw, rows, options, "Resampling")
 
 
 def _scree(sizes: FloatArray, most: int) -> FloatArray:

@@ -16,7 +16,7 @@ from ordsdr.estimators.methods.custom import CustomReduction
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.model.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
 from ordsdr.io.model.codec import Decoder, Encoder, ForeignObjectError
-from ordsdr.io.model.format_1 import preparer_from_encoding
+from ordsdr.io.model.migration import preparer_from_encoding
 from ordsdr.io.model.records import ESTIMATORS
 from ordsdr.io.model.withholding import disclosures, rows_given_back, withhold
 from ordsdr.preparation.preparer import Preparer, split_pipeline

@@ -1,10 +1,10 @@
-from .displays.curve import DimensionCurveDisplay as DimensionCurveDisplay
-from .displays.dimension import DimensionDisplay as DimensionDisplay
-from .displays.feature_curve import FeatureCurveDisplay as FeatureCurveDisplay
+from .displays.curves import DimensionCurveDisplay as DimensionCurveDisplay
+from .displays.curves import DimensionDisplay as DimensionDisplay
+from .displays.curves import FeatureCurveDisplay as FeatureCurveDisplay
 from .displays.loadings import LoadingsDisplay as LoadingsDisplay
 from .displays.ordering import OrderingDisplay as OrderingDisplay
+from .displays.ordering import RankingDisplay as RankingDisplay
 from .displays.predictions import PredictionsDisplay as PredictionsDisplay
-from .displays.ranking import RankingDisplay as RankingDisplay
 from .displays.scores import ScoresDisplay as ScoresDisplay
-from .report.page import write_report as write_report
+from .report import write_report as write_report
 from .studies import study_figures as study_figures

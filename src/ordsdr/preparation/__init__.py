@@ -5,11 +5,10 @@ and in silence, so that it can run in every fold. ``Preparer`` is the transforme
 """
 
 from ordsdr.preparation.learning import learn_preparation
-from ordsdr.preparation.options import Options, candidate_options
 from ordsdr.preparation.preparer import Preparer
 from ordsdr.preparation.reading.columns import Columns
 from ordsdr.preparation.reading.tables import read_columns
-from ordsdr.preparation.record import Preparation
+from ordsdr.preparation.record import Options, Preparation, candidate_options
 
 __all__ = [
     "Columns",

@@ -7,15 +7,13 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.errors import InputError
-from ordsdr.preparation.options import Options
 from ordsdr.preparation.reading.columns import Columns, Kind
-from ordsdr.preparation.record import Preparation, mended
+from ordsdr.preparation.record import Options, Preparation, mended
 from ordsdr.preparation.steps import levels
 from ordsdr.preparation.steps.adjustment import learn_adjustment
-from ordsdr.preparation.steps.counts import learn_log_counts, rows_seen
 from ordsdr.preparation.steps.dates import DateCoding, learn_dates
 from ordsdr.preparation.steps.limits import Limits, extent_of, survey, unlimited
-from ordsdr.preparation.steps.normal_scores import learn_normal_scores
+from ordsdr.preparation.steps.scales import learn_log_counts, learn_normal_scores, rows_seen
 
 _FEWEST_IN_BATCH = 3
 # So many gross cells in one column may be a real group of rows, which an indicator keeps.

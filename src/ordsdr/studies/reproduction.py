@@ -3,17 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from ordsdr.errors import InputError, Setting
-from ordsdr.studies.applications.boston import boston
-from ordsdr.studies.applications.example import example
-from ordsdr.studies.applications.glioma import glioma
-from ordsdr.studies.applications.leukaemia import leukaemia
-from ordsdr.studies.catalogue import DESIGNS
-from ordsdr.studies.comparison import beside_published
-from ordsdr.studies.cross_validation import cross_validate
-from ordsdr.studies.datasets import Folder, Table, load
-from ordsdr.studies.designs import RegressionDesign
-from ordsdr.studies.outcome import Outcome, Replication
-from ordsdr.studies.simulation import simulate
+from ordsdr.studies.applications import Folder, Table, boston, example, glioma, leukaemia, load
+from ordsdr.studies.designs import DESIGNS, RegressionDesign
+from ordsdr.studies.outcome import Outcome, Replication, beside_published
+from ordsdr.studies.runner import cross_validate, simulate
 
 _APPLICATIONS: dict[str, Callable[..., Outcome]] = {
     "example": example,

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from ordsdr import DR, SAVE, SIR2, SSDR
-from ordsdr.core import pipeline
+from ordsdr.core.coordinates import sliced_data
 
 
 def noise(rng, n, p, density):
@@ -43,7 +43,7 @@ def test_spreads_along_chance_discriminants_of_several_classes_do_not_come_first
 
 
 def test_a_difference_in_correlation_alone_comes_first(rng, monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_DIRECT", 100)
+    monkeypatch.setattr(sliced_data, "MOST_DIRECT", 100)
     y = np.arange(8000) % 2
     a, b = rng.normal(size=(2, 8000))
     pair = np.c_[a, 0.95 * (2 * y - 1) * a + 0.3 * b]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ordsdr.core.data.survival import Survival, deviance_residuals
-from ordsdr.core.selection.concordance import concordance, concordances
+from ordsdr.core.data.sample import Survival, deviance_residuals
+from ordsdr.core.heldout.concordance import concordance, concordances
 
 
 def test_residuals_follow_the_nelson_aalen_hazard():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ordsdr.core.linalg.lanczos import leading_eigenvectors
+from ordsdr.core.linalg.eigen import leading_eigenvectors
 
 SPECTRA = {
     "crowded": np.linspace(1, 0.5, 400),

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 
-from ordsdr.core.linalg.quasi_newton import minimise
+from ordsdr.core.linalg.descent import minimise
 
 
 def test_an_ill_conditioned_quadratic_is_solved(rng):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ordsdr import IRE, MAVE, OPG, subspace_distance
-from ordsdr.core.methods.forward import local
+from ordsdr.core.methods import local
 from ordsdr.core.methods.inverse import ire
 
 

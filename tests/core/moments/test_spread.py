@@ -9,7 +9,7 @@ from scipy import sparse, stats
 
 from ordsdr import DR, load, save
 from ordsdr.core.moments.projection import score_moments
-from ordsdr.core.moments.tails import Tails, spaced_rows
+from ordsdr.core.moments.spread import Tails, spaced_rows
 
 IDLE = {
     "lognormal": lambda rng, shape: rng.lognormal(size=shape),

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from ordsdr import score_directions
-from ordsdr.core.ordering.bayes_error import normal_bayes_error
+from ordsdr.core.ordering.criteria import normal_bayes_error
 
 
 def groups(rng, sizes):

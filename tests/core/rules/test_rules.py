@@ -11,16 +11,15 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import LogisticRegression
 
+from ordsdr.core.heldout.losses import CVLosses
+from ordsdr.core.heldout.scorers import LogLossScorer
 from ordsdr.core.moments.row_pass import slice_moments
-from ordsdr.core.rules.affine import logistic_path
+from ordsdr.core.rules.affine import LogLoss, logistic_path
 from ordsdr.core.rules.centres import synthetic_centres
 from ordsdr.core.rules.gaussian import GaussianRule
-from ordsdr.core.rules.log_loss import LogLoss
 from ordsdr.core.rules.matern import fit_matern
 from ordsdr.core.rules.network import Network, Prototypes
 from ordsdr.core.rules.spline import SplineBasis, regress
-from ordsdr.core.selection.losses import CVLosses
-from ordsdr.core.selection.scorers import LogLossScorer
 
 
 def odds(log_likelihoods):

@@ -7,8 +7,8 @@ from sklearn.linear_model import Ridge
 
 from ordsdr import SIR, subspace_distance
 from ordsdr.core.search.candidate import Candidate
-from ordsdr.core.search.directions import widen
-from ordsdr.core.search.fits import fit_candidates
+from ordsdr.core.search.families import fit_candidates
+from ordsdr.core.search.final import widen
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Screen, forward_selection
 from ordsdr.core.search.training import Training

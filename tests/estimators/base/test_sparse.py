@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, OrderedPCA, subspace_distance
-from ordsdr.core import pipeline
+from ordsdr.core.coordinates import sliced_data
 from ordsdr.core.moments import sparse as sparse_moments
 
 
@@ -21,7 +21,7 @@ def counts(rng, n, p):
 
 @pytest.fixture
 def matrix_free(monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_DIRECT", 100)
+    monkeypatch.setattr(sliced_data, "MOST_DIRECT", 100)
 
 
 @pytest.mark.parametrize("Method", [SIR, SAVE, SIR2, DR, SSDR, OrderedPCA])
@@ -82,7 +82,7 @@ def test_the_pre_reduction_keeps_signals_in_mean_and_in_spread(Method, rng):
 
 @pytest.mark.parametrize("most", [100, 3000])
 def test_a_gap_names_its_column(most, rng, monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_DIRECT", most)
+    monkeypatch.setattr(sliced_data, "MOST_DIRECT", most)
     X, y = counts(rng, 300, 150)
     model = SIR().fit(X, y)
     X[5, 17] = np.nan

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, OrderedPCA, subspace_distance
-from ordsdr.core import pipeline
+from ordsdr.core.coordinates import sliced_data
 
 every_method = pytest.mark.parametrize("Method", [SIR, SAVE, SIR2, DR, SSDR, OrderedPCA])
 
@@ -145,7 +145,7 @@ def test_too_many_classes_are_refused_and_as_many_whole_numbers_are_continuous(r
 def test_scores_from_rows_equal_scores_from_kept_covariances(Method, data, rng, monkeypatch):
     weights = rng.uniform(1, 2, 3000)
     kept = Method().fit(*data, weights)
-    monkeypatch.setattr(pipeline, "MOST_KEPT_NUMBERS", 0)
+    monkeypatch.setattr(sliced_data, "MOST_KEPT_NUMBERS", 0)
     lean = Method().fit(*data, weights)
     assert not hasattr(lean, "moments_")
     assert_same_fit(lean.reorder("bayes_error"), kept.reorder("bayes_error"))

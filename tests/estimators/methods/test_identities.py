@@ -24,7 +24,7 @@ from ordsdr import (
     subspace_distance,
 )
 from ordsdr.core.methods.inverse.kernels import dr_kernel
-from ordsdr.core.methods.spectra import decompose_by_size
+from ordsdr.core.methods.inverse.solvers import decompose_by_size
 
 BY_EIGENVALUE = {"order": "eigenvalue"}
 

@@ -8,8 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import StandardScaler
 
 from ordsdr import SSDR, subspace_distance
-from ordsdr.core.methods.quadratic.precision import mry, penalised
-from ordsdr.estimators.methods.quadratic.precision import estimate_precision
+from ordsdr.core.methods.precision import mry
+from ordsdr.estimators.methods.ssdr import estimate_precision
 
 NAMES = ["sample", "ridge", "haff", "wang", "bodnar", "mry", "oas", "ledoit_wolf"]
 ANY_SIZE = ["ridge", "wang", "mry", "oas", "ledoit_wolf"]
@@ -119,8 +119,7 @@ def test_no_nearby_matrix_has_a_smaller_qda_objective(offset, spread, rng):
 
 
 def test_mry_warns_when_it_runs_out_of_rounds(monkeypatch, rng):
-    for module in (mry, penalised):
-        monkeypatch.setattr(module, "MOST_ROUNDS", 5)
+    monkeypatch.setattr(mry, "MOST_ROUNDS", 5)
     with pytest.warns(UserWarning, match="duality gap"):
         estimate_precision(classes(rng)[0] + 50, "mry", penalty=0.01, penalty_form="qda")
 

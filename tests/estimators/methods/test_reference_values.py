@@ -23,8 +23,8 @@ from ordsdr import (
     PartialSIR,
     subspace_distance,
 )
-from ordsdr.core.methods.inverse.fused_sir import fused_factor
 from ordsdr.core.methods.inverse.ire import Discrepancy
+from ordsdr.core.methods.inverse.many_slicings import fused_factor
 from ordsdr.core.methods.inverse.partial import solve_unpooled
 from ordsdr.core.methods.inverse.solvers import solve_kernel
 from ordsdr.core.pipeline import reduce

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ordsdr import DR, PHD, SAVE, SIR, OrderedPCA
 from ordsdr.core.data.sample import Sample
-from ordsdr.estimators.inference.mixin import InferenceMixin
+from ordsdr.estimators.base.inference import InferenceMixin
 from ordsdr.inference import inputs
 from ordsdr.inference.robust.regression import DeletableRegression
 

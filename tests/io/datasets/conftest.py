@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ordsdr.io.datasets.dataset import load
+from ordsdr.io.datasets.files import Source, open_training
 from ordsdr.io.datasets.plan import Roles
-from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.options import ReadOptions
+from ordsdr.io.table import ReadOptions
 
 
 @pytest.fixture

@@ -7,11 +7,10 @@ import pytest
 
 from ordsdr import Preparer
 from ordsdr.io.datasets.dataset import batches, concatenate
-from ordsdr.io.datasets.parsing import encoded_width
+from ordsdr.io.datasets.files import Source, open_training
+from ordsdr.io.datasets.parsing import Schema, encoded_width
 from ordsdr.io.datasets.plan import Roles
-from ordsdr.io.datasets.schema import Schema
-from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.options import ReadOptions
+from ordsdr.io.table import ReadOptions
 
 NUMBERS = ["height", "mass", "tiny"]
 

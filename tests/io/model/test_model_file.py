@@ -19,8 +19,7 @@ from sklearn.model_selection import KFold
 import ordsdr
 from ordsdr import DR, SAVE, SIR, OrderedPCA, Reordered, SDRClassifier, SDRRegressor
 from ordsdr.io.model.archive import write_archive
-from ordsdr.io.model.records import RECORDS
-from ordsdr.io.model.schema import Record
+from ordsdr.io.model.records import RECORDS, Record
 from ordsdr.io.model_file import disclosures, load, load_with_encoding, save
 from ordsdr.registry import METHODS, estimator_class
 

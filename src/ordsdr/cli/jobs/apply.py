@@ -12,16 +12,14 @@ from ordsdr.cli.messages import note
 from ordsdr.cli.results import direction_names
 from ordsdr.evaluation.models import last_step, preparer_of
 from ordsdr.io.atomic import check_outputs
-from ordsdr.io.datasets.applying import NewRows, new_rows, read_for
-from ordsdr.io.datasets.schema import Column, Schema
-from ordsdr.io.datasets.training import open_labels
+from ordsdr.io.datasets.files import NewRows, new_rows, open_labels, read_for
+from ordsdr.io.datasets.parsing import Column, Schema
+from ordsdr.io.labels import JoinedTable, sample_column
 from ordsdr.io.model_file import load_with_encoding
-from ordsdr.io.tables.kinds.joined import JoinedTable, sample_column
-from ordsdr.io.tables.names import by_position, distinct
-from ordsdr.io.tables.options import ReadOptions
-from ordsdr.io.tables.reader import open_file
-from ordsdr.io.tables.table import Table
-from ordsdr.io.tables.writing import write_table
+from ordsdr.io.names import by_position, distinct
+from ordsdr.io.reader import open_file
+from ordsdr.io.table import ReadOptions, Table
+from ordsdr.io.writing import write_table
 from ordsdr.preparation.reading.columns import Kind
 from ordsdr.progress import progress_bar
 from ordsdr.wording import counted, quoted_list

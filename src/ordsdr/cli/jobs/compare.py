@@ -5,20 +5,27 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import polars as pl
 
-from ordsdr.cli.commands import PEERS, USUAL_METHODS
-from ordsdr.cli.fitting import check_kind, holds_classes, read_table
+from ordsdr.cli.fitting import (
+    PARTIAL,
+    Tuning,
+    check_kind,
+    for_columns,
+    holds_classes,
+    make_model,
+    preparer_for,
+    read_table,
+)
 from ordsdr.cli.messages import note, spell
-from ordsdr.cli.models import PARTIAL, Tuning, for_columns, make_model, preparer_for
 from ordsdr.cli.results import check_destinations
 from ordsdr.cli.terminal import print_json, print_table, say
 from ordsdr.errors import held_warnings
 from ordsdr.evaluation.comparison import compare
 from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.peers import peer
-from ordsdr.io.datasets.training import Source, open_training
-from ordsdr.io.tables.writing import write_table
+from ordsdr.io.datasets.files import Source, open_training
+from ordsdr.io.writing import write_table
 from ordsdr.progress import progress_bar
-from ordsdr.registry import METHODS
+from ordsdr.registry import METHODS, PEERS, USUAL_METHODS
 from ordsdr.wording import counted
 
 

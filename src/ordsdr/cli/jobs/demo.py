@@ -4,12 +4,11 @@ import pandas as pd
 from sklearn.datasets import load_wine
 from sklearn.pipeline import make_pipeline
 
-from ordsdr.cli.commands import USUAL_METHODS
 from ordsdr.cli.results import print_fit
 from ordsdr.cli.terminal import print_table, say
 from ordsdr.evaluation.comparison import compare
 from ordsdr.preparation import Preparer
-from ordsdr.registry import estimator_class
+from ordsdr.registry import USUAL_METHODS, estimator_class
 
 
 def run() -> None:

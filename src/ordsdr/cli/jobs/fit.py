@@ -10,10 +10,9 @@ import click
 import pandas as pd
 import polars as pl
 
-from ordsdr.cli.fitting import TableFit, fit_rows, fit_table
+from ordsdr.cli.fitting import TableFit, Tuning, default_method, fit_rows, fit_table, make_model
 from ordsdr.cli.jobs.apply import scores_table, write_results
 from ordsdr.cli.messages import note, spell
-from ordsdr.cli.models import Tuning, default_method, make_model
 from ordsdr.cli.results import (
     check_destinations,
     fit_record,
@@ -26,14 +25,13 @@ from ordsdr.cli.results import (
 )
 from ordsdr.cli.terminal import print_json
 from ordsdr.errors import held_warnings
-from ordsdr.estimators.inference.tables import Finding, inference_tables
-from ordsdr.estimators.predictors.tuned import TunedFit
+from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.inference_tables import Finding, inference_tables
 from ordsdr.evaluation.models import last_inputs, last_step, preparer_of
-from ordsdr.io.datasets.applying import new_rows
-from ordsdr.io.datasets.training import Source, open_training
+from ordsdr.io.datasets.files import Source, new_rows, open_training
 from ordsdr.io.model_file import rows_given_back, save
-from ordsdr.io.tables.writing import write_table
+from ordsdr.io.writing import write_table
 from ordsdr.progress import progress_bar
 from ordsdr.registry import PREDICTORS
 
@@ -69,7 +67,7 @@ def run(job: FitJob) -> None:
     if job.loadings and not hasattr(type(last_step(model)), "components_"):
         raise click.UsageError(f"{method} is not linear, so it has no --loadings.")
     if job.draws:
-        import_module("ordsdr.plot.report.page")  # A missing extra is named before any work.
+        import_module("ordsdr.plot.report")  # A missing extra is named before any work.
 
     with open_training(job.source) as plan:
         needs_rows, in_batches = job.tests or job.draws, bool(job.source.reading.batch_rows)
@@ -172,11 +170,11 @@ def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: 
     if job.scores:
         _write_scores(fit, assessment, job.scores)
     if job.figures:
-        from ordsdr.plot.report.figures import save_figures
+        from ordsdr.plot.report import save_figures
 
         save_figures(assessment, job.figures, job.figure_format)
     if job.report:
-        from ordsdr.plot.report.page import write_page
+        from ordsdr.plot.report import write_page
 
         source = fit.data.plan.table.source
         write_page(assessment, job.report, source=source, notes=fit.notes, findings=findings)

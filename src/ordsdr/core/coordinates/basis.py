@@ -8,12 +8,11 @@ this; every method then sees the same kind of moments.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, Matrix
-from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.errors import TABLE, InputError
@@ -78,6 +77,17 @@ class WorkingBasis:
         return replace(self, moments=moments, to_columns=lambda vectors: to_columns(vectors @ axes))
 
 
+class MethodNeeds(Protocol):
+    """The parts of a ``Method`` that say which coordinates are enough for it."""
+
+    @property
+    def inverts(self) -> str: ...
+    @property
+    def sees(self) -> str: ...
+    @property
+    def family(self) -> str | None: ...
+
+
 @dataclass(frozen=True)
 class ScaledData(ABC):
     """Data with ``n_varying`` scaled columns, before shrinkage and coordinates are chosen."""
@@ -92,7 +102,7 @@ class ScaledData(ABC):
         """Return the trace of the covariance within slices, and the sum of its squared entries."""
 
     @abstractmethod
-    def basis_for(self, method: Method, intensity: float) -> WorkingBasis:
+    def basis_for(self, method: MethodNeeds, intensity: float) -> WorkingBasis:
         """Return the cheapest coordinates that hold the directions of this fit.
 
         SIR's lie in the span of the slice means times the inverse covariance, so one linear

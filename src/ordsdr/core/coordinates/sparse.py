@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ordsdr.core.compute.memory import require_memory
-from ordsdr.core.compute.threads import threads_for_passes
 from ordsdr.core.coordinates.basis import (
+    MethodNeeds,
     ScaledData,
     Scaling,
     WorkingBasis,
@@ -24,14 +23,14 @@ from ordsdr.core.coordinates.basis import (
 from ordsdr.core.coordinates.shrinkage import shrink_matrix
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.linalg.eigen import decompose_factor
-from ordsdr.core.linalg.lanczos import leading_eigenvectors
-from ordsdr.core.methods.method import Method
+from ordsdr.core.linalg.eigen import decompose_factor, leading_eigenvectors
+from ordsdr.core.memory import require_memory
 from ordsdr.core.moments.projection import score_moments
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.moments.sparse import SparseMoments
 from ordsdr.core.moments.spread import SpreadTest
+from ordsdr.core.parallel import threads_for_passes
 from ordsdr.errors import InputError, Setting
 
 MOST_DIRECT = 3000
@@ -78,7 +77,7 @@ class SparseData(ScaledData):
         between = data.shares @ np.vecdot(data.offsets, data.offsets)
         return shrinkage_target(data.within_variances.sum(), between, self.n_varying, self.scaling)
 
-    def basis_for(self, method: Method, intensity: float) -> WorkingBasis:
+    def basis_for(self, method: MethodNeeds, intensity: float) -> WorkingBasis:
         data, sample = self.moments, self.sample
         with threads_for_passes():
             spreads = self._spreads() if method.sees == "spreads" else np.empty((0, len(self.sd)))
@@ -123,7 +122,7 @@ class SparseData(ScaledData):
         )
         return int(_MARGIN * self.n_varying * (unshrunk / shrunk if shrunk > 0 else 1))
 
-    def _spanning(self, method: Method, intensity: float) -> list[FloatArray]:
+    def _spanning(self, method: MethodNeeds, intensity: float) -> list[FloatArray]:
         """Return sets of vectors whose span holds the method's leading directions."""
         data, p = self.moments, len(self.sd)
         if method.sees in ("variance", "within"):

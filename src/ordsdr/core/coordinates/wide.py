@@ -7,9 +7,8 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
-from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.coordinates.basis import (
+    MethodNeeds,
     ScaledData,
     Scaling,
     ToColumns,
@@ -20,12 +19,12 @@ from ordsdr.core.coordinates.basis import (
     varying_columns,
 )
 from ordsdr.core.coordinates.shrinkage import shrink_matrix
-from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.finite import require_finite
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_finite
 from ordsdr.core.linalg.eigen import RANK_TOLERANCE
 from ordsdr.core.linalg.triangular import divide_by_lower
-from ordsdr.core.methods.method import Method
+from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.moments.sliced import SlicedRows
+from ordsdr.core.parallel import map_ranges
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class WideData(ScaledData):
         basis = right[:rank] * self.factors
         return self._basis(left[:, :rank] * roots[:rank], lambda vectors: vectors @ basis)
 
-    def basis_for(self, method: Method, intensity: float) -> WorkingBasis:
+    def basis_for(self, method: MethodNeeds, intensity: float) -> WorkingBasis:
         # Only principal coordinates let a nearly singular covariance be inverted accurately.
         inverts_singular = method.inverts != "nothing" and intensity < self.WELL_SHRUNK
         if inverts_singular or not self._gram_is_accurate:

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import xlogy
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.survival import Survival
-from ordsdr.errors import TABLE, InputError
+from ordsdr.core.data.matrices import on_host
+from ordsdr.errors import TABLE, InputError, Phrase, Setting
 from ordsdr.wording import counted
+
+WEIGHTINGS = ("relative", "counts")
 
 MOST_SLICES = 10_000
 """More classes or slices than this are refused."""
@@ -29,6 +32,60 @@ FEWEST_ROWS = 4
 _LONGEST_SCALE = 21  # marks out of twenty
 
 Weighting: TypeAlias = Literal["none", "counts", "relative"]
+
+
+def check_weights(
+    sample_weight: ArrayLike | None, n_rows: int, weighting: str = "relative"
+) -> FloatArray | None:
+    """Return one finite, non-negative weight a row."""
+    if sample_weight is None:
+        return None
+    name, weights = Setting("sample_weight"), np.asarray(on_host(sample_weight), dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(
+            name, f" has shape {weights.shape}, but X has {n_rows} rows. Give one a row."
+        )
+    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        row = valid.argmin()
+        raise InputError(name, f" is {weights[row]} in row {row}. Use finite weights of 0 or more.")
+    if weighting == "counts" and not (valid := (weights % 1 == 0) & (weights <= 2**53)).all():
+        row = valid.argmin()
+        raise InputError(
+            f"The count in row {row} is {weights[row]}, which is no number of rows. Use whole "
+            "numbers, or ",
+            Phrase("weighting='relative'", "--weights"),
+            ".",
+        )
+    return weights
+
+
+@dataclass(frozen=True)
+class Survival:
+    """Each row's time, and whether it ended in the event or was censored."""
+
+    event: NDArray[np.bool_]
+    time: FloatArray
+
+    def take(self, rows: IntArray) -> "Survival":
+        """Copy the given rows."""
+        return Survival(self.event[rows], self.time[rows])
+
+
+def deviance_residuals(survival: Survival, weights: FloatArray | None = None) -> FloatArray:
+    """Return the deviance residuals of the Cox model with no columns; higher is sooner.
+
+    The hazard is the Nelson-Aalen estimate, which treats tied times as Breslow's method does.
+    """
+    event = survival.event
+    weights = np.ones(len(event)) if weights is None else weights
+    places = np.unique(survival.time, return_inverse=True)[1]
+    at_risk = np.cumsum(np.bincount(places, weights)[::-1])[::-1]
+    expected = np.cumsum(np.bincount(places, weights * event) / at_risk)[places]
+    martingale = event - expected
+    deviance = -2 * (martingale + xlogy(event, expected))
+    return np.sign(martingale) * np.sqrt(np.maximum(deviance, 0))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Sort rows into slices: the classes, or intervals of y that never split a tie."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -186,3 +187,14 @@ def slice_within(
     width = int(slices.max()) + 1
     cells, codes = distinct(groups * width + slices, whole=True)
     return cells // width, cells % width, codes
+
+
+def joint_cells(responses: Sequence[Sample], plans: Sequence[SlicePlan]) -> Sample:
+    """Slice the first response, the second inside each slice, and so on; cells become classes."""
+    codes: IntArray = np.zeros(len(responses[0].y), np.intp)
+    names = [""]
+    for response, plan in zip(responses, plans, strict=True):
+        parents, places, codes = slice_within(response, codes, plan)
+        names = [f"{names[g]}.{h + 1}" for g, h in zip(parents, places, strict=True)]
+    labels = np.array([f"cell {name[1:]}" for name in names])
+    return replace(responses[0], y=codes, labels=labels, levels=None)

@@ -1,18 +1,59 @@
-"""Minimise a smooth function: quickly to near the minimum, or down to rounding error."""
+"""Minimise a smooth function: by a few cheap steps, or down to rounding error.
+
+A search makes tens of thousands of such steps on small problems, where SciPy's L-BFGS-B spends more
+time on each than the function does. This is the compact form of Byrd, Nocedal and Schnabel (1994).
+"""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, minres
 
 from ordsdr.core.data.arrays import FloatArray
 
+Objective: TypeAlias = Callable[[NDArray[Any]], tuple[float, NDArray[Any]]]
+"""From a point to the function's value and gradient there."""
+
+_MOST_RETREATS = 8
+
 Smooth: TypeAlias = Callable[[FloatArray], tuple[float, FloatArray]]
 """From a point of about unit size to the value and the gradient there."""
 
 _STEP = 1e-7
+
+
+def minimise(objective: Objective, start: NDArray[Any], n_steps: int, gain: float) -> NDArray[Any]:
+    """Take up to ``n_steps`` steps, in the precision of ``start``, while each saves ``gain``."""
+    point, (value, gradient) = start, objective(start)
+    # The moves so far, the turns of the gradient along them, and the inverse of the upper triangle
+    # of their products: together these stand for the curvature.
+    moves, turns = np.empty((2, n_steps, len(start)), start.dtype)
+    inverse, k = np.zeros((n_steps, n_steps), start.dtype), 0
+    reach = 1 / (float(np.linalg.norm(gradient)) + 1e-20)
+    for _ in range(n_steps):
+        known = inverse[:k, :k]
+        along = known @ (moves[:k] @ gradient)
+        move = reach * (along @ turns[:k] - gradient)
+        move -= (along / known.diagonal() + turns[:k] @ move) @ known @ moves[:k]
+        for _ in range(_MOST_RETREATS):
+            new_value, new_gradient = objective(new_point := point + move)
+            if new_value < value:
+                break
+            move *= 0.3
+        else:
+            break
+        saved, turn = value - new_value, new_gradient - gradient
+        point, value, gradient = new_point, new_value, new_gradient
+        if saved < gain:
+            break
+        if (curvature := float(move @ turn)) > 1e-10:
+            inverse[:k, k], inverse[k, k] = known @ (moves[:k] @ turn) / -curvature, 1 / curvature
+            moves[k], turns[k], reach = move, turn, curvature / float(turn @ turn)
+            k += 1
+    return point
 
 
 def descend(function: Smooth, start: FloatArray, tolerance: float) -> FloatArray:

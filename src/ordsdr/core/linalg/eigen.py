@@ -1,15 +1,27 @@
-"""Whitening and the symmetric eigenproblem."""
+"""Whitening, the symmetric eigenproblem, and the distance between subspaces.
 
+SciPy's ``eigsh`` multiplies one vector at a time, and a sparse product with a block of vectors
+costs a third as much for each. This is the block Lanczos method with thick restarts (Wu and
+Simon, 2000).
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.triangular import invert_lower, lean_product
+from ordsdr.errors import InputError
 
 RANK_TOLERANCE = 1e-13
 """Eigenvalues below this share of the largest are rounding error."""
+
+_BLOCK = 8
+# Multiples of the count wanted: the basis grows to the first, and a restart keeps the second.
+_GROWN, _KEPT = 6, 3
 
 
 @dataclass(frozen=True)
@@ -124,3 +136,85 @@ def symmetric_inverse_root(covariance: FloatArray) -> FloatArray:
     """Return the symmetric ``covariance ** -0.5``."""
     _, roots, vectors = np.linalg.svd(inverse_root(covariance))
     return (vectors.T * roots) @ vectors
+
+
+def leading_eigenvectors(
+    multiply: Callable[[FloatArray], FloatArray], size: int, count: int, tolerance: float
+) -> FloatArray:
+    """Return ``count`` eigenvectors as rows, of a positive semidefinite matrix of side ``size``.
+
+    ``multiply`` applies it to columns. Each residual ends below ``tolerance`` times the eigenvalue.
+    """
+    width, rng = _GROWN * max(count, _BLOCK), np.random.default_rng(0)
+    if size <= width + _BLOCK:
+        return np.linalg.eigh(multiply(np.eye(size)))[1].T[-count:]
+    basis, projected = np.empty((width, size)), np.zeros((width, width))
+    block, used = np.linalg.qr(rng.normal(size=(size, _BLOCK)))[0].T, 0
+    while True:
+        newest, used = slice(used, used + _BLOCK), used + _BLOCK
+        basis[newest], known = block, basis[:used]
+        images = multiply(np.ascontiguousarray(block.T)).T
+        projected[newest, :used] = images @ known.T
+        # The noise gives new directions where the products bring none.
+        noise = 1e-15 * (np.abs(images).max() or 1.0) * rng.normal(size=images.shape)
+        outside = images - projected[newest, :used] @ known
+        block = np.linalg.qr((outside + noise).T)[0].T
+        block = np.linalg.qr((block - block @ known.T @ known).T)[0].T
+        is_full = used + _BLOCK > width
+        if used < _KEPT * count or (used % (4 * _BLOCK) and not is_full):
+            continue
+        values, vectors = np.linalg.eigh(projected[:used, :used])
+        residuals = np.linalg.norm(block @ outside.T @ vectors[newest, -count:], axis=0)
+        if (residuals <= tolerance * np.abs(values[-count:]) + 1e-13 * values[-1]).all():
+            return vectors[:, -count:].T @ known
+        if is_full:
+            used = _KEPT * count
+            basis[:used] = vectors[:, -used:].T @ known
+            projected[:used, :used] = np.diag(values[-used:])
+
+
+def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
+    """Measure how far apart two spans are: 0 when equal, 1 when orthogonal.
+
+    With projectors P and Q on spans of dimension a and b, this is ``||P - Q||_F / sqrt(a + b)``.
+
+    Parameters
+    ----------
+    A, B : array-like of shape (n_directions, n_features) or (n_features,)
+        Directions as rows, like ``components_``. They need not be orthogonal or of unit length.
+
+    Returns
+    -------
+    float
+        A number from 0 to 1.
+
+    Examples
+    --------
+    >>> from ordsdr import subspace_distance
+    >>> round(subspace_distance([1, 0, 0], [1, 1, 0]), 4)
+    0.7071
+    """
+    a, b = _orthonormal(A, "A"), _orthonormal(B, "B")
+    if a.shape[1] != b.shape[1]:
+        raise InputError(
+            f"A has {a.shape[1]} features and B has {b.shape[1]}. "
+            "Give directions as rows, over the same features."
+        )
+    overlap = a @ b.T
+    # Residuals keep small distances exact, where a + b - 2 ||overlap||^2 would cancel.
+    outside = np.sum((a - overlap @ b) ** 2) + np.sum((b - overlap.T @ a) ** 2)
+    return min(1.0, float(np.sqrt(outside / (len(a) + len(b)))))
+
+
+def _orthonormal(directions: ArrayLike, name: str) -> FloatArray:
+    rows = np.atleast_2d(np.asarray(directions, dtype=np.float64))
+    if rows.ndim != 2 or not np.isfinite(rows).all() or not rows.any():
+        raise InputError(f"{name} must hold finite directions as rows, not all of them zero.")
+    if len(rows) > rows.shape[1]:
+        raise InputError(
+            f"{name} has {len(rows)} directions in {rows.shape[1]} features. "
+            f"Directions are rows: pass {name}.T."
+        )
+    rows = rows[rows.any(axis=1)]
+    _, sizes, basis = np.linalg.svd(rows / np.abs(rows).max(axis=1)[:, None], full_matrices=False)
+    return basis[sizes > 1e-13 * sizes[0]]

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ordsdr.core.compute.spans import spans
-from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.memory import spans
+from ordsdr.core.parallel import map_ranges
 
 BORROWED = 0.25
 """Each local fit is given this many rows of the global one, in case it has few of its own."""

@@ -5,8 +5,8 @@ NumPy has no such routines, and SciPy's BLAS threads would slow NumPy's.
 
 import numpy as np
 
-from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.memory import runs
 
 _SMALL, _PANEL = 48, 256
 

@@ -1,1 +1,1 @@
-"""Every method, by family: each is a function from shrunk moments to directions."""
+"""Every method: each is a function from shrunk moments to directions."""

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
-from ordsdr.core.compute.threads import map_ranges
-from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.finite import require_finite
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_finite
 from ordsdr.core.data.matrices import DeviceRows, SparseRows, to_host
-from ordsdr.core.moments.blocks import block_rows, slice_blocks
+from ordsdr.core.memory import CACHE_NUMBERS, runs
+from ordsdr.core.moments.row_pass import block_rows, slice_blocks
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
 from ordsdr.core.moments.sparse import slice_means
 from ordsdr.core.moments.spread import SpreadTest
+from ordsdr.core.parallel import map_ranges
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
-from ordsdr.core.compute.threads import map_ranges
-from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.finite import require_finite
+from ordsdr.core.data.arrays import FloatArray, IntArray, require_finite
 from ordsdr.core.data.slicing import members
+from ordsdr.core.memory import CACHE_NUMBERS, runs
+from ordsdr.core.parallel import map_ranges
 
 _MOST_PARTS, _RUN_ENTRIES = 16, 2**20
 # Multiply-adds, and entries of the covariance, that its sum of squares may cost.

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.memory import runs
 from ordsdr.core.rules.affine import Affine
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.matern import Matern

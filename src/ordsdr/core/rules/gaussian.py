@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.memory import runs
 from ordsdr.core.moments.sliced import SliceMoments
 
 # The most that a rule trusts a class's own covariance, which may be singular.

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
-from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.memory import runs
 from ordsdr.core.rules.centres import distances
 
 _BLOCK_ROWS = 512

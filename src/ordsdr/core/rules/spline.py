@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordsdr.core.compute.spans import runs
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.memory import runs
 from ordsdr.core.rules.centres import distances, synthetic_centres
 
 _BLOCK_ROWS = 512

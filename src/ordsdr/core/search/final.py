@@ -4,24 +4,144 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import log_softmax
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample
+from ordsdr.core.heldout.folds import make_folds
+from ordsdr.core.linalg.eigen import decompose, decompose_factor
 from ordsdr.core.moments.projection import ProjectedMoments, project_rows, score_moments
 from ordsdr.core.ordering.reduction import Ranking, Reduction, arranged, unranked
+from ordsdr.core.rules.affine import Affine
+from ordsdr.core.rules.centres import evenly_spaced
 from ordsdr.core.rules.ensemble import Term
 from ordsdr.core.search import constants
-from ordsdr.core.search.candidate import Candidate
-from ordsdr.core.search.directions import Weighted, merge_lines, shared_directions, widen
-from ordsdr.core.search.fits import fit_candidates
+from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.families import fit_candidates
+from ordsdr.core.search.response import Targets
 from ordsdr.core.search.space import SearchSpace
-from ordsdr.core.search.targets import Targets
 from ordsdr.core.search.training import Training
-from ordsdr.core.selection.folds import make_folds
 from ordsdr.errors import InputError, Setting
+
+Weighted = Sequence[tuple[Model, float]]
 
 # These rules see the rows only through each slice's mean and covariance.
 _RULES_OF_MOMENTS = ("line", "normal")
+
+
+def widen(model: Model, n_columns: int) -> FloatArray:
+    """Return a model's directions over all the columns: 0 on those that were screened out."""
+    wide = np.zeros((len(model.directions), n_columns))
+    wide[:, model.columns] = model.directions
+    return wide
+
+
+def merge_lines(members: Weighted, training: Training) -> Weighted:
+    """Add the models whose scores are their outputs into one."""
+    lines, others = [], []
+    for model, weight in members:
+        if isinstance(model.rule, Affine) and model.rule.coefficients is None:
+            lines.append((weight * widen(model, len(training.mean)), weight * model.rule.intercept))
+        else:
+            others.append((model, weight))
+    if not lines:
+        return others
+    slopes, intercept = (np.sum(parts, axis=0) for parts in zip(*lines, strict=True))
+    if training.response.is_classes:  # only the differences between classes matter
+        slopes = slopes - slopes.mean(axis=0)
+    columns = np.flatnonzero(slopes.any(axis=0)) if slopes.any() else training.varying[:1]
+    return [(Model(columns, slopes[:, columns], Affine(intercept)), 1.0), *others]
+
+
+def shared_directions(
+    members: Weighted, training: Training, least: int, support: IntArray
+) -> tuple[FloatArray, FloatArray, list[Term]]:
+    """Return at least ``least`` directions with uncorrelated scores, their relevance, and terms.
+
+    The models' span is rotated to put first what their outputs change with linearly. Further
+    directions use the columns in ``support``. The first adds their correlations with the response,
+    which is the most cautious estimate and so a hedge; the rest are principal axes of what is left.
+    """
+    rows, response = training.response.thinned(constants.FINAL_ROWS)
+    X = training.X if len(rows) == len(training.X) else training.X[rows]
+    roots = np.sqrt(response.shares)[:, None]
+    own = [training.scores(X, model.columns, model.directions) for model, _ in members]
+    blocks = [widen(model, len(training.mean)) for model, _ in members]
+    basis, inputs = _whitened_span(blocks, X, roots, training)
+    if len(basis) < least:
+        leading = decompose_factor(training.correlations[:, support]).vectors[:1]
+        hedge = np.zeros((1, len(training.mean)))
+        hedge[: len(leading), support] = leading * training.factors[support]
+        basis, (*inputs, _) = _whitened_span([*blocks, hedge], X, roots, training)
+    scores = training.scores(X, slice(None), basis) * roots
+
+    relevance = decompose(_relevance(members, own, inputs, scores / roots, training))
+    directions = relevance.vectors @ basis
+    terms = [
+        Term(relevance.vectors @ part, model.rule, float(weight))
+        for part, (model, weight) in zip(inputs, members, strict=True)
+    ]
+    values = np.maximum(relevance.values, 0) / max(relevance.values.sum(), 1e-300)
+    if (missing := least - len(directions)) <= 0:
+        return directions, values, terms
+    columns = (np.asarray(training.scores(X, support, np.diag(training.factors[support])))) * roots
+    shared = relevance.vectors @ scores.T @ columns
+    taken = decompose_factor(directions[:, support] * training.sd[support]).vectors
+    rest = decompose(columns.T @ columns - shared.T @ shared - 1e-8 * taken.T @ taken).head(missing)
+    more = -rest.vectors @ shared.T @ directions
+    more[:, support] += rest.vectors * training.factors[support]
+    more /= np.sqrt(np.where(rest.values > 1e-7, rest.values, 1.0))[:, None]
+    terms = [replace(term, inputs=np.pad(term.inputs, ((0, len(more)), (0, 0)))) for term in terms]
+    return np.vstack([directions, more]), np.append(values, np.zeros(len(more))), terms
+
+
+def _whitened_span(
+    blocks: Sequence[FloatArray], X: Matrix, roots: FloatArray, training: Training
+) -> tuple[FloatArray, list[FloatArray]]:
+    """Return a basis of the directions with uncorrelated scores, and each block in that basis.
+
+    Scores get a variance of 1, except where the rows hardly vary: new rows may vary there, and
+    their scores would be huge.
+    """
+    used = np.flatnonzero(np.any([block.any(axis=0) for block in blocks], axis=0))
+    parts = [block[:, used] * training.sd[used] for block in blocks]
+    if not len(used):
+        return np.empty((0, len(training.sd))), [np.empty((0, len(part))) for part in parts]
+    span = decompose_factor(np.vstack([part / (np.linalg.norm(part) or 1.0) for part in parts]))
+    axes = span.vectors[span.values > 1e-22 * span.values[0]]
+    scores = training.scores(X, used, axes * training.factors[used]) * roots
+    spectrum = decompose(scores.T @ scores)
+    spectrum = spectrum.head(int((spectrum.values > 1e-13 * spectrum.values[0]).sum()))
+    sds = np.sqrt(np.maximum(spectrum.values, 1e-5 * spectrum.values[0]))[:, None]
+    axes = spectrum.vectors @ axes
+    basis = np.zeros((len(axes), len(training.sd)))
+    basis[:, used] = axes / sds * training.factors[used]
+    return basis, [sds * axes @ part.T for part in parts]
+
+
+def _relevance(
+    members: Weighted,
+    own: Sequence[FloatArray],
+    inputs: Sequence[FloatArray],
+    scores: FloatArray,
+    training: Training,
+) -> FloatArray:
+    """Add the outputs' linear trend to a tenth of the weight that each model gives its scores."""
+    rows = evenly_spaced(np.arange(len(scores)), max(1000, 10 * scores.shape[1]))
+    pairs = zip(members, own, strict=True)
+    outputs = np.asarray(sum(weight * model.rule(part[rows]) for (model, weight), part in pairs))
+    if training.response.is_classes:
+        outputs = np.maximum(log_softmax(outputs, axis=1), -10)
+        outputs -= outputs.mean(axis=1, keepdims=True)
+    else:
+        outputs = outputs.round(9).argsort(axis=0, stable=True).argsort(axis=0).astype(np.float64)
+    outputs -= outputs.mean(axis=0)
+    centred = scores[rows] - scores[rows].mean(axis=0)
+    trend = np.linalg.lstsq(centred, outputs / (np.sqrt(outputs.var(axis=0).sum()) + 1e-300), 1e-3)[
+        0
+    ]
+    used = [part @ part.T / (np.vdot(part, part) + 1e-300) for part in inputs]
+    return trend @ trend.T + 0.1 * np.mean(used, axis=0)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,17 @@
-"""What the user fixes in a search, and what is left open."""
+"""What the user fixes in a search, and the screens and dimensions that the data leave room for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.ordering.orders import Order
+from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate
+from ordsdr.core.search.response import Response
+from ordsdr.core.search.screening import Criterion, Screen
+from ordsdr.core.search.training import Training
 
 Count: TypeAlias = int | Literal["auto"] | None
 ClassRule: TypeAlias = float | Literal["logistic", "spline"]
@@ -51,3 +58,91 @@ class SearchSpace:
     def averages(self) -> bool:
         """Whether several candidates may be averaged."""
         return self.predicts and not self.names_a_method and not isinstance(self.n_components, int)
+
+
+class Plan:
+    """The bounds of a search space, for training rows like these.
+
+    Attributes
+    ----------
+    n, p, n_columns : int
+        The rows, the columns that vary, and all the columns.
+    asked : int or None
+        The dimension, if the user fixed one.
+    most, room : int
+        The columns that any candidate may use, and that a curved one has rows enough for.
+    lists_genes : bool
+        Whether a short list is wanted from more columns than rows, which only lines can judge.
+    """
+
+    def __init__(self, space: SearchSpace, training: Training, response: Response) -> None:
+        self.space, self.response = space, response
+        self.n, self.p = len(training.X), len(training.varying)
+        self.n_columns = len(training.sd)
+        self.asked = space.n_components if isinstance(space.n_components, int) else None
+        self.most = min(
+            self.p, space.max_features if isinstance(space.max_features, int) else self.p
+        )
+        self.is_wide = self.p > self.n
+        self.room = min(
+            max(self.n // 3, 2) if self.is_wide else self.p, constants.MOST_CURVED_COLUMNS
+        )
+        self.lists_genes = self.is_wide and bool(space.max_features) and not space.names_a_method
+        self.by_mean: Criterion = "moderated" if self.lists_genes else "mean"
+        # A censored time says so little that, with few rows, anything but a heavily shrunk line
+        # wins only by luck.
+        self.is_faint = self.response.is_censored and not rows_are_plentiful(self.n, self.p)
+        self.is_curved = (
+            self.response.n_outputs <= constants.MOST_CURVED_CLASSES and not self.is_faint
+        )
+
+    def width(self, screen: Screen) -> int:
+        """Return the number of columns that pass a screen."""
+        return min(screen.count or self.p, self.p)
+
+    def screen(self, count: int | None, by: Criterion = "mean") -> Screen:
+        """Return the screen nearest to ``count`` columns that the user's choices allow."""
+        count = min(max(count or self.p, self.asked or 1), self.most)
+        if count < self.p:
+            return Screen(count, by)
+        limit = self.space.max_features  # all the rows may vary in more columns than this fold does
+        return Screen(limit if isinstance(limit, int) else None)
+
+    def screens(self, by: Criterion, most: int) -> list[Screen]:
+        """List screens of up to ``most`` columns; a tall table's short list has any length."""
+        counts = [most, *(count for count in constants.SCREEN_COUNTS if count < 0.8 * most)]
+        if self.space.max_features and not self.is_wide:
+            counts += range(1, min(most, 10))
+        return list(dict.fromkeys(self.screen(own, by) for own in self.space.screens or counts))
+
+    def curved_screens(self) -> list[Screen]:
+        """List the screens with room for curves: the widest first, then a few narrow ones."""
+        if self.space.screens:
+            return self.screens("mean", self.most)
+        screens = [self.screen(self.room)]
+        if not rows_are_plentiful(self.n / 2, self.p):
+            counts = [count for count in constants.SPREAD_COUNTS if 3 * count <= self.p]
+            screens += [self.screen(count, "spread") for count in counts]
+        return list(dict.fromkeys(screens))
+
+    def n_lines(self, screen: Screen) -> int:
+        """Return the most directions that a linear rule can have on any rows."""
+        outputs = self.response.n_outputs - self.response.is_classes
+        return min(outputs, screen.count or self.n_columns)
+
+    def dimensions(self, screen: Screen, grid: Sequence[int], largest: int) -> list[int]:
+        """Return those of the grid up to ``largest``, unless the user has fixed the dimension."""
+        largest = min(largest, self.width(screen), self.n - 1)
+        if self.space.n_components == "auto":
+            return [d for d in grid if d <= largest]
+        return [min(self.asked or largest, largest)]
+
+    def is_allowed(self, own: Candidate) -> bool:
+        """Say whether a candidate may be chosen; the others only guide the search."""
+        space = self.space
+        if own.method == "ridge" and space.names_a_method:
+            is_lda = 0.0 in (space.rules or [0.0]) and "sir" in (space.kernels or ["sir"])
+            return (
+                is_lda and not (space.shrinkages or space.orders) and space.n_components == "auto"
+            )
+        return own.n_components <= (self.asked or own.n_components)

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ordsdr.core.search import constants
-from ordsdr.core.search.choosing import Choice, choose
-from ordsdr.core.search.plans import curves, lines, moments
-from ordsdr.core.search.plans.plan import Plan
+from ordsdr.core.search.choice import Choice, choose
+from ordsdr.core.search.families import curves, moments
+from ordsdr.core.search.families.ridge import is_cheap, ridges
 from ordsdr.core.search.screening import Screen
-from ordsdr.core.search.space import SearchSpace
+from ordsdr.core.search.space import Plan, SearchSpace
 from ordsdr.core.search.trials import Entry, Trials
 
 
@@ -43,8 +43,8 @@ def _best_preparation(trials: Trials, space: SearchSpace) -> int:
     """Compare the preparations by ridge, and the two best of them by a cheap curve too."""
     for k in range(1 if space.names_a_method else len(trials.preparations.names)):
         plan = _plan(trials, k, space)
-        ridges = lines.ridges(plan)
-        trials.run(k, [own for own in ridges if lines.is_cheap(plan, own)] or ridges)
+        found = ridges(plan)
+        trials.run(k, [own for own in found if is_cheap(plan, own)] or found)
     # There are no entries if ridge has no room for the columns that the user fixed.
     kept = list(dict.fromkeys(entry.preparation for entry in trials.ranked()))[:2] or [0]
     # An average can bend each column itself. A few directions need the scale that suits curves.
@@ -71,12 +71,12 @@ def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float]
 def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
     """Try ridge on the costly screens too, unless more columns already hurt; return the best."""
 
-    def ridges() -> list[Entry]:
+    def ridge_entries() -> list[Entry]:
         return [own for own in trials.ranked(k) if own.candidate.method == "ridge"]
 
-    if not (tried := ridges()):
+    if not (tried := ridge_entries()):
         return Screen()
     widest = max(tried, key=lambda own: plan.width(own.candidate.screen))
     if np.ptp(trials.table([tried[0], widest]).costs[1:]) < constants.WIDENING:
-        trials.run(k, lines.ridges(plan))
-    return ridges()[0].candidate.screen
+        trials.run(k, ridges(plan))
+    return ridge_entries()[0].candidate.screen

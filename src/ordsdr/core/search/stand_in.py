@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import weights_of
+from ordsdr.core.memory import require_memory
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments, merge
-from ordsdr.core.search.response import Response
-from ordsdr.core.search.targets import Targets
+from ordsdr.core.search.response import Response, Targets
 from ordsdr.core.search.training import Training
 
 

@@ -7,10 +7,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows
+from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.moments.projection import column_moments, project_rows
 from ordsdr.core.search import constants, screening
 from ordsdr.core.search.response import Response

@@ -8,19 +8,25 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.compute.spans import runs
-from ordsdr.core.compute.threads import map_ranges
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.heldout.folds import (
+    LEAST_SCORED,
+    Folds,
+    HeldOutSplit,
+    scoring_limit,
+    set_trials,
+    usable_splits,
+)
+from ordsdr.core.heldout.losses import SIGNAL_MARGIN, CVLosses
+from ordsdr.core.heldout.scorers import Scorer, SquaredErrorScorer
+from ordsdr.core.memory import runs
+from ordsdr.core.parallel import map_ranges
 from ordsdr.core.rules.gaussian import among_all_classes
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
-from ordsdr.core.search.fits import fit_candidates
+from ordsdr.core.search.families import fit_candidates
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.training import Training
-from ordsdr.core.selection.folds import LEAST_SCORED, Folds, scoring_limit
-from ordsdr.core.selection.holdout import HeldOutSplit, set_trials, usable_splits
-from ordsdr.core.selection.losses import SIGNAL_MARGIN, CVLosses
-from ordsdr.core.selection.scorers import Scorer, SquaredErrorScorer
 
 
 class Prepared(NamedTuple):

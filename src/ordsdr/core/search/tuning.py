@@ -1,23 +1,93 @@
 """A tuned fit from end to end: search on folds, then fit the choice to all the rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from math import nan
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
+from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.ensemble import Ensemble
-from ordsdr.core.search.evidence import candidate_table, held_out_aucs, held_out_losses
+from ordsdr.core.rules.spline import Spline
+from ordsdr.core.search.evidence import (
+    candidate_table,
+    held_out_aucs,
+    held_out_losses,
+    permutation_importance,
+)
 from ordsdr.core.search.final import Recipe
-from ordsdr.core.search.importance import permutation_importance
+from ordsdr.core.search.response import Targets
 from ordsdr.core.search.space import SearchSpace
 from ordsdr.core.search.stages import search
 from ordsdr.core.search.stand_in import AllRows
-from ordsdr.core.search.targets import Targets
 from ordsdr.core.search.training import Training
 from ordsdr.core.search.trials import Preparations, Trials
-from ordsdr.core.search.tuned import Tuned
-from ordsdr.core.selection.folds import Folds
-from ordsdr.core.selection.scorers import LogLossScorer
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """Directions, the function of their scores that predicts, and the evidence for both.
+
+    Attributes
+    ----------
+    components : ndarray of shape (d, p)
+        The directions, in the prepared columns' own units.
+    mean, sd : ndarray of shape (p,)
+        Of those columns.
+    ranking : Ranking
+        How the classes or slices look along each direction.
+    rule : Ensemble, or in a file of format 1 a Spline
+        From scores to log-likelihoods, or to the response.
+    calibration : Calibration or None
+        From log-likelihoods to probabilities.
+    results : dict of ndarray
+        One row a candidate.
+    chosen : int
+        The row of the one with the most weight.
+    loss, chance_loss : float
+        On held-out rows, allowing for the choice, and when X is ignored: the error rate, the
+        squared error, or for censored times 1 less the concordance.
+    has_signal : bool
+        Whether the best candidate clearly beat ignoring X.
+    importances : ndarray or None
+        Each of the user's columns' share of the rise in held-out loss when one is shuffled.
+    response : {"classes", "numbers", "several", "times"} or None
+        What was fitted. A file of format 1 has neither this nor ``importances``.
+    linear_loss : float
+        The same loss for the best linear rule of all the columns; NaN if none was tried.
+    auc, linear_auc : float
+        The held-out AUC of the choice and of that rule; NaN unless there are two classes.
+    recipe : Recipe or None
+        How to fit the choice again. A model file leaves it out.
+    """
+
+    components: FloatArray
+    mean: FloatArray
+    sd: FloatArray
+    ranking: Ranking
+    rule: Ensemble | Spline
+    calibration: Calibration | None
+    results: dict[str, NDArray[Any]]
+    chosen: int
+    loss: float
+    chance_loss: float
+    has_signal: bool
+    importances: FloatArray | None = None
+    response: str | None = None
+    linear_loss: float = nan
+    auc: float = nan
+    linear_auc: float = nan
+    recipe: Recipe | None = None
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the rule's centres may be training rows' scores, as they were in format 1."""
+        return isinstance(self.rule, Spline) and len(self.rule.basis.centres) > 0
 
 
 def tune(

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ordsdr.core.data.containers import is_lazy, on_host, unwrapped
+from ordsdr.core.data.matrices import is_lazy, on_host, unwrapped
 from ordsdr.errors import InputError
-from ordsdr.estimators.validation.columns import check_columns, check_rows
+from ordsdr.estimators.validation.features import check_columns, check_rows
 from ordsdr.estimators.validation.pairing import (
     by_label,
     require_same_labels,

@@ -5,9 +5,12 @@ from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+
+from ordsdr.core.data.arrays import FloatArray
 
 Record = TypeVar("Record")
 Model = TypeVar("Model")
@@ -74,3 +77,10 @@ class Reducer(
             if name in vars(self):
                 setattr(other, name, copy.deepcopy(getattr(self, name)))
         return other
+
+
+def standardized(model: Any, directions: FloatArray) -> FloatArray:
+    """Give each column's weight per standard deviation, with each direction of length 1."""
+    weights = directions * model.scale_
+    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
+    return weights / np.where(lengths > 0, lengths, 1)

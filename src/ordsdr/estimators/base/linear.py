@@ -7,27 +7,53 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
+from ordsdr.core.coordinates.sliced_data import SlicedData, read_marginal, read_rows, stacked
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.responses import joint_cells, read_marginal, stacked
+from ordsdr.core.data.matrices import DeviceRows, is_lazy
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.methods.likelihood.bic import best_dimension, has_likelihood
+from ordsdr.core.data.slicing import joint_cells
+from ordsdr.core.dimension import DimensionChoice, choose_dimension, choose_subspace
+from ordsdr.core.methods.likelihood import best_dimension, has_likelihood
 from ordsdr.core.methods.method import Method
+from ordsdr.core.moments.projection import project_on_device, project_rows
 from ordsdr.core.ordering.reduction import Ranking, Reduction
-from ordsdr.core.pipeline import Settings, SlicedData, read_rows, reduce, regularize
-from ordsdr.core.selection.dimension import DimensionChoice, choose_dimension
-from ordsdr.core.selection.subspaces import choose_subspace
+from ordsdr.core.pipeline import Settings, reduce, regularize
+from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.estimator import with_parameters
-from ordsdr.estimators.base.projecting import project
+from ordsdr.estimators.base.inference import InferenceMixin
 from ordsdr.estimators.base.ranked import Fit, RankedTransformer
 from ordsdr.estimators.base.summary import limit_of_means
-from ordsdr.estimators.inference.mixin import InferenceMixin
-from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.features import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_shrinkage
-from ordsdr.estimators.validation.several import cell_plans
-from ordsdr.estimators.validation.splitting import check_groups
+from ordsdr.estimators.validation.response import cell_plans
+from ordsdr.estimators.validation.sample import check_groups
+
+
+def project(
+    estimator: BaseEstimator, X: Any, mean: FloatArray, sd: FloatArray, components: FloatArray
+) -> Any:
+    """Compute ``(X - mean) @ components.T``: lazily for Dask, and on the device that holds X."""
+    near_origin = (np.abs(mean) <= 100 * sd)[sd > 0].all()
+
+    def scores_of(rows: Any) -> Any:
+        if isinstance(rows, DeviceRows):
+            return project_on_device(rows, mean, components)
+        if not near_origin:
+            return project_rows(rows, mean, components)
+        scores = project_rows(rows, None, components)  # centring afterwards loses under 2 digits
+        scores -= components @ mean
+        return scores
+
+    if is_lazy(X):
+        return map_rows(
+            estimator, X, lambda block: scores_of(check_rows(None, block, in_blocks=True))
+        )
+    with naming_columns(estimator):
+        return scores_of(check_rows(estimator, X, reset=False, in_blocks=True))
 
 
 @with_parameters

@@ -7,23 +7,22 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.responses import joint_cells
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.data.slicing import SlicePlan, joint_cells
+from ordsdr.core.dimension import DimensionChoice
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.ordering.reduction import Ranking
-from ordsdr.core.selection.dimension import DimensionChoice
 from ordsdr.errors import TARGET, InputError, NoSignalWarning, Setting, warn
 from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.summary import summarise
 from ordsdr.estimators.validation.parameters import check_components, check_slices
+from ordsdr.estimators.validation.response import cell_plans, is_for_several, response_columns
 from ordsdr.estimators.validation.sample import (
     check_chunk,
     complete_sample,
     numbers_may_be_classes,
     require_ordered,
 )
-from ordsdr.estimators.validation.several import cell_plans, is_for_several, response_columns
 from ordsdr.wording import counted
 
 Components: TypeAlias = int | Literal["auto"] | None

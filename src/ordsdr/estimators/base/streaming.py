@@ -14,30 +14,31 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from ordsdr.core.coordinates.sliced_data import SlicedData
 from ordsdr.core.data.arrays import Matrix
-from ordsdr.core.data.containers import is_lazy
+from ordsdr.core.data.matrices import is_lazy
 from ordsdr.core.data.sample import Sample, is_whole
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
-from ordsdr.core.moments.graded import GRADES, pooled_if_graded
 from ordsdr.core.moments.sliced import SliceMoments
-from ordsdr.core.moments.stream import (
+from ordsdr.core.pipeline import Settings
+from ordsdr.core.stream import (
+    GRADES,
     Cells,
     cells_of,
     combine,
+    pooled_if_graded,
     read_whole_numbers,
     slice_cells,
     summarise,
 )
-from ordsdr.core.pipeline import Settings, SlicedData
 from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.distributed import gathered, in_whole_rows, paired, reduce_blocks
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.ranked import Fit
-from ordsdr.estimators.validation.columns import check_rows, naming_columns
+from ordsdr.estimators.validation.features import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
-from ordsdr.estimators.validation.response import require_response
+from ordsdr.estimators.validation.response import require_response, response_columns
 from ordsdr.estimators.validation.sample import check_chunk, numbers_may_be_classes
-from ordsdr.estimators.validation.several import response_columns
 
 
 class NoResultError(InputError, NotFittedError):

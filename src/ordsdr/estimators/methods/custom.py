@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.methods.inverse.classical import CLASSICAL, KERNELS
-from ordsdr.core.methods.inverse.custom import Kernel, solve_custom
+from ordsdr.core.methods.inverse.solvers import Kernel, solve_custom
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking

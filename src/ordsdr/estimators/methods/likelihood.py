@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ordsdr.core.data.slicing import SlicePlan
-from ordsdr.core.methods.likelihood.lad import solve_lad
-from ordsdr.core.methods.likelihood.pfc import n_terms, solve_pfc
+from ordsdr.core.methods.likelihood import n_terms, solve_lad, solve_pfc
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.estimators.base.docstrings import with_shared_docs

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ordsdr.core.data.containers import is_lazy
+from ordsdr.core.data.matrices import is_lazy
 from ordsdr.errors import FitWarning, InputError, warn
 
 _PANDAS = (pd.Series, pd.DataFrame)

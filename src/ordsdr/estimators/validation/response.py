@@ -1,19 +1,24 @@
-"""Read one response: classes, numbers or censored times."""
+"""Read a response: classes, numbers, censored times, or a y of several columns."""
 
+from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ordsdr.core.data.containers import on_host
-from ordsdr.core.data.sample import distinct, is_whole
-from ordsdr.core.data.survival import Survival
+from ordsdr.core.data.matrices import on_host
+from ordsdr.core.data.sample import Survival, distinct, is_whole
+from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
-from ordsdr.estimators.validation.columns import holds_numbers
-from ordsdr.estimators.validation.parameters import check_choice
+from ordsdr.estimators.validation.features import holds_numbers
+from ordsdr.estimators.validation.parameters import check_choice, check_slices
 
 RESPONSES = ("auto", "categorical", "continuous")
+
+# Two continuous responses get 3 x 3 cells unless a count is given.
+_SLICES_A_RESPONSE = 3
 
 
 def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], NDArray[Any] | None]:
@@ -144,3 +149,46 @@ def _require_present(present: NDArray[np.bool_]) -> None:
             f" has NaN, infinity or a missing value in {np.count_nonzero(~present)} rows, "
             f"first in row {present.argmin()}. Drop those rows.",
         )
+
+
+def response_columns(y: Any) -> list[Any] | None:
+    """Split y into its columns if it has several; each keeps its own type."""
+    if isinstance(y, list | tuple) and len(y) and isinstance(y[0], list | tuple | np.ndarray):
+        y = np.array(y, dtype=object)
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
+        return None
+    y = on_host(y)
+    if hasattr(y, "iloc"):
+        return [y.iloc[:, j] for j in range(shape[1])]
+    return [y[:, j] for j in range(shape[1])]
+
+
+def is_for_several(n_slices: Any) -> bool:
+    """Say whether this value of ``n_slices`` has a meaning only for several responses."""
+    return isinstance(n_slices, list | tuple) or (
+        isinstance(n_slices, str) and n_slices == "marginal"
+    )
+
+
+def cell_plans(n_slices: Any, plan: SlicePlan, count: int) -> list[SlicePlan] | None:
+    """Return how to cut each response for joint cells, or None to slice each on its own."""
+    if plan.edges is not None:
+        raise InputError(
+            Setting("slice_edges"),
+            f" cuts one response, but there are {count}. Give ",
+            Setting("n_slices"),
+            " instead.",
+        )
+    if isinstance(n_slices, list | tuple):
+        if len(n_slices) != count:
+            raise InputError(
+                Setting("n_slices", n_slices),
+                f" has {len(n_slices)} counts, but ",
+                TARGET,
+                f" has {count} columns. Give one count for each.",
+            )
+        return [check_slices(own, None, _SLICES_A_RESPONSE) for own in n_slices]
+    if is_for_several(n_slices) or count > 2:
+        return None
+    return [replace(plan, count=_SLICES_A_RESPONSE if plan.adapt else ceil(plan.count**0.5))] * 2

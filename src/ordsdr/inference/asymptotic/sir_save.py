@@ -1,5 +1,7 @@
 """Large-sample tests of SIR and SAVE (Li, 1991; Cook, 2004; Shao, Cook and Weisberg, 2007).
 
+The partial methods that whiten each group by its own covariance have tests of their own.
+
 Each asks whether the slices differ along some whitened directions: the trailing eigenvectors for
 a test of dimension, and what some columns alone hold for a test of those columns.
 """
@@ -10,12 +12,14 @@ from typing import Protocol
 
 import numpy as np
 
+from ordsdr.core.coordinates.sliced_data import SlicedData
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.slicing import members
-from ordsdr.core.linalg.eigen import decompose
+from ordsdr.core.linalg.eigen import decompose, symmetric_inverse_root
 from ordsdr.core.methods.inverse.kernels import save_kernel
+from ordsdr.core.methods.inverse.partial import group_roots
 from ordsdr.inference.asymptotic.chi_square import ChiSquareTest, ChiSquareWeights, product_weights
-from ordsdr.inference.whitened import Whitened
+from ordsdr.inference.inputs import Whitened
 
 # A direction that rests on fewer rows than this is too thin to estimate its own noise.
 _FEWEST_ROWS = 20
@@ -162,3 +166,36 @@ class JointTests:
             skew = sum(np.sum(((weighted.T * column) @ scores) ** 2) for column in scores.T)
             weights += ChiSquareWeights(0.0, skew * means.df / basis.shape[1])
         return ChiSquareTest(means.statistic + spreads.statistic, means.df + spreads.df, weights)
+
+
+def whiten_by_group(data: SlicedData) -> Whitened:
+    """Whiten with symmetric roots in the columns' own units, so that the groups' axes agree."""
+    (sample, codes), working, groups = data.rows(), data.working("none"), data.slicing.groups
+    assert groups is not None
+    z = working.coordinates(sample.X)
+    for own, root in zip(members(groups[codes]), group_roots(working.moments, groups), strict=True):
+        z[own] = z[own] @ root
+    loadings = working.to_columns(symmetric_inverse_root(working.moments.total))
+    return Whitened(z, codes, sample, loadings, groups)
+
+
+class GroupSirTests:
+    """The sum of SIR's tests of columns in each group."""
+
+    title = "SIR's in each group, of slice means"
+
+    def __init__(self, rows: Whitened) -> None:
+        self.rows, self.roots = rows, group_roots(rows.moments, rows.groups)
+        self.parts = []
+        for own, root in zip(members(rows.groups[rows.codes]), self.roots, strict=True):
+            sample = replace(rows.sample, X=rows.z).take(own)
+            one_group = np.zeros(sample.y.max() + 1, dtype=np.intp)
+            alone = Whitened(sample.X @ root, sample.y, sample, root @ rows.loadings, one_group)
+            self.parts.append(SirTests(alone))
+
+    def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
+        results = [
+            part.coordinates(np.linalg.qr(root @ basis)[0], general)
+            for part, root in zip(self.parts, self.roots, strict=True)
+        ]
+        return sum(results, ChiSquareTest(0.0, 0))

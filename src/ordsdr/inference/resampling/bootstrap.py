@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import compact
+from ordsdr.core.memory import require_memory
 from ordsdr.core.moments.projection import (
     ProjectedMoments,
     column_moments,

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from ordsdr.core.compute.resampling import Workers, seeded_map
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.parallel import Workers, seeded_map
 from ordsdr.errors import Estimator
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 

@@ -8,18 +8,157 @@ some. So a later rank must pass a second test too, in which the better direction
 relation to y and the rest of X is permuted.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.memory import require_memory
+from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
+from ordsdr.core.ordering.orders import rank
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.inference.inputs import LEVEL, InferenceInput
-from ordsdr.inference.resampling.draws import ResamplingOptions, exceedances
-from ordsdr.inference.resampling.null import PermutationNull
-from ordsdr.inference.resampling.statistics import best, fit_statistics
+from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions, exceedances
+from ordsdr.inference.resampling.statistics import (
+    best,
+    can_stack,
+    fit_statistics,
+    in_batches,
+    spectra,
+    stack_of,
+    test_statistics,
+)
+
+_TITLE = "Permuting the response"
 
 # Later ranks are held against the noise beside this many directions, which errs towards caution.
 _MOST_HELD = 4
+
+
+class PermutationNull:
+    """Permutations of one fit, each by the cheapest route that equals a refit from scratch."""
+
+    def __init__(
+        self, inputs: InferenceInput, reduction: Reduction, options: ResamplingOptions
+    ) -> None:
+        self.inputs, self.reduction, self.options = inputs, reduction, options
+        self.resampler = Resampler(inputs)
+        self._is_plain = not (reduction.shrinkage or inputs.data.matrix_free)
+        self._is_fixed = self._is_plain and inputs.settings.method.sees == "variance"
+
+    @property
+    def depends_on_signal(self) -> bool:
+        """Whether real directions may raise the best score among the others.
+
+        SIR's later eigenvalues lie below the first one of noise, and PCA never looks at y.
+        """
+        inputs = self.inputs
+        is_sir = inputs.family == "sir" and self._is_plain
+        return not (is_sir or self._is_fixed or inputs.data.matrix_free)
+
+    def without_signal(self) -> FloatArray:
+        """Permute the response."""
+        sample, resampler = self.inputs.sample, self.resampler
+        if resampler.keeps_slices and self._is_fixed:
+            return self._rescored()
+        if resampler.keeps_slices and self._stacks:
+            return self._stacked(self.inputs.whitened.z, 0, resampler.permutation)
+        return self._refitted(lambda rng: replace(sample, y=sample.y[resampler.donors(rng)]), 0)
+
+    def beside(self, places: IntArray) -> FloatArray:
+        """Permute what these directions leave of X; judge all but as many of the best."""
+        held = len(places)
+        sample, reduction, resampler = self.inputs.sample, self.reduction, self.resampler
+        centred = self.inputs.data.rows()[0].X
+        scores = project_rows(centred, reduction.mean, reduction.directions[places])
+        if self._stacks:
+            z = self.inputs.whitened.z
+            return self._stacked(
+                z @ np.linalg.qr(z.T @ scores, "complete")[0], held, resampler.permutation
+            )
+
+        require_memory(5 * np.prod(centred.shape, dtype=float), "Permuting X", "Use fewer columns.")
+        basis = np.linalg.qr(scores)[0]
+        rest = (np.asarray(centred) - reduction.mean) * (reduction.sd > 0)
+        rest -= basis @ (basis.T @ rest)
+        kept = np.asarray(sample.X) - rest
+        return self._refitted(
+            lambda rng: replace(sample, X=kept + rest[resampler.permutation(rng)]), held
+        )
+
+    def _refitted(self, draw: Callable[[np.random.Generator], Sample], held: int) -> FloatArray:
+        inputs = self.inputs
+
+        def task(_: int, rng: np.random.Generator) -> FloatArray:
+            try:
+                refit = inputs.quiet_refit(draw(rng))
+            except ValueError:
+                return np.full(2, np.inf)  # a refit that fails must not count as evidence
+            return best(fit_statistics(refit, inputs.settings)[0][held:])
+
+        return np.array(self.options.map(task, _TITLE))
+
+    def _rescored(self) -> FloatArray:
+        """Only score the directions again: principal components do not depend on the response."""
+        reduction, resampler, settings = self.reduction, self.resampler, self.inputs.settings
+        fitted, (sample, codes) = reduction.ranking.projected, self.inputs.data.rows()
+        scores = project_rows(sample.X, reduction.mean, reduction.directions)
+
+        def task(_: int, rng: np.random.Generator) -> FloatArray:
+            moments = column_moments(scores, codes[resampler.donors(rng)], len(fitted.counts), None)
+            projected = projected_moments(*moments, fitted.eigenvalues, fitted.n_features)
+            return best(test_statistics(projected, settings))
+
+        return np.array(self.options.map(task, _TITLE))
+
+    @cached_property
+    def _stacks(self) -> bool:
+        """Whether the stacked form applies, and reproduces the observed fit.
+
+        It does not where repeated eigenvalues leave the directions open.
+        """
+        inputs = self.inputs
+        if not self._is_plain or inputs.data.moments is None or callable(inputs.settings.order):
+            return False
+        if not can_stack(inputs):
+            return False
+        rows = inputs.whitened
+        stacked = self._best_in_stack(rows.z[None, rows.by_slice], 0)[0]
+        observed = best(fit_statistics(self.reduction, inputs.settings)[0])
+        return np.allclose(stacked, observed, rtol=1e-7, atol=0)
+
+    def _stacked(
+        self, z: FloatArray, held: int, draw: Callable[[np.random.Generator], IntArray]
+    ) -> FloatArray:
+        rows = self.inputs.whitened
+
+        def work(orders: IntArray) -> FloatArray:
+            mixed = z.take(orders[:, rows.by_slice], axis=0)
+            mixed[..., :held] = z[rows.by_slice, :held]
+            return self._best_in_stack(mixed, held)
+
+        return in_batches(work, draw, rows, self.options, _TITLE)
+
+    def _best_in_stack(self, mixed: FloatArray, held: int) -> FloatArray:
+        inputs, settings = self.inputs, self.inputs.settings
+        assert inputs.family is not None
+        stack = stack_of(mixed, inputs.whitened.moments.counts)
+        values, directions = spectra(inputs.family, stack)
+        (B, r, k), H = directions.shape, len(stack.counts)
+        means = stack.means @ directions.mT
+        spreads = np.vecdot(directions[:, None] @ stack.covariances, directions[:, None])
+        # Criteria treat each direction alone, so all resamples' directions go in side by side.
+        means, spreads = (each.swapaxes(0, 1).reshape(H, B * r) for each in (means, spreads))
+        projected = projected_moments(stack.counts, means, spreads, values.ravel(), k)
+        found = test_statistics(projected, settings)
+        if held:
+            order = rank(projected, settings.order, np.tile(np.arange(r), B))[0]
+            found = found[order[(order // r).argsort(kind="stable")]]
+        return best(found.reshape(B, r, 2)[:, held:])
 
 
 def permuted_ranks(

@@ -1,21 +1,82 @@
-"""The permutation test of dimension (Cook and Yin, 2001), for any supervised kernel.
+"""A method's kernel on whitened rows, and its permutation test of dimension (Cook and Yin, 2001).
 
 Under "dimension k" the first k whitened scores and y stay in place, and the other scores are
 permuted together. One permutation serves every k.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.inference.resampling import stacks
+from ordsdr.core.data.sample import Sample
+from ordsdr.errors import Estimator, Part
+from ordsdr.inference.asymptotic.theories import standard_response
+from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions, exceedances
-from ordsdr.inference.resampling.spectrum import KernelSpectrum
+from ordsdr.inference.resampling.statistics import can_stack, in_batches, stack_of, tail_sums
 
 _TITLE = "Permuting"
+
+
+@dataclass(frozen=True)
+class KernelSpectrum:
+    """The kernel of the observed rows, and the means to compute it for others.
+
+    Attributes
+    ----------
+    inputs : InferenceInput
+        With any counts written out as rows.
+    sample : Sample
+        Its rows, whitened and turned so that column j lies along eigenvector j.
+    sizes : ndarray of shape (r,)
+        The eigenvalues that are not 0 by construction, largest first; pHd's are squared.
+    """
+
+    inputs: InferenceInput
+    sample: Sample
+    sizes: FloatArray
+
+    @property
+    def unit(self) -> float:
+        """What turns a sum of sizes into the statistic of the large-sample tests."""
+        return self.inputs.sample.size / (2 if _is_phd(self.inputs) else 1)
+
+    def refit(self, sample: Sample) -> tuple[FloatArray, FloatArray]:
+        """Return the eigenvalues and directions of other rows."""
+        return _spectrum(self.inputs, sample)
+
+
+def _spectrum(inputs: InferenceInput, sample: Sample) -> tuple[FloatArray, FloatArray]:
+    reduction = inputs.classical_refit(sample)
+    sizes = np.abs(reduction.ranking.projected.eigenvalues)
+    return sizes**2 if _is_phd(inputs) else sizes, reduction.directions
+
+
+def _is_phd(inputs: InferenceInput) -> bool:
+    return inputs.family in ("phd", "phd-response")
+
+
+def kernel_of(inputs: InferenceInput, tool: str, instead: Part) -> KernelSpectrum:
+    """Decompose the kernel, or say why ``tool`` cannot examine it."""
+    inputs.require_kernel(tool, instead)
+    inputs.require_classical(tool, instead)
+    inputs = inputs.repeated().in_cells()
+    sample = replace(inputs.sample, X=inputs.whitened.z)
+    if _is_phd(inputs):
+        y = standard_response(inputs.whitened, residuals=inputs.family == "phd")
+        if not y.any():
+            raise NotApplicableError(
+                "The response is linear in the columns, so pHd has no curvature to find. Use ",
+                Estimator("SIR"),
+                ".",
+            )
+        sample = replace(sample, y=y, labels=None)
+    sizes, directions = _spectrum(inputs, sample)
+    basis = np.linalg.qr(directions.T, mode="complete")[0]
+    return KernelSpectrum(inputs, replace(sample, X=sample.X @ basis), sizes)
 
 
 def permutation_tests(
@@ -26,7 +87,7 @@ def permutation_tests(
     resampler = Resampler(inputs)
     if resampler.has_groups:
         resampler.require_swaps()
-    if stacks.can_stack(inputs):
+    if can_stack(inputs):
         tails = _stacked_tails(kernel, nulls, resampler, options)
     else:
         task = partial(_refitted_tails, kernel, nulls, resampler)
@@ -62,7 +123,7 @@ def _stacked_tails(
     else:
         z = np.hstack([z, np.zeros_like(leading)])
         tails = partial(_spread_tails, family, leading, counts, nulls)
-    return stacks.in_batches(
+    return in_batches(
         lambda orders: tails(z.take(orders[:, by_slice], axis=0)),
         resampler.permutation,
         rows,
@@ -98,5 +159,5 @@ def _spread_tails(
     """Take one stack of moments for every k; ``mixed`` has room for ``leading`` at its end."""
     p = mixed.shape[2] - leading.shape[1]
     mixed[..., p:] = leading
-    stack = stacks.stack_of(mixed, counts)
-    return np.column_stack([stacks.tail_sums(family, stack, np.arange(k, p + k), k) for k in nulls])
+    stack = stack_of(mixed, counts)
+    return np.column_stack([tail_sums(family, stack, np.arange(k, p + k), k) for k in nulls])

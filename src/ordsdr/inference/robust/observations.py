@@ -7,16 +7,17 @@ import numpy as np
 from scipy import sparse
 
 from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
+from ordsdr.core.coordinates.sliced_data import read_rows
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan, members
+from ordsdr.core.heldout.folds import N_FOLDS, Split
+from ordsdr.core.methods.inverse.classical import solve_pca
 from ordsdr.core.methods.method import Method
-from ordsdr.core.methods.principal_components import solve_pca
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Reduction
-from ordsdr.core.pipeline import Settings, read_rows, reduce
-from ordsdr.core.selection.folds import N_FOLDS, Split
-from ordsdr.inference.robust.curves import curve_terms, standardized
+from ordsdr.core.pipeline import Settings, reduce
+from ordsdr.inference.robust.regression import curve_terms, standardized
 
 # Fitting k directions takes time in the square of k times this.
 _MOST_COORDINATES = 500

@@ -1,9 +1,11 @@
-"""Turn a batch of cells into a frame of numbers and text, as a schema describes its columns."""
+"""How a table's columns were read, and the parsing of any batch of cells in the same way."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.io.datasets.schema import Column
-from ordsdr.io.tables.table import Batch, Table
-from ordsdr.io.tables.text.cells import clean, clean_all
+from ordsdr.io.table import Batch, Notation, Table
+from ordsdr.io.text.cells import clean, clean_all
+from ordsdr.preparation import Preparer
 from ordsdr.preparation.reading.frames import sparse_frame
 from ordsdr.preparation.reading.text import factorize, spells_dates
 from ordsdr.spelling import FLAGS, is_bound, to_number
 from ordsdr.wording import quoted
+
+_KINDS = ("number", "flag", "text", "category", "levels")
 
 # The text of cells such as <LOD, by name of the column and then by place in the batch.
 Bounds = dict[str, dict[int, str]]
@@ -25,6 +29,99 @@ Bounds = dict[str, dict[int, str]]
 _BATCH_CELLS = 2**22
 _DATE_WIDTH = 8  # at most a trend, three cycles and a mark for gaps
 WHOLE_DECIMAL = r"^(-?[0-9]+)\.0+$"
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a file.
+
+    Attributes
+    ----------
+    kind : str
+        ``"number"``, with an optional ``unit``; ``"flag"``, for true and false; ``"text"``, whose
+        meaning the preparation decides; or ``"category"``, for labels whatever they look like.
+        Model files of format 1 call that ``"levels"``.
+    levels : tuple of str
+        A category's labels, if they have a declared order.
+    """
+
+    name: str
+    kind: str = "number"
+    unit: str = ""
+    levels: tuple[str, ...] = ()
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its cells are read as numbers."""
+        return self.kind in ("number", "flag")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All that is needed to read a new file as the training file was read.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+        The predictors, in the order that the model takes them.
+    targets : tuple of str
+        The response columns.
+    label : str or None
+        The column that named the rows.
+    width : int or None
+        The number of columns, if the file had no header and they go by position.
+    notation : Notation
+        The file's decimal mark, encoding and markers of gaps.
+    """
+
+    columns: tuple[Column, ...]
+    targets: tuple[str, ...] = ()
+    label: str | None = None
+    width: int | None = None
+    notation: Notation = field(default_factory=Notation)
+
+    def needed_by(self, preparer: Preparer) -> Self:
+        """Keep the columns that a fitted preparer uses; an identifier may then name the rows."""
+        layout, needed = preparer.preparation_.layout, preparer.preparation_.needed
+        identifiers = (c.name for c in compress(self.columns, layout.is_identifier & ~needed))
+        columns = tuple(compress(self.columns, needed))
+        return replace(self, columns=columns, label=self.label or next(identifiers, None))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the record as plain JSON types, with a plain number column as just its name."""
+        return {
+            "columns": [c.name if c == Column(c.name) else vars(c) for c in self.columns],
+            "targets": self.targets,
+            "label": self.label,
+            "width": self.width,
+            "notation": self.notation.to_dict(),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Any) -> Self:
+        """Rebuild a record from `to_dict`, refusing anything else."""
+        try:
+            columns = tuple(
+                Column(c) if isinstance(c, str) else Column(**{**c, "levels": tuple(c["levels"])})
+                for c in stored["columns"]
+            )
+            notation = (
+                Notation.from_dict(stored["notation"]) if "notation" in stored else Notation()
+            )
+            record = cls(
+                columns, tuple(stored["targets"]), stored["label"], stored["width"], notation
+            )
+        except (TypeError, KeyError):
+            record = cls(())
+        texts = [text for c in record.columns for text in (c.name, c.unit, *c.levels)]
+        if not (
+            record.columns
+            and all(isinstance(text, str) for text in (*texts, *record.targets, record.label or ""))
+            and all(c.kind in _KINDS for c in record.columns)
+            and isinstance(record.width, int | None)
+        ):
+            raise ValueError("The model file's record of columns is damaged. Fit the model again.")
+        return record
 
 
 def encoded_width(table: Table, columns: Sequence[Column]) -> int:

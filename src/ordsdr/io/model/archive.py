@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.compute.memory import require_memory
+from ordsdr.core.memory import require_memory
 from ordsdr.io.atomic import StrPath, atomic_write
 
 FORMAT, VERSION = "ordsdr-model", 2

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.methods.penalized.kernel_sir import KernelScores
+from ordsdr.core.methods.kernel_sir import KernelScores
 from ordsdr.core.ordering.orders import CRITERIA, Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
-from ordsdr.core.search.tuned import Tuned
+from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit
 from ordsdr.preparation.preparer import split_pipeline
 

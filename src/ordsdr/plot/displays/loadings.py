@@ -13,7 +13,7 @@ from ordsdr.core.data.arrays import FloatArray
 from ordsdr.errors import InputError
 from ordsdr.estimators.validation.parameters import is_count
 from ordsdr.evaluation.assessment import Assessment
-from ordsdr.evaluation.columns import ColumnWeights
+from ordsdr.evaluation.loadings import ColumnWeights
 from ordsdr.plot.style import (
     BLACK,
     BLUE,

@@ -12,8 +12,8 @@ from scipy.stats import chi2
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, strata_of, weights_of
+from ordsdr.core.heldout.folds import thin
 from ordsdr.core.linalg.local_linear import local_linear, reference_bandwidth
-from ordsdr.core.selection.folds import thin
 from ordsdr.errors import InputError
 from ordsdr.plot.style import (
     BLUE,

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.memory import require_memory
 from ordsdr.preparation.reading.text import Text, factorize
 from ordsdr.preparation.steps.limits import Extent, Survey, extent_of, survey
 from ordsdr.wording import quoted

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from ordsdr.core.compute.memory import require_memory
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.containers import on_host, require_in_memory
+from ordsdr.core.data.matrices import on_host, require_in_memory
+from ordsdr.core.memory import require_memory
 from ordsdr.errors import InputError
 from ordsdr.preparation.reading.text import Text, factorize, label, make_text, to_days
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ordsdr.core.compute.spans import CACHE_NUMBERS, runs
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.memory import CACHE_NUMBERS, runs
 
 # A gross cell is some factor further from the centre than any sound one. The factor grows with the
 # tail of the column, as its 20 farthest sound cells show it.

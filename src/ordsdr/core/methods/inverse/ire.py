@@ -6,15 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import helmert
 
-from ordsdr.core.compute.memory import require_memory
-from ordsdr.core.compute.spans import spans
-from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import weights_of
 from ordsdr.core.linalg.eigen import Spectrum, checked_inverse_root, decompose_factor
-from ordsdr.core.methods.inverse.solvers import solve_sir
-from ordsdr.core.methods.row_access import whitened_rows
-from ordsdr.core.methods.spectra import axes_within, orthonormal, span_gap
+from ordsdr.core.memory import require_memory, spans
+from ordsdr.core.methods.inverse.solvers import axes_within, orthonormal, solve_sir, span_gap
+from ordsdr.core.methods.method import ShrunkMoments, whitened_rows
 from ordsdr.errors import Estimator, InputError, Setting
 
 _MOST_ROUNDS = 500

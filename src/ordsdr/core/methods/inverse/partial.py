@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordsdr.core.coordinates.shrunk import ShrunkMoments
-from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.finite import require_finite
+from ordsdr.core.coordinates.sliced_data import SlicedData, read_slices
+from ordsdr.core.data.arrays import FloatArray, IntArray, require_finite
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing, members, slice_sample, slice_within
 from ordsdr.core.linalg.eigen import (
@@ -20,9 +19,9 @@ from ordsdr.core.linalg.eigen import (
     decompose,
     symmetric_inverse_root,
 )
-from ordsdr.core.methods.spectra import without_noise
+from ordsdr.core.methods.inverse.solvers import without_noise
+from ordsdr.core.methods.method import ShrunkMoments
 from ordsdr.core.moments.sliced import SliceMoments
-from ordsdr.core.pipeline import SlicedData, read_slices
 from ordsdr.errors import InputError, Setting
 
 

@@ -1,10 +1,11 @@
-"""From shrunk moments to eigenvectors, for the methods that need one eigenproblem."""
+"""From shrunk moments, or a method's own kernel, to eigenvectors."""
 
 from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from ordsdr.core.coordinates.shrunk import ShrunkMoments
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import (
     Spectrum,
@@ -12,11 +13,16 @@ from ordsdr.core.linalg.eigen import (
     decompose_factor,
     symmetric_inverse_root,
 )
+from ordsdr.core.memory import require_memory
 from ordsdr.core.methods.inverse.kernels import add_squares
+from ordsdr.core.methods.method import ShrunkMoments
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments
+from ordsdr.errors import InputError
 
 # Whitened slice means closer than 1e-7 standard deviations differ by rounding error alone.
 NO_SIGNAL = 1e-14
+
+Kernel: TypeAlias = Callable[[SliceMoments], ArrayLike]
 
 
 def solve_kernel(kernel: Callable[[SliceMoments], FloatArray], shrunk: ShrunkMoments) -> Spectrum:
@@ -51,3 +57,60 @@ def solve_paper_sir2(shrunk: ShrunkMoments) -> Spectrum:
     gaps = (share**0.5 * (covariance - np.eye(len(root))) for share, covariance in pairs)
     kernel = add_squares(-whitened.between @ whitened.between, gaps)
     return decompose(root @ kernel @ root).mapped(root)
+
+
+def decompose_by_size(kernel: FloatArray, unit: float = 0.0) -> Spectrum:
+    """Decompose a kernel that may be indefinite: by absolute eigenvalue, keeping the signs."""
+    spectrum = decompose(kernel, unit)
+    assert spectrum.tied is not None
+    runs = np.cumsum(np.r_[False, ~spectrum.tied])
+    values = np.bincount(runs, spectrum.values) / np.bincount(runs)
+    sizes = np.abs(values) + 1e-9 * values  # of two opposite eigenvalues, the positive comes first
+    order = np.argsort(-sizes[runs], kind="stable")
+    return Spectrum(spectrum.values[order], spectrum.vectors[order], np.diff(runs[order]) == 0)
+
+
+def without_noise(spectrum: Spectrum, most: int | None = None) -> Spectrum:
+    """Keep at most ``most`` directions, and none whose eigenvalue is rounding error."""
+    sizes = np.abs(spectrum.values)
+    rank = int(np.count_nonzero(sizes > NO_SIGNAL * max(1.0, 10 * sizes.max(initial=0))))
+    return spectrum.head(rank if most is None else min(rank, most))
+
+
+def axes_within(basis: FloatArray, kernel: FloatArray) -> Spectrum:
+    """Fix a basis for a span, which has orthonormal columns: the kernel's axes inside it."""
+    return decompose(basis.T @ kernel @ basis, unit=1.0).mapped(basis.T)
+
+
+def orthonormal(columns: NDArray[Any]) -> FloatArray:
+    """Return orthonormal columns with the same span."""
+    return decompose_factor(columns.T).vectors.T
+
+
+def span_gap(a: FloatArray, b: FloatArray) -> float:
+    """Measure how far orthonormal columns ``b`` reach outside the span of ``a``."""
+    return float(np.linalg.norm(b - a @ (a.T @ b)))
+
+
+def solve_custom(kernel: Kernel, shrunk: ShrunkMoments) -> Spectrum:
+    """Check what the kernel returns, and decompose it by absolute eigenvalue."""
+    H, k = shrunk.moments.means.shape
+    require_memory(
+        2 * H * k * k,
+        f"Holding {H:,} slice covariances of {k:,} columns for the kernel",
+        "Use fewer slices or columns.",
+    )
+    matrix = np.asarray(kernel(shrunk.whitened.dense()), dtype=np.float64)
+    if matrix.shape != (k, k):
+        raise InputError(
+            f"The kernel returned shape {matrix.shape}. It must return a square matrix of side "
+            f"moments.n_features, which is {k} here."
+        )
+    if not np.isfinite(matrix).all():
+        raise InputError(
+            "The kernel returned NaN or infinity. If it inverts the slice covariances or takes "
+            "their logarithms, set invertible=True."
+        )
+    if np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max() + 1e-14:
+        raise InputError("The kernel returned a matrix K that is not symmetric. Return K @ K.T.")
+    return without_noise(decompose_by_size(matrix)).mapped(shrunk.whitener)

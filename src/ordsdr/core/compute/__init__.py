@@ -1,1 +1,0 @@
-"""Threads, cache-sized blocks, memory checks and seeded replicates."""

@@ -1,1 +1,0 @@
-"""Methods that maximise a normal likelihood."""

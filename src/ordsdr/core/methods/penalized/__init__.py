@@ -1,1 +1,0 @@
-"""SIR with a penalty: sparse in the columns, or smooth in kernel features."""

@@ -1,1 +1,0 @@
-"""Which candidates a search tries, given the user's choices and the shape of the data."""

@@ -1,1 +1,0 @@
-"""Tests and intervals as methods of a fitted estimator."""

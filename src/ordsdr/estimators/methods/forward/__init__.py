@@ -1,1 +1,0 @@
-"""Forward regression: how the response varies with the columns."""

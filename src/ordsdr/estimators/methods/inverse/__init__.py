@@ -1,1 +1,0 @@
-"""Inverse regression: how the columns vary from slice to slice."""

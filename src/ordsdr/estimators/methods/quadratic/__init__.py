@@ -1,1 +1,0 @@
-"""The subspace that quadratic discriminant analysis depends on."""

@@ -1,0 +1,458 @@
+"""What the tuned fits share: their parameters, ``fit``, predictions and fitted attributes."""
+
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import column_or_1d
+
+from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.matrices import DeviceRows, is_lazy, is_on_device, on_host
+from ordsdr.core.data.sample import Sample, check_weights
+from ordsdr.core.heldout.concordance import concordance
+from ordsdr.core.heldout.folds import Folds, usable_splits
+from ordsdr.core.moments.projection import project_rows
+from ordsdr.core.search.constants import SEARCH_ROWS
+from ordsdr.core.search.response import Targets
+from ordsdr.core.search.space import Count, SearchSpace
+from ordsdr.core.search.stand_in import AllRows
+from ordsdr.core.search.training import Training
+from ordsdr.core.search.tuning import Tuned, tune
+from ordsdr.errors import (
+    TARGET,
+    Estimator,
+    InputError,
+    NoSignalWarning,
+    Setting,
+    held_warnings,
+    warn,
+)
+from ordsdr.estimators.base.distributed import map_rows
+from ordsdr.estimators.base.estimator import Reducer, with_parameters
+from ordsdr.estimators.base.linear import project
+from ordsdr.estimators.base.summary import summarise
+from ordsdr.estimators.tuned.table import (
+    AsGiven,
+    Learnt,
+    TrainingTable,
+    as_rows,
+    without_gross_values,
+)
+from ordsdr.estimators.validation.features import check_columns, naming_columns
+from ordsdr.estimators.validation.pairing import check_aligned
+from ordsdr.estimators.validation.parameters import (
+    check_components,
+    column_names,
+    invalid,
+    is_count,
+)
+from ordsdr.estimators.validation.response import check_response, check_survival, response_columns
+from ordsdr.estimators.validation.sample import check_sample
+from ordsdr.progress import progress_bar
+from ordsdr.wording import counted
+
+# The columns of cv_results_ that measure a candidate; the others describe it.
+_MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
+_NAMED_COLUMNS = 5
+_METHODS = {
+    "ridge": "a penalised linear fit",
+    "moments": "a moment method",
+    "index": "a moment method, refined against the loss",
+    "metric": "a smooth fit in a learned metric",
+    "columns": "a smooth fit of the columns",
+}
+
+# A fit to fewer numbers than this is over before a progress bar could be read.
+_WORTH_A_BAR = 200_000
+
+
+def chosen_settings(tuned: Tuned) -> dict[str, Any]:
+    """Return the settings of the candidate with the most weight, and how many are averaged."""
+    row = {name: column[tuned.chosen].item() for name, column in tuned.results.items()}
+    row["n_components"] = len(tuned.components)
+    if "weight" in row:
+        row["averaged"] = int(np.count_nonzero(tuned.results["weight"]))
+    return {k: v for k, v in row.items() if k not in _MEASURES and not pd.isna(v)}
+
+
+def held_out_r2(loss: Any, chance_loss: float) -> Any:
+    """Return the share of the squared error of chance that is saved."""
+    return 1 - loss / chance_loss if chance_loss else 0 * loss
+
+
+def summary_of(model: Any) -> pd.DataFrame:
+    """Tabulate the directions, over a few lines of conclusion."""
+    tuned, chosen = model._fitted(), model.best_params_
+    order = getattr(model, "order", "auto")
+    if isinstance(order, list | tuple):
+        order = chosen.get("order", "auto")
+    lines = {"preparation": chosen.get("preparation", "none"), "method": _method(tuned, chosen)}
+    lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
+    if tuned.response == "times":
+        lines["response"] = "censored times"
+    elif tuned.response == "several":
+        lines["response"] = "several, each on the scale of its standard deviation"
+    lines["signal"] = "yes" if tuned.has_signal else "none found on held-out rows"
+    if tuned.importances is not None and tuned.importances.any():
+        lines["signal mainly in"] = _leading(column_names(model), tuned.importances)
+    table = summarise(tuned.ranking, len(tuned.components), order, **lines)
+    table["rank"] = np.arange(1, len(table) + 1)
+    return table
+
+
+def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
+    if chosen.get("averaged", 1) > 1:
+        used = pd.DataFrame(tuned.results).query("weight > 0")
+        are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
+        return f"an average of {len(used)} {'penalised linear fits' if are_lines else 'predictors'}"
+    method = chosen.get("method", "moments")
+    words = _METHODS[method]
+    if method == "moments" and "kernel" in chosen:
+        words += f" ({chosen['kernel']})"
+    elif chosen.get("rule") == "logistic":
+        words = "logistic regression"
+    if chosen.get("screened_by", "none") != "none":
+        words += f", on {counted(chosen['screening'], 'screened column')}"
+    return words
+
+
+def _held_out(tuned: Tuned) -> dict[str, str]:
+    if tuned.response == "times":
+        return {"held-out concordance": f"{1 - tuned.loss:.3g}"}
+    if tuned.calibration is None:
+        return {"held-out R2": f"{held_out_r2(tuned.loss, tuned.chance_loss):.3g}"}
+    lines = {"held-out error": f"{tuned.loss:.3g} (against {tuned.chance_loss:.3g} by chance)"}
+    if tuned.has_signal and np.isfinite(tuned.auc):
+        lines["held-out AUC"] = f"{tuned.auc:.3g}"
+    return lines
+
+
+def _leading(names: Any, importances: Any) -> str:
+    """Name the columns that matter most, down to a tenth of the first one's importance."""
+    top = np.argsort(-importances, kind="stable")[:_NAMED_COLUMNS]
+    top = top[importances[top] >= 0.1 * importances.max()]
+    return ", ".join(f"{names[j]} ({importances[j]:.0%})" for j in top)
+
+
+def scores_of(model: Any, X: Any) -> Any:
+    """Return the scores as an array of the kind of X, whatever ``set_output`` says."""
+    tuned, preparer = model._fitted(), model.prepare_
+    if preparer is None:
+        return project(model, X, tuned.mean, tuned.sd, tuned.components)
+
+    def in_memory(rows: Any) -> FloatArray:
+        return project_rows(as_rows(preparer.prepared(rows)), tuned.mean, tuned.components)
+
+    if is_lazy(X):
+        return map_rows(model, X, in_memory)
+    return DeviceRows(X).put(in_memory(on_host(X))) if is_on_device(X) else in_memory(X)
+
+
+def outputs_of(model: Any, X: Any) -> FloatArray:
+    """Return each row's predicted responses, or the probability of each class."""
+    tuned = model._fitted()
+    outputs = tuned.rule(np.asarray(on_host(scores_of(model, X))))
+    return outputs if tuned.calibration is None else tuned.calibration(outputs)
+
+
+def predictions_of(model: Any, X: Any) -> NDArray[Any]:
+    """Return the most probable class, the response or responses, or the risk."""
+    outputs = outputs_of(model, X)
+    if model._fitted().calibration is not None:
+        return model.classes_[outputs.argmax(axis=1)]
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+
+def accuracy_of(model: Any, X: Any, y: Any, sample_weight: ArrayLike | None) -> float:
+    """Return the share of right classes, the concordance or R², for any y that ``fit`` takes."""
+    predicted, tuned = predictions_of(model, X), model._fitted()
+    weights, y = check_weights(sample_weight, len(predicted)), on_host(y)
+    if tuned.response == "times":
+        return concordance(check_survival(y, len(predicted)), predicted, weights)
+    if tuned.response == "several":  # one of classes is predicted as an indicator for each
+        y = Targets.of(model._responses(np.empty((len(predicted), 0)), y, None)).values
+    if tuned.calibration is None:
+        return float(r2_score(y, predicted, sample_weight=weights))
+    codes, labels = check_response(y, len(predicted), "categorical")
+    right = np.asarray(labels, dtype=object)[codes] == predicted.astype(object)
+    return float(np.average(right, weights=weights))
+
+
+class SelectionMixin:
+    """What ``TunedFit`` says about its choice of columns."""
+
+    def get_support(self: Any, indices: bool = False) -> NDArray[Any]:
+        """Say which columns of X the directions use, as a mask or as ``indices``."""
+        used: NDArray[Any] = np.count_nonzero(self.components_, axis=0) > 0
+        if self.prepare_ is not None:
+            used = np.bincount(self.prepare_.sources_, used, self.n_features_in_) > 0
+        return np.flatnonzero(used) if indices else used
+
+    @property
+    def feature_curve_(self: Any) -> pd.DataFrame:
+        """The held-out losses of the best candidate with each number of columns.
+
+        All rank the columns as the ``chosen`` one does, anew in each fold.
+        """
+        results = self.cv_results_
+        if "screened_by" not in results:
+            raise AttributeError("This model was saved without its screens. Fit it again.")
+        chosen = results[results["chosen"]].iloc[0]
+        ranking = "mean" if chosen["screened_by"] == "none" else chosen["screened_by"]
+        alike = results["screened_by"].isin([ranking, "none"])
+        alike &= results["preparation"] == chosen["preparation"]
+        ordered = results[alike].sort_values(
+            ["screening", "chosen", "cost"], ascending=[True, False, True]
+        )
+        best = ordered.drop_duplicates("screening").rename(columns={"screening": "n_features"})
+        kept = ["n_features", "error", "log_loss", "r2", "mse", "chosen"]
+        return best.filter(kept).reset_index(drop=True)
+
+    def stability(
+        self: Any,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        n_resamples: int = 50,
+    ) -> pd.Series:
+        """Say how often each column is selected from a random half of the rows.
+
+        Each half is prepared and screened anew, with the settings and the number of columns that
+        the fit chose, as in stability selection (Meinshausen and Bühlmann, 2010). Halves keep the
+        shares of the classes, and are the same at every call and in any order of the rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups : array-like
+            As given to ``fit``. The rows of a group stay together.
+        n_resamples : int, default=50
+            The number of halves.
+
+        Returns
+        -------
+        Series
+            From 0 to 1, for each column of X in turn.
+        """
+        results = self.cv_results_
+        if "screened_by" not in results:
+            raise InputError("This model was saved without its screens. Fit it again.")
+        if not is_count(n_resamples):
+            raise invalid("n_resamples", n_resamples, "a positive integer")
+        screens = results.loc[results["weight"] > 0, ["screened_by", "screening"]].to_numpy()
+        twin = clone(self).set_params(cv=2, prepare=self.prepare_ and clone(self.prepare_))
+        with held_warnings(), naming_columns(twin):  # the fit has given the warnings
+            folds, targets, preparations = twin._read(
+                X, y, sample_weight, groups, (n_resamples + 1) // 2
+            )
+        check_columns(
+            self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
+        )
+        response, counts = targets.response(folds), np.zeros(self.n_features_in_)
+        halves = usable_splits(folds, len(response.codes), response.codes)[:n_resamples]
+        with progress_bar("Resampling") as progress:
+            for done, half in enumerate(halves, 1):
+                rows, own = response.take(half.train).thinned(SEARCH_ROWS)
+                try:
+                    prepared = preparations.of_fold(0, half.train[rows], half.held_out[:1])
+                except InputError:  # so few rows leave no column, and select none
+                    continue
+                training = Training(prepared.train, own)
+                picked = [
+                    training.varying if by == "none" else training.ranked(by)[:count]
+                    for by, count in screens
+                ]
+                counts[np.unique(prepared.sources[np.concatenate(picked)])] += 1
+                progress(done / len(halves))
+        return pd.Series(
+            counts / len(halves), getattr(self, "feature_names_in_", None), name="stability"
+        )
+
+
+@with_parameters
+class TunedFit(SelectionMixin, Reducer[Tuned]):
+    """Base of the estimators that choose their directions, and predict from the scores alone."""
+
+    n_components: Count = field(default="auto", kw_only=False)
+    max_features: Count = None
+    prepare: Any = "auto"
+    adjust: Any = None
+    weighting: str = "relative"
+    cv: Any = 5
+
+    _response: ClassVar[str]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.string = self.prepare is not None
+        return tags
+
+    def _responses(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
+        """Check y, which a subclass may allow to have several columns."""
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)  # scikit-learn asks predictors for this warning
+        if response_columns(y) is not None:
+            raise InputError(
+                f"{type(self).__name__} predicts one response, but there are {np.shape(y)[1]}. "
+                "Fit one model to each, or find directions for them all with ",
+                Estimator("SDR"),
+                ".",
+            )
+        return [check_sample(rows, y, sample_weight, self._response, self.weighting)]
+
+    def _space(self, sample: Sample) -> SearchSpace:
+        """Check the parameters that steer the search."""
+        check_components(self.n_components)
+        limit: Any = self.max_features
+        asked: Any = self.n_components
+        if not (limit is None or is_count(limit) or (isinstance(limit, str) and limit == "auto")):
+            raise invalid("max_features", limit, "a positive integer, 'auto' or None")
+        asked, limit = (int(own) if is_count(own) else own for own in (asked, limit))
+        if isinstance(asked, int) and isinstance(limit, int) and asked > limit:
+            raise InputError(
+                Setting("n_components", asked),
+                " is more than ",
+                Setting("max_features", limit),
+                ".",
+            )
+        return SearchSpace(asked, limit)
+
+    def _targets(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Targets:
+        """Check y; preparing a table includes its response."""
+        responses = self._responses(rows, y, sample_weight)
+        if self.prepare is not None:
+            pairs = zip(responses, response_columns(y) or [y], strict=True)
+            responses = [without_gross_values(*pair, sample_weight) for pair in pairs]
+        return Targets.of(responses)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    ) -> Self:
+        """Choose the settings that were left open on held-out folds, then fit to all the rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            In any units. Text, dates, gaps and gross cells are prepared inside each fold.
+        y : array-like of shape (n_samples,)
+            The response.
+        sample_weight : array-like of shape (n_samples,), optional
+            Read as ``weighting`` says.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group are held out together. A splitter given as ``cv`` receives them.
+
+        Returns
+        -------
+        self
+        """
+        self._forget()
+        with naming_columns(self):
+            self._search(*self._read(X, y, sample_weight, groups))
+        return self
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any, repeats: int = 1
+    ) -> tuple[Folds, Targets, AsGiven | Learnt]:
+        """Check the data and record their columns; deal the rows, and list the preparations."""
+        check_aligned(X, y, sample_weight, groups)
+        table = TrainingTable.read(self, X, sample_weight)
+        targets = self._targets(table.rows, y, sample_weight)
+        folds = table.folds(self.cv, targets, y, groups, repeats)
+        return folds, targets, table.preparations(folds)
+
+    def _search(
+        self,
+        folds: Folds,
+        targets: Targets,
+        preparations: AsGiven | Learnt,
+        all_rows: AllRows | None = None,
+    ) -> None:
+        """Tune, and keep the result. The folds may hold only a sample of ``all_rows``."""
+        space, quiet = self._space(targets.sample), np.prod(folds.sample.X.shape) < _WORTH_A_BAR
+        with progress_bar(f"Fitting {type(self).__name__}", quiet) as progress:
+            fit = tune(folds, targets, preparations, space, progress, all_rows)
+        self.prepare_, self._fit = preparations.preparer(), fit
+        if space.n_components == "auto" and not (space.predicts or fit.has_signal):
+            found = " on held-out rows better than chance. What is kept is likely noise."
+            warn(NoSignalWarning("No direction predicts ", TARGET, found), stacklevel=3)
+
+    def _forget(self) -> None:
+        self.__dict__.pop("prepare_", None)
+        super()._forget()
+
+    def transform(self, X: Any) -> Any:
+        """Compute ``(prepare_.transform(X) - mean_) @ components_.T``.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The columns that were fitted; those of a frame are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The scores, on which alone the predictions depend.
+        """
+        return scores_of(self, X)
+
+    def summary(self) -> pd.DataFrame:
+        """Tabulate the kept directions, and say how well they predict held-out rows.
+
+        Returns
+        -------
+        DataFrame
+            One row a direction. The conclusion is printed under it and held in ``attrs``;
+            ``best_params_`` has the details of the search.
+        """
+        return summary_of(self)
+
+    @property
+    def components_(self) -> FloatArray:
+        """The directions, one a row, in the prepared columns' own units."""
+        return self._fitted().components
+
+    @property
+    def n_components_(self) -> int:
+        """The number of directions."""
+        return len(self.components_)
+
+    @property
+    def mean_(self) -> FloatArray:
+        """The mean of each prepared column."""
+        return self._fitted().mean
+
+    @property
+    def scale_(self) -> FloatArray:
+        """Each prepared column's standard deviation; ``components_ * scale_`` compares them."""
+        return self._fitted().sd
+
+    @property
+    def feature_importances_(self) -> FloatArray:
+        """For each column of X, its share of the rise in held-out loss when one is shuffled."""
+        if (importances := self._fitted().importances) is None:
+            raise AttributeError("This model was saved without importances. Fit it again.")
+        return importances
+
+    @property
+    def has_signal_(self) -> bool:
+        """Whether any candidate clearly beat ignoring X on held-out rows."""
+        return self._fitted().has_signal
+
+    @property
+    def cv_results_(self) -> pd.DataFrame:
+        """Every candidate and its held-out losses; ``chosen`` has the most ``weight``."""
+        tuned = self._fitted()
+        table = pd.DataFrame(tuned.results)
+        return table.assign(chosen=table.index == tuned.chosen)
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        """The settings of the chosen candidate, and how many are ``averaged``."""
+        return chosen_settings(self._fitted())

@@ -1,1 +1,0 @@
-"""Split the rows, and refit a model without each fold."""

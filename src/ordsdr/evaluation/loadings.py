@@ -1,0 +1,143 @@
+"""Which of the user's columns a fit rests on, with a factor as one column."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.errors import Estimator, InputError, held_warnings
+from ordsdr.estimators.base.estimator import standardized
+from ordsdr.evaluation.models import last_inputs, last_step, preparer_of, steps_of
+
+
+@dataclass(frozen=True)
+class ColumnWeights:
+    """A fit's directions over its prepared columns, and where those came from.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (n_directions, n_prepared)
+        For one standard deviation of each column, in directions of length 1.
+    features : ndarray of str
+        The names of the prepared columns.
+    sources : ndarray
+        For each of them, the position of the user's column.
+    names : ndarray of str
+        The names of the user's columns.
+    """
+
+    weights: FloatArray
+    features: np.ndarray
+    sources: IntArray
+    names: np.ndarray
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Read a fitted linear model."""
+        *early, last = steps_of(model)
+        check_is_fitted(last)
+        if not hasattr(last, "components_"):
+            raise InputError(
+                f"{type(last).__name__} has no linear directions, so its columns have no weights. "
+                "Use a linear method, such as ",
+                Estimator("SDR"),
+                ".",
+            )
+        weights, preparer = standardized(last, last.components_), preparer_of(model)
+        if preparer is not None and early in ([], [preparer]):
+            features, names = preparer.get_feature_names_out(), preparer.preparation_.layout.labels
+            return cls(weights, features, preparer.sources_, names)
+        count = weights.shape[1]
+        names = getattr(last, "feature_names_in_", [f"x{j}" for j in range(count)])
+        if early and hasattr(model, "get_feature_names_out"):
+            names = model[:-1].get_feature_names_out()
+        return cls(weights, np.asarray(names, object), np.arange(count), np.asarray(names, object))
+
+    def merged(self) -> tuple[FloatArray, list[str], np.ndarray]:
+        """Return weights and names for the user's columns, and which of the weights have a sign.
+
+        A column that became several, such as a factor, gets the length of their weights. That has
+        a sign only if the first of them is the column itself.
+        """
+        used, first, counts = np.unique(self.sources, return_index=True, return_counts=True)
+        signed = (counts == 1) | (self.features[first] == self.names[used])
+        lengths = np.sqrt(np.add.reduceat(self.weights**2, first, axis=1))
+        signs = np.where(signed & (self.weights[:, first] < 0), -1, 1)
+        names = np.where(signed, self.features[first], self.names[used])
+        return lengths * signs, names.tolist(), signed
+
+    def heaviest(self, columns: Any) -> IntArray:
+        """Return the heaviest prepared column of each of some of the user's columns.
+
+        Direction k counts 1 / k² times, so that a minor one does not speak for a column.
+        """
+        ranks = np.arange(1, len(self.weights) + 1)
+        order = np.lexsort((-(np.abs(self.weights).T @ ranks**-2.0), self.sources))
+        return order[self.sources.searchsorted(columns)]
+
+
+def high_in(model: Any, X: Any, sample: Sample, target: str) -> pd.Categorical:
+    """Say in which class, or at which end of y, each prepared column is highest.
+
+    ``sample`` holds the response, and positions in X as its ``X``.
+    """
+    with held_warnings():  # the fit has named any gross cells
+        prepared = last_inputs(model, X)
+        if (own := getattr(last_step(model), "prepare_", None)) is not None:
+            prepared = own.transform(prepared)
+    if not sparse.issparse(prepared) and (prepared := np.asarray(prepared)).dtype == object:
+        # The partial methods take columns of text, which get no weight.
+        prepared = pd.DataFrame(prepared).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    codes, names, weights = sample.y, sample.labels, weights_of(sample)
+    if names is None:  # the sign of the covariance with y
+        gaps = sample.y - np.average(sample.y, weights=weights)
+        codes, weights = 1 * (gaps > 0), weights * np.abs(gaps)
+        names = np.array(
+            [f"rows of {end} {'risk' if sample.survival else target}" for end in ("low", "high")]
+        )
+    shares = weights / np.bincount(codes, weights)[codes]
+    means = (
+        sparse.csr_array((shares, (codes, sample.X)), (len(names), prepared.shape[0])) @ prepared
+    )
+    return pd.Categorical.from_codes(np.ravel(means.argmax(axis=0)), names)
+
+
+def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: int) -> pd.DataFrame:
+    """List the ``most`` columns that matter, each with its heaviest prepared column's ``high_in``.
+
+    They go by ``importance`` if the model measures it, and else by ``weight`` in the first
+    ``n_directions`` directions (their root mean square). The index is their place in
+    :meth:`ColumnWeights.merged`.
+    """
+    columns, last = ColumnWeights.of(model), last_step(model)
+    if hasattr(last, "feature_importances_") and last is model:
+        measure, values = "importance", np.asarray(last.feature_importances_)
+    else:
+        squares = np.bincount(columns.sources, (columns.weights[:n_directions] ** 2).mean(axis=0))
+        measure, values = "weight", np.sqrt(squares)
+    top = [j for j in np.argsort(-values, kind="stable")[:most] if values[j] > 0]
+    features = columns.heaviest(top)
+    return pd.DataFrame(
+        {
+            "column": columns.names[top],
+            measure: values[top],
+            "feature": columns.features[features],
+            "high_in": highest[features],
+        },
+        index=np.unique(columns.sources).searchsorted(top),
+    )
+
+
+def signature_table(model: Any, highest: pd.Categorical, stability: pd.Series) -> pd.DataFrame:
+    """List every column that a tuned fit uses; a factor goes by the name of its heaviest level."""
+    columns, used = ColumnWeights.of(model), model.get_support(indices=True)
+    features = columns.heaviest(used)
+    table = pd.DataFrame({"column": columns.features[features], "high_in": highest[features]}, used)
+    table["stability"] = stability.to_numpy()[used]
+    table["importance"] = model.feature_importances_[used]
+    return table.sort_values(["stability", "importance"], ascending=False)

@@ -1,1 +1,0 @@
-"""The plain model that predicts held-out rows from any method's scores."""

@@ -1,0 +1,128 @@
+"""Sparse counts and single cells: Matrix Market, 10x Genomics and AnnData files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ordsdr.io.held_tables import FrameTable, MatrixTable, gene_names
+from ordsdr.io.table import ReadOptions, Table, text_table
+from ordsdr.io.text.stored import StoredFile
+
+_MAX_SIDE = 10_000_000
+_SYMBOLS = ["gene_symbols", "gene_symbol", "symbol", "feature_name", "gene_name"]
+
+
+def matrix_in(folder: Path) -> Path:
+    """Find the one Matrix Market file in a 10x folder."""
+    found = [*folder.glob("*.mtx"), *folder.glob("*.mtx.gz")]
+    if len(found) != 1:
+        raise ValueError(
+            f"{folder} is a folder, and not one from 10x with a single matrix.mtx. "
+            "Give the name of a file in it."
+        )
+    return found[0]
+
+
+def read_matrix_market(file: StoredFile, options: ReadOptions) -> Table:
+    """Read a sparse matrix, with the names of its cells and genes if 10x's files are beside it."""
+    from scipy.io import mminfo, mmread
+    from scipy.sparse import csr_array
+
+    *shape, _, _, field, _ = mminfo(file.plain_path)
+    if max(shape) > _MAX_SIDE or field == "complex":
+        raise ValueError(f"it must hold real numbers, in at most {_MAX_SIDE:,} rows and columns.")
+    matrix = mmread(file.plain_path)
+
+    barcodes, genes = _beside(file, "barcodes"), _beside(file, "features") or _beside(file, "genes")
+    if barcodes and genes:
+        matrix = matrix.T if shape[1] == len(barcodes) else matrix
+        names = gene_names([row[0] for row in genes], [row[:2][-1] for row in genes])
+        return _counts(file, [row[0] for row in barcodes], names, csr_array(matrix))
+    is_turned = options.transpose or options.fitted.is_turned
+    matrix = csr_array(matrix.T if is_turned else matrix)
+    numbers = [[str(k + 1) for k in range(size)] for size in matrix.shape]
+    table = _counts(file, numbers[0], [f"feature_{k}" for k in numbers[1]], matrix)
+    table.names_samples, table.notation = False, replace(table.notation, is_turned=is_turned)
+    table.notes.append(f"Read each {'column' if is_turned else 'row'} of the matrix as a sample.")
+    return table
+
+
+def _beside(file: StoredFile, part: str) -> list[list[str]]:
+    """Read ``barcodes.tsv`` or the like, which shares any prefix with ``matrix.mtx``."""
+    prefix = file.path.name.partition(".mtx")[0].removesuffix("matrix")
+    for path in (file.path.with_name(prefix + part + end) for end in (".tsv.gz", ".tsv")):
+        if path.is_file():
+            with StoredFile(path, path.name, file.cleanup).open_text("utf-8-sig") as lines:
+                return [line.strip().split("\t") for line in lines if line.strip()]
+    return []
+
+
+def _counts(file: StoredFile, cells: Sequence[str], genes: Sequence[str], matrix: Any) -> Table:
+    return MatrixTable(text_table(file.source, {"sample": cells}), genes, matrix)
+
+
+def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
+    """Read an AnnData file's X, with obs as annotations, or Cell Ranger's matrix."""
+    from scipy.sparse import csr_array, issparse
+
+    try:
+        import h5py
+        from anndata.io import read_elem
+    except ImportError:
+        raise ValueError(
+            "it is an HDF5 file, such as .h5ad, which needs the extra 'anndata'. "
+            "Install it with: pip install anndata"
+        ) from None
+    try:
+        with h5py.File(file.plain_path) as stored:
+            if "matrix/features/id" in stored:
+                return _cell_ranger(file, stored["matrix"])
+            if not all(part in stored for part in ("X", "obs", "var")):
+                raise ValueError(
+                    "it is an HDF5 file, but neither from Cell Ranger nor AnnData's with an X."
+                )
+            X, obs, var = (read_elem(stored[part]) for part in ("X", "obs", "var"))
+    except OSError as error:
+        raise ValueError(f"it is cut short or damaged ({error}).") from None
+
+    columns = [pl.Series("cell" if "sample" in obs else "sample", obs.index.tolist(), pl.String)]
+    columns += [_from_pandas(obs[name]) for name in obs if name != columns[0].name]
+    samples = FrameTable(file.source, pl.LazyFrame(columns), ReadOptions())
+    return MatrixTable(samples, genes_of(var), csr_array(X) if issparse(X) else X)
+
+
+def genes_of(var: Any) -> list[str]:
+    """Name the genes of an AnnData's ``var``, by their symbols if it has them."""
+    ids = var.index.astype(str).tolist()
+    for name in _SYMBOLS:
+        if name in var:
+            return gene_names(ids, var[name].astype(object).fillna("").map(str).tolist())
+    return ids
+
+
+def _cell_ranger(file: StoredFile, group: Any) -> Table:
+    from scipy.sparse import csr_array
+
+    cells, ids, symbols = (
+        group[part].asstr()[:].tolist() for part in ("barcodes", "features/id", "features/name")
+    )
+    parts = tuple(group[part][:] for part in ("data", "indices", "indptr"))
+    matrix = csr_array(parts, shape=(len(cells), len(ids)))
+    matrix.check_format()
+    return _counts(file, cells, gene_names(ids, symbols), matrix)
+
+
+def _from_pandas(cells: Any) -> pl.Series:
+    """Convert a column, which `pl.from_pandas` does only with pyarrow."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iufb":
+        return pl.Series(cells.name, cells.to_numpy())
+    if cells.dtype.kind in "iuf":
+        return pl.Series(cells.name, cells.to_numpy(float, na_value=np.nan))
+    texts = cells.astype(str).astype(object).where(cells.notna(), None).tolist()
+    is_ordered = getattr(cells.dtype, "ordered", False)
+    dtype = pl.Enum(cells.cat.categories.astype(str).tolist()) if is_ordered else pl.String
+    return pl.Series(cells.name, texts, dtype)

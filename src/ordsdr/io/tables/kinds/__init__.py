@@ -1,1 +1,0 @@
-"""Tables over a typed frame, a matrix, or other tables."""
