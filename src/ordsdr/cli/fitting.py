@@ -15,7 +15,7 @@ import click
 import numpy as np
 import pandas as pd
 import polars as pl
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -28,7 +28,7 @@ from ordsdr.errors import Setting, held_warnings
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.batches import BatchFit
 from ordsdr.estimators.validation.sample import check_sample
-from ordsdr.evaluation.models import first_response, last_step, preparer_of, steps_of
+from ordsdr.evaluation.models import first_response, fitted_preparer, last_step, steps_of
 from ordsdr.io.datasets.dataset import Dataset, batches, concatenate, load
 from ordsdr.io.datasets.parsing import Schema, encoded_width, is_sparse
 from ordsdr.io.datasets.plan import ColumnPlan, Roles
@@ -146,7 +146,7 @@ def _literal(text: str) -> Any:
 class Streamed(NamedTuple):
     """A fitted model, a sample of its rows, the number of them all, and what was done."""
 
-    model: Any
+    model: BaseEstimator
     sample: Dataset
     n_rows: int
     notes: list[str]
@@ -203,7 +203,7 @@ def _share(plan: ColumnPlan, cells: int) -> float:
     return max(cells / len(plan.predictors), _SAMPLE_ROWS) / plan.table.n_rows
 
 
-def _fix_slices(estimator: Any, plan: ColumnPlan) -> list[str]:
+def _fix_slices(estimator: BaseEstimator, plan: ColumnPlan) -> list[str]:
     """Cut a numeric response as a fit in memory would, or say that it is too long for that."""
     if not plan.targets[0].is_numeric or estimator.response == "categorical":
         return []
@@ -237,7 +237,7 @@ class _FirstPass:
                 if self.is_plain:
                     yield part
 
-    def is_unchanged_by(self, preparer: Any) -> bool:
+    def is_unchanged_by(self, preparer: Preparer) -> bool:
         """Say whether a fitted preparer would pass every row on as it is."""
         if not (self.is_plain and preparer.preparation_.is_identity):
             return False
@@ -245,10 +245,10 @@ class _FirstPass:
         return np.array_equal(preparer.transform(extremes), self.extremes)
 
 
-def _accumulate(estimator: Any, parts: Iterable[Dataset], prepare: Any) -> list[Any]:
+def _accumulate(estimator: BaseEstimator, parts: Iterable[Dataset], prepare: Any) -> list[Any]:
     """Deal the batches in turn to a few models, a thread each, and return those that got any."""
 
-    def add(shard: Any, part: Dataset) -> None:
+    def add(shard: BaseEstimator, part: Dataset) -> None:
         shard.partial_fit(prepare(part.X), part.y, part.weights)
 
     shards = [clone(estimator) for _ in range(min(pl.thread_pool_size(), _MOST_THREADS))]
@@ -268,7 +268,7 @@ def _accumulate(estimator: Any, parts: Iterable[Dataset], prepare: Any) -> list[
 class TableFit:
     """A model fitted to ``n_rows`` rows; after a fit in batches, ``data`` is a sample of them."""
 
-    model: Any
+    model: BaseEstimator
     data: Dataset
     n_rows: int
     notes: list[str]
@@ -276,7 +276,7 @@ class TableFit:
     @property
     def schema(self) -> Schema:
         """How to read the columns that the model needs."""
-        return self.data.plan.schema.needed_by(preparer_of(self.model))
+        return self.data.plan.schema.needed_by(fitted_preparer(self.model))
 
 
 def read_table(plan: ColumnPlan, models: Iterable[Any], remedy: str) -> tuple[Dataset, list[str]]:
@@ -294,7 +294,7 @@ def read_table(plan: ColumnPlan, models: Iterable[Any], remedy: str) -> tuple[Da
     return data, notes
 
 
-def _takes_sparse(model: Any) -> bool:
+def _takes_sparse(model: BaseEstimator) -> bool:
     return get_tags(last_step(model)).input_tags.sparse
 
 
@@ -306,7 +306,7 @@ def holds_classes(data: Dataset) -> bool:
     return sample.labels is not None
 
 
-def check_kind(model: Any, data: Dataset) -> None:
+def check_kind(model: BaseEstimator, data: Dataset) -> None:
     """Refuse a predictor of the wrong kind for the target."""
     target, response = data.plan.targets[0], data.plan.roles.response
     if data.plan.roles.event and (is_classifier(model) or is_regressor(model)):
@@ -322,7 +322,9 @@ def check_kind(model: Any, data: Dataset) -> None:
         )
 
 
-def fit_table(model: Any, plan: ColumnPlan, needs_rows: bool, in_batches: bool) -> TableFit:
+def fit_table(
+    model: BaseEstimator, plan: ColumnPlan, needs_rows: bool, in_batches: bool
+) -> TableFit:
     """Fit to the rows that have a response; ``in_batches`` asks for batches at any size."""
     estimator, table = last_step(model), plan.table
     is_tuned = isinstance(estimator, TunedFit)
@@ -351,7 +353,7 @@ def fit_table(model: Any, plan: ColumnPlan, needs_rows: bool, in_batches: bool) 
     return TableFit(fit_rows(for_columns(model, data), data), data, len(data), notes)
 
 
-def fit_rows(model: Any, data: Dataset) -> Any:
+def fit_rows(model: BaseEstimator, data: Dataset) -> Any:
     """Fit each step of a model to rows that have been read."""
     *preparers, estimator = steps_of(model)
     X, extras = data.X, {"sample_weight": data.weights, "groups": data.groups}

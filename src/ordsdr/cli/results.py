@@ -8,15 +8,15 @@ import click
 import numpy as np
 import pandas as pd
 import polars as pl
+from sklearn.base import BaseEstimator
 
 from ordsdr.cli.terminal import print_table, say
-from ordsdr.estimators.base.estimator import standardized
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.inference_tables import Finding
 from ordsdr.evaluation.loadings import ColumnWeights, column_table
-from ordsdr.evaluation.models import last_step, may_overfit, preparer_of
+from ordsdr.evaluation.models import fitted_preparer, last_step, may_overfit
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.files import Source
 from ordsdr.io.writing import writer_for
@@ -46,14 +46,14 @@ def direction_names(count: int) -> list[str]:
 
 
 def print_fit(
-    fitted: Any,
+    fitted: BaseEstimator,
     target: str,
     n_rows: int,
     conclusion: Conclusion | None = None,
     most: int = 10,
 ) -> None:
     """Print any conclusion, the choices made, and the best directions with their columns."""
-    model, n_columns = last_step(fitted), len(set(preparer_of(fitted).sources_))
+    model, n_columns = last_step(fitted), len(set(fitted_preparer(fitted).sources_))
     summary, size = model.summary(), f"{counted(n_rows, 'row')}, {counted(n_columns, 'column')}"
     say(f"{type(model).__name__} for {target}: {size}")
     if conclusion:
@@ -77,7 +77,7 @@ def print_fit(
         table = table.drop(columns="kept")
     directions = getattr(model, "directions_", getattr(model, "components_", None))
     if directions is not None:
-        weights = replace(ColumnWeights.of(fitted), weights=standardized(model, directions[:shown]))
+        weights = replace(ColumnWeights.of(fitted), weights=model._standardized(directions[:shown]))
         table = table.assign(**{"heaviest columns": pd.Series(_heaviest(weights))})
     print_table(table)
     if len(summary) > shown:
@@ -142,10 +142,10 @@ def _heaviest(columns: ColumnWeights) -> list[list[str]]:
 
 
 def fit_record(
-    fitted: Any, n_rows: int, conclusion: Conclusion | None, findings: Sequence[Finding]
+    fitted: BaseEstimator, n_rows: int, conclusion: Conclusion | None, findings: Sequence[Finding]
 ) -> dict[str, Any]:
     """Collect a fit for ``--json``: every candidate's figures, and the kept directions."""
-    model, preparer = last_step(fitted), preparer_of(fitted)
+    model, preparer = last_step(fitted), fitted_preparer(fitted)
     summary = model.summary()
     tests = {finding.key: {"table": finding.table, "note": finding.note} for finding in findings}
     return {
@@ -166,9 +166,9 @@ def fit_record(
     }
 
 
-def _importances(fitted: Any) -> dict[str, float] | None:
+def _importances(fitted: BaseEstimator) -> dict[str, float] | None:
     values = getattr(last_step(fitted), "feature_importances_", None)
-    names = preparer_of(fitted).feature_names_in_
+    names = fitted_preparer(fitted).feature_names_in_
     return None if values is None else dict(zip(names, values.tolist(), strict=True))
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.core.data.sample import WEIGHTINGS
 from ordsdr.errors import InputError, ignoring
-from ordsdr.estimators.base.inference import InferenceMixin, inference_input
+from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.methods.classical import DR
 from ordsdr.estimators.validation.features import check_columns, check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
@@ -67,7 +67,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: LinearReduction | None = None,
         *,
         alpha: float = 0.05,
         n_features_to_select: int | None = None,
@@ -107,7 +107,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
         if hasattr(self, "support_"):
             del self.support_
         model = DR() if self.estimator is None else clone(self.estimator)
-        if not isinstance(model, InferenceMixin) or hasattr(model, "by"):
+        if not isinstance(model, LinearReduction) or hasattr(model, "by"):
             raise InputError(f"estimator={model!r} cannot eliminate columns. Use SIR, SAVE or DR.")
         check_choice("kind", self.kind, COLUMN_KINDS)
         check_choice("weighting", self.weighting, WEIGHTINGS)
@@ -122,7 +122,7 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
                 f"n_features_to_select={n_kept}, but X has {len(sets)} columns or sets. Lower it."
             )
         with naming_columns(self):
-            inputs = inference_input(model, rows, column_names(self), y, sample_weight, None)
+            inputs = model._paired_with(rows, column_names(self), y, sample_weight, None)
             dropped = eliminate(column_tests(inputs, self.kind), sets, alpha, n_kept)
         self.steps_ = results_table(dropped)
         self.support_ = ~np.isin(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import Sample
@@ -26,6 +27,7 @@ from ordsdr.evaluation.loadings import column_table, high_in, signature_table
 from ordsdr.evaluation.plain_model import Fits, PlainModel
 from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, refit
 from ordsdr.evaluation.scorecard import Result, Scorecard
+from ordsdr.preparation import Preparer
 from ordsdr.wording import counted, quoted_list
 
 _LISTED_COLUMNS = 30
@@ -86,7 +88,7 @@ class Assessment:
 
     def __init__(
         self,
-        model: Any,
+        model: BaseEstimator,
         X: Any,
         y: Any,
         sample_weight: ArrayLike | None = None,
@@ -271,7 +273,7 @@ class Assessment:
         return conclusion
 
 
-def _preparation_notes(preparer: Any) -> list[str]:
+def _preparation_notes(preparer: Preparer | None) -> list[str]:
     """Say what was done to the columns, with the gross cells, which a loaded model has lost."""
     if preparer is None:
         return []
@@ -282,7 +284,12 @@ def _preparation_notes(preparer: Any) -> list[str]:
 
 
 def signature(
-    model: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+    model: BaseEstimator,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None = None,
+    *,
+    groups: Any = None,
 ) -> pd.DataFrame:
     """List the columns that a tuned fit uses, the most surely selected first.
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.parallel import Seed
 from ordsdr.errors import Estimator, InputError
-from ordsdr.estimators.base.inference import InferenceMixin
+from ordsdr.estimators.base.inference import InferenceMixin, KernelInferenceMixin
 from ordsdr.inference.inputs import LEVEL
 
 _MOST_RANKS = 10
@@ -27,7 +28,7 @@ class Finding:
 
 
 def inference_tables(
-    model: Any,
+    model: BaseEstimator,
     X: Any,
     y: Any,
     sample_weight: ArrayLike | None = None,
@@ -43,7 +44,7 @@ def inference_tables(
         return [Finding("ordering", "Tests", None, reason)]
     data = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
     seeded = {**data, "random_state": random_state, "n_jobs": n_jobs}
-    return [
+    findings = [
         _find(
             "ordering",
             "Which directions beat chance?",
@@ -61,14 +62,6 @@ def inference_tables(
             "At level 5% the dimension is {dimension at level 5%}.",
         ),
         _find(
-            "dimension_estimates",
-            "How many directions? Estimates",
-            partial(model.dimension_estimates, **seeded),
-            lambda table: table.loc[table["chosen"], ["method", "dimension"]],
-            "Each rule counts the directions that this method can see, up to the number that the "
-            "tests find. Where they differ, the last direction is weak.",
-        ),
-        _find(
             "coordinate_tests",
             "Which columns add something?",
             partial(model.coordinate_tests, **data, columns=columns),
@@ -77,6 +70,17 @@ def inference_tables(
             "number of tests.",
         ),
     ]
+    if isinstance(model, KernelInferenceMixin):
+        estimates = _find(
+            "dimension_estimates",
+            "How many directions? Estimates",
+            partial(model.dimension_estimates, **seeded),
+            lambda table: table.loc[table["chosen"], ["method", "dimension"]],
+            "Each rule counts the directions that this method can see, up to the number that the "
+            "tests find. Where they differ, the last direction is weak.",
+        )
+        findings.insert(2, estimates)
+    return findings
 
 
 def _leading_ranks(table: pd.DataFrame) -> pd.DataFrame:

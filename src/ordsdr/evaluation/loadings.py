@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.errors import Estimator, InputError, held_warnings
-from ordsdr.estimators.base.estimator import standardized
 from ordsdr.evaluation.models import last_inputs, last_step, preparer_of, steps_of
 
 
@@ -37,7 +37,7 @@ class ColumnWeights:
     names: np.ndarray
 
     @classmethod
-    def of(cls, model: Any) -> Self:
+    def of(cls, model: BaseEstimator) -> Self:
         """Read a fitted linear model."""
         *early, last = steps_of(model)
         check_is_fitted(last)
@@ -48,10 +48,10 @@ class ColumnWeights:
                 Estimator("SDR"),
                 ".",
             )
-        weights, preparer = standardized(last, last.components_), preparer_of(model)
+        weights, preparer = last._standardized(last.components_), preparer_of(model)
         if preparer is not None and early in ([], [preparer]):
-            features, names = preparer.get_feature_names_out(), preparer.preparation_.layout.labels
-            return cls(weights, features, preparer.sources_, names)
+            features, labels = preparer.get_feature_names_out(), preparer.preparation_.layout.labels
+            return cls(weights, features, preparer.sources_, labels)
         count = weights.shape[1]
         names = getattr(last, "feature_names_in_", [f"x{j}" for j in range(count)])
         if early and hasattr(model, "get_feature_names_out"):
@@ -81,7 +81,7 @@ class ColumnWeights:
         return order[self.sources.searchsorted(columns)]
 
 
-def high_in(model: Any, X: Any, sample: Sample, target: str) -> pd.Categorical:
+def high_in(model: BaseEstimator, X: Any, sample: Sample, target: str) -> pd.Categorical:
     """Say in which class, or at which end of y, each prepared column is highest.
 
     ``sample`` holds the response, and positions in X as its ``X``.
@@ -107,7 +107,9 @@ def high_in(model: Any, X: Any, sample: Sample, target: str) -> pd.Categorical:
     return pd.Categorical.from_codes(np.ravel(means.argmax(axis=0)), names)
 
 
-def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: int) -> pd.DataFrame:
+def column_table(
+    model: BaseEstimator, highest: pd.Categorical, n_directions: int, most: int
+) -> pd.DataFrame:
     """List the ``most`` columns that matter, each with its heaviest prepared column's ``high_in``.
 
     They go by ``importance`` if the model measures it, and else by ``weight`` in the first
@@ -133,7 +135,9 @@ def column_table(model: Any, highest: pd.Categorical, n_directions: int, most: i
     )
 
 
-def signature_table(model: Any, highest: pd.Categorical, stability: pd.Series) -> pd.DataFrame:
+def signature_table(
+    model: BaseEstimator, highest: pd.Categorical, stability: pd.Series
+) -> pd.DataFrame:
     """List every column that a tuned fit uses; a factor goes by the name of its heaviest level."""
     columns, used = ColumnWeights.of(model), model.get_support(indices=True)
     features = columns.heaviest(used)

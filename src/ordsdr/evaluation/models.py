@@ -1,12 +1,11 @@
 """One way to ask any model about itself: a tuned fit, a named method, a pipeline or another's."""
 
-import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
@@ -16,15 +15,15 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.memory import require_memory
 from ordsdr.core.ordering.orders import Order
-from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.errors import Estimator
 from ordsdr.estimators.base.estimator import Reducer
+from ordsdr.estimators.base.ranked import RankedTransformer
 from ordsdr.estimators.methods.reordered import rank_columns
 from ordsdr.estimators.validation.response import is_censored
 from ordsdr.preparation import Preparer
 
 
-def steps_of(model: Any) -> list[Any]:
+def steps_of(model: BaseEstimator) -> list[BaseEstimator]:
     """List a pipeline's estimators; any other model is its own only step."""
     if not isinstance(model, Pipeline):
         return [model]
@@ -32,12 +31,12 @@ def steps_of(model: Any) -> list[Any]:
     return [inner for step in used for inner in steps_of(step)]
 
 
-def last_step(model: Any) -> Any:
+def last_step(model: BaseEstimator) -> BaseEstimator:
     """Return the estimator that gives the scores or the predictions."""
     return steps_of(model)[-1]
 
 
-def suited(X: Any, step: Any) -> Any:
+def suited(X: Any, step: BaseEstimator) -> Any:
     """Make sparse rows dense for a step that cannot take them."""
     if not sparse.issparse(X) or get_tags(step).input_tags.sparse:
         return X
@@ -47,7 +46,7 @@ def suited(X: Any, step: Any) -> Any:
     return X.toarray()
 
 
-def last_inputs(model: Any, X: Any) -> Any:
+def last_inputs(model: BaseEstimator, X: Any) -> Any:
     """Pass rows through all but the last step of a fitted model."""
     *early, last = steps_of(model)
     for step in early:
@@ -55,7 +54,7 @@ def last_inputs(model: Any, X: Any) -> Any:
     return suited(X, last)
 
 
-def preparer_of(model: Any) -> Any:
+def preparer_of(model: BaseEstimator) -> Preparer | None:
     """Return the ``Preparer`` that a model applies, or will apply, to the user's columns."""
     first = steps_of(model)[0]
     own = getattr(first, "prepare_", getattr(first, "prepare", first))
@@ -64,25 +63,33 @@ def preparer_of(model: Any) -> Any:
     return own if isinstance(own, Preparer) else None
 
 
-def weighting_of(*models: Any) -> str:
+def fitted_preparer(model: BaseEstimator) -> Preparer:
+    """Return that of a model that is known to have one, as the command's models do."""
+    preparer = preparer_of(model)
+    assert preparer is not None
+    return preparer
+
+
+def weighting_of(*models: BaseEstimator) -> str:
     """Return ``"counts"`` if any of the models reads weights so, and else ``"relative"``."""
     said = [getattr(last_step(model), "weighting", None) for model in models]
     return "counts" if "counts" in said else "relative"
 
 
-def leading_scores(step: Any, X: Any, count: int, order: Order | None = None) -> FloatArray:
+def leading_scores(
+    step: BaseEstimator, X: Any, count: int, order: Order | None = None
+) -> FloatArray:
     """Project on the first ``count`` candidates, kept or not; there may be fewer."""
-    if hasattr(step, "reorder"):
-        step = copy.copy(step) if order is None else step.reorder(order)
-        step._fit = replace(step._fitted(), n_components=min(count, len(step.scores_)))
+    if isinstance(step, RankedTransformer):
+        step = (step if order is None else step.reorder(order))._keeping(count)
     scores = step.transform(X)
     return np.asarray(scores.toarray() if sparse.issparse(scores) else scores, float)[:, :count]
 
 
-def orders_for(model: Any, orders: Any = None) -> dict[str, Order | None]:
+def orders_for(model: BaseEstimator, orders: Any = None) -> dict[str, Order | None]:
     """Name the orders to judge a model in; None stands for the one that its fit ends in."""
     step = last_step(model)
-    if not hasattr(step, "reorder"):
+    if not isinstance(step, RankedTransformer):
         return {"tuned" if isinstance(step, Reducer) else "": None}
     orders = orders or [step.order, "auto" if step.order == "eigenvalue" else "eigenvalue"]
     return {
@@ -93,28 +100,28 @@ def orders_for(model: Any, orders: Any = None) -> dict[str, Order | None]:
     }
 
 
-def keeps_all(model: Any) -> bool:
+def keeps_all(model: BaseEstimator) -> bool:
     """Say whether a model was given no dimension, and so keeps every direction."""
     return getattr(last_step(model), "n_components", 0) is None
 
 
-def is_projection(step: Any) -> bool:
+def is_projection(step: BaseEstimator) -> bool:
     """Say whether a step is a regressor such as PLS, which reduces classes by their indicators."""
     return is_regressor(step) and hasattr(step, "transform") and not isinstance(step, Reducer)
 
 
-def response_of(model: Any, y: Any) -> str:
+def response_of(model: BaseEstimator, y: Any) -> str:
     """Return how a model reads y: ``"categorical"``, ``"continuous"`` or ``"auto"``."""
     step = last_step(model)
     if is_censored(y):
         return "auto"
-    if is_classifier(step):
-        return "categorical"
-    if is_regressor(step):
-        return "auto" if is_projection(step) else "continuous"
     if getattr(step, "slice_edges", None) is not None:
         return "continuous"
-    return getattr(step, "response", "auto")
+    if isinstance(step, Reducer) and hasattr(step, "response"):
+        return step.response
+    if is_classifier(step):
+        return "categorical"
+    return "continuous" if is_regressor(step) and not is_projection(step) else "auto"
 
 
 def first_response(y: Any) -> Any:
@@ -128,36 +135,30 @@ def response_name(y: Any) -> str:
     return "y" if name in (None, "") else str(name)
 
 
-def ranking_of(model: Any) -> Ranking:
-    """Return the ranking of a fitted reduction or predictor."""
-    state = last_step(model)._fitted()
-    return getattr(state, "result", state).ranking
-
-
-def fitted_response(model: Any, y: Any) -> str:
+def fitted_response(model: BaseEstimator, y: Any) -> str:
     """Return how a fitted model read its (first) response."""
-    slicing = ranking_of(model).slicing
+    slicing = last_step(model)._ranking.slicing
     if is_censored(y) or np.shape(y)[1:] > (1,) or slicing.groups is not None:
         return response_of(model, y)  # its slices are not those of the first response alone
     return "continuous" if slicing.labels is None else "categorical"
 
 
-def may_overfit(model: Any, n_rows: int) -> bool:
+def may_overfit(model: BaseEstimator, n_rows: int) -> bool:
     """Say whether a fitted model may separate its training rows far better than new ones."""
     step = last_step(model)
     if not hasattr(step, "components_"):
         return True
-    size = min(n_rows, ranking_of(model).projected.counts.sum())
+    size = min(n_rows, last_step(model)._ranking.projected.counts.sum())
     return not rows_are_plentiful(size, int(np.count_nonzero(step.scale_)))
 
 
-def are_training_rows(model: Any, scores: Sample, y: Any) -> bool:
+def are_training_rows(model: BaseEstimator, scores: Sample, y: Any) -> bool:
     """Say whether scores have the moments that the fit recorded of its training rows.
 
     Along the first direction, each slice must have the recorded mean. With several responses, all
     the rows together must have the recorded variance. The partial methods record only their mean.
     """
-    ranking, first = ranking_of(model), replace(scores, X=scores.X[:, :1])
+    ranking, first = last_step(model)._ranking, replace(scores, X=scores.X[:, :1])
     stored, tolerance = ranking.projected, 1e-4 * first.X.std()
     if ranking.slicing.groups is not None:
         return bool(abs(np.average(first.X[:, 0], weights=first.weights)) < tolerance)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
@@ -72,7 +72,7 @@ class HeldOut:
     source: IntArray
     groups: IntArray | None
     splits: list[HeldOutSplit]
-    preparer: Any
+    preparer: Preparer | None
     notes: list[str]
 
     @classmethod
@@ -87,7 +87,7 @@ class HeldOut:
         sample_weight: ArrayLike | None = None,
         weighting: str = "relative",
         groups: Any = None,
-        preparer: Any = None,
+        preparer: Preparer | None = None,
         limit: int = MOST_ROWS,
     ) -> Self:
         """Split the rows. Copies of a row, and the rows of a group, stay together."""
@@ -155,7 +155,7 @@ def as_matrix(X: Any) -> Matrix:
     return check_rows(None, X, in_blocks=is_sparse(X))
 
 
-def _as_numbers(X: Any, preparer: Any) -> tuple[Matrix, Any]:
+def _as_numbers(X: Any, preparer: Preparer | None) -> tuple[Matrix, Any]:
     """Return the matrix by which the rows are split, and the preparer that they need, if any."""
     if preparer is None:
         try:
@@ -189,7 +189,7 @@ class Refit:
 
 def refit(
     data: HeldOut,
-    model: Any,
+    model: BaseEstimator,
     orders: Sequence[Order | None],
     count: int,
     tell: Callable[[int], None],
@@ -213,7 +213,11 @@ def all_columns(data: HeldOut, split: HeldOutSplit) -> tuple[Sample, Matrix]:
 
 
 def _record(
-    data: HeldOut, fitted: Any, split: HeldOutSplit, orders: Sequence[Order | None], count: int
+    data: HeldOut,
+    fitted: BaseEstimator,
+    split: HeldOutSplit,
+    orders: Sequence[Order | None],
+    count: int,
 ) -> Refit:
     last, labels = last_step(fitted), data.sample.labels
     new = last_inputs(fitted, data.rows(data.sample.X[split.held_out]))
@@ -235,7 +239,7 @@ def _record(
     return Refit(scores, size, predictions)
 
 
-def _predict(step: Any, X: Any, labels: np.ndarray | None) -> Predictions:
+def _predict(step: BaseEstimator, X: Any, labels: np.ndarray | None) -> Predictions:
     values = np.asarray(step.predict(X))
     values = values[:, 0] if values.ndim == 2 else values
     if labels is None:
@@ -248,7 +252,7 @@ def _predict(step: Any, X: Any, labels: np.ndarray | None) -> Predictions:
     return Predictions(code_of(values), probabilities)
 
 
-def _fit(data: HeldOut, model: Any, places: IntArray) -> Any:
+def _fit(data: HeldOut, model: BaseEstimator, places: IntArray) -> Any:
     """Fit a clone step by step, giving each step the weights and groups if it takes them."""
     sample, extras = data.sample, dict[str, Any]()
     places = places[np.argsort(sample.X[places])]  # the user's order of rows
@@ -279,7 +283,7 @@ def _fit(data: HeldOut, model: Any, places: IntArray) -> Any:
     return model
 
 
-def _adapted(step: Any, data: HeldOut) -> Any:
+def _adapted(step: BaseEstimator, data: HeldOut) -> Any:
     """Make one of our estimators read a fold as the whole sample was read."""
     if not isinstance(step, Reducer | Preparer):
         return step
@@ -296,6 +300,6 @@ def _adapted(step: Any, data: HeldOut) -> Any:
     return step
 
 
-def _accepted(step: Any, extras: dict[str, Any]) -> dict[str, Any]:
+def _accepted(step: BaseEstimator, extras: dict[str, Any]) -> dict[str, Any]:
     taker = getattr(step, "estimator", step) if hasattr(step, "cv") else step  # as in GridSearchCV
     return {name: value for name, value in extras.items() if has_fit_parameter(taker, name)}

@@ -17,6 +17,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 import ordsdr
 from ordsdr.errors import ignoring
@@ -164,7 +165,7 @@ def _column_panels(assessment: Assessment) -> Iterator[Panel]:
 
 
 def write_report(
-    model: Any,
+    model: BaseEstimator,
     X: Any,
     y: Any,
     path: StrPath,

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from ordsdr.core.coordinates.sliced_data import SlicedData, read_rows
 from ordsdr.core.data.arrays import FloatArray, IntArray
@@ -52,7 +52,7 @@ class Contender:
     method: str
     order: str
     directions: FloatArray | None = None
-    model: Any = None
+    model: BaseEstimator = None
 
 
 class Contest:

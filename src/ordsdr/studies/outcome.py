@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.studies.contest import PAPER_ORDERS
@@ -154,7 +155,9 @@ class SplitScores:
     eigen_rank: NDArray[Any]
 
     @classmethod
-    def of(cls, model: Any, d: int, train: tuple[Any, Any], test: tuple[Any, Any]) -> "SplitScores":
+    def of(
+        cls, model: BaseEstimator, d: int, train: tuple[Any, Any], test: tuple[Any, Any]
+    ) -> "SplitScores":
         """Project two pairs of X and y on the first ``d`` directions of a fitted model."""
         fit, held = (model.transform(X)[:, :d] for X, _ in (train, test))
         return cls(fit, train[1], held, test[1], model.eigen_rank_[:d])

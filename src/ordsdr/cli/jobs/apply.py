@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+from sklearn.base import BaseEstimator
 
 from ordsdr.cli.messages import note
 from ordsdr.cli.results import direction_names
@@ -74,7 +75,7 @@ def scores_table(scores: Any) -> pl.DataFrame:
     return pl.DataFrame(values, direction_names(values.shape[1]), orient="row")
 
 
-def predictions_table(model: Any, X: Any, targets: Sequence[str]) -> pl.DataFrame:
+def predictions_table(model: BaseEstimator, X: Any, targets: Sequence[str]) -> pl.DataFrame:
     """Give the predicted class and each class's probability, or the predicted number or numbers."""
     predicted = model.predict(X)
     if predicted.ndim == 2:  # Among several responses, one of classes has a column for each class.
@@ -84,8 +85,9 @@ def predictions_table(model: Any, X: Any, targets: Sequence[str]) -> pl.DataFram
     table = pl.DataFrame({"prediction": predicted.tolist()})
     if not hasattr(model, "predict_proba"):
         return table
-    names = [f"probability_{label}" for label in model.classes_]
-    return table.hstack(pl.DataFrame(model.predict_proba(X), names, orient="row"))
+    columns = dict(zip(model.classes_, model.predict_proba(X).T, strict=True))
+    declared = last_step(model).labels_
+    return table.hstack(pl.DataFrame({f"probability_{own}": columns[own] for own in declared}))
 
 
 def write_results(rows: Iterable[NewRows], results: Results, output: str) -> None:
@@ -132,7 +134,7 @@ def _with_labels(table: Table, labels: str, schema: Schema, job: ApplyJob) -> Ta
         return JoinedTable(table, sample_column(table, second, job.id), second, wanted)
 
 
-def _schema_of(model: Any) -> Schema:
+def _schema_of(model: BaseEstimator) -> Schema:
     """Describe the columns of a model that was saved from Python."""
     preparer, width = preparer_of(model), model.n_features_in_
     names = getattr(model, "feature_names_in_", None)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
 import pandas as pd
@@ -25,10 +24,9 @@ from ordsdr.cli.results import (
 )
 from ordsdr.cli.terminal import print_json
 from ordsdr.errors import held_warnings
-from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.inference_tables import Finding, inference_tables
-from ordsdr.evaluation.models import last_inputs, last_step, preparer_of
+from ordsdr.evaluation.models import fitted_preparer, last_inputs, last_step
 from ordsdr.io.datasets.files import Source, new_rows, open_training
 from ordsdr.io.model_file import rows_given_back, save
 from ordsdr.io.writing import write_table
@@ -74,7 +72,7 @@ def run(job: FitJob) -> None:
         fit = fit_table(model, plan, needs_rows, in_batches)
         if job.save and not job.allow_rows:
             _keep_few_if_wide(fit)
-        note(*preparer_of(fit.model).notes_, *_cautions(fit, job))
+        note(*fitted_preparer(fit.model).notes_, *_cautions(fit, job))
         findings = _test(fit, job.tuning.seed) if job.tests else []
         with progress_bar("Holding rows out") as progress:
             data, target = fit.data, " and ".join(plan.roles.targets)
@@ -82,14 +80,14 @@ def run(job: FitJob) -> None:
             assessment = Assessment(
                 fit.model, *rows, plan.roles.targets[0], lambda done, n: progress(done / n)
             )
-            _write(fit, assessment, _worth_showing(findings, fit.model), job)
+            _write(fit, assessment, findings, job)
             if "-" in (job.scores, job.loadings):
                 return
             # Figures take five more fits. Without them, a search's own held-out rows serve.
             conclusion = assessment.conclusion if job.draws else assessment.search_conclusion
 
     if job.as_json:
-        notes = [*fit.notes, *preparer_of(fit.model).notes_]
+        notes = [*fit.notes, *fitted_preparer(fit.model).notes_]
         record = {"method": method, "targets": plan.roles.targets, "notes": notes}
         record |= fit_record(fit.model, fit.n_rows, conclusion, findings)
         print_json(record | signature_record(assessment))
@@ -97,7 +95,7 @@ def run(job: FitJob) -> None:
         print_fit(fit.model, target, fit.n_rows, conclusion)
         if conclusion and conclusion.has_signal and method in PREDICTORS:
             (print_signature if assessment.has_short_list else print_columns)(assessment)
-        for finding in _worth_showing(findings, fit.model):
+        for finding in findings:
             print_finding(finding)
 
 
@@ -147,19 +145,13 @@ def _test(fit: TableFit, seed: int) -> list[Finding]:
     """Run the tests, with each of the table's columns as one, however many it became."""
     data, estimator, columns = fit.data, last_step(fit.model), defaultdict(list)
     if estimator is not fit.model:
-        for place, source in enumerate(preparer_of(fit.model).sources_):
+        for place, source in enumerate(fitted_preparer(fit.model).sources_):
             columns[data.plan.predictors[source].name].append(place)
     rows = last_inputs(fit.model, data.X), data.y, data.weights
     findings = inference_tables(
         estimator, *rows, groups=data.groups, columns=dict(columns) or None, random_state=seed
     )
     return [replace(finding, note=spell(finding.note)) for finding in findings]
-
-
-def _worth_showing(findings: list[Finding], model: Any) -> list[Finding]:
-    """Leave out a tuned fit's estimates of the dimension: it has no kernel, and chose its own."""
-    is_tuned = isinstance(model, TunedFit)
-    return [own for own in findings if not (is_tuned and own.key == "dimension_estimates")]
 
 
 def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: FitJob) -> None:

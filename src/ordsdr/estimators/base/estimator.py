@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.ordering.reduction import Ranking
 
 Record = TypeVar("Record")
 Model = TypeVar("Model")
@@ -42,6 +43,11 @@ class Reducer(
     @abstractmethod
     def n_components_(self) -> int:
         """The number of directions kept."""
+
+    @property
+    @abstractmethod
+    def _ranking(self) -> Ranking:
+        """How the classes or slices look along each direction."""
 
     @property
     def _n_features_out(self) -> int:
@@ -78,9 +84,8 @@ class Reducer(
                 setattr(other, name, copy.deepcopy(getattr(self, name)))
         return other
 
-
-def standardized(model: Any, directions: FloatArray) -> FloatArray:
-    """Give each column's weight per standard deviation, with each direction of length 1."""
-    weights = directions * model.scale_
-    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
-    return weights / np.where(lengths > 0, lengths, 1)
+    def _standardized(self, directions: FloatArray) -> FloatArray:
+        """Give each column's weight per standard deviation, with each direction of length 1."""
+        weights = directions * self.scale_
+        lengths = np.linalg.norm(weights, axis=1, keepdims=True)
+        return weights / np.where(lengths > 0, lengths, 1)

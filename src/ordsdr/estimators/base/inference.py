@@ -1,18 +1,18 @@
 """The methods by which a fitted reduction says how certain it is."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
+from numpy.typing import ArrayLike
 
 from ordsdr.core.parallel import Seed
-from ordsdr.errors import InputError, Setting
+from ordsdr.errors import InputError
+from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.summary import Summary
-from ordsdr.estimators.validation.features import check_rows, naming_columns
+from ordsdr.estimators.validation.features import naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import (
     check_choice,
@@ -21,9 +21,7 @@ from ordsdr.estimators.validation.parameters import (
     check_permutations,
     check_resampling,
     check_share,
-    column_names,
 )
-from ordsdr.estimators.validation.sample import check_groups
 from ordsdr.inference.coordinates import ADJUSTMENTS, COLUMN_KINDS, ColumnSets, coordinate_tests
 from ordsdr.inference.dimension import (
     DIMENSION_KINDS,
@@ -38,60 +36,32 @@ from ordsdr.inference.resampling.bootstrap import bootstrap
 _BOOTSTRAPPED_DIRECTIONS = 4
 
 
-def inference_input(
-    model: Any, rows: Any, names: NDArray[Any], y: Any, sample_weight: Any, groups: Any
-) -> InferenceInput:
-    """Pair checked rows with a model, which then serves only to refit."""
-    settings = model._settings()
-    return InferenceInput(
-        type(model).__name__,
-        model._one_sample(rows, y, sample_weight),
-        names,
-        model._reduce,
-        check_groups(groups, rows.shape[0], sample_weight),
-        settings,
-        read=lambda sample: model._read(sample, settings),
-    )
-
-
-def _without_grouping(model: Any, sets: ColumnSets) -> ColumnSets:
-    """Leave out the columns that a partial method conditions on, which it cannot test."""
-    if not hasattr(model, "by"):
-        return sets
-    by = model._group_columns(list(column_names(model)), model.n_features_in_)
-    if not (others := {name: own for name, own in sets.items() if not set(own) <= set(by)}):
-        raise InputError(Setting("by", model.by), " is always kept. Test it in a fit without it.")
-    return others
-
-
 def _printable(table: pd.DataFrame) -> pd.DataFrame:
     result = Summary(table)
     result.attrs = table.attrs
     return result
 
 
-class InferenceMixin:
-    """Tests, estimates of the dimension and the bootstrap, for a linear reduction.
+class InferenceMixin(Reducer[Any]):
+    """Tests and the bootstrap, for a linear reduction.
 
     Each method takes the rows that the model was fitted to, and leaves the model as it is. One
     whose assumptions plainly fail raises a ``ValueError`` that names what to use instead.
     """
 
-    def _inference_input(
-        self: Any, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> InferenceInput:
-        """Check the data against the fit. A model that is no named method overrides only this."""
-        rows = check_rows(self, self._encoded(X), reset=False, in_blocks=issparse(X))
-        names = column_names(self)
-        inputs = inference_input(self._settled(), rows, names, y, sample_weight, groups)
-        return replace(inputs, shrinkage=self.shrinkage_)
+    @abstractmethod
+    def _inference_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> InferenceInput:
+        """Check the data against the fit, and say how to refit."""
+
+    def _testable(self, sets: ColumnSets) -> ColumnSets:
+        """Leave out any columns that the method cannot test."""
+        return sets
 
     @contextmanager
     def _examining(
-        self: Any, X: Any, y: Any, sample_weight: Any, groups: Any
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> Iterator[InferenceInput]:
-        fitted = self._fitted()
-        if sample_weight is None and getattr(fitted, "result", fitted).ranking.weighting != "none":
+        if self._ranking.weighting != "none" and sample_weight is None:
             name = type(self).__name__
             raise InputError(f"This {name} was fitted with sample_weight. Pass the same weights.")
         check_aligned(X, y, sample_weight, groups)
@@ -208,59 +178,8 @@ class InferenceMixin:
         check_choice("kind", kind, COLUMN_KINDS)
         check_choice("adjust", adjust, tuple(ADJUSTMENTS))
         with self._examining(X, y, sample_weight, groups) as inputs:
-            sets = _without_grouping(self, check_column_sets(columns, inputs.columns))
+            sets = self._testable(check_column_sets(columns, inputs.columns))
             return _printable(coordinate_tests(inputs, sets, kind, adjust))
-
-    def dimension_estimates(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        *,
-        method: str | Sequence[str] | None = None,
-        n_resamples: int = 200,
-        groups: Any = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-    ) -> pd.DataFrame:
-        """Estimate the rank of the kernel without tests.
-
-        Parameters
-        ----------
-        X, y, sample_weight : array-like
-            As given to ``fit``. Weights must be counts.
-        method : {"bic", "ladle", "augmentation"} or a list of them, optional
-            By default all that apply: BIC is for SIR, and only the ladle allows for groups. Skewed
-            columns inflate them all, so by default none may choose more directions than
-            :meth:`dimension_tests` finds. A method that is named chooses freely.
-        n_resamples : int, default=200
-            For the ladle. Augmentation draws its noise ten times.
-        groups : array-like of shape (n_samples,), optional
-            Marks dependent rows, which are resampled together.
-        random_state, n_jobs
-            As in :meth:`dimension_tests`.
-
-        Returns
-        -------
-        DataFrame
-            ``method``, ``dimension``, ``criterion`` (smaller is better) and ``chosen``. ``attrs``
-            maps each method to its choice, and ``ordsdr.plot.DimensionDisplay`` draws the table.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from ordsdr import SIR
-        >>> X = np.random.default_rng(0).normal(size=(500, 6))
-        >>> y = X[:, 0] / (0.5 + (X[:, 1] + 1.5) ** 2)
-        >>> SIR().fit(X, y).dimension_estimates(X, y).attrs
-        {'bic': 2, 'ladle': 2, 'augmentation': 2}
-        """
-        methods = [method] if isinstance(method, str) else list(dict.fromkeys(method or ()))
-        for name in methods:
-            check_choice("method", name, ESTIMATES)
-        options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
-        with self._examining(X, y, sample_weight, groups) as inputs:
-            return _printable(dimension_estimates(inputs, methods or None, options))
 
     def ordering_test(
         self,
@@ -312,7 +231,7 @@ class InferenceMixin:
             return _printable(ordering_test(inputs, kind, options))
 
     def bootstrap(
-        self: Any,
+        self,
         X: Any,
         y: Any,
         sample_weight: ArrayLike | None = None,
@@ -372,3 +291,58 @@ class InferenceMixin:
         with self._examining(X, y, sample_weight, groups) as inputs:
             names = inputs.columns if inputs.features is None else inputs.features
             return _printable(bootstrap(inputs, count, names, confidence, options))
+
+
+class KernelInferenceMixin(InferenceMixin):
+    """Also estimates of the dimension, for a method whose directions come from a kernel."""
+
+    def dimension_estimates(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        method: str | Sequence[str] | None = None,
+        n_resamples: int = 200,
+        groups: Any = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> pd.DataFrame:
+        """Estimate the rank of the kernel without tests.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As given to ``fit``. Weights must be counts.
+        method : {"bic", "ladle", "augmentation"} or a list of them, optional
+            By default all that apply: BIC is for SIR, and only the ladle allows for groups. Skewed
+            columns inflate them all, so by default none may choose more directions than
+            :meth:`dimension_tests` finds. A method that is named chooses freely.
+        n_resamples : int, default=200
+            For the ladle. Augmentation draws its noise ten times.
+        groups : array-like of shape (n_samples,), optional
+            Marks dependent rows, which are resampled together.
+        random_state, n_jobs
+            As in :meth:`dimension_tests`.
+
+        Returns
+        -------
+        DataFrame
+            ``method``, ``dimension``, ``criterion`` (smaller is better) and ``chosen``. ``attrs``
+            maps each method to its choice, and ``ordsdr.plot.DimensionDisplay`` draws the table.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from ordsdr import SIR
+        >>> X = np.random.default_rng(0).normal(size=(500, 6))
+        >>> y = X[:, 0] / (0.5 + (X[:, 1] + 1.5) ** 2)
+        >>> SIR().fit(X, y).dimension_estimates(X, y).attrs
+        {'bic': 2, 'ladle': 2, 'augmentation': 2}
+        """
+        methods = [method] if isinstance(method, str) else list(dict.fromkeys(method or ()))
+        for name in methods:
+            check_choice("method", name, ESTIMATES)
+        options = check_resampling("n_resamples", n_resamples, random_state, n_jobs)
+        with self._examining(X, y, sample_weight, groups) as inputs:
+            return _printable(dimension_estimates(inputs, methods or None, options))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from ordsdr.core.coordinates.shrinkage import Shrinkage
@@ -23,14 +24,15 @@ from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.pipeline import Settings, reduce, regularize
 from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.estimator import with_parameters
-from ordsdr.estimators.base.inference import InferenceMixin
+from ordsdr.estimators.base.inference import KernelInferenceMixin
 from ordsdr.estimators.base.ranked import Fit, RankedTransformer
 from ordsdr.estimators.base.summary import limit_of_means
 from ordsdr.estimators.validation.features import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
-from ordsdr.estimators.validation.parameters import check_shrinkage
+from ordsdr.estimators.validation.parameters import check_shrinkage, column_names
 from ordsdr.estimators.validation.response import cell_plans
 from ordsdr.estimators.validation.sample import check_groups
+from ordsdr.inference.inputs import InferenceInput
 
 
 def project(
@@ -57,7 +59,7 @@ def project(
 
 
 @with_parameters
-class LinearReduction(InferenceMixin, RankedTransformer):
+class LinearReduction(RankedTransformer, KernelInferenceMixin):
     """Base of the linear methods: a subclass supplies its :class:`Method`."""
 
     shrinkage: Shrinkage = "auto"
@@ -80,6 +82,26 @@ class LinearReduction(InferenceMixin, RankedTransformer):
         twin.order, twin.n_components = self.order_, max(self.n_components_, 1)
         twin._forget()
         return twin
+
+    def _inference_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> InferenceInput:
+        rows = check_rows(self, self._encoded(X), reset=False, in_blocks=issparse(X))
+        inputs = self._settled()._paired_with(rows, column_names(self), y, sample_weight, groups)
+        return replace(inputs, shrinkage=self.shrinkage_)
+
+    def _paired_with(
+        self, rows: Matrix, names: NDArray[Any], y: Any, sample_weight: Any, groups: Any
+    ) -> InferenceInput:
+        """Pair checked rows with this model, which then serves only to refit."""
+        settings = self._settings()
+        return InferenceInput(
+            type(self).__name__,
+            self._one_sample(rows, y, sample_weight),
+            names,
+            self._reduce,
+            check_groups(groups, rows.shape[0], sample_weight),
+            settings,
+            read=lambda sample: self._read(sample, settings),
+        )
 
     def _encoded(self, X: Any) -> Any:
         """Turn any columns that a method takes as text into numbers."""

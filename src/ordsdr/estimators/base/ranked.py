@@ -181,6 +181,10 @@ class RankedTransformer(Reducer[Fit]):
         return self._fitted().n_components
 
     @property
+    def _ranking(self) -> Ranking:
+        return self._fitted().result.ranking
+
+    @property
     def order_(self) -> Order:
         """The order in force: ``order``, or the one chosen with the dimension."""
         return self._fitted().order
@@ -188,32 +192,32 @@ class RankedTransformer(Reducer[Fit]):
     @property
     def scores_(self) -> FloatArray:
         """The criterion for every candidate, best first; under ``"auto"``, F shrunk as the fit."""
-        return self._fitted().result.ranking.scores
+        return self._ranking.scores
 
     @property
     def eigenvalues_(self) -> FloatArray:
         """The eigenvalue of every candidate, aligned with ``scores_``."""
-        return self._fitted().result.ranking.projected.eigenvalues
+        return self._ranking.projected.eigenvalues
 
     @property
     def eigen_rank_(self) -> IntArray:
         """Every candidate's place in eigenvalue order, from 1."""
-        return self._fitted().result.ranking.eigen_rank
+        return self._ranking.eigen_rank
 
     @property
     def labels_(self) -> NDArray[Any] | None:
         """The class of each slice; None for a continuous response."""
-        return self._fitted().result.ranking.slicing.labels
+        return self._ranking.slicing.labels
 
     @property
     def slice_edges_(self) -> FloatArray | None:
         """The upper end of each slice but the last; None for classes."""
-        return self._fitted().result.ranking.slicing.edges
+        return self._ranking.slicing.edges
 
     @property
     def slice_counts_(self) -> FloatArray:
         """The rows, or total weight, of each slice."""
-        return self._fitted().result.ranking.projected.counts
+        return self._ranking.projected.counts
 
     @property
     def n_slices_(self) -> int:
@@ -267,4 +271,10 @@ class RankedTransformer(Reducer[Fit]):
         in_force = self._resolved(order)
         other._fit = replace(fit, result=fit.result.reordered(in_force), order=in_force)
         other.order = order
+        return other
+
+    def _keeping(self, count: int) -> Self:
+        """Return a fitted copy that keeps the first ``count`` candidates, or all that there are."""
+        other = self._copy()
+        other._fit = replace(self._fitted(), n_components=min(count, len(self.scores_)))
         return other

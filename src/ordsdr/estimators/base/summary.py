@@ -23,16 +23,22 @@ _ORDERS = {
 
 
 class Summary(pd.DataFrame):
-    """A DataFrame that prints the fit's choices, kept in ``attrs``, under its rows."""
+    """A DataFrame that prints the fit's choices, kept in ``attrs``, under its rows.
+
+    A column that is all NaN does not apply to the fit, and is not printed.
+    """
+
+    def _shown(self) -> pd.DataFrame:
+        return pd.DataFrame(self.dropna(axis="columns", how="all") if len(self) else self)
 
     def _choices(self) -> list[str]:
         return [f"{name}: {value}" for name, value in self.attrs.items()]
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *self._choices()])
+        return "\n".join([repr(self._shown()), *self._choices()])
 
     def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
+        table = self._shown()._repr_html_()
         return table and f"{table}<p>{'<br>'.join(map(escape, self._choices()))}</p>"
 
 

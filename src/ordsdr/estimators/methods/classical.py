@@ -20,7 +20,7 @@ from ordsdr.estimators.base.summary import limit_of_means
 from ordsdr.estimators.validation.parameters import check_choice, check_number
 
 
-def _with_ridge(method: Method, model: Any) -> Method:
+def _with_ridge(method: Method, model: "SIR | SAVE") -> Method:
     ridge = check_number("ridge", model.ridge, zero=True)
     if not ridge:
         return method

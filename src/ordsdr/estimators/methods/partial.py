@@ -20,7 +20,8 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.summary import describe_response
-from ordsdr.estimators.validation.parameters import check_choice
+from ordsdr.estimators.validation.parameters import check_choice, column_names
+from ordsdr.inference.coordinates import ColumnSets
 
 
 @with_parameters
@@ -29,6 +30,13 @@ class PartialReduction(LinearReduction):
 
     by: str | int | Sequence[str | int] | None = None
     pooled: bool = True
+
+    def _testable(self, sets: ColumnSets) -> ColumnSets:
+        by = self._group_columns(list(column_names(self)), self.n_features_in_)
+        if not (others := {name: own for name, own in sets.items() if not set(own) <= set(by)}):
+            remedy = " is always kept. Test it in a fit without it."
+            raise InputError(Setting("by", self.by), remedy)
+        return others
 
     def _group_columns(self, names: Sequence[Any], count: int) -> list[int]:
         """Return the positions of the columns in ``by``."""

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from ordsdr.core.coordinates.sliced_data import SlicedData, require_room
 from ordsdr.core.data.arrays import FloatArray
@@ -46,7 +46,7 @@ def _check_positive(name: str, given: Any) -> None:
         raise invalid(name, given, "a positive number, or one for each class")
 
 
-def _covariance_of(estimator: Any, rows: FloatArray) -> FloatArray:
+def _covariance_of(estimator: BaseEstimator, rows: FloatArray) -> FloatArray:
     fitted = clone(estimator).fit(rows)
     if not hasattr(fitted, "covariance_"):
         raise InputError(

@@ -8,15 +8,17 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
-from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import DeviceRows, is_lazy, is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.heldout.concordance import concordance
 from ordsdr.core.heldout.folds import Folds, usable_splits
 from ordsdr.core.moments.projection import project_rows
+from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.search.constants import SEARCH_ROWS
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.space import Count, SearchSpace
@@ -59,6 +61,11 @@ from ordsdr.wording import counted
 # The columns of cv_results_ that measure a candidate; the others describe it.
 _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
 _NAMED_COLUMNS = 5
+_RESPONSES = {
+    "numbers": "continuous",
+    "several": "several, each on the scale of its standard deviation",
+    "times": "censored times",
+}
 _METHODS = {
     "ridge": "a penalised linear fit",
     "moments": "a moment method",
@@ -71,38 +78,9 @@ _METHODS = {
 _WORTH_A_BAR = 200_000
 
 
-def chosen_settings(tuned: Tuned) -> dict[str, Any]:
-    """Return the settings of the candidate with the most weight, and how many are averaged."""
-    row = {name: column[tuned.chosen].item() for name, column in tuned.results.items()}
-    row["n_components"] = len(tuned.components)
-    if "weight" in row:
-        row["averaged"] = int(np.count_nonzero(tuned.results["weight"]))
-    return {k: v for k, v in row.items() if k not in _MEASURES and not pd.isna(v)}
-
-
 def held_out_r2(loss: Any, chance_loss: float) -> Any:
     """Return the share of the squared error of chance that is saved."""
     return 1 - loss / chance_loss if chance_loss else 0 * loss
-
-
-def summary_of(model: Any) -> pd.DataFrame:
-    """Tabulate the directions, over a few lines of conclusion."""
-    tuned, chosen = model._fitted(), model.best_params_
-    order = getattr(model, "order", "auto")
-    if isinstance(order, list | tuple):
-        order = chosen.get("order", "auto")
-    lines = {"preparation": chosen.get("preparation", "none"), "method": _method(tuned, chosen)}
-    lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
-    if tuned.response == "times":
-        lines["response"] = "censored times"
-    elif tuned.response == "several":
-        lines["response"] = "several, each on the scale of its standard deviation"
-    lines["signal"] = "yes" if tuned.has_signal else "none found on held-out rows"
-    if tuned.importances is not None and tuned.importances.any():
-        lines["signal mainly in"] = _leading(column_names(model), tuned.importances)
-    table = summarise(tuned.ranking, len(tuned.components), order, **lines)
-    table["rank"] = np.arange(1, len(table) + 1)
-    return table
 
 
 def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
@@ -132,151 +110,15 @@ def _held_out(tuned: Tuned) -> dict[str, str]:
     return lines
 
 
-def _leading(names: Any, importances: Any) -> str:
+def _leading(names: NDArray[Any], importances: FloatArray) -> str:
     """Name the columns that matter most, down to a tenth of the first one's importance."""
     top = np.argsort(-importances, kind="stable")[:_NAMED_COLUMNS]
     top = top[importances[top] >= 0.1 * importances.max()]
     return ", ".join(f"{names[j]} ({importances[j]:.0%})" for j in top)
 
 
-def scores_of(model: Any, X: Any) -> Any:
-    """Return the scores as an array of the kind of X, whatever ``set_output`` says."""
-    tuned, preparer = model._fitted(), model.prepare_
-    if preparer is None:
-        return project(model, X, tuned.mean, tuned.sd, tuned.components)
-
-    def in_memory(rows: Any) -> FloatArray:
-        return project_rows(as_rows(preparer.prepared(rows)), tuned.mean, tuned.components)
-
-    if is_lazy(X):
-        return map_rows(model, X, in_memory)
-    return DeviceRows(X).put(in_memory(on_host(X))) if is_on_device(X) else in_memory(X)
-
-
-def outputs_of(model: Any, X: Any) -> FloatArray:
-    """Return each row's predicted responses, or the probability of each class."""
-    tuned = model._fitted()
-    outputs = tuned.rule(np.asarray(on_host(scores_of(model, X))))
-    return outputs if tuned.calibration is None else tuned.calibration(outputs)
-
-
-def predictions_of(model: Any, X: Any) -> NDArray[Any]:
-    """Return the most probable class, the response or responses, or the risk."""
-    outputs = outputs_of(model, X)
-    if model._fitted().calibration is not None:
-        return model.classes_[outputs.argmax(axis=1)]
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
-
-def accuracy_of(model: Any, X: Any, y: Any, sample_weight: ArrayLike | None) -> float:
-    """Return the share of right classes, the concordance or R², for any y that ``fit`` takes."""
-    predicted, tuned = predictions_of(model, X), model._fitted()
-    weights, y = check_weights(sample_weight, len(predicted)), on_host(y)
-    if tuned.response == "times":
-        return concordance(check_survival(y, len(predicted)), predicted, weights)
-    if tuned.response == "several":  # one of classes is predicted as an indicator for each
-        y = Targets.of(model._responses(np.empty((len(predicted), 0)), y, None)).values
-    if tuned.calibration is None:
-        return float(r2_score(y, predicted, sample_weight=weights))
-    codes, labels = check_response(y, len(predicted), "categorical")
-    right = np.asarray(labels, dtype=object)[codes] == predicted.astype(object)
-    return float(np.average(right, weights=weights))
-
-
-class SelectionMixin:
-    """What ``TunedFit`` says about its choice of columns."""
-
-    def get_support(self: Any, indices: bool = False) -> NDArray[Any]:
-        """Say which columns of X the directions use, as a mask or as ``indices``."""
-        used: NDArray[Any] = np.count_nonzero(self.components_, axis=0) > 0
-        if self.prepare_ is not None:
-            used = np.bincount(self.prepare_.sources_, used, self.n_features_in_) > 0
-        return np.flatnonzero(used) if indices else used
-
-    @property
-    def feature_curve_(self: Any) -> pd.DataFrame:
-        """The held-out losses of the best candidate with each number of columns.
-
-        All rank the columns as the ``chosen`` one does, anew in each fold.
-        """
-        results = self.cv_results_
-        if "screened_by" not in results:
-            raise AttributeError("This model was saved without its screens. Fit it again.")
-        chosen = results[results["chosen"]].iloc[0]
-        ranking = "mean" if chosen["screened_by"] == "none" else chosen["screened_by"]
-        alike = results["screened_by"].isin([ranking, "none"])
-        alike &= results["preparation"] == chosen["preparation"]
-        ordered = results[alike].sort_values(
-            ["screening", "chosen", "cost"], ascending=[True, False, True]
-        )
-        best = ordered.drop_duplicates("screening").rename(columns={"screening": "n_features"})
-        kept = ["n_features", "error", "log_loss", "r2", "mse", "chosen"]
-        return best.filter(kept).reset_index(drop=True)
-
-    def stability(
-        self: Any,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: Any = None,
-        n_resamples: int = 50,
-    ) -> pd.Series:
-        """Say how often each column is selected from a random half of the rows.
-
-        Each half is prepared and screened anew, with the settings and the number of columns that
-        the fit chose, as in stability selection (Meinshausen and Bühlmann, 2010). Halves keep the
-        shares of the classes, and are the same at every call and in any order of the rows.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups : array-like
-            As given to ``fit``. The rows of a group stay together.
-        n_resamples : int, default=50
-            The number of halves.
-
-        Returns
-        -------
-        Series
-            From 0 to 1, for each column of X in turn.
-        """
-        results = self.cv_results_
-        if "screened_by" not in results:
-            raise InputError("This model was saved without its screens. Fit it again.")
-        if not is_count(n_resamples):
-            raise invalid("n_resamples", n_resamples, "a positive integer")
-        screens = results.loc[results["weight"] > 0, ["screened_by", "screening"]].to_numpy()
-        twin = clone(self).set_params(cv=2, prepare=self.prepare_ and clone(self.prepare_))
-        with held_warnings(), naming_columns(twin):  # the fit has given the warnings
-            folds, targets, preparations = twin._read(
-                X, y, sample_weight, groups, (n_resamples + 1) // 2
-            )
-        check_columns(
-            self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
-        )
-        response, counts = targets.response(folds), np.zeros(self.n_features_in_)
-        halves = usable_splits(folds, len(response.codes), response.codes)[:n_resamples]
-        with progress_bar("Resampling") as progress:
-            for done, half in enumerate(halves, 1):
-                rows, own = response.take(half.train).thinned(SEARCH_ROWS)
-                try:
-                    prepared = preparations.of_fold(0, half.train[rows], half.held_out[:1])
-                except InputError:  # so few rows leave no column, and select none
-                    continue
-                training = Training(prepared.train, own)
-                picked = [
-                    training.varying if by == "none" else training.ranked(by)[:count]
-                    for by, count in screens
-                ]
-                counts[np.unique(prepared.sources[np.concatenate(picked)])] += 1
-                progress(done / len(halves))
-        return pd.Series(
-            counts / len(halves), getattr(self, "feature_names_in_", None), name="stability"
-        )
-
-
 @with_parameters
-class TunedFit(SelectionMixin, Reducer[Tuned]):
+class TunedFit(Reducer[Tuned]):
     """Base of the estimators that choose their directions, and predict from the scores alone."""
 
     n_components: Count = field(default="auto", kw_only=False)
@@ -288,10 +130,25 @@ class TunedFit(SelectionMixin, Reducer[Tuned]):
 
     _response: ClassVar[str]
 
+    def _predicts(self) -> str | None:
+        """Return the kind of response, as ``Targets`` names it; None if y has yet to show it."""
+        if self.__sklearn_is_fitted__():
+            return self._fit.response or ("classes" if self._fit.calibration else "numbers")
+        kinds = {"categorical": "classes", "continuous": "numbers"}
+        return (
+            kinds.get(self.response)
+            if hasattr(self, "response")
+            else kinds.get(self._response, "times")
+        )
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = tags.input_tags.string = self.prepare is not None
+        if (kind := self._predicts()) in ("classes", None):  # predict_proba needs these tags
+            tags.estimator_type, tags.classifier_tags = kind and "classifier", ClassifierTags()
+        elif kind != "times":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
 
     def _responses(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
@@ -400,7 +257,56 @@ class TunedFit(SelectionMixin, Reducer[Tuned]):
         ndarray of shape (n_samples, n_components)
             The scores, on which alone the predictions depend.
         """
-        return scores_of(self, X)
+        return self._scores(X)
+
+    def _scores(self, X: Any) -> Any:
+        """Return the scores as an array of the kind of X, whatever ``set_output`` says."""
+        tuned, preparer = self._fitted(), self.prepare_
+        if preparer is None:
+            return project(self, X, tuned.mean, tuned.sd, tuned.components)
+
+        def in_memory(rows: Any) -> FloatArray:
+            return project_rows(as_rows(preparer.prepared(rows)), tuned.mean, tuned.components)
+
+        if is_lazy(X):
+            return map_rows(self, X, in_memory)
+        return DeviceRows(X).put(in_memory(on_host(X))) if is_on_device(X) else in_memory(X)
+
+    def _outputs(self, X: Any) -> FloatArray:
+        """Return each row's predicted responses, or its probability of each of ``labels_``."""
+        tuned = self._fitted()
+        outputs = tuned.rule(np.asarray(on_host(self._scores(X))))
+        return outputs if tuned.calibration is None else tuned.calibration(outputs)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict from ``transform(X)``: the likeliest class, the response or responses, or a risk.
+
+        A higher risk is a sooner event. Among several responses, one of classes gets a column for
+        each class, with its indicator.
+        """
+        outputs = self._outputs(X)
+        if (labels := self.labels_) is not None:
+            return labels[outputs.argmax(axis=1)]
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    @available_if(lambda model: model._predicts() in ("classes", None))
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
+        return self._outputs(X)[:, self._class_order]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy for classes, R² for numbers, or Harrell's concordance for times."""
+        predicted, kind = self.predict(X), self._predicts()
+        weights, y = check_weights(sample_weight, len(predicted)), on_host(y)
+        if kind == "times":
+            return concordance(check_survival(y, len(predicted)), predicted, weights)
+        if kind == "several":  # one of classes is predicted as an indicator for each
+            y = Targets.of(self._responses(np.empty((len(predicted), 0)), y, None)).values
+        if kind != "classes":
+            return float(r2_score(y, predicted, sample_weight=weights))
+        codes, labels = check_response(y, len(predicted), "categorical")
+        right = np.asarray(labels, dtype=object)[codes] == predicted.astype(object)
+        return float(np.average(right, weights=weights))
 
     def summary(self) -> pd.DataFrame:
         """Tabulate the kept directions, and say how well they predict held-out rows.
@@ -411,7 +317,66 @@ class TunedFit(SelectionMixin, Reducer[Tuned]):
             One row a direction. The conclusion is printed under it and held in ``attrs``;
             ``best_params_`` has the details of the search.
         """
-        return summary_of(self)
+        tuned, chosen = self._fitted(), self.best_params_
+        order = getattr(self, "order", "auto")
+        if isinstance(order, list | tuple):
+            order = chosen.get("order", "auto")
+        lines = {"preparation": chosen.get("preparation", "none"), "method": _method(tuned, chosen)}
+        lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
+        if tuned.response in _RESPONSES:
+            lines["response"] = _RESPONSES[tuned.response]
+        lines["signal"] = "yes" if tuned.has_signal else "none found on held-out rows"
+        if tuned.importances is not None and tuned.importances.any():
+            lines["signal mainly in"] = _leading(column_names(self), tuned.importances)
+        table = summarise(tuned.ranking, len(tuned.components), order, **lines)
+        table["rank"] = np.arange(1, len(table) + 1)
+        if not self._keeps_eigenvectors():
+            table[["eigenvalue", "eigen_rank"]] = np.nan
+        return table
+
+    def _keeps_eigenvectors(self) -> bool:
+        """Say whether the directions are a moment method's, as its eigenproblem gave them."""
+        return False
+
+    @property
+    def _ranking(self) -> Ranking:
+        return self._fitted().ranking
+
+    @property
+    def labels_(self) -> NDArray[Any] | None:
+        """The classes in their declared order, if y has one, for figures and tables; else None."""
+        return self._ranking.slicing.labels if self._predicts() == "classes" else None
+
+    @property
+    def _class_order(self) -> IntArray:
+        if (labels := self.labels_) is None:
+            raise AttributeError(f"This {type(self).__name__} was not fitted to classes.")
+        return labels.argsort()
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes, sorted as scikit-learn requires."""
+        return np.asarray(self.labels_)[self._class_order]
+
+    def _loss_on(self, *kinds: str) -> float:
+        if self._predicts() not in kinds:
+            raise AttributeError(f"This {type(self).__name__} was not fitted to {kinds[0]}.")
+        return self._fitted().loss
+
+    @property
+    def cv_error_(self) -> float:
+        """For classes, the held-out error rate, corrected for the choice among candidates."""
+        return self._loss_on("classes")
+
+    @property
+    def cv_r2_(self) -> float:
+        """For numbers, the held-out R², corrected for the choice among candidates."""
+        return held_out_r2(self._loss_on("numbers", "several"), self._fitted().chance_loss)
+
+    @property
+    def cv_concordance_(self) -> float:
+        """For censored times, Harrell's concordance on held-out rows."""
+        return 1 - self._loss_on("times")
 
     @property
     def components_(self) -> FloatArray:
@@ -455,4 +420,97 @@ class TunedFit(SelectionMixin, Reducer[Tuned]):
     @property
     def best_params_(self) -> dict[str, Any]:
         """The settings of the chosen candidate, and how many are ``averaged``."""
-        return chosen_settings(self._fitted())
+        tuned = self._fitted()
+        row = {name: column[tuned.chosen].item() for name, column in tuned.results.items()}
+        row["n_components"] = len(tuned.components)
+        if "weight" in row:
+            row["averaged"] = int(np.count_nonzero(tuned.results["weight"]))
+        return {k: v for k, v in row.items() if k not in _MEASURES and not pd.isna(v)}
+
+    def get_support(self, indices: bool = False) -> NDArray[Any]:
+        """Say which columns of X the directions use, as a mask or as ``indices``."""
+        used: NDArray[Any] = np.count_nonzero(self.components_, axis=0) > 0
+        if self.prepare_ is not None:
+            used = np.bincount(self.prepare_.sources_, used, self.n_features_in_) > 0
+        return np.flatnonzero(used) if indices else used
+
+    @property
+    def feature_curve_(self) -> pd.DataFrame:
+        """The held-out losses of the best candidate with each number of columns.
+
+        All rank the columns as the ``chosen`` one does, anew in each fold.
+        """
+        results = self.cv_results_
+        if "screened_by" not in results:
+            raise AttributeError("This model was saved without its screens. Fit it again.")
+        chosen = results[results["chosen"]].iloc[0]
+        ranking = "mean" if chosen["screened_by"] == "none" else chosen["screened_by"]
+        alike = results["screened_by"].isin([ranking, "none"])
+        alike &= results["preparation"] == chosen["preparation"]
+        ordered = results[alike].sort_values(
+            ["screening", "chosen", "cost"], ascending=[True, False, True]
+        )
+        best = ordered.drop_duplicates("screening").rename(columns={"screening": "n_features"})
+        kept = ["n_features", "error", "log_loss", "r2", "mse", "chosen"]
+        return best.filter(kept).reset_index(drop=True)
+
+    def stability(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        n_resamples: int = 50,
+    ) -> pd.Series:
+        """Say how often each column is selected from a random half of the rows.
+
+        Each half is prepared and screened anew, with the settings and the number of columns that
+        the fit chose, as in stability selection (Meinshausen and Bühlmann, 2010). Halves keep the
+        shares of the classes, and are the same at every call and in any order of the rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups : array-like
+            As given to ``fit``. The rows of a group stay together.
+        n_resamples : int, default=50
+            The number of halves.
+
+        Returns
+        -------
+        Series
+            From 0 to 1, for each column of X in turn.
+        """
+        results = self.cv_results_
+        if "screened_by" not in results:
+            raise InputError("This model was saved without its screens. Fit it again.")
+        if not is_count(n_resamples):
+            raise invalid("n_resamples", n_resamples, "a positive integer")
+        screens = results.loc[results["weight"] > 0, ["screened_by", "screening"]].to_numpy()
+        twin = clone(self).set_params(cv=2, prepare=self.prepare_ and clone(self.prepare_))
+        with held_warnings(), naming_columns(twin):  # the fit has given the warnings
+            folds, targets, preparations = twin._read(
+                X, y, sample_weight, groups, (n_resamples + 1) // 2
+            )
+        check_columns(
+            self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
+        )
+        response, counts = targets.response(folds), np.zeros(self.n_features_in_)
+        halves = usable_splits(folds, len(response.codes), response.codes)[:n_resamples]
+        with progress_bar("Resampling") as progress:
+            for done, half in enumerate(halves, 1):
+                rows, own = response.take(half.train).thinned(SEARCH_ROWS)
+                try:
+                    prepared = preparations.of_fold(0, half.train[rows], half.held_out[:1])
+                except InputError:  # so few rows leave no column, and select none
+                    continue
+                training = Training(prepared.train, own)
+                picked = [
+                    training.varying if by == "none" else training.ranked(by)[:count]
+                    for by, count in screens
+                ]
+                counts[np.unique(prepared.sources[np.concatenate(picked)])] += 1
+                progress(done / len(halves))
+        return pd.Series(
+            counts / len(halves), getattr(self, "feature_names_in_", None), name="stability"
+        )

@@ -17,13 +17,7 @@ from ordsdr.core.search.space import ClassRule, SearchSpace
 from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
-from ordsdr.estimators.tuned.base import (
-    TunedFit,
-    accuracy_of,
-    held_out_r2,
-    outputs_of,
-    predictions_of,
-)
+from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count, is_fraction
 from ordsdr.estimators.validation.response import is_censored
 
@@ -66,7 +60,7 @@ class SDRClassifier(ClassifierMixin, TunedFit):
     ----------
     %(tuned_attributes)s
     classes_ : ndarray of shape (n_classes,)
-        The labels: sorted, or in the order of an ordered categorical.
+        The labels, sorted. ``labels_`` has them in the order of an ordered categorical.
     cv_error_ : float
         The held-out error rate, corrected for having picked the best of many candidates.
 
@@ -87,6 +81,7 @@ class SDRClassifier(ClassifierMixin, TunedFit):
     priors: ArrayLike | Mapping[Any, float] | str | None = None
 
     _response = "categorical"
+    score = TunedFit.score
 
     def _space(self, sample: Sample) -> SearchSpace:
         labels = np.asarray(sample.labels)
@@ -110,38 +105,21 @@ class SDRClassifier(ClassifierMixin, TunedFit):
         )
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        """The labels: sorted, or in the order of an ordered categorical."""
-        return np.asarray(self._fitted().ranking.slicing.labels)
-
-    @property
     def priors_(self) -> FloatArray:
-        """The prior probability of each class."""
+        """The prior probability of each of ``classes_``."""
         calibration = self._fitted().calibration
         assert calibration is not None
-        return calibration.priors
-
-    @property
-    def cv_error_(self) -> float:
-        """The held-out error rate, corrected for having picked the best of many candidates."""
-        return self._fitted().loss
-
-    def predict_proba(self, X: Any) -> FloatArray:
-        """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
-        return outputs_of(self, X)
+        return calibration.priors[self._class_order]
 
     def predict_log_proba(self, X: Any) -> FloatArray:
         """Return the logarithm of :meth:`predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the most probable class of each row."""
-        return predictions_of(self, X)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the share of rows whose class is predicted right."""
-        return accuracy_of(self, X, y, sample_weight)
+    def _keeps_eigenvectors(self) -> bool:
+        fixed = self.shrinkage, self.kernel, self.order, self.rule
+        is_named = not all(isinstance(value, str) and value == "auto" for value in fixed)
+        return is_named and self.best_params_.get("method", "moments") == "moments"
 
 
 def _options(name: str, value: Any, read: Callable[[Any], T]) -> tuple[T, ...] | None:
@@ -187,9 +165,11 @@ def _rule(value: Any) -> ClassRule:
 
 
 def _priors(given: Any, labels: NDArray[Any]) -> FloatArray | None:
+    """Check priors that follow ``classes_``, and return them in the order of ``labels``."""
     if given is None:
         return None
-    classes, shares = labels.tolist(), given
+    order = labels.argsort()
+    classes, shares = labels[order].tolist(), given
     if isinstance(given, str):
         shares = [given == "balanced"] * len(classes)
     elif hasattr(given, "keys"):
@@ -202,7 +182,7 @@ def _priors(given: Any, labels: NDArray[Any]) -> FloatArray | None:
             f"{classes[:10]}, two or more of them positive"
         )
         raise invalid("priors", given, allowed)
-    return priors / priors.sum()
+    return priors[order.argsort()] / priors.sum()
 
 
 @with_shared_docs
@@ -239,20 +219,7 @@ class SDRRegressor(RegressorMixin, TunedFit):
     """
 
     _response = "continuous"
-
-    @property
-    def cv_r2_(self) -> float:
-        """The held-out R², corrected for having picked the best of many candidates."""
-        tuned = self._fitted()
-        return held_out_r2(tuned.loss, tuned.chance_loss)
-
-    def predict(self, X: Any) -> FloatArray:
-        """Predict the response of each row from ``transform(X)``."""
-        return predictions_of(self, X)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the R² of the predictions."""
-        return accuracy_of(self, X, y, sample_weight)
+    score = TunedFit.score
 
 
 @with_shared_docs
@@ -297,16 +264,3 @@ class SDRSurvival(TunedFit):
                 ".",
             )
         return super()._responses(rows, y, sample_weight)
-
-    @property
-    def cv_concordance_(self) -> float:
-        """Harrell's concordance on held-out rows; 0.5 where no signal was found."""
-        return 1 - self._fitted().loss
-
-    def predict(self, X: Any) -> FloatArray:
-        """Return each row's risk: the higher, the sooner the event."""
-        return predictions_of(self, X)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return Harrell's concordance between the risks and the censored times."""
-        return accuracy_of(self, X, y, sample_weight)

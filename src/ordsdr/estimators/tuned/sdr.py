@@ -3,14 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import ClassifierTags, Tags
-from sklearn.utils.metaestimators import available_if
 
-from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.matrices import is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.ordering.orders import Order, criterion_for
@@ -20,7 +17,7 @@ from ordsdr.errors import held_warnings
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.inference import InferenceMixin
-from ordsdr.estimators.tuned.base import TunedFit, accuracy_of, outputs_of, predictions_of
+from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.table import as_rows, is_sparse
 from ordsdr.estimators.validation.features import check_rows
 from ordsdr.estimators.validation.parameters import column_names
@@ -30,65 +27,15 @@ from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 from ordsdr.preparation import learn_preparation
 
 
-def tuned_inference_input(
-    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any
-) -> InferenceInput:
-    """Pair the prepared rows with the candidates that the model chose."""
-    rows, columns, features = _prepared(model, X, sample_weight)
-    with held_warnings():  # the fit has given them
-        targets = model._targets(rows, y, sample_weight)
-        # A model file holds no recipe, but the same rows lead to the same one.
-        recipe = (
-            model._fitted().recipe
-            or clone(model).fit(X, y, sample_weight, groups=groups)._fitted().recipe
-        )
-    sample, tuned = targets.sample, model._fitted()
-    if targets.kind == "several":
-        sample = replace(sample, y=targets.codes, labels=targets.slicing.labels)
-
-    def refit(part: Sample) -> Reduction:
-        if targets.kind == "several":
-            raise NotApplicableError(
-                "With several responses, SDR has tests only of the dimension and of the columns. "
-                "Fit one response at a time to test its directions."
-            )
-        if part is sample and rows.shape[1] == len(tuned.mean):
-            return Reduction(tuned.components, tuned.ranking, tuned.mean, tuned.sd, 0.0)
-        return recipe.refit(part)
-
-    codes = check_groups(groups, len(rows), sample_weight)
-    inputs = InferenceInput("SDR", sample, columns, refit, codes, features=features)
-    return replace(inputs, settings=replace(inputs.settings, order=model.order))
-
-
-def _prepared(model: Any, X: Any, sample_weight: Any) -> tuple[Matrix, Any, Any]:
-    """Return the rows as numbers, and for each of their columns its source's name and its own.
-
-    The preparation is learnt again without y, since a level's mean response would pass any test.
-    """
-    if model.prepare_ is None:
-        return check_rows(model, X, reset=False, in_blocks=is_sparse(X)), column_names(model), None
-    fitted = model.prepare_.preparation_
-    columns = fitted.read(on_host(X) if is_on_device(X) else X)
-    weights = check_weights(sample_weight, columns.shape[0], model.weighting)
-    preparation, rows = learn_preparation(columns, fitted.options, weights)
-    return as_rows(rows), column_names(model)[preparation.sources], preparation.names
-
-
-def _may_have_classes(model: "SDR") -> bool:
-    if model.__sklearn_is_fitted__():
-        return model._fitted().calibration is not None
-    return model.response != "continuous"
-
-
 @with_shared_docs
 @with_parameters
-class SDR(InferenceMixin, TunedFit):
+class SDR(TunedFit, InferenceMixin):
     """Find the few directions that keep the most about the response, whatever the table.
 
     It starts from the moment methods, refines their directions against a predictive loss where
     held-out rows say that this helps, and ranks the result. It takes classes, numbers, several
-    responses and censored times, and also predicts them from its own directions.
+    responses and censored times, and also predicts them from its own directions. To
+    scikit-learn it is a classifier or a regressor once it is fitted, or given ``response``.
 
     Parameters
     ----------
@@ -104,6 +51,10 @@ class SDR(InferenceMixin, TunedFit):
     Attributes
     ----------
     %(tuned_attributes)s
+    cv_error_, cv_r2_, cv_concordance_ : float
+        Whichever suits the response, on held-out rows, corrected for the choice among candidates.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels, after a fit to classes.
 
     Examples
     --------
@@ -118,11 +69,6 @@ class SDR(InferenceMixin, TunedFit):
 
     response: str = "auto"
     order: Order = "auto"
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags = ClassifierTags()  # scikit-learn reads them if there is predict_proba
-        return tags
 
     def _responses(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
         if (columns := response_columns(y)) is None:
@@ -143,27 +89,46 @@ class SDR(InferenceMixin, TunedFit):
         return replace(super()._space(sample), predicts=False, order=self.order)
 
     def _inference_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> InferenceInput:
-        return tuned_inference_input(self, X, y, sample_weight, groups)
+        """Pair the prepared rows with the candidates that the model chose."""
+        rows, columns, features = self._prepared(X, sample_weight)
+        with held_warnings():  # the fit has given them
+            targets = self._targets(rows, y, sample_weight)
+            # A model file holds no recipe, but the same rows lead to the same one.
+            recipe = (
+                self._fitted().recipe
+                or clone(self).fit(X, y, sample_weight, groups=groups)._fitted().recipe
+            )
+        sample, tuned = targets.sample, self._fitted()
+        if targets.kind == "several":
+            sample = replace(sample, y=targets.codes, labels=targets.slicing.labels)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Predict from ``transform(X)``: the class, the response or responses, or a risk.
+        def refit(part: Sample) -> Reduction:
+            if targets.kind == "several":
+                raise NotApplicableError(
+                    "With several responses, SDR tests only the dimension and the columns. "
+                    "Fit one response at a time to test its directions."
+                )
+            if part is sample and rows.shape[1] == len(tuned.mean):
+                return Reduction(tuned.components, tuned.ranking, tuned.mean, tuned.sd, 0.0)
+            return recipe.refit(part)
 
-        Among several responses, one of classes gets a column for each class, with its indicator.
+        codes = check_groups(groups, len(rows), sample_weight)
+        inputs = InferenceInput("SDR", sample, columns, refit, codes, features=features)
+        return replace(inputs, settings=replace(inputs.settings, order=self.order))
+
+    def _prepared(self, X: Any, sample_weight: Any) -> tuple[Matrix, Any, Any]:
+        """Return the rows as numbers, and for each column its source's name and its own.
+
+        The preparation is learnt again without y, as a level's mean of y would pass any test.
         """
-        return predictions_of(self, X)
-
-    @available_if(_may_have_classes)
-    def predict_proba(self, X: Any) -> FloatArray:
-        """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
-        return outputs_of(self, X)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy for classes, R² for numbers, or the concordance for times."""
-        return accuracy_of(self, X, y, sample_weight)
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        """The labels, after a fit to classes."""
-        if self._fitted().calibration is None:
-            raise AttributeError("This SDR was not fitted to classes.")
-        return np.asarray(self._fitted().ranking.slicing.labels)
+        if self.prepare_ is None:
+            return (
+                check_rows(self, X, reset=False, in_blocks=is_sparse(X)),
+                column_names(self),
+                None,
+            )
+        fitted = self.prepare_.preparation_
+        columns = fitted.read(on_host(X) if is_on_device(X) else X)
+        weights = check_weights(sample_weight, columns.shape[0], self.weighting)
+        preparation, rows = learn_preparation(columns, fitted.options, weights)
+        return as_rows(rows), column_names(self)[preparation.sources], preparation.names

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows, is_on_device, on_host
@@ -142,7 +143,7 @@ class TrainingTable:
     options: list[Options]
 
     @classmethod
-    def read(cls, model: Any, X: Any, sample_weight: Any) -> Self:
+    def read(cls, model: BaseEstimator, X: Any, sample_weight: Any) -> Self:
         """Check X, and record its columns on the model."""
         options = _asked_options(model)
         if options is None:
@@ -175,7 +176,7 @@ def is_sparse(X: Any) -> bool:
     return sparse.issparse(X) or hasattr(X, "sparse")
 
 
-def _asked_options(model: Any) -> Options | None:
+def _asked_options(model: BaseEstimator) -> Options | None:
     """Return the preparation that was asked for, or the first of those to choose among."""
     prepare, adjust = model.prepare, model.adjust
     if isinstance(prepare, Preparer):

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ordsdr.errors import Estimator, InputError
 from ordsdr.evaluation.comparison import Comparison, compare
@@ -50,7 +51,7 @@ class DimensionCurveDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         X: Any,
         y: Any,
         *,
@@ -121,7 +122,7 @@ class FeatureCurveDisplay:
         self.curve, self.n_selected = curve, n_selected
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
+    def from_estimator(cls, estimator: BaseEstimator, *, ax: Axes | None = None) -> Self:
         """Draw what the search of a tuned fit has recorded; nothing is fitted again."""
         model = last_step(estimator)
         if not hasattr(type(model), "feature_curve_"):
@@ -187,7 +188,7 @@ class DimensionDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, ax: Axes | None = None, **options: Any
+        cls, estimator: BaseEstimator, X: Any, y: Any, *, ax: Axes | None = None, **options: Any
     ) -> Self:
         """Draw ``estimator.dimension_estimates(X, y, **options)``."""
         return cls(estimator.dimension_estimates(X, y, **options)).plot(ax)

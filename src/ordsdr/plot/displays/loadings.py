@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.errors import InputError
@@ -76,7 +77,7 @@ class LoadingsDisplay:
         self.high_in = high_in
 
     @classmethod
-    def of(cls, estimator: Any, assessment: Assessment | None = None) -> Self:
+    def of(cls, estimator: BaseEstimator, assessment: Assessment | None = None) -> Self:
         """Hold the weights of a fitted estimator's kept directions, without drawing them."""
         columns = ColumnWeights.of(estimator)
         weights, names, signed = columns.merged()
@@ -88,7 +89,7 @@ class LoadingsDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         X: Any = None,
         y: Any = None,
         *,

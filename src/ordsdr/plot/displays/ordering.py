@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.errors import InputError
@@ -57,10 +58,15 @@ class RankingDisplay:
         self.score_name = score_name
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
+    def from_estimator(cls, estimator: BaseEstimator, *, ax: Axes | None = None) -> Self:
         """Draw a fitted estimator's candidates. Under eigenvalue order, the score is F."""
         estimator = last_step(estimator)
         summary, order = estimator.summary(), getattr(estimator, "order_", None)
+        if len(summary) and summary["eigenvalue"].isna().all():
+            raise InputError(
+                f"The directions of this {type(estimator).__name__} come from no eigenproblem, so "
+                "they have no eigenvalues to draw. Use ScoresDisplay, or a reduction such as DR."
+            )
         if order == "eigenvalue":
             by_f = estimator.reorder("f").summary().set_index("eigen_rank")["score"]
             summary, order = summary.assign(score=summary["eigen_rank"].map(by_f)), "f"
@@ -167,7 +173,7 @@ class OrderingDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         X: Any,
         y: Any,
         *,
