@@ -1,32 +1,29 @@
 """The name of each estimator at the command line. Importing this loads nothing heavy."""
 
-import ast
-import re
-from importlib.resources import files
-
 import ordsdr
 
-# These take a Python object, which the command cannot give.
-_PYTHON_ONLY = ("CustomReduction", "Reordered")
-
-
-def _named_methods() -> list[str]:
-    """List the classes that ``__init__.pyi`` takes from ``estimators/methods``."""
-    imports = ast.parse((files(ordsdr) / "__init__.pyi").read_text(encoding="utf-8")).body
-    names = [
-        line.names[0].name
-        for line in imports
-        if isinstance(line, ast.ImportFrom) and str(line.module).startswith("estimators.methods")
-    ]
-    return [name for name in names if name[0].isupper() and name not in _PYTHON_ONLY]
-
-
-def _option(name: str) -> str:
-    """Spell ``LassoSIR`` as ``lasso-sir``; all are ordered, so ``OrderedPCA`` is ``pca``."""
-    return re.sub("(?<=[a-z])(?=[A-Z])", "-", name.removeprefix("Ordered")).lower()
-
-
-REDUCTIONS = {_option(name): name for name in sorted(_named_methods())}
+# CustomReduction and Reordered take a Python object, which the command cannot give.
+REDUCTIONS = {
+    "cume": "CUME",
+    "dr": "DR",
+    "fused-sir": "FusedSIR",
+    "ire": "IRE",
+    "kernel-sir": "KernelSIR",
+    "lad": "LAD",
+    "lasso-sir": "LassoSIR",
+    "mave": "MAVE",
+    "opg": "OPG",
+    "pca": "OrderedPCA",
+    "pfc": "PFC",
+    "phd": "PHD",
+    "partial-save": "PartialSAVE",
+    "partial-sir": "PartialSIR",
+    "principal-svm": "PrincipalSVM",
+    "save": "SAVE",
+    "sir": "SIR",
+    "sir2": "SIR2",
+    "ssdr": "SSDR",
+}
 PREDICTORS = {
     "auto": "SDR",
     "classifier": "SDRClassifier",

@@ -4,25 +4,27 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import ordsdr
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.methods.kernel_sir import KernelScores
 from ordsdr.errors import InputError, Setting, ignoring
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.ranked import RankedTransformer
 from ordsdr.estimators.methods.custom import CustomReduction
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.model.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
-from ordsdr.io.model.codec import Decoder, Encoder, ForeignObjectError
-from ordsdr.io.model.migration import preparer_from_encoding
-from ordsdr.io.model.records import ESTIMATORS
+from ordsdr.io.model.codec import Encoder, ForeignObjectError, build, decode
+from ordsdr.io.model.migration import Header, migrate
 from ordsdr.io.model.withholding import disclosures, rows_given_back, withhold
 from ordsdr.preparation.preparer import Preparer, split_pipeline
+from ordsdr.registry import METHODS
 
 __all__ = ["disclosures", "load", "load_with_encoding", "rows_given_back", "save"]
 
+_ESTIMATORS = frozenset({*METHODS.values(), "CustomReduction"})
 _STORED_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "prepare_")
 _PICKLE = "store the model with joblib.dump, whose files run code when they are loaded"
 # These steer the fit and play no part after it.
@@ -30,7 +32,11 @@ _STAND_INS = {"cv": "cv=5", "random_state": "random_state=0"}
 
 
 def save(
-    model: Any, path: StrPath, allow_rows: bool = False, *, encoding: dict[str, Any] | None = None
+    model: BaseEstimator,
+    path: StrPath,
+    allow_rows: bool = False,
+    *,
+    encoding: dict[str, Any] | None = None,
 ) -> None:
     """Write a fitted estimator to a file that holds neither code nor the training rows.
 
@@ -89,7 +95,7 @@ def save(
     write_archive(path, header | {"encoding": encoding}, encode.arrays)
 
 
-def _encode_estimator(model: Any, encode: Encoder) -> dict[str, Any]:
+def _encode_estimator(model: Reducer, encode: Encoder) -> dict[str, Any]:
     name, parameters = type(model).__name__, _encode_parameters(model, encode)
     try:
         for key in vars(model):
@@ -104,7 +110,7 @@ def _encode_estimator(model: Any, encode: Encoder) -> dict[str, Any]:
     preparer = getattr(model, "prepare_", None)
     return {
         "estimator": name,
-        "built_in": name in ESTIMATORS and type(model) is getattr(ordsdr, name),
+        "built_in": name in _ESTIMATORS and type(model) is getattr(ordsdr, name),
         "parameters": parameters,
         "n_features": int(model.n_features_in_),
         "feature_names": encode(getattr(model, "feature_names_in_", None), "feature_names"),
@@ -114,11 +120,11 @@ def _encode_estimator(model: Any, encode: Encoder) -> dict[str, Any]:
     }
 
 
-def _output_of(model: Any) -> str | None:
+def _output_of(model: BaseEstimator) -> str | None:
     return getattr(model, "_sklearn_output_config", {}).get("transform")
 
 
-def _encode_parameters(model: Any, encode: Encoder) -> dict[str, Any]:
+def _encode_parameters(model: Reducer, encode: Encoder) -> dict[str, Any]:
     parameters = {}
     for key, value in model.get_params(deep=False).items():
         if key == "kernel" and isinstance(model, CustomReduction):
@@ -169,58 +175,60 @@ def load(path: StrPath, *, classes: Iterable[type] = ()) -> Any:
     ...     load(f"{folder}/iris.npz").predict(X[[0, 50, 100]])
     array([0, 1, 2])
     """
-    return _load(path, classes)[0]
+    return _load(path, classes, for_command=False)[0]
 
 
 def load_with_encoding(
     path: StrPath, *, classes: Iterable[type] = ()
 ) -> tuple[Any, dict[str, Any] | None]:
-    """Return a model that takes the table's own columns, and the ``encoding`` saved with it.
-
-    A file from the command of format 1 comes back as a ``Pipeline`` that encodes as it did.
-    """
-    model, header = _load(path, classes)
-    encoding = header["encoding"]
-    if header["version"] == 1 and encoding is not None:
-        try:
-            preparer = preparer_from_encoding(encoding, _mean_of(model))
-            model = Pipeline([("preparer", preparer), ("model", model)])
-            _try_out(model)
-        except Exception as error:
-            raise damaged(path) from error
-    return model, encoding
+    """Return a model that takes the table's own columns, and the ``encoding`` saved with it."""
+    return _load(path, classes, for_command=True)
 
 
-def _load(path: StrPath, classes: Iterable[type]) -> tuple[Any, dict[str, Any]]:
+def _load(
+    path: StrPath, classes: Iterable[type], for_command: bool
+) -> tuple[BaseEstimator, dict[str, Any] | None]:
     header, arrays = read_archive(path)
     cls = _class_of(header, classes, path)
     try:
-        model = _restore(cls, header, arrays)
-        if (pipeline := header.get("pipeline")) is not None:
-            preparer = Preparer.fitted(Decoder(arrays)(pipeline["preparation"]))
-            steps = [_with_output(preparer, pipeline["output"]), model]
-            model = Pipeline(list(zip(pipeline["steps"], steps, strict=True)))
+        _decode(header, arrays)
+        migrate(header)
+        model = estimator = _restore(cls, header)
+        # Where the command encoded the columns itself, migration says how.
+        if pipeline := (for_command and header.get("command_pipeline")) or header.get("pipeline"):
+            preparer = Preparer.fitted(build(pipeline["preparation"]))
+            _set_output(preparer, pipeline["output"])
+            model = Pipeline(list(zip(pipeline["steps"], [preparer, estimator], strict=True)))
         _try_out(model)
-        _with_output(split_pipeline(model)[1], header["output"])
+        _set_output(estimator, header["output"])
         if not isinstance(header["encoding"], dict | None):
             raise ValueError("an encoding of no known kind")
     except Exception as error:  # A file that is not as it was written can fail in any way.
         raise damaged(path) from error
-    return model, header
+    return model, header["encoding"]
 
 
-def _with_output(model: Any, output: str | None) -> Any:
+def _decode(header: Header, arrays: Arrays) -> None:
+    """Decode in place the parts of a header that ``save`` encodes."""
+    header["parameters"] = {key: decode(own, arrays) for key, own in header["parameters"].items()}
+    for key in ("feature_names", "preparation", "state"):
+        header[key] = decode(header.get(key), arrays)
+    if pipeline := header.get("pipeline"):
+        pipeline["preparation"] = decode(pipeline["preparation"], arrays)
+
+
+def _set_output(model: Preparer | Reducer, output: str | None) -> None:
     if output not in (None, "default", "pandas", "polars"):
         raise ValueError("an output of no known kind")
-    return model.set_output(transform=output)
+    model.set_output(transform=output)
 
 
-def _class_of(header: dict[str, Any], classes: Iterable[type], path: StrPath) -> type:
+def _class_of(header: Header, classes: Iterable[type], path: StrPath) -> type:
     name = header.get("estimator")
     if not (isinstance(name, str) and name.isidentifier() and len(name) < 200):
         raise damaged(path)
     if header.get("built_in"):
-        if name in ESTIMATORS:
+        if name in _ESTIMATORS:
             return getattr(ordsdr, name)
         raise ModelFileError(f"{path} holds a {name}, from a newer ordsdr. Please upgrade ordsdr.")
     for cls in classes:
@@ -232,36 +240,28 @@ def _class_of(header: dict[str, Any], classes: Iterable[type], path: StrPath) ->
     )
 
 
-def _restore(cls: type, header: dict[str, Any], arrays: Arrays) -> Any:
-    decode, n_features = Decoder(arrays), header["n_features"]
-    model = cls(**{key: decode(value) for key, value in header["parameters"].items()})
-    model._fit, model.n_features_in_ = decode(header["state"]), n_features
+def _restore(cls: type, header: Header) -> Reducer:
+    model = cls(**build(header["parameters"]))
+    model._fit, model.n_features_in_ = build(header["state"]), header["n_features"]
     if not isinstance(model, RankedTransformer):
-        preparation = decode(header.get("preparation"))
+        preparation = build(header["preparation"])
         model.prepare_ = preparation and Preparer.fitted(preparation)
-        if preparation and len(preparation.sources) != decode.lengths["p"]:
-            raise ValueError("the preparation does not give the model's columns")
-    if n_features != decode.lengths.get("u", decode.lengths["p"]):
-        raise ValueError("the number of columns does not match the arrays")
-    if (names := decode(header["feature_names"])) is not None:
-        if names.dtype != object or names.shape != (n_features,):
+    if (names := header["feature_names"]) is not None:
+        if names.dtype != object or names.shape != (model.n_features_in_,):
             raise ValueError("the names do not match the columns")
         model.feature_names_in_ = names
     return model
 
 
-def _mean_of(model: Any) -> FloatArray:
-    return model.mean_ if hasattr(model, "mean_") else model._fit.result.map.mean
-
-
-def _try_out(model: Any) -> None:
+def _try_out(model: BaseEstimator) -> None:
     """Use the model once, so that parts that do not belong together fail here and not later."""
     preparer, estimator = split_pipeline(model)
-    if preparer := preparer or getattr(estimator, "prepare_", None):
-        row = np.full((1, preparer.n_features_in_), np.nan)
-    else:
-        row = _mean_of(estimator)[None]
-    ranking = getattr(estimator._fit, "result", estimator._fit).ranking
+    result = getattr(estimator._fit, "result", estimator._fit)
+    mean = result.map.mean if isinstance(result, KernelScores) else result.mean
+    own = getattr(estimator, "prepare_", None)
+    n_columns = own.n_features_in_ if own else len(mean)
+    preparer = preparer or own
+    row = np.full((1, preparer.n_features_in_), np.nan) if preparer else mean[None]
     with ignoring(UserWarning):  # the row has no column names
         estimator.summary()
         if isinstance(estimator, RankedTransformer):
@@ -272,6 +272,8 @@ def _try_out(model: Any) -> None:
     if not (
         finite
         and scores.shape == (1, estimator.n_components_)
-        and len(ranking.slicing) == len(ranking.projected.counts)
+        and len(result.ranking.slicing) == len(result.ranking.projected.counts)
+        and getattr(result, "sd", mean).shape == mean.shape
+        and n_columns == estimator.n_features_in_
     ):
         raise ValueError("the parts of the model do not agree")

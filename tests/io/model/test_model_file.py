@@ -71,7 +71,7 @@ def test_every_field_of_every_record_is_in_the_format():
     missing = {
         (name, field.name)
         for name, record in RECORDS.items()
-        if dataclasses.is_dataclass(record.cls) and not record.upgrade
+        if dataclasses.is_dataclass(record.cls)
         for field in dataclasses.fields(record.cls)
         if field.name not in {record.attributes.get(key, key) for key in record.fields}
     }
@@ -80,8 +80,8 @@ def test_every_field_of_every_record_is_in_the_format():
 
 
 def test_a_renamed_attribute_keeps_its_stored_key():
-    renamed = dataclasses.make_dataclass("Renamed", ["centre"])
-    record = Record(renamed, {"mean": "float"}, attributes={"mean": "centre"})
+    renamed = dataclasses.make_dataclass("Renamed", [("centre", float)])
+    record = Record(renamed, attributes={"mean": "centre"})
     assert record.take_apart(renamed(centre=2.0)) == {"mean": 2.0}
     assert record.build({"mean": 2.0}) == renamed(centre=2.0)
 
@@ -315,7 +315,7 @@ def rewrite(path, header, arrays, write=np.savez):
 def test_newer_and_foreign_files_are_named_as_such(parts, path):
     header, arrays = parts
     for change, message in [
-        ({"version": 3}, "version 3.*upgrade"),
+        ({"version": 4}, "version 4.*upgrade"),
         ({"estimator": "Future"}, "newer ordsdr"),
         ({"estimator": "os.system"}, "damaged"),
         ({"format": "other"}, "not an ordsdr model"),

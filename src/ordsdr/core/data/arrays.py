@@ -4,7 +4,7 @@ Those are reported from a result that they reached, so clean data are never scan
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ IntArray: TypeAlias = NDArray[np.integer[Any]]
 
 Matrix: TypeAlias = Any
 """The user's rows where they lie: any real dtype and layout. Never written to."""
+
+_T = TypeVar("_T")
+Unstored: TypeAlias = Annotated[_T, "unstored"]
+"""The type of a field that model files leave out. A loaded record has the field's default."""
 
 
 class NonFiniteError(InputError):

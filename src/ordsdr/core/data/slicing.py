@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
 from ordsdr.core.data.sample import ROWS_A_SLICE, Sample, compact, distinct
 from ordsdr.errors import TARGET, Estimator, InputError, Setting
 
@@ -60,7 +60,7 @@ class Slicing:
 
     labels: NDArray[Any] | None
     edges: FloatArray | None
-    first: int = 0
+    first: Unstored[int] = 0
     groups: IntArray | None = None
 
     def __len__(self) -> int:

@@ -80,8 +80,6 @@ class KernelMap:
         Rows are read as ``(X - mean) * factors``.
     landmarks : ndarray of shape (m, p)
         Points among the training rows, on that scale.
-    holds_rows : bool
-        Whether the landmarks are themselves rows, as they are in model files of format 1.
     """
 
     kernel: str
@@ -89,7 +87,6 @@ class KernelMap:
     mean: FloatArray
     factors: FloatArray
     landmarks: FloatArray
-    holds_rows: bool = True
 
     def of_scaled(self, rows: FloatArray) -> FloatArray:
         """Return the kernel between scaled rows and the landmarks."""
@@ -188,7 +185,7 @@ def kernel_map(
             pairs = (counts * counts[:, None])[np.triu_indices(len(rows), 1)]
             median = np.quantile(distances, 0.5 + 1e-9, weights=pairs, method="inverted_cdf")
             gamma = (0.5 if kernel == "rbf" else 1.0) / float(median)
-    return KernelMap(kernel, gamma, X[0] + shift, factors, points, holds_rows=False)
+    return KernelMap(kernel, gamma, X[0] + shift, factors, points)
 
 
 def kernel_sir(

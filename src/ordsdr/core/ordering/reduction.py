@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ordsdr.core.coordinates.basis import ToColumns, WorkingBasis
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
 from ordsdr.core.data.sample import Weighting
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import Spectrum, decompose
@@ -169,7 +169,7 @@ class Reduction:
     sd: FloatArray
     shrinkage: float
     pre_reduced: bool = False
-    extras: dict[str, Any] = field(default_factory=dict)
+    extras: Unstored[dict[str, Any]] = field(default_factory=dict)
 
     @property
     def shrunk_projection(self) -> ProjectedMoments:

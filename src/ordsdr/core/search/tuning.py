@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, Unstored
 from ordsdr.core.heldout.folds import Folds
 from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.ensemble import Ensemble
-from ordsdr.core.rules.spline import Spline
 from ordsdr.core.search.evidence import (
     candidate_table,
     held_out_aucs,
@@ -41,7 +40,7 @@ class Tuned:
         Of those columns.
     ranking : Ranking
         How the classes or slices look along each direction.
-    rule : Ensemble, or in a file of format 1 a Spline
+    rule : Ensemble
         From scores to log-likelihoods, or to the response.
     calibration : Calibration or None
         From log-likelihoods to probabilities.
@@ -54,10 +53,11 @@ class Tuned:
         squared error, or for censored times 1 less the concordance.
     has_signal : bool
         Whether the best candidate clearly beat ignoring X.
-    importances : ndarray or None
-        Each of the user's columns' share of the rise in held-out loss when one is shuffled.
-    response : {"classes", "numbers", "several", "times"} or None
-        What was fitted. A file of format 1 has neither this nor ``importances``.
+    importances : ndarray
+        Each of the user's columns' share of the rise in held-out loss when one is shuffled;
+        NaN if it was not measured.
+    response : {"classes", "numbers", "several", "times"}
+        What was fitted.
     linear_loss : float
         The same loss for the best linear rule of all the columns; NaN if none was tried.
     auc, linear_auc : float
@@ -70,24 +70,19 @@ class Tuned:
     mean: FloatArray
     sd: FloatArray
     ranking: Ranking
-    rule: Ensemble | Spline
+    rule: Ensemble
     calibration: Calibration | None
     results: dict[str, NDArray[Any]]
     chosen: int
     loss: float
     chance_loss: float
     has_signal: bool
-    importances: FloatArray | None = None
-    response: str | None = None
+    importances: FloatArray
+    response: str
     linear_loss: float = nan
     auc: float = nan
     linear_auc: float = nan
-    recipe: Recipe | None = None
-
-    @property
-    def holds_rows(self) -> bool:
-        """Whether the rule's centres may be training rows' scores, as they were in format 1."""
-        return isinstance(self.rule, Spline) and len(self.rule.basis.centres) > 0
+    recipe: Unstored[Recipe | None] = None
 
 
 def tune(

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from ordsdr.core.memory import require_memory
 from ordsdr.io.atomic import StrPath, atomic_write
+from ordsdr.io.model.migration import FIRST_WITH_DIGEST, VERSION
 
-FORMAT, VERSION = "ordsdr-model", 2
+FORMAT = "ordsdr-model"
 MOST_HEADER_BYTES = 2**27
 _HEADER = "header.npy"
 _SMALL = 2**20
@@ -61,7 +62,7 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
                 require_memory(total / 4, f"Loading {path}", _FREE_MEMORY)
                 arrays = {m.filename[:-4]: _read_array(archive, m) for m in members}
                 digest = header.pop("digest", None)
-                is_checked = digest is not None or header["version"] > 1  # format 1 had none
+                is_checked = digest is not None or header["version"] >= FIRST_WITH_DIGEST
                 if is_checked and digest != _digest(header, arrays):
                     raise damaged(path)
                 return header, arrays

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.methods.kernel_sir import KernelScores
@@ -12,6 +13,7 @@ from ordsdr.core.ordering.orders import CRITERIA, Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit
+from ordsdr.io.model.migration import holds_rows
 from ordsdr.preparation.preparer import split_pipeline
 
 _FEWEST_ROWS = 3
@@ -124,14 +126,14 @@ def _masked(ranking: Ranking) -> Ranking:
     return replace(ranking, projected=replace(projected, means=means))
 
 
-def _is_wide(result: Any) -> bool:
+def _is_wide(result: Reduction) -> bool:
     """Say whether the rows may be too few to fill the columns' space; counts can overstate them."""
     ranking, n_varying = result.ranking, np.count_nonzero(result.sd)
     rank_bound = n_varying / 2 if ranking.weighting == "none" else n_varying
     return bool(ranking.projected.counts.sum() <= n_varying or len(ranking.scores) < rank_bound)
 
 
-def _singles_out(result: Any) -> bool:
+def _singles_out(result: Reduction) -> bool:
     """Say whether a 0/1 column marks one or two rows, which the covariance would give back."""
     share = np.minimum(result.mean, 1 - result.mean)
     is_flag = (share > 0) & np.isclose(result.sd**2, share * (1 - share), rtol=0.1, atol=0)
@@ -140,21 +142,17 @@ def _singles_out(result: Any) -> bool:
     )
 
 
-def _result_of(model: Any) -> tuple[Any, int]:
+def _result_of(model: BaseEstimator) -> tuple[Reduction | Abridged | KernelScores | Tuned, int]:
     """Return the record that has a model's directions, and how many of them it keeps."""
     estimator = split_pipeline(model)[1]
     state = estimator._fitted()
     return getattr(state, "result", state), estimator.n_components_
 
 
-def rows_given_back(model: Any) -> str | None:
+def rows_given_back(model: BaseEstimator) -> str | None:
     """Say why a model's file would give training rows back, and how to avoid that; or None."""
     result, n_kept = _result_of(model)
-    if isinstance(result, KernelScores):
-        holds_rows = result.map.holds_rows
-    else:
-        holds_rows = isinstance(result, Tuned) and result.holds_rows
-    if holds_rows:
+    if holds_rows(result):
         return "It stores training rows or their scores. Fit it again with this release."
     if isinstance(result, KernelScores):
         return None
@@ -170,7 +168,7 @@ def rows_given_back(model: Any) -> str | None:
     return None
 
 
-def disclosures(model: Any) -> list[str]:
+def disclosures(model: BaseEstimator) -> list[str]:
     """Say what a fitted model's file will still tell about single rows; usually nothing."""
     result, n_kept = _result_of(model)
     ranking, notes = result.ranking, []
