@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import ordsdr
 from ordsdr.core.methods.kernel_sir import KernelScores
+from ordsdr.core.search.tuning import Tuned
 from ordsdr.errors import InputError, Setting, ignoring
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.ranked import RankedTransformer
@@ -277,3 +278,5 @@ def _try_out(model: BaseEstimator) -> None:
         and n_columns == estimator.n_features_in_
     ):
         raise ValueError("the parts of the model do not agree")
+    if isinstance(result, Tuned) and result.rule.scale.shape != result.rule.offset.shape:
+        raise ValueError("the rule's outputs do not agree")

@@ -65,3 +65,11 @@ def test_an_old_model_that_holds_rows_is_saved_again_only_on_request(name, tmp_p
     save(model, tmp_path / "model", allow_rows=True)
     X = pd.DataFrame(EXPECTED[name]["X"], columns=getattr(model, "feature_names_in_", None))
     assert_allclose(load(tmp_path / "model").transform(X), model.transform(X))
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor", "command_classifier"])
+def test_an_old_tuned_fit_has_its_curve_and_claims_no_importances(name):
+    model = load(FOLDER / f"{name}.npz")
+    assert model.feature_curve_["n_features"].tolist() == [model.n_features_in_]
+    assert not hasattr(model, "feature_importances_")
+    assert "signal mainly in" not in str(model.summary())
