@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordsdr import load, save
-from ordsdr.cli.commands import main
+from ordsdr.cli import main
 from ordsdr.io.model.archive import read_archive, write_archive
 
 FOLDER = Path(__file__).with_name("format_2")

@@ -174,5 +174,6 @@ def _complete_the_candidates(header: Header) -> None:
             widths = results["screening"]
             results["preparation"] = np.full(len(widths), "none")
             results["weight"] = 1.0 * (np.arange(len(widths)) == tuned.fields["chosen"])
+            results.setdefault("method", np.full(len(widths), "moments"))
             is_screened = widths < widths.max()
             results.setdefault("screened_by", np.where(is_screened, "spread", "none"))
