@@ -145,7 +145,7 @@ def _encode_parameters(model: Reducer, encode: Encoder) -> dict[str, Any]:
     return parameters
 
 
-def load(path: StrPath, *, classes: Iterable[type] = ()) -> Any:
+def load(path: StrPath, *, classes: Iterable[type] = ()) -> BaseEstimator:
     """Read a fitted estimator. Nothing in the file is run, and it names nothing to import.
 
     Parameters
@@ -181,7 +181,7 @@ def load(path: StrPath, *, classes: Iterable[type] = ()) -> Any:
 
 def load_with_encoding(
     path: StrPath, *, classes: Iterable[type] = ()
-) -> tuple[Any, dict[str, Any] | None]:
+) -> tuple[BaseEstimator, dict[str, Any] | None]:
     """Return a model that takes the table's own columns, and the ``encoding`` saved with it."""
     return _load(path, classes, for_command=True)
 

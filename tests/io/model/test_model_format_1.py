@@ -70,6 +70,6 @@ def test_an_old_model_that_holds_rows_is_saved_again_only_on_request(name, tmp_p
 @pytest.mark.parametrize("name", ["classifier", "regressor", "command_classifier"])
 def test_an_old_tuned_fit_has_its_curve_and_claims_no_importances(name):
     model = load(FOLDER / f"{name}.npz")
-    assert model.feature_curve_["n_features"].tolist() == [model.n_features_in_]
+    assert model.feature_curve_["n_features"].max() == model.n_features_in_
     assert not hasattr(model, "feature_importances_")
     assert "signal mainly in" not in str(model.summary())

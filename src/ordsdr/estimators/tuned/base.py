@@ -84,17 +84,17 @@ def held_out_r2(loss: Any, chance_loss: float) -> Any:
 
 
 def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
-    if chosen.get("averaged", 1) > 1:
+    if chosen["averaged"] > 1:
         used = pd.DataFrame(tuned.results).query("weight > 0")
         are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
         return f"an average of {len(used)} {'penalised linear fits' if are_lines else 'predictors'}"
-    method = chosen.get("method", "moments")
+    method = chosen["method"]
     words = _METHODS[method]
     if method == "moments" and "kernel" in chosen:
         words += f" ({chosen['kernel']})"
     elif chosen.get("rule") == "logistic":
         words = "logistic regression"
-    if chosen.get("screened_by", "none") != "none":
+    if chosen["screened_by"] != "none":
         words += f", on {counted(chosen['screening'], 'screened column')}"
     return words
 
@@ -321,12 +321,12 @@ class TunedFit(Reducer[Tuned]):
         order = getattr(self, "order", "auto")
         if isinstance(order, list | tuple):
             order = chosen.get("order", "auto")
-        lines = {"preparation": chosen.get("preparation", "none"), "method": _method(tuned, chosen)}
+        lines = {"preparation": chosen["preparation"], "method": _method(tuned, chosen)}
         lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
         if tuned.response in _RESPONSES:
             lines["response"] = _RESPONSES[tuned.response]
         lines["signal"] = "yes" if tuned.has_signal else "none found on held-out rows"
-        if tuned.importances is not None and tuned.importances.any():
+        if (tuned.importances > 0).any():
             lines["signal mainly in"] = _leading(column_names(self), tuned.importances)
         table = summarise(tuned.ranking, len(tuned.components), order, **lines)
         table["rank"] = np.arange(1, len(table) + 1)
@@ -401,7 +401,7 @@ class TunedFit(Reducer[Tuned]):
     @property
     def feature_importances_(self) -> FloatArray:
         """For each column of X, its share of the rise in held-out loss when one is shuffled."""
-        if (importances := self._fitted().importances) is None:
+        if np.isnan(importances := self._fitted().importances).all():
             raise AttributeError("This model was saved without importances. Fit it again.")
         return importances
 
@@ -423,8 +423,7 @@ class TunedFit(Reducer[Tuned]):
         tuned = self._fitted()
         row = {name: column[tuned.chosen].item() for name, column in tuned.results.items()}
         row["n_components"] = len(tuned.components)
-        if "weight" in row:
-            row["averaged"] = int(np.count_nonzero(tuned.results["weight"]))
+        row["averaged"] = int(np.count_nonzero(tuned.results["weight"]))
         return {k: v for k, v in row.items() if k not in _MEASURES and not pd.isna(v)}
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
@@ -441,8 +440,6 @@ class TunedFit(Reducer[Tuned]):
         All rank the columns as the ``chosen`` one does, anew in each fold.
         """
         results = self.cv_results_
-        if "screened_by" not in results:
-            raise AttributeError("This model was saved without its screens. Fit it again.")
         chosen = results[results["chosen"]].iloc[0]
         ranking = "mean" if chosen["screened_by"] == "none" else chosen["screened_by"]
         alike = results["screened_by"].isin([ranking, "none"])
@@ -482,8 +479,6 @@ class TunedFit(Reducer[Tuned]):
             From 0 to 1, for each column of X in turn.
         """
         results = self.cv_results_
-        if "screened_by" not in results:
-            raise InputError("This model was saved without its screens. Fit it again.")
         if not is_count(n_resamples):
             raise invalid("n_resamples", n_resamples, "a positive integer")
         screens = results.loc[results["weight"] > 0, ["screened_by", "screening"]].to_numpy()
