@@ -35,7 +35,7 @@ class Cells:
 def cells_of(tmp_path):
     """Read a path, or text or bytes that are first saved; ``labels`` is a file and its column."""
 
-    def cells_of(content, labels=None, **settings):
+    def cells_of(content, labels=None, id=None, **settings):
         if isinstance(content, str | bytes):
             path = tmp_path / "table.csv"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -47,7 +47,7 @@ def cells_of(tmp_path):
             with open_file(labels[0]) as second:
                 table = second.read(ReadOptions())
                 return Cells(
-                    JoinedTable(*samples_in_rows(file, options, table, None), table, labels[1:])
+                    JoinedTable(samples_in_rows(file, options, table, id), table, labels[1:], id)
                 )
 
     return cells_of

@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,9 +20,10 @@ from ordsdr.io.formats.typed import (
     read_stata,
 )
 from ordsdr.io.formats.workbook import read_workbook
-from ordsdr.io.held_tables import MatrixTable, TransposedTable
+from ordsdr.io.held_tables import MatrixTable
 from ordsdr.io.table import ReadOptions, Table, naming
 from ordsdr.io.text.stored import StoredFile, temporary_path
+from ordsdr.io.transposed import TransposedTable
 
 Reader = Callable[[StoredFile, ReadOptions], Table]
 
@@ -58,18 +59,27 @@ _NOT_READ = {
     rb"7z\xbc\xaf|Rar!": "a 7z or RAR archive",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
 }
+# The tallies of unassigned reads from HTSeq and STAR, and MaxQuant's decoys and contaminants.
+_NOT_GENES = re.compile(
+    r"(X?__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|X?__ambiguous"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(REV|CON)__.+"
+)
 
 
 class TableFile(StoredFile):
     """A file on disk that can be read as a table, one way up or the other."""
 
-    def read(self, options: ReadOptions) -> Table:
-        """Find the table in the file; the rows of a text or Parquet file are not read yet."""
+    def read(self, options: ReadOptions, labelled: Collection[str] = ()) -> Table:
+        """Find the table in the file; the rows of a text or Parquet file are not read yet.
+
+        ``labelled`` names the samples among the columns of a table that is to be transposed.
+        """
         options = replace(options, missing=options.missing or options.fitted.missing)
         with naming(self.source):
             table = _reader_for(self.start.removeprefix(b"\xef\xbb\xbf"))(self, options)
             if options.transpose and not isinstance(table, MatrixTable):
-                table = TransposedTable(table)
+                table = TransposedTable(table, labelled)
+        table.annotations |= set(filter(_NOT_GENES.fullmatch, table.names))
         table.declare_missing(options.missing)
         return table
 

@@ -61,6 +61,7 @@ class ReadOptions:
     ``header_row`` counts from 1, and 0 means that there is no header. ``expected`` holds names
     that the header is thought to contain. ``missing`` adds markers of a gap to the usual ones; an
     empty one switches those off. ``fitted`` settles whatever the file and the user leave open.
+    ``every_row`` keeps totals and rows of gaps, as each row of a new file gets a result.
     """
 
     separator: str | None = None
@@ -73,6 +74,7 @@ class ReadOptions:
     expected: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     fitted: Notation = Notation()
+    every_row: bool = False
 
 
 class FileError(ValueError):

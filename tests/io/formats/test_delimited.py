@@ -105,6 +105,17 @@ def test_a_quote_inside_a_cell_is_text(other, cells_of):
     assert cells.labels("pot") == ['5" clay', "big", '7"']
 
 
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize("width", [3, 300])
+def test_semicolons_in_a_lineage_do_not_separate_cells(separator, width, cells_of):
+    taxa = [f"k__Bacteria; p__P{k}; c__C{k}; o__; f__; g__{'x' * k}" for k in range(20)]
+    counts = np.random.default_rng(0).poisson(9, (20, width))
+    rows = [["#OTU ID", *(f"s{j}" for j in range(width))], *np.column_stack([taxa, counts])]
+    cells = cells_of("".join(separator.join(row) + "\n" for row in rows))
+    assert cells.labels("#OTU ID") == taxa
+    np.testing.assert_array_equal(cells.numbers(*cells.names[1:]), counts)
+
+
 def test_short_rows_are_padded_and_blank_rows_keep_their_numbers(cells_of):
     cells = cells_of("a,b,c\n1,2,3\n\n4,5\n,,\nNA,NA,NA\n7,8,9\n")
     assert cells.rows == [2, 4, 6, 7]

@@ -84,8 +84,28 @@ def test_gct_takes_its_classes_from_cls_in_order(codes, cells_of, saved):
     )
 
 
+def test_cls_numbers_that_gsea_would_read_the_other_way_are_pointed_out(cells_of, saved):
+    def read(codes):
+        cells = cells_of(GCT, labels=(saved("a.cls", f"3 2 1\n# dry wet\n{codes}\n"), "class"))
+        return cells.labels("class"), "GSEA" in " ".join(cells.table.notes)
+
+    assert read("1 0 1") == (["wet", "dry", "wet"], True)
+    assert read("0 1 0") == read("b a b") == (["dry", "wet", "dry"], False)
+    assert read("WET DRY WET") == (["wet", "dry", "wet"], False)
+
+
+def test_minus_666_is_a_gap_in_gct_1_3_but_a_value_in_1_2(cells_of):
+    cells = cells_of(
+        "#1.3\n2\t2\t1\t1\nid\tsymbol\ta\tb\ndose\t-666\t-666\t5\n"
+        "g1\t-666\t1\t-666\ng2\tMYC\t3\t4\n"
+    )
+    assert (cells.names[2:], cells.labels("dose")) == (["g1", "MYC"], [None, "5"])
+    np.testing.assert_array_equal(cells.numbers("g1"), [1, np.nan])
+    assert cells_of(GCT.replace("\t5", "\t-666")).numbers("g2").tolist() == [4, -666, 6]
+
+
 def test_sizes_that_disagree_are_refused(cells_of, saved):
-    with pytest.raises(ValueError, match=r"2 labels.* 3 different samples"):
+    with pytest.raises(ValueError, match=r"2 labels.* 3 samples"):
         cells_of(GCT, labels=(saved("a.cls", "2 2 1\n# dry wet\n0 1\n"), "class"))
     with pytest.raises(ValueError, match="announces 3 genes and 3 samples, but holds 2 and 3"):
         cells_of(GCT[: GCT.index("g3")])
@@ -144,15 +164,37 @@ def test_h5ad_gives_obs_as_annotations_and_names_its_extra(cells_of, tmp_path, m
         cells_of(path)
 
 
-def test_cell_rangers_hdf5_reads_as_its_folder(cells_of, tmp_path):
+def write_cell_ranger(path, group, **texts):
     matrix = sparse.csc_array(COUNTS.T)
-    with h5py.File(tmp_path / "filtered.h5", "w") as file:
+    with h5py.File(path, "w") as file:
         for part in "data", "indices", "indptr":
-            file[f"matrix/{part}"] = getattr(matrix, part)
-        for part, texts in {
-            "barcodes": CELLS,
-            "features/id": IDS,
-            "features/name": SYMBOLS,
-        }.items():
-            file[f"matrix/{part}"] = np.array(texts, "S")
-    assert_is_counts(cells_of(tmp_path / "filtered.h5"))
+            file[f"{group}/{part}"] = getattr(matrix, part)
+        for part, cells in {"barcodes": CELLS, **texts}.items():
+            file[f"{group}/{part}"] = np.array(cells, "S")
+    return path
+
+
+def test_cell_rangers_hdf5_reads_as_its_folder_in_both_layouts(cells_of, tmp_path):
+    features = {"features/id": IDS, "features/name": SYMBOLS}
+    assert_is_counts(cells_of(write_cell_ranger(tmp_path / "3.h5", "matrix", **features)))
+    older = write_cell_ranger(tmp_path / "2.h5", "GRCh38", genes=IDS, gene_names=SYMBOLS)
+    assert_is_counts(cells_of(older))
+
+
+@pytest.mark.parametrize("form", ["folder", "h5", "h5ad"])
+def test_an_antibody_is_no_gene_and_leaves_the_gene_its_name(form, cells_of, saved, tmp_path):
+    kinds, path = ["Gene Expression"] * 2 + ["Antibody Capture"], tmp_path / f"cells.{form}"
+    if form == "h5":
+        features = {"features/id": IDS, "features/name": SYMBOLS, "features/feature_type": kinds}
+        write_cell_ranger(path, "matrix", **features)
+    elif form == "h5ad":
+        var = pd.DataFrame({"symbol": SYMBOLS, "feature_types": kinds}, IDS)
+        with anndata.settings.override(allow_write_nullable_strings=True):
+            anndata.AnnData(sparse.csr_matrix(COUNTS), var=var).write_h5ad(path)
+    else:
+        mmwrite(path := tmp_path / "matrix.mtx", sparse.coo_array(COUNTS.T))
+        saved("barcodes.tsv", "\n".join(CELLS))
+        saved("features.tsv", "\n".join(map("\t".join, zip(IDS, SYMBOLS, kinds, strict=True))))
+    cells = cells_of(path)
+    assert_is_counts(cells, ["CD3", "MS4", "CD3:Antibody"])
+    assert cells.table.annotations == {"CD3:Antibody"}

@@ -1,5 +1,6 @@
 import struct
 import zipfile
+from datetime import time, timedelta
 
 import openpyxl
 import pandas as pd
@@ -88,6 +89,19 @@ def test_the_sheet_is_the_one_with_the_name_in_its_header_whatever_its_size(cell
     assert cells_of(path, expected=("kind",)).names == ["x", "kind"]
     assert cells_of(path).names == ["day", "rain"]
     assert cells_of(path, sheet="key").names == ["column", "meaning"]
+
+
+def test_durations_read_as_the_sheet_shows_them_also_past_a_day(cells_of, tmp_path):
+    spans = [time(5, 30), timedelta(hours=26, minutes=3), timedelta(minutes=-65)]
+    write_xlsx([["x", "took"], *enumerate(spans)], tmp_path / "runs.xlsx")
+    assert cells_of(tmp_path / "runs.xlsx").labels("took") == ["05:30:00", "26:03:00", "-01:05:00"]
+
+
+def test_new_rows_keep_an_empty_row_and_a_last_one_named_like_a_total(cells_of, tmp_path):
+    rows = [["grade", "x"], ["Good", 1], [], ["Poor", 3], ["Average", 2]]
+    write_xlsx(rows, path := tmp_path / "new.xlsx")
+    assert cells_of(path).rows == [2, 4]
+    assert cells_of(path, every_row=True).labels("grade") == ["Good", None, "Poor", "Average"]
 
 
 def test_a_label_merged_over_rows_belongs_to_each_of_them(cells_of, tmp_path):

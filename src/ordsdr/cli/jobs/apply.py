@@ -15,7 +15,7 @@ from ordsdr.evaluation.models import last_step, preparer_of
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.files import NewRows, new_rows, open_labels, read_for
 from ordsdr.io.datasets.parsing import Column, Schema
-from ordsdr.io.labels import JoinedTable, sample_column
+from ordsdr.io.labels import JoinedTable
 from ordsdr.io.model_file import load_with_encoding
 from ordsdr.io.names import by_position, distinct
 from ordsdr.io.reader import open_file
@@ -131,7 +131,7 @@ def _with_labels(table: Table, labels: str, schema: Schema, job: ApplyJob) -> Ta
         found = (second.lookup.get(name) for name in names if not table.lookup.get(name))
         if not (wanted := list(dict.fromkeys(filter(None, found)))):
             return table
-        return JoinedTable(table, sample_column(table, second, job.id), second, wanted)
+        return JoinedTable(table, second, wanted, job.id)
 
 
 def _schema_of(model: BaseEstimator) -> Schema:

@@ -52,7 +52,7 @@ def open_training(source: Source) -> Iterator[ColumnPlan]:
                 _refuse_misplaced(table, target, options)
         else:
             second = stack.enter_context(open_labels(source.labels, source.file, options, expected))
-            table, roles = _join(*samples_in_rows(file, options, second, roles.id), second, roles)
+            table, roles = _join(samples_in_rows(file, options, second, roles.id), second, roles)
         plan = make_plan(table, roles)
         yield without_gappy_columns(plan) if roles.gaps == "columns" else plan
 
@@ -65,7 +65,7 @@ def _beside(roles: Roles) -> list[tuple[str, str]]:
     return [(f"--{role}", name) for role, name in named if name]
 
 
-def _join(table: Table, key: str, labels: Table, roles: Roles) -> tuple[Table, Roles]:
+def _join(table: Table, labels: Table, roles: Roles) -> tuple[Table, Roles]:
     """Add the targets to a table, and whichever other columns in use only ``labels`` has."""
     targets = labels.lookup.find_all(roles.targets, "--target")
     wanted = list(targets)
@@ -77,8 +77,8 @@ def _join(table: Table, key: str, labels: Table, roles: Roles) -> tuple[Table, R
     recurring = [n for n, cells in labels.head.items() if len(set(cells)) < len(cells)]
     if not roles.groups and (groups := group_column(labels, recurring)) not in (None, *table.names):
         wanted.append(str(groups))
-    joined = JoinedTable(table, key, labels, list(dict.fromkeys(wanted)))
-    return joined, replace(roles, targets=tuple(targets), id=key)
+    joined = JoinedTable(table, labels, list(dict.fromkeys(wanted)), roles.id)
+    return joined, replace(roles, targets=tuple(targets), id=joined.key)
 
 
 @contextmanager
@@ -130,7 +130,7 @@ class NewRows:
 def read_for(file: TableFile, schema: Schema, options: ReadOptions) -> Table:
     """Find the table in a file, turning it if the model's columns are its rows."""
     names = tuple(column.name for column in schema.columns)
-    options = replace(options, fitted=schema.notation)
+    options = replace(options, fitted=schema.notation, every_row=True)
     table = file.read(replace(options, expected=names))
     wanted = set(names)
     is_listed_downwards = not wanted.isdisjoint(table.head[table.names[0]])

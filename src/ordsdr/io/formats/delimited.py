@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from io import StringIO
 from itertools import islice
 
 import clevercsv
@@ -28,6 +29,7 @@ from ordsdr.io.text.layout import SEARCHED_ROWS, find_footer, find_layout, may_b
 from ordsdr.io.text.stored import Lines, StoredFile
 from ordsdr.spelling import MISSING
 
+_SEPARATORS = [",", ";", "\t", "|", " "]
 _MAX_LINES = 200_000_000
 _HEAD_SIZE = 2**17
 _BLOCK_SIZE = 2**23
@@ -98,10 +100,14 @@ def count(block: bytes, part: bytes) -> int:
 
 def detect_separator(lines: list[str]) -> str:
     """Choose among comma, semicolon, tab, bar and space, from the first lines of a file."""
-    shown = [re.sub(" +", " ", line[:400].replace("\0", "")).strip(" \n") for line in lines[:300]]
-    shown = [line for line in shown if line and not line.startswith(("# ", "##"))]
-    sample = "\n".join(line + '"' * (line.count('"') % 2) for line in shown[:20] + shown[20:][-30:])
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
+    rows = [line.strip(" \n") for line in lines[:300]]
+    rows = [row for row in rows if row and not row.startswith(("# ", "##"))]
+    rows = rows[:20] + rows[20:][-30:]
+    # Long lines are cut short for the detector, which then cannot see that they split evenly.
+    even = [s for s in _SEPARATORS if len({row.count(s) for row in rows}) == 1 and s in rows[0]]
+    shown = (re.sub(" +", " ", row[:400].replace("\0", "")) for row in rows)
+    sample = "\n".join(line + '"' * (line.count('"') % 2) for line in shown)
+    dialect = clevercsv.Detector().detect(sample, even if set(even) - {" "} else _SEPARATORS)
     if dialect is None:
         raise ValueError("its separator is unclear. Name it with --separator.")
     filled = [line for line in lines if line.strip()]
@@ -116,6 +122,7 @@ class DelimitedTable(Table):
 
     def __init__(self, file: StoredFile, options: ReadOptions, skipped: int = 0) -> None:
         self._file, self._encoding, self._skipped = file, file.encoding(options), skipped
+        self._every_row = options.every_row and not options.transpose
         _check_length(n_lines := file.estimate_lines())
         with self._open() as text:
             lines, is_whole = _first_lines(text, options.header_row or 0)
@@ -132,12 +139,12 @@ class DelimitedTable(Table):
         self.has_header, self._start = layout.has_header, layout.start
 
         width = len(self.names)
-        body = [row for row in rows[layout.start :] if any(map(str.strip, row))]
+        body = [row for row in rows[layout.start :] if self._is_row(row)]
         separator = separator if width > 1 else " "
         decimal = options.decimal or decimal_mark(body, separator, options.fitted.decimal)
         self.notation = Notation(decimal, encoding=options.encoding)
         if is_whole:
-            del body[len(body) - find_footer(body, self.decimal, True)[0] :]
+            del body[len(body) - find_footer(body, self.decimal, True, self._every_row)[0] :]
         self.n_rows = len(body) if is_whole else int(n_lines * len(body) / len(lines))
         first = [row[:width] + [""] * (width - len(row)) for row in body[: head_rows(width)]]
         self.head = head_of(self.names, first)
@@ -151,6 +158,9 @@ class DelimitedTable(Table):
         if options.batch_rows:
             self._block_size, self.is_large = options.batch_rows * line, True
         self._held: deque[Batch] = deque()
+
+    def _is_row(self, cells: list[str]) -> bool:
+        return any(map(str.strip, cells)) or (self._every_row and len(cells) >= len(self.names))
 
     @contextmanager
     def _open(self) -> Iterator[Lines]:
@@ -188,10 +198,18 @@ class DelimitedTable(Table):
                     raise self._uneven(too_long[0], "more cells")
                 is_full = any(c.dtype == pl.Float64 and not c.has_nulls() for c in cells[:, :10])
                 if not is_full and self._dialect.has_blank_row(block):
-                    is_kept = _is_filled(self._parse(block, self.names, set(), row))
+                    is_kept = self._are_rows(block, row)
                     cells, rows = cells.filter(is_kept), rows[is_kept]
                 if cells.height:
                     yield Batch(cells, rows, text.done)
+
+    def _are_rows(self, block: bytes, row: int) -> NDArray[np.bool_]:
+        """Tell the rows from blank lines, and from rows of empty cells unless those are kept."""
+        if self._every_row:
+            return np.fromiter(
+                map(self._is_row, self._dialect.split(StringIO(block.decode()))), bool
+            )
+        return _is_filled(self._parse(block, self.names, set(), row))
 
     def _blocks(self, text: Lines) -> Generator[bytes, None, None]:
         """Cut the data between rows, in UTF-8."""
@@ -217,9 +235,10 @@ class DelimitedTable(Table):
             return block
         lines = block[:end].rsplit(b"\n", SEARCHED_ROWS)
         rows = [split(line) for line in lines[-SEARCHED_ROWS:]]
-        n_rows, notes = find_footer(rows, self.decimal, is_whole and len(rows) == len(lines))
+        is_whole &= len(rows) == len(lines)
+        n_rows, notes = find_footer(rows, self.decimal, is_whole, self._every_row)
         self.notes += [note for note in notes if note not in self.notes]
-        return b"\n".join([*lines[: len(lines) - n_rows], b""])
+        return b"\n".join([*lines[:-n_rows], b""]) if n_rows else block
 
     def _parse(
         self, block: bytes, names: Sequence[str], numeric: set[str], row: int

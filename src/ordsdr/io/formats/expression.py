@@ -1,6 +1,6 @@
 """Expression studies as they are downloaded: a GEO series matrix, or GCT with CLS."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 
@@ -15,6 +15,8 @@ from ordsdr.io.text.cells import clean_all
 from ordsdr.io.text.stored import StoredFile
 from ordsdr.spelling import is_gap
 from ordsdr.wording import listed, quoted
+
+_GCT_GAP = "-666"
 
 
 def read_series_matrix(file: StoredFile, options: ReadOptions) -> Table:
@@ -79,11 +81,21 @@ def read_gct(file: StoredFile, options: ReadOptions) -> Table:
     columns: dict[str, Sequence[str]] = {"sample": names}
     if n_sample_fields:
         rows = next(iter(table.batches(table.names, set(table.names)))).cells[:n_sample_fields]
-        columns |= {row[0]: row[1 + n_gene_fields :] for row in rows.fill_null("").rows()}
+        described = rows.fill_null("").rows()
+        columns |= {row[0]: _without_gct_gaps(row[1 + n_gene_fields :]) for row in described}
     titles = [name.casefold() for name in table.names[1 : 1 + n_gene_fields]]
     at = next((j for w in ("symbol", "description") for j, t in enumerate(titles) if w in t), None)
-    genes = ids if at is None else gene_names(ids, fields[at])
-    return MatrixTable(text_table(file.source, columns), genes, values.T)
+    genes = ids if at is None else gene_names(ids, _without_gct_gaps(fields[at]))
+    samples = text_table(file.source, columns)
+    # Version 1.2 has no such marker, and holds old arrays in which -666 is a real difference.
+    if len(sizes) == 4 and (is_marker := values == float(_GCT_GAP)).any():
+        values[is_marker] = np.nan
+        samples.notes.append(f"Read {_GCT_GAP} as a gap, as GCT 1.3 writes it.")
+    return MatrixTable(samples, genes, values.T)
+
+
+def _without_gct_gaps(cells: Sequence[str]) -> list[str]:
+    return ["" if cell.removesuffix(".0") in (_GCT_GAP, "na") else cell for cell in cells]
 
 
 def read_cls(file: StoredFile, options: ReadOptions) -> Table:
@@ -100,16 +112,32 @@ def read_cls(file: StoredFile, options: ReadOptions) -> Table:
                 f"it announces {first[0]} samples in {len(names)} classes, but holds "
                 f"{len(codes):,} in {len(set(codes))}."
             )
-        # A code is a class's name or its position from 0; other codes go by first appearance.
-        orders = names, [str(position) for position in range(len(names))], [*dict.fromkeys(codes)]
-        order = next(order for order in orders if {*order} == {*codes})
-        labels = [names[order.index(code)] for code in codes]
-        table = text_table(file.source, {"class": labels})
-        table.text = {"class"}
-        sizes = (f"{quoted(name)} ({count:,})" for name, count in Counter(labels).items())
-        table.notes.append(f"The classes are {listed(sizes)}.")
+        classes, note = _cls_classes(names, list(dict.fromkeys(codes)))
+        table = text_table(file.source, {"class": [classes[code] for code in codes]})
+        table.text, table.notes = {"class"}, note
     table.names_samples = False
     return table
+
+
+def _cls_classes(names: list[str], codes: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Give each code, in order of first use, its class; and a note unless the codes are names.
+
+    GenePattern's description numbers the names from 0. GSEA's pairs them with the codes in order
+    of first use, which is followed here for any other codes.
+    """
+    spelled = {name.casefold(): name for name in names}
+    if {code.casefold() for code in codes} == spelled.keys():
+        return {code: spelled[code.casefold()] for code in codes}, []
+    numbers = [str(number) for number in range(len(names))]
+    order = numbers if set(codes) == set(numbers) else codes
+    classes = dict(zip(order, names, strict=True))
+    note = f"Read {listed(f'{code} as {quoted(name)}' for code, name in classes.items())}."
+    if order != codes:
+        note += (
+            f" GSEA would read {codes[0]} as {quoted(names[0])}, because it comes first. To settle "
+            "this, write the classes' names in place of their numbers."
+        )
+    return classes, [note]
 
 
 def _genes_in_rows(file: StoredFile, options: ReadOptions, skipped: int) -> Table:

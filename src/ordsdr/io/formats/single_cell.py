@@ -13,6 +13,7 @@ from ordsdr.io.table import ReadOptions, Table, text_table
 from ordsdr.io.text.stored import StoredFile
 
 _MAX_SIDE = 10_000_000
+_GENE = "Gene Expression"
 _SYMBOLS = ["gene_symbols", "gene_symbol", "symbol", "feature_name", "gene_name"]
 
 
@@ -40,12 +41,14 @@ def read_matrix_market(file: StoredFile, options: ReadOptions) -> Table:
     barcodes, genes = _beside(file, "barcodes"), _beside(file, "features") or _beside(file, "genes")
     if barcodes and genes:
         matrix = matrix.T if shape[1] == len(barcodes) else matrix
-        names = gene_names([row[0] for row in genes], [row[:2][-1] for row in genes])
-        return _counts(file, [row[0] for row in barcodes], names, csr_array(matrix))
+        ids, symbols = [row[0] for row in genes], [row[:2][-1] for row in genes]
+        kinds = [row[2] for row in genes if len(row) > 2]
+        cells = _samples(file, [row[0] for row in barcodes])
+        return _features(cells, ids, symbols, kinds, csr_array(matrix))
     is_turned = options.transpose or options.fitted.is_turned
     matrix = csr_array(matrix.T if is_turned else matrix)
     numbers = [[str(k + 1) for k in range(size)] for size in matrix.shape]
-    table = _counts(file, numbers[0], [f"feature_{k}" for k in numbers[1]], matrix)
+    table = MatrixTable(_samples(file, numbers[0]), [f"feature_{k}" for k in numbers[1]], matrix)
     table.names_samples, table.notation = False, replace(table.notation, is_turned=is_turned)
     table.notes.append(f"Read each {'column' if is_turned else 'row'} of the matrix as a sample.")
     return table
@@ -61,8 +64,19 @@ def _beside(file: StoredFile, part: str) -> list[list[str]]:
     return []
 
 
-def _counts(file: StoredFile, cells: Sequence[str], genes: Sequence[str], matrix: Any) -> Table:
-    return MatrixTable(text_table(file.source, {"sample": cells}), genes, matrix)
+def _samples(file: StoredFile, cells: Sequence[str]) -> Table:
+    return text_table(file.source, {"sample": cells})
+
+
+def _features(
+    cells: Table, ids: list[str], symbols: list[str], kinds: list[str], matrix: Any
+) -> Table:
+    """Name the features. Hashtags, antibodies and guides beside genes only describe the cells."""
+    others = {j for j, kind in enumerate(kinds) if kind != _GENE} if _GENE in kinds else set()
+    symbols = [f"{s}:{kinds[j].split()[0]}" if j in others else s for j, s in enumerate(symbols)]
+    table = MatrixTable(cells, gene_names(ids, symbols), matrix)
+    table.annotations |= {table.names[len(cells.names) + j] for j in others}
+    return table
 
 
 def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
@@ -79,8 +93,13 @@ def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
         ) from None
     try:
         with h5py.File(file.plain_path) as stored:
-            if "matrix/features/id" in stored:
-                return _cell_ranger(file, stored["matrix"])
+            # Cell Ranger 2 has a group for each genome, and later versions one for them all.
+            if genomes := [
+                stored[name]
+                for name in stored
+                if f"{name}/indptr" in stored and f"{name}/barcodes" in stored
+            ]:
+                return _cell_ranger(file, genomes)
             if not all(part in stored for part in ("X", "obs", "var")):
                 raise ValueError(
                     "it is an HDF5 file, but neither from Cell Ranger nor AnnData's with an X."
@@ -92,28 +111,37 @@ def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
     columns = [pl.Series("cell" if "sample" in obs else "sample", obs.index.tolist(), pl.String)]
     columns += [_from_pandas(obs[name]) for name in obs if name != columns[0].name]
     samples = FrameTable(file.source, pl.LazyFrame(columns), ReadOptions())
-    return MatrixTable(samples, genes_of(var), csr_array(X) if issparse(X) else X)
+    kinds = var["feature_types"].astype(str).tolist() if "feature_types" in var else []
+    return _features(samples, *_names_of(var), kinds, csr_array(X) if issparse(X) else X)
 
 
 def genes_of(var: Any) -> list[str]:
     """Name the genes of an AnnData's ``var``, by their symbols if it has them."""
+    return gene_names(*_names_of(var))
+
+
+def _names_of(var: Any) -> tuple[list[str], list[str]]:
     ids = var.index.astype(str).tolist()
-    for name in _SYMBOLS:
-        if name in var:
-            return gene_names(ids, var[name].astype(object).fillna("").map(str).tolist())
-    return ids
+    symbols = (var[n].astype(object).fillna("").map(str).tolist() for n in _SYMBOLS if n in var)
+    return ids, next(symbols, ids)
 
 
-def _cell_ranger(file: StoredFile, group: Any) -> Table:
+def _cell_ranger(file: StoredFile, genomes: list[Any]) -> Table:
     from scipy.sparse import csr_array
 
-    cells, ids, symbols = (
-        group[part].asstr()[:].tolist() for part in ("barcodes", "features/id", "features/name")
-    )
+    if len(genomes) > 1:
+        raise ValueError("it holds several genomes. Give the matrix folder of one of them.")
+    group = genomes[0]
+
+    def texts(*spellings: str) -> list[str]:
+        return next((group[name].asstr()[:].tolist() for name in spellings if name in group), [])
+
+    cells, ids = texts("barcodes"), texts("features/id", "genes")
     parts = tuple(group[part][:] for part in ("data", "indices", "indptr"))
     matrix = csr_array(parts, shape=(len(cells), len(ids)))
     matrix.check_format()
-    return _counts(file, cells, gene_names(ids, symbols), matrix)
+    symbols, kinds = texts("features/name", "gene_names"), texts("features/feature_type")
+    return _features(_samples(file, cells), ids, symbols, kinds, matrix)
 
 
 def _from_pandas(cells: Any) -> pl.Series:

@@ -5,6 +5,7 @@ import struct
 import zipfile
 import zlib
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,13 @@ def read_workbook(file: StoredFile, options: ReadOptions) -> Table:
     rows = [_as_text(row, decimal or ".") for row in values]
     layout = find_layout(rows[: 1200 + (options.header_row or 0)], options)
     filled = [i for i in range(layout.start, len(rows)) if any(map(clean, rows[i]))]
-    count, footer_notes = find_footer([rows[i] for i in filled], decimal or ".", True)
+    every_row = options.every_row and not options.transpose
+    count, footer_notes = find_footer([rows[i] for i in filled], decimal or ".", True, every_row)
     del filled[len(filled) - count :]
+    if every_row and filled:
+        filled = list(range(layout.start, filled[-1] + 1))
     schema = {str(j): pl.String for j in range(len(layout.header))}
-    cells = pl.DataFrame([rows[i] for i in filled], schema, orient="row")
+    cells = pl.DataFrame([rows[i] or [""] * len(schema) for i in filled], schema, orient="row")
     notes += layout.notes + footer_notes
     table = LoadedTable(file.source, layout.header, Batch(cells, np.array(filled) + 1), notes)
     table.notation, table.has_header = Notation(decimal), layout.has_header
@@ -174,6 +178,14 @@ def _as_text(row: list[Any], decimal: str) -> list[str]:
     return [
         repr(cell).removesuffix(".0").replace(".", decimal)
         if isinstance(cell, float)
+        else _as_clock(cell)
+        if isinstance(cell, timedelta)
         else str(cell)
         for cell in row
     ]
+
+
+def _as_clock(duration: timedelta) -> str:
+    """Write a duration as the sheet shows it, ``26:30:00``, and not as ``1 day, 2:30:00``."""
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    return f"{'-' * (duration.days < 0)}{hours:02}{str(rest).removeprefix('0')}"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class SheetLayout:
 
 def find_layout(rows: Sequence[Row], options: ReadOptions) -> SheetLayout:
     """Find the header and the first row of data among the leading rows of a file."""
-    top = _FirstRows(rows, options.missing)
+    top = _FirstRows(rows, options)
     if options.header_row is None:
         at = _header_index(top, options)
     elif options.header_row > len(rows):
@@ -58,9 +58,14 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> SheetLayout:
         notes = ["No header was found, so the columns are named by position, from 'column_1'."]
     else:
         header, start, notes = _aligned(rows[at], [rows[i] for i in top.full if i > at]), at + 1, []
-        while not options.transpose and start <= at + 3 and top.is_units(start):
-            units = quoted_list(filter(None, top.cells[start]), 3)
-            notes.append(f"Skipped row {start + 1}, which describes the columns: {units}.")
+        if options.header_row is None and _is_second_row(top, at, options.expected):
+            at -= 1
+            header = _stacked(rows[at], header)
+            notes.append(f"Named the columns from rows {at + 1} and {at + 2}.")
+        while not options.transpose and start <= at + 3 and top.describes(start):
+            cells = quoted_list(dict.fromkeys(filter(None, top.cells[start])), 3)
+            notes.append(f"Skipped row {start + 1}, which describes the columns: {cells}.")
+            header = _stacked(header, rows[start]) if start == at + 1 else header
             start += 1
     if above := [i for i in top.cells if i < (start if at is None else at)]:
         first = quoted(next(filter(None, top.cells[above[0]])))
@@ -71,8 +76,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> SheetLayout:
 class _FirstRows:
     """The rows that are not blank, with only the outer columns of a very wide table."""
 
-    def __init__(self, rows: Sequence[Row], missing: Sequence[str]) -> None:
-        self.rows, self._missing = rows, missing
+    def __init__(self, rows: Sequence[Row], options: ReadOptions) -> None:
+        self.rows, self._options = rows, options
         sizes = {i: _size(row) for i, row in enumerate(rows)}
         shown = {i: list(clean_row(rows[i][:_SEARCHED_COLUMNS])) for i in sizes if sizes[i]}
         self.cells = {i: cells for i, cells in shown.items() if any(cells)}
@@ -89,7 +94,7 @@ class _FirstRows:
         self.numeric = [j for j, vote in votes.items() if vote > 0]
 
     def _is_unknown(self, cell: str) -> bool:
-        return is_gap(cell) or is_bound(cell) or cell in self._missing
+        return is_gap(cell) or is_bound(cell) or cell in self._options.missing
 
     def in_numeric(self, index: int) -> list[str]:
         row = self.cells.get(index, [])
@@ -104,13 +109,53 @@ class _FirstRows:
     def variety(self, index: int) -> int:
         return len(set(self.cells[index]) - {""})
 
-    def is_units(self, index: int) -> bool:
-        numbers, words = self.count(index)
-        if set("".join(self.cells.get(index, []))) == {"-"}:
-            return True
-        if numbers or not words:
+    def describes(self, index: int) -> bool:
+        """Tell whether a row below the header holds units, a ruler or more names, and no data."""
+        row = self.cells.get(index, [])
+        filled = [cell for cell in row if not is_gap(cell)]
+        if set("".join(row)) == {"-"}:
+            return bool(filled) or not self._options.every_row
+        if self.count(index)[0]:
             return False
-        return words > 1 or sum(not is_gap(cell) for cell in self.cells[index]) == 1
+        # A word that comes again further down, such as Unknown, is a value.
+        below = {cell for i, cells in self.cells.items() if i > index for cell in cells}
+        words = [cell for cell in self.in_numeric(index) if cell not in below]
+        return len(words) > 1 or len(words) == len(filled) == 1 or self.is_subheading(index)
+
+    def is_subheading(self, index: int) -> bool:
+        """Tell a survey's second row: it alone has no respondent, and repeats a word of its own."""
+        first, *row = self.cells.get(index, ["no row"])
+        below = [cells for i, cells in self.cells.items() if i > index and i in self.full]
+        if first or not below or not all(cells[0] for cells in below) or self.count(index)[0]:
+            return False
+        repeated = {cell for cell, uses in Counter(row).items() if uses > 1 and not is_gap(cell)}
+        return bool(repeated.difference(*below))
+
+
+def _is_second_row(top: _FirstRows, at: int, expected: Sequence[str]) -> bool:
+    """Tell whether a header needs the row above, to have the expected names or distinct ones."""
+    if at - 1 not in top.cells or top.variety(at - 1) < 2:
+        return False
+    alone, both = clean_row(top.rows[at]), _stacked(top.rows[at - 1], top.rows[at])
+    wanted = set(map(loose, expected))
+    gain = len(wanted.intersection(map(loose, both))) - len(wanted.intersection(map(loose, alone)))
+    return gain > 0 or (gain == 0 and _has_repeats(alone) and not _has_repeats(both))
+
+
+def _has_repeats(names: Row) -> bool:
+    return len(set(names) - {""}) < sum(map(bool, names))
+
+
+def _stacked(upper: Row, lower: Row) -> list[str]:
+    """Name columns from two rows: a heading over several columns goes in front of their names."""
+    pairs = list(zip_longest(clean_row(upper), clean_row(lower), fillvalue=""))
+    filled = [above for above, _ in pairs]
+    headings = list(accumulate(filled, lambda left, own: own or left))
+    spans = Counter(h for h, (above, below) in zip(headings, pairs, strict=True) if above or below)
+    return [
+        f"{heading}: {below}" if heading and below and spans[heading] > 1 else above or below
+        for heading, (above, below) in zip(headings, pairs, strict=True)
+    ]
 
 
 def _size(row: Row) -> int:
@@ -128,8 +173,9 @@ def _header_index(top: _FirstRows, options: ReadOptions) -> int | None:
     wordy, data_rows = [], 0
     for index in candidates:
         numbers, words = top.count(index)
-        data_rows = 0 if words > numbers else data_rows + 1
-        if words > numbers:
+        is_wordy = words > numbers or top.is_subheading(index)
+        data_rows = 0 if is_wordy else data_rows + 1
+        if is_wordy:
             wordy.append(index)
         elif data_rows == 2 or options.transpose:
             break
@@ -219,10 +265,13 @@ def _aligned(header: Row, body: Sequence[Row]) -> list[str]:
     return names
 
 
-def find_footer(rows: Sequence[Row], decimal: str, is_whole: bool) -> tuple[int, list[str]]:
+def find_footer(
+    rows: Sequence[Row], decimal: str, is_whole: bool, every_row: bool
+) -> tuple[int, list[str]]:
     """Count the rows at the end that hold no data, and give the note that says so.
 
-    ``rows`` are the last rows of a table, or all of them if ``is_whole``.
+    ``rows`` are the last rows of a table, or all of them if ``is_whole``. With ``every_row``,
+    only text in a column of numbers is skipped, because no result could be given for it.
     """
     is_whole &= len(rows) <= SEARCHED_ROWS
     rows = [clean_row(row[:_FOOTER_COLUMNS]) for row in rows[-SEARCHED_ROWS:]]
@@ -233,6 +282,8 @@ def find_footer(rows: Sequence[Row], decimal: str, is_whole: bool) -> tuple[int,
     data, end = [row for row in rows[:doubtful] if any(row)], len(rows)
     while data and end > doubtful:
         row = rows[end - 1]
+        if every_row and not _is_unreadable(row, data):
+            break
         if _statistic(row):
             is_unique = sum(_statistic(other) == _statistic(row) for other in rows) == 1
             if not is_unique or not _summarises(row, data, decimal, is_whole):
@@ -289,6 +340,15 @@ def _summarises(row: Row, data: Sequence[Row], decimal: str, is_whole: bool) -> 
             tolerance = numbers.std() * (0.05 if is_whole else 0.2)
             agree.append(np.isclose(value, statistic(numbers), 0.01, tolerance))
     return 2 * sum(agree) > len(agree)
+
+
+def _is_unreadable(row: Row, data: Sequence[Row]) -> bool:
+    """Tell whether a row is a blank line, or opens with a word in a column of numbers."""
+    if not any(row):
+        return len(row) <= 1 < len(data[0])
+    j, text = next(iter(_filled(row).items()))
+    above = _column(data, j)
+    return not (is_gap(text) or is_bound(text)) and bool(above) and all(map(is_number, above))
 
 
 def _is_footnote(row: Row, data: Sequence[Row]) -> bool:
