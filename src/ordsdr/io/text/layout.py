@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -148,13 +148,14 @@ def _has_repeats(names: Row) -> bool:
 
 def _stacked(upper: Row, lower: Row) -> list[str]:
     """Name columns from two rows: a heading over several columns goes in front of their names."""
-    pairs = list(zip_longest(clean_row(upper), clean_row(lower), fillvalue=""))
-    filled = [above for above, _ in pairs]
-    headings = list(accumulate(filled, lambda left, own: own or left))
-    spans = Counter(h for h, (above, below) in zip(headings, pairs, strict=True) if above or below)
+    pairs, headings = list(zip_longest(clean_row(upper), clean_row(lower), fillvalue="")), [""]
+    for above, _ in pairs:
+        headings.append(above or headings[-1])
+    columns = list(zip(headings[1:], pairs, strict=True))
+    spans = Counter(heading for heading, pair in columns if any(pair))
     return [
         f"{heading}: {below}" if heading and below and spans[heading] > 1 else above or below
-        for heading, (above, below) in zip(headings, pairs, strict=True)
+        for heading, (above, below) in columns
     ]
 
 
