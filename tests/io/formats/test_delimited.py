@@ -116,6 +116,12 @@ def test_semicolons_in_a_lineage_do_not_separate_cells(separator, width, cells_o
     np.testing.assert_array_equal(cells.numbers(*cells.names[1:]), counts)
 
 
+def test_spaces_do_not_split_a_file_of_one_column(cells_of):
+    assert cells_of("blood glucose\n5.1\n6.2\n4.9\n").names == ["blood glucose"]
+    states = ["very ill", "well"] * 3
+    assert cells_of("\n".join(["state", *states])).labels("state") == states
+
+
 def test_short_rows_are_padded_and_blank_rows_keep_their_numbers(cells_of):
     cells = cells_of("a,b,c\n1,2,3\n\n4,5\n,,\nNA,NA,NA\n7,8,9\n")
     assert cells.rows == [2, 4, 6, 7]

@@ -79,3 +79,30 @@ def test_a_second_header_row_over_text_is_no_class_but_a_first_row_with_a_gap_is
 def test_repeated_names_take_the_heading_above_them(cells_of):
     cells = cells_of("id,Before,Before,After,After\n,x,y,x,y\na,1,2,3,4\nb,5,6,7,8\nc,2,4,6,9\n")
     assert cells.names == ["id", "Before: x", "Before: y", "After: x", "After: y"]
+
+
+@pytest.mark.parametrize("word", ["", "All", "Summe"])
+def test_a_row_of_sums_is_skipped_whatever_it_is_called(word, cells_of):
+    text, values = graded(["Good", "Poor"] * 10)
+    a, b = values.sum(axis=0).round(2)
+    assert len(cells_of(f"{text}{word},{a},{b}\n").rows) == 20
+    assert len(cells_of(f"{text}{word},{a},7.25\n").rows) == 21
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "# a b kind",
+        "#A B Kind\n#NUMBER NUMBER STRING\n#1 1 1\na b kind",
+        "a b kind\n#q2:types numeric categorical",
+        "a b kind\n----+----+----",
+    ],
+    ids=["NumPy", "cBioPortal", "QIIME", "psql"],
+)
+def test_comments_and_rulers_around_the_header_shift_no_name(top, cells_of):
+    cells = cells_of(top + "\n1.5 2 u\n2.5 3 v\n3.5 4 u\n4.5 5 v\n", expected=("kind",))
+    assert (cells.names, cells.labels("kind")) == (["a", "b", "kind"], list("uvuv"))
+
+
+def test_a_first_row_of_negative_tests_is_no_ruler(cells_of):
+    assert cells_of("indole,urease,motile\n-,-,-\n+,-,+\n-,+,+\n").rows == [2, 3, 4]

@@ -11,7 +11,6 @@ from itertools import islice
 import clevercsv
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ordsdr.io.table import (
     Batch,
@@ -105,9 +104,11 @@ def detect_separator(lines: list[str]) -> str:
     rows = rows[:20] + rows[20:][-30:]
     # Long lines are cut short for the detector, which then cannot see that they split evenly.
     even = [s for s in _SEPARATORS if len({row.count(s) for row in rows}) == 1 and s in rows[0]]
+    is_spaced = all(" " in row for row in rows[len(rows) // 2 : -1])  # Or it is one column.
+    marks = even if set(even) - {" "} else _SEPARATORS if is_spaced else _SEPARATORS[:-1]
     shown = (re.sub(" +", " ", row[:400].replace("\0", "")) for row in rows)
     sample = "\n".join(line + '"' * (line.count('"') % 2) for line in shown)
-    dialect = clevercsv.Detector().detect(sample, even if set(even) - {" "} else _SEPARATORS)
+    dialect = clevercsv.Detector().detect(sample, marks)
     if dialect is None:
         raise ValueError("its separator is unclear. Name it with --separator.")
     filled = [line for line in lines if line.strip()]
@@ -160,6 +161,7 @@ class DelimitedTable(Table):
         self._held: deque[Batch] = deque()
 
     def _is_row(self, cells: list[str]) -> bool:
+        """Tell a row from a blank line, and from empty cells unless every row is wanted."""
         return any(map(str.strip, cells)) or (self._every_row and len(cells) >= len(self.names))
 
     @contextmanager
@@ -185,7 +187,7 @@ class DelimitedTable(Table):
         with self._open() as text, closing(read_ahead(self._blocks(text))) as blocks:
             for block in blocks:
                 n_lines = count(block, b"\n")
-                if not block or block.isspace():
+                if not block.strip(b"\n" if self._every_row else None):
                     row += n_lines
                     continue
                 if n_lines * len(self.names) > 2**25 + 4 * len(block):  # Too much to pad out.
@@ -194,22 +196,16 @@ class DelimitedTable(Table):
                 rows, row = np.arange(row, row + cells.height), row + cells.height
                 _check_length(int(row / text.done))
                 overflow = pl.DataFrame([cells.drop_in_place(name) for name in _OVERFLOW])
-                if len(too_long := rows[_is_filled(overflow)]):
+                is_filled = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
+                if len(too_long := rows[overflow.select(is_filled).to_series().to_numpy()]):
                     raise self._uneven(too_long[0], "more cells")
                 is_full = any(c.dtype == pl.Float64 and not c.has_nulls() for c in cells[:, :10])
                 if not is_full and self._dialect.has_blank_row(block):
-                    is_kept = self._are_rows(block, row)
+                    lines = self._dialect.split(StringIO(block.decode()))
+                    is_kept = np.fromiter(map(self._is_row, lines), bool)
                     cells, rows = cells.filter(is_kept), rows[is_kept]
                 if cells.height:
                     yield Batch(cells, rows, text.done)
-
-    def _are_rows(self, block: bytes, row: int) -> NDArray[np.bool_]:
-        """Tell the rows from blank lines, and from rows of empty cells unless those are kept."""
-        if self._every_row:
-            return np.fromiter(
-                map(self._is_row, self._dialect.split(StringIO(block.decode()))), bool
-            )
-        return _is_filled(self._parse(block, self.names, set(), row))
 
     def _blocks(self, text: Lines) -> Generator[bytes, None, None]:
         """Cut the data between rows, in UTF-8."""
@@ -231,11 +227,11 @@ class DelimitedTable(Table):
             )
 
         end = block.find(b"\n", len(block.rstrip(f"{self._dialect.separator} \n".encode())))
-        if not may_be_footer(split(block[block.rfind(b"\n", 0, end) + 1 : end])):
+        is_whole &= count(block, b"\n") <= SEARCHED_ROWS
+        if not (is_whole or may_be_footer(split(block[block.rfind(b"\n", 0, end) + 1 : end]))):
             return block
         lines = block[:end].rsplit(b"\n", SEARCHED_ROWS)
         rows = [split(line) for line in lines[-SEARCHED_ROWS:]]
-        is_whole &= len(rows) == len(lines)
         n_rows, notes = find_footer(rows, self.decimal, is_whole, self._every_row)
         self.notes += [note for note in notes if note not in self.notes]
         return b"\n".join([*lines[:-n_rows], b""]) if n_rows else block
@@ -287,12 +283,6 @@ def _check_length(n_lines: int) -> None:
             f"it has about {n_lines:,} lines, and the limit for text is {_MAX_LINES:,}. "
             "Remove blank lines, take a sample of its rows, or save it as Parquet."
         )
-
-
-def _is_filled(cells: pl.DataFrame) -> NDArray[np.bool_]:
-    """Tell which rows of a frame of text hold anything but spaces."""
-    is_filled = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
-    return cells.select(is_filled).to_series().to_numpy()
 
 
 def _plain_columns(

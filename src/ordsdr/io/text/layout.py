@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import dropwhile, pairwise, zip_longest
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,15 @@ _SEARCHED_COLUMNS = 300
 
 SEARCHED_ROWS = 2000
 _FOOTER_COLUMNS = 50
+_RULER = re.compile("-?|[-+:]*--[-+:]*|==+")
 
 _STATISTICS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["total", "totals", "grand total", "sum"], np.sum),
     **dict.fromkeys(["mean", "average"], np.mean),
     **dict.fromkeys(["sd", "std", "stdev"], lambda values: np.std(values, ddof=1)),
     "median": np.median,
+    "min": np.min,
+    "max": np.max,
     "count": len,
 }
 
@@ -112,15 +116,19 @@ class _FirstRows:
     def describes(self, index: int) -> bool:
         """Tell whether a row below the header holds units, a ruler or more names, and no data."""
         row = self.cells.get(index, [])
-        filled = [cell for cell in row if not is_gap(cell)]
-        if set("".join(row)) == {"-"}:
-            return bool(filled) or not self._options.every_row
-        if self.count(index)[0]:
+        if not row or self.count(index)[0]:
             return False
-        # A word that comes again further down, such as Unknown, is a value.
-        below = {cell for i, cells in self.cells.items() if i > index for cell in cells}
-        words = [cell for cell in self.in_numeric(index) if cell not in below]
-        return len(words) > 1 or len(words) == len(filled) == 1 or self.is_subheading(index)
+        # What comes again further down its column, such as Unknown or a class, is a value.
+        below = {item for i, cells in self.cells.items() if i > index for item in enumerate(cells)}
+        values = {cell for j, cell in enumerate(row) if cell and (j, cell) in below}
+        filled = [cell for cell in row if not is_gap(cell)]
+        if all(map(_RULER.fullmatch, row)):
+            return not values and (bool(filled) or not self._options.every_row)
+        if row[0] and values.intersection(filled):
+            return False
+        words = [cell for cell in self.in_numeric(index) if cell not in values]
+        is_marked = row[0] == "#q2:types" or self.is_subheading(index)
+        return is_marked or len(words) > 1 or len(words) == len(filled) == 1
 
     def is_subheading(self, index: int) -> bool:
         """Tell a survey's second row: it alone has no respondent, and repeats a word of its own."""
@@ -167,6 +175,10 @@ def _size(row: Row) -> int:
 
 def _header_index(top: _FirstRows, options: ReadOptions) -> int | None:
     candidates = list(top.full)[:_SEARCHED_ROWS]
+    # Comments give way to a row of names below them, as in cBioPortal's tables.
+    plain = list(dropwhile(lambda index: top.cells[index][0].startswith("#"), candidates))
+    numbers, words = top.count(plain[0]) if plain else (0, 0)
+    candidates = plain if words > 1 and not numbers else candidates
     if options.expected and not options.transpose:
         named = _row_with_names(top, candidates, options.expected)
         if named is not None:
@@ -258,6 +270,9 @@ def _is_axis(top: _FirstRows, index: int, fewest: int) -> bool:
 def _aligned(header: Row, body: Sequence[Row]) -> list[str]:
     """Add the name of the first column, where it is left out above row names or labels."""
     names = list(header)
+    if names[0] == "#" and body and all(len(row) == len(names) - 1 for row in body):
+        return names[1:]  # NumPy writes the header as a comment.
+    names[0] = names[0].removeprefix("# ") or names[0]
     one_longer = all(len(row) == len(names) + 1 and row[-1].strip() for row in body[:-1] or body)
     if body and one_longer and len({row[0] for row in body}) == len(body):
         return ["", *names]
@@ -291,6 +306,8 @@ def find_footer(
                 break
         elif not _is_footnote(row, data):
             break
+        end -= 1
+    if is_whole and not every_row and _is_sum(rows[:end], decimal):
         end -= 1
     texts = [" ".join(_filled(row).values()) for row in rows[end:] if any(row)]
     notes = [
@@ -341,6 +358,18 @@ def _summarises(row: Row, data: Sequence[Row], decimal: str, is_whole: bool) -> 
             tolerance = numbers.std() * (0.05 if is_whole else 0.2)
             agree.append(np.isclose(value, statistic(numbers), 0.01, tolerance))
     return 2 * sum(agree) > len(agree)
+
+
+def _is_sum(rows: Sequence[Row], decimal: str) -> bool:
+    """Tell whether the last row adds up several columns, whatever it is called, if anything."""
+    n_sums = 0
+    for j, cell in _filled(rows[-1] if len(rows) > 5 else []).items():
+        if (total := to_number(cell, decimal)) and not is_gap(cell):
+            values = [to_number(text, decimal) or 0 for text in _column(rows[:-1], j)]
+            if total in values or not isclose(total, sum(values), rel_tol=1e-3):
+                return False
+            n_sums += 1
+    return n_sums > 1
 
 
 def _is_unreadable(row: Row, data: Sequence[Row]) -> bool:
