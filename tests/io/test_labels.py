@@ -62,6 +62,11 @@ def test_files_without_names_are_matched_by_position_and_lose_no_column(batch_ro
         joined(table, labels[1:].to_csv(index=False))
 
 
+def test_columns_numbered_by_pandas_are_not_the_samples_of_its_index(joined):
+    table = pd.DataFrame(np.tile(VALUES, 3)).to_csv(index=False)
+    assert joined(table, pd.DataFrame({"kind": KINDS}).to_csv()).labels("kind") == KINDS
+
+
 def test_counts_are_not_mistaken_for_the_row_numbers_of_the_labels(joined):
     table = pd.DataFrame({"a": np.arange(N) % 4 + 1, "b": VALUES[:, 0]}).to_csv(index=False)
     assert joined(table, as_r_writes(pd.DataFrame({"kind": KINDS}))).labels("kind") == KINDS

@@ -46,11 +46,11 @@ class JoinedTable(Table):
         columns, self._label_rows = _columns_of(labels, wanted)
         self._cells = pl.DataFrame([self._in_our_notation(name, columns[name]) for name in wanted])
         key = _key_of(table, labels, id)
-        samples = clean_all(read_all(table, [key])[0][key]).to_list()
-        others = {name: cells.to_list() for name, cells in columns.items() if name not in wanted}
+        samples = clean_all(read_all(table, [key])[0][key])
+        others = {name: cells for name, cells in columns.items() if name not in wanted}
         match = self._matching_column(samples, others, key, id)
         if match is not None:
-            rows = self._by_name(samples, others[match], match)
+            rows = self._by_name(samples.to_list(), others[match].to_list(), match)
         elif _has_names(labels, others) and _has_names(table, [key, *_worded(table)]):
             raise ValueError(
                 f"No column of {labels.source} holds the sample names of {self.source}, such as "
@@ -64,17 +64,20 @@ class JoinedTable(Table):
         self._rows, self._matched = pl.Series(rows, dtype=pl.Int64), dict[int, int | None]()
 
     def _matching_column(
-        self, samples: list[str], columns: dict[str, list[str]], key: str, id: str | None
+        self, samples: pl.Series, columns: dict[str, pl.Series], key: str, id: str | None
     ) -> str | None:
         """Find the column of the labels that names the samples; row numbers come last."""
         if not (self._table.names_samples and self._labels.names_samples):
             return None
-        spellings = {spelling for sample in set(samples) for spelling in short_names(sample)} - {""}
-        found = {n: len(spellings.intersection(map(loose, set(c)))) for n, c in columns.items()}
-        most = min(len(set(samples)), len(self._cells)) / 2
+        names = samples.filter(samples != "").unique()
+        found = {n: c.filter(c.is_in(names.implode())).n_unique() for n, c in columns.items()}
+        most = min(len(names), len(self._cells)) / 2
+        if max(found.values(), default=0) <= most:
+            spellings = {spelling for name in names for spelling in short_names(name)} - {""}
+            found = {n: len(spellings.intersection(map(loose, c))) for n, c in columns.items()}
         # Measurements agree by chance: here and there with any numbers, and often with row numbers.
         least = most if is_number(samples[0]) and not (id or self._table.has_index) else 0
-        if not _is_distinct(samples):
+        if len(names) < len(samples):
             found = {n: count for n, count in found.items() if not numbers_rows(self._labels, n)}
 
         def rank(name: str) -> tuple[bool, bool, int]:
@@ -159,16 +162,18 @@ def samples_in_rows(file: TableFile, options: ReadOptions, labels: Table, id: st
     table = file.read(replace(options, transpose=False))
     if id is not None and table.lookup.get(id) and not options.transpose:
         return table
-    columns, rows = _columns_of(labels, ())
     if table.names_samples and labels.names_samples:
-        known = {loose(cell) for cells in columns.values() for cell in cells.unique()} - {""}
+        known = {loose(cell) for cells in labels.head.values() for cell in cells} - {""}
         header = table.names if table.has_header else [cells[0] for cells in table.head.values()]
-        n_named = len(samples_among(header, known))
-        if 2 * n_named > max(2, min(len(header) - 1, len(rows))) and (
-            options.transpose or _share_known(table, _key_of(table, labels, id), known) < 0.5
-        ):
+        most = min(len(header) - 1, len(labels.head[labels.names[0]])) / 2
+        # A header of numbers alone, as pandas gives an array, has no column of variable names.
+        is_in_header = not is_number(header[0]) and len(samples_among(header, known)) > max(1, most)
+        is_in_rows = _share_known(table, _key_of(table, labels, id), known) >= 0.5
+        if is_in_header and (options.transpose or not is_in_rows):
+            columns = _columns_of(labels, ())[0].values()
+            known = {loose(cell) for cells in columns for cell in cells.unique()} - {""}
             return file.read(replace(options, transpose=True), known)
-    elif table.n_rows != len(rows):
+    elif table.n_rows != len(read_all(labels, labels.names[:1])[1]):
         options = replace(options, transpose=True)
     return file.read(options) if options.transpose else table
 

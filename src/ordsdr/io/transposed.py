@@ -55,8 +55,6 @@ def numbers_rows(table: Table, name: str) -> bool:
 
 def samples_among(names: Sequence[str], labelled: Collection[str]) -> list[str]:
     """List the columns that the labels name, in full or else by one of their `short_names`."""
-    if not labelled:
-        return []
     in_full = [name for name in names if loose(name) in labelled]
     in_short = [n for n in _measurements(names) if any(s in labelled for s in short_names(n))]
     return max(in_full, in_short, key=len)
