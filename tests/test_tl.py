@@ -44,6 +44,15 @@ def test_the_results_name_the_marker_and_survive_a_file(cells, tmp_path):
     assert LoadingsDisplay.of(model).heaviest()[0][0] == "CD3E"
 
 
+def test_a_hashtag_gets_no_weight(cells):
+    cells.var["feature_types"] = ["Multiplexing Capture", *["Gene Expression"] * 9]
+    cells.layers["counts"] = cells.layers["counts"].toarray()
+    cells.layers["counts"][:, 0] = 200 * (cells.obs["kind"] == "T")
+    tl.sdr(cells, "kind", layer="counts", model=quick())
+    weights = np.abs(cells.varm["sdr"][:, 0])
+    assert (weights[0], weights.argmax()) == (0, 3)
+
+
 def test_unlabelled_cells_are_embedded_and_a_copy_leaves_the_original(cells):
     truth = cells.obs["kind"] == "T"
     cells.obs["kind"] = cells.obs["kind"].where(np.arange(120) >= 16)

@@ -1,5 +1,6 @@
 """Tools for AnnData, in scanpy's manner. They use the object given, and import no anndata."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.sdr import SDR
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.loadings import ColumnWeights, column_table
-from ordsdr.io.formats.single_cell import genes_of
+from ordsdr.io.formats.single_cell import features_of
 from ordsdr.preparation import Preparer
 from ordsdr.preparation.reading.frames import sparse_frame
 from ordsdr.wording import quoted_list
@@ -27,7 +28,7 @@ def to_frame(
     """Return the cells as a table with a column for each gene, sparse if the matrix is.
 
     Any fit, plot or report that is given this table knows the genes by name: by their symbols if
-    ``adata.var`` has them.
+    ``adata.var`` has them. Hashtags and antibodies, by ``var["feature_types"]``, are left out.
 
     Parameters
     ----------
@@ -48,7 +49,9 @@ def to_frame(
     >>> ordsdr.tl.to_frame(AnnData(np.eye(3), var={"var_names": ["CD4", "CD8A", "LYZ"]})).columns[2]
     'LYZ'
     """
-    X, genes = _matrix(adata, layer), genes_of(adata.var)
+    X, (genes, is_gene) = _matrix(adata, layer), features_of(adata.var)
+    if not is_gene.all():
+        X, genes = X[:, is_gene], list(compress(genes, is_gene))
     rows = slice(None) if cells is None else np.asarray(cells)
     X, names = X if cells is None else X[rows], adata.obs_names[rows]
     if sparse.issparse(X):
@@ -136,8 +139,12 @@ def sdr(
     loadings[np.unique(columns.sources)] = columns.merged()[0].T
     genes = column_table(model, assessment.high_in, model.n_components_, adata.n_vars)
 
+    is_gene = features_of(adata.var)[1]
+    weights = np.zeros((adata.n_vars, model.n_components_))
+    weights[is_gene] = loadings[: is_gene.sum()]
+
     adata = adata.copy() if copy else adata
-    adata.obsm[f"X_{key_added}"], adata.varm[key_added] = scores, loadings[: adata.n_vars]
+    adata.obsm[f"X_{key_added}"], adata.varm[key_added] = scores, weights
     params = {"key": key, "layer": layer, "groups": groups, "held_out": held_out}
     adata.uns[key_added] = {
         "params": {name: value for name, value in params.items() if value is not None},

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ordsdr.io.held_tables import FrameTable, MatrixTable, gene_names
 from ordsdr.io.table import ReadOptions, Table, text_table
 from ordsdr.io.text.stored import StoredFile
+
+Features = tuple[list[str], NDArray[np.bool_]]
 
 _MAX_SIDE = 10_000_000
 _GENE = "Gene Expression"
@@ -44,7 +47,7 @@ def read_matrix_market(file: StoredFile, options: ReadOptions) -> Table:
         ids, symbols = [row[0] for row in genes], [row[:2][-1] for row in genes]
         kinds = [row[2] for row in genes if len(row) > 2]
         cells = _samples(file, [row[0] for row in barcodes])
-        return _features(cells, ids, symbols, kinds, csr_array(matrix))
+        return _cell_table(cells, *_features(ids, symbols, kinds), csr_array(matrix))
     is_turned = options.transpose or options.fitted.is_turned
     matrix = csr_array(matrix.T if is_turned else matrix)
     numbers = [[str(k + 1) for k in range(size)] for size in matrix.shape]
@@ -68,14 +71,16 @@ def _samples(file: StoredFile, cells: Sequence[str]) -> Table:
     return text_table(file.source, {"sample": cells})
 
 
-def _features(
-    cells: Table, ids: list[str], symbols: list[str], kinds: list[str], matrix: Any
-) -> Table:
-    """Name the features. Hashtags, antibodies and guides beside genes only describe the cells."""
-    others = {j for j, kind in enumerate(kinds) if kind != _GENE} if _GENE in kinds else set()
-    symbols = [f"{s}:{kinds[j].split()[0]}" if j in others else s for j, s in enumerate(symbols)]
-    table = MatrixTable(cells, gene_names(ids, symbols), matrix)
-    table.annotations |= {table.names[len(cells.names) + j] for j in others}
+def _features(ids: list[str], symbols: list[str], kinds: list[str]) -> Features:
+    """Name the features, and tell the genes from any hashtags, antibodies or guides beside them."""
+    is_gene = np.array(kinds) == _GENE if _GENE in kinds else np.ones(len(ids), bool)
+    names = [s if is_gene[j] else f"{s}:{kinds[j].split(' ')[0]}" for j, s in enumerate(symbols)]
+    return gene_names(ids, names), is_gene
+
+
+def _cell_table(cells: Table, names: list[str], is_gene: NDArray[np.bool_], matrix: Any) -> Table:
+    table = MatrixTable(cells, names, matrix)
+    table.annotations |= {table.names[len(cells.names) + j] for j in np.flatnonzero(~is_gene)}
     return table
 
 
@@ -111,19 +116,15 @@ def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
     columns = [pl.Series("cell" if "sample" in obs else "sample", obs.index.tolist(), pl.String)]
     columns += [_from_pandas(obs[name]) for name in obs if name != columns[0].name]
     samples = FrameTable(file.source, pl.LazyFrame(columns), ReadOptions())
-    kinds = var["feature_types"].astype(str).tolist() if "feature_types" in var else []
-    return _features(samples, *_names_of(var), kinds, csr_array(X) if issparse(X) else X)
+    return _cell_table(samples, *features_of(var), csr_array(X) if issparse(X) else X)
 
 
-def genes_of(var: Any) -> list[str]:
-    """Name the genes of an AnnData's ``var``, by their symbols if it has them."""
-    return gene_names(*_names_of(var))
-
-
-def _names_of(var: Any) -> tuple[list[str], list[str]]:
+def features_of(var: Any) -> Features:
+    """Name the rows of an AnnData's ``var``, by any symbols, and tell which are genes."""
     ids = var.index.astype(str).tolist()
     symbols = (var[n].astype(object).fillna("").map(str).tolist() for n in _SYMBOLS if n in var)
-    return ids, next(symbols, ids)
+    kinds = list(map(str, var["feature_types"])) if "feature_types" in var else []
+    return _features(ids, next(symbols, ids), kinds)
 
 
 def _cell_ranger(file: StoredFile, genomes: list[Any]) -> Table:
@@ -141,7 +142,7 @@ def _cell_ranger(file: StoredFile, genomes: list[Any]) -> Table:
     matrix = csr_array(parts, shape=(len(cells), len(ids)))
     matrix.check_format()
     symbols, kinds = texts("features/name", "gene_names"), texts("features/feature_type")
-    return _features(_samples(file, cells), ids, symbols, kinds, matrix)
+    return _cell_table(_samples(file, cells), *_features(ids, symbols, kinds), matrix)
 
 
 def _from_pandas(cells: Any) -> pl.Series:
