@@ -73,16 +73,19 @@ class Survival:
         return Survival(self.event[rows], self.time[rows])
 
 
-def deviance_residuals(survival: Survival, weights: FloatArray | None = None) -> FloatArray:
-    """Return the deviance residuals of the Cox model with no columns; higher is sooner.
-
-    The hazard is the Nelson-Aalen estimate, which treats tied times as Breslow's method does.
-    """
-    event = survival.event
-    weights = np.ones(len(event)) if weights is None else weights
+def expected_events(
+    survival: Survival, weights: FloatArray, risks: FloatArray | float = 1.0
+) -> FloatArray:
+    """Return each row's cumulative hazard at its own time, given its relative risk (Breslow's)."""
     places = np.unique(survival.time, return_inverse=True)[1]
-    at_risk = np.cumsum(np.bincount(places, weights)[::-1])[::-1]
-    expected = np.cumsum(np.bincount(places, weights * event) / at_risk)[places]
+    at_risk = np.cumsum(np.bincount(places, weights * risks)[::-1])[::-1]
+    return risks * np.cumsum(np.bincount(places, weights * survival.event) / at_risk)[places]
+
+
+def deviance_residuals(survival: Survival, weights: FloatArray | None = None) -> FloatArray:
+    """Return the deviance residuals of the Cox model with no columns; higher is sooner."""
+    event = survival.event
+    expected = expected_events(survival, np.ones(len(event)) if weights is None else weights)
     martingale = event - expected
     deviance = -2 * (martingale + xlogy(event, expected))
     return np.sign(martingale) * np.sqrt(np.maximum(deviance, 0))

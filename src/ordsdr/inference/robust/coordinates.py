@@ -123,7 +123,11 @@ class _StratumTests:
         # A symmetric effect shows in the square, less that of what the other columns predict.
         bends = (scores**2 - (scores - trends / roots) ** 2)[:, ~self._is_binary[tested]]
         summaries = self._summaries(self._index_without(own_parts), columns)
-        targets = np.hstack([rows.response, bends * roots, summaries * roots])
+        response = rows.response
+        if rows.sample.survival is not None:
+            # Where the other columns raise the risk, longer follow-up would show more of it.
+            response = rows.given(np.hstack([np.ones_like(roots), summaries])).martingale_residuals
+        targets = np.hstack([response, bends * roots, summaries * roots])
         cuts = np.cumsum([rows.response.shape[1], bends.shape[1]])
         response, bends, summaries = np.split(self._curved.residuals(targets, columns), cuts, 1)
         summaries = column_basis(summaries)

@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement, islice
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.eigen import decompose
 from ordsdr.inference.robust.observations import Observations
@@ -40,8 +41,7 @@ def agreement(rows: Observations, residuals: FloatArray, predictions: FloatArray
     one helps to predict the other.
     """
     products = rows.by_unit(np.vecdot(residuals, predictions))
-    covariance = residuals.T @ residuals / len(residuals)
-    pooled = rows.weights @ np.vecdot(predictions @ covariance, predictions)
+    pooled = rows.weights @ np.vecdot(predictions @ rows.covariance(residuals), predictions)
     variance = 2 * max(products @ products, pooled)
     return float(products.sum() / np.sqrt(variance)) if variance > 1e-12 else 0.0
 
@@ -52,10 +52,12 @@ class Linearization:
     ``slopes`` (n x q x k) holds the derivative of each fitted response in each score.
     """
 
-    def __init__(self, surface: LeastSquares, z: FloatArray, slopes: FloatArray) -> None:
+    def __init__(
+        self, surface: LeastSquares, z: FloatArray, slopes: FloatArray, roots: FloatArray
+    ) -> None:
         # The part of a turn that is itself a function of the scores only changes the surface.
-        z = surface.residuals(z)
-        self.surface, self.z, self.slopes = surface, z, slopes
+        z = surface.residuals(z * roots) / roots
+        self.surface, self.z, self.slopes, self.roots = surface, z, slopes, roots
         k, m = slopes.shape[2], z.shape[1]
         products, blocks = slopes.mT @ slopes, np.empty((k, m, k, m))
         for a, b in combinations_with_replacement(range(k), 2):
@@ -63,9 +65,8 @@ class Linearization:
         self._curvature = blocks.reshape(k * m, k * m) + np.eye(k * m)  # with a ridge of one row
 
     def take(self, rows: IntArray) -> "Linearization":
-        return Linearization(
-            LeastSquares(self.surface.terms[rows]), self.z[rows], self.slopes[rows]
-        )
+        surface = LeastSquares(self.surface.terms[rows])
+        return Linearization(surface, self.z[rows], self.slopes[rows], self.roots[rows])
 
     def turn(self, targets: FloatArray) -> FloatArray:
         """Return the change of the directions (m x k) that best reproduces ``targets`` (n x q)."""
@@ -88,7 +89,8 @@ class NullModel:
         self.scores = standardized(raw)
         self.directions = directions * (self.scores.std(axis=0) / raw.std(axis=0))
         self._degrees = term_degrees(directions.shape[1], degree, rows.most_terms)
-        self.surface = LeastSquares(rows.regressors(curve_terms(self.scores, self._degrees)))
+        self.terms = curve_terms(self.scores, self._degrees)
+        self.surface = LeastSquares(rows.regressors(self.terms))
         self.residuals = self.surface.residuals(rows.response)
         self.loss = float(np.vdot(self.residuals, self.residuals))
 
@@ -102,7 +104,7 @@ class NullModel:
             own = np.tile(moving, len(coefficients) // len(moving))  # in every stratum
             nudged = self.rows.regressors(curve_terms(self.scores + nudge, self._degrees[moving]))
             slopes[..., j] = (nudged - self.surface.terms[:, own]) @ coefficients[own] / _NUDGE
-        return Linearization(self.surface, self.rows.coordinates, slopes)
+        return Linearization(self.surface, self.rows.coordinates, slopes, self.rows.roots)
 
     def refined(self) -> "NullModel":
         """Take Gauss-Newton steps until they gain little beside what noise alone would give."""
@@ -113,7 +115,7 @@ class NullModel:
                 NullModel(self.rows, model.directions + turn / 3**i, self.degree) for i in range(4)
             )
             better = next((each for each in tries if each.loss < model.loss), model)
-            noise = np.sqrt(turn.size) * model.loss / model.residuals.size
+            noise = np.sqrt(turn.size) * self.rows.covariance(model.residuals).diagonal().mean()
             if model.loss - better.loss < noise / 2:
                 return better
             model = better
@@ -122,8 +124,10 @@ class NullModel:
 
 def fit_null_model(rows: Observations, start: FloatArray) -> NullModel:
     """Fit a cubic surface first: from a poor start, a wavy one would stop in a local minimum."""
-    rough = NullModel(rows, start, 3).refined()
-    return NullModel(rows, rough.directions, rows.degree).refined()
+    rough = NullModel(rows, start, 3)
+    for _ in range(1 if rows.sample.survival is None else 2):  # Cox's weights follow the fit
+        rough = NullModel(rows.given(rough.terms), rough.directions, 3).refined()
+    return NullModel(rows.given(rough.terms), rough.directions, rows.degree).refined()
 
 
 def null_tests(rows: Observations) -> Iterator[tuple[float, float]]:
@@ -137,7 +141,7 @@ def null_tests(rows: Observations) -> Iterator[tuple[float, float]]:
     for k in range(m):
         if k:
             further = _further_direction(model, bend, slice(None), model.residuals)
-            model = fit_null_model(rows, np.column_stack([model.directions, further]))
+            model = fit_null_model(model.rows, np.column_stack([model.directions, further]))
         # Refitted to the training rows alone, the null leaves them no trace of the held-out rows.
         unseen = [
             model.linearization.take(train).residuals(model.residuals[train])
@@ -182,6 +186,9 @@ def best_index(rows: Observations) -> FloatArray:
     """Return the scores (n x 1) along the one direction that fits the response best."""
     empty = NullModel(rows, np.zeros((rows.coordinates.shape[1], 0)))
     start = _further_direction(empty, False, slice(None), empty.residuals)
+    if not rows_are_plentiful(rows.n_informative, len(start)):
+        # Turned to suit a curve, it would fit the noise, and credit that to each of its columns.
+        return standardized(rows.coordinates @ start[:, None])
     return fit_null_model(rows, start[:, None]).scores
 
 

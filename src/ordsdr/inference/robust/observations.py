@@ -9,7 +9,7 @@ from scipy import sparse
 from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.coordinates.sliced_data import read_rows
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Sample, weights_of
+from ordsdr.core.data.sample import Sample, expected_events, weights_of
 from ordsdr.core.data.slicing import SlicePlan, members
 from ordsdr.core.heldout.folds import N_FOLDS, Split
 from ordsdr.core.methods.inverse.classical import solve_pca
@@ -17,12 +17,13 @@ from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, reduce
-from ordsdr.inference.robust.regression import curve_terms, standardized
+from ordsdr.inference.robust.regression import LeastSquares, curve_terms, standardized
 
 # Fitting k directions takes time in the square of k times this.
 _MOST_COORDINATES = 500
 # Further classes share an indicator with one of these.
 _MOST_CLASSES = 20
+_COX_STEPS = 8
 _PCA = Settings(Method(solve_pca, inverts="nothing", sees="variance"), "eigenvalue")
 
 
@@ -50,12 +51,15 @@ class Observations:
         The levels that a partial method conditions on, and 0 for any other method.
     seed : int
         Decides the folds.
+    log_risks : ndarray or None
+        Of censored times, under the null hypothesis that :meth:`given` has fitted.
     """
 
     sample: Sample
     groups: IntArray | None
     strata: IntArray
     seed: int = 0
+    log_risks: FloatArray | None = None
 
     def take(self, rows: IntArray) -> "Observations":
         """Return some rows of one stratum."""
@@ -69,10 +73,58 @@ class Observations:
         weights = weights_of(self.sample)
         return weights / weights.mean()
 
+    def given(self, terms: FloatArray) -> "Observations":
+        """Fit Cox's model of censored times to some terms; any other response needs nothing.
+
+        A regression is then one more step of that fit: each row is weighted by the events expected
+        of it, and the surface is the log risk, wherever the censoring falls.
+        """
+        if self.sample.survival is None:
+            return self
+        log_risks = np.zeros(len(terms))
+        for _ in range(_COX_STEPS):
+            rows = replace(self, log_risks=log_risks)
+            fit = LeastSquares(rows.regressors(terms), ridge=0.3)
+            fitted = (fit.terms @ fit.coefficients(rows.response) / rows.roots)[:, 0]
+            log_risks = log_risks + np.clip(fitted - log_risks, -1, 1)
+        rows = replace(self, log_risks=log_risks)
+        # These depend on X alone, and are costly.
+        known = {"_principal_axes", "coordinates", "splits"} & vars(self).keys()
+        vars(rows).update({name: vars(self)[name] for name in known})
+        return rows
+
+    @cached_property
+    def _expected_events(self) -> FloatArray:
+        """Each stratum has a baseline hazard of its own."""
+        survival, expected = self.sample.survival, np.empty(len(self.strata))
+        assert survival is not None
+        risks = np.ones(len(expected)) if self.log_risks is None else np.exp(self.log_risks)
+        for rows in members(self.strata):
+            expected[rows] = expected_events(survival.take(rows), self.weights[rows], risks[rows])
+        return np.maximum(expected, 1e-6)[:, None]
+
+    @property
+    def martingale_residuals(self) -> FloatArray:
+        """Each row's event less those expected, weighted: 0 on average, however it was censored."""
+        assert self.sample.survival is not None
+        residuals = self.sample.survival.event[:, None] - self._expected_events
+        return residuals * np.sqrt(self.weights / self._expected_events.mean())[:, None]
+
+    @cached_property
+    def _exposure(self) -> FloatArray | float:
+        """A row's further weight in a step of Cox's model, with mean 1."""
+        if self.log_risks is None:
+            return 1.0
+        return self._expected_events / self._expected_events.mean()
+
     @cached_property
     def roots(self) -> FloatArray:
-        """The square roots of the weights, as a column."""
-        return np.sqrt(self.weights)[:, None]
+        """The square roots of the weights in a regression, as a column."""
+        return np.sqrt(self.weights[:, None] * self._exposure)
+
+    def covariance(self, residuals: FloatArray) -> FloatArray:
+        """Return the pooled covariance of weighted residuals."""
+        return residuals.T @ (residuals * self._exposure) / len(residuals)
 
     @cached_property
     def _membership(self) -> sparse.csr_array:
@@ -89,15 +141,21 @@ class Observations:
         """The number of independent units."""
         return len(self.by_unit(self.weights))
 
+    @cached_property
+    def n_informative(self) -> int:
+        """The units; of censored times, no more than there are events."""
+        survival = self.sample.survival
+        return self.n_units if survival is None else min(self.n_units, int(survival.event.sum()))
+
     @property
     def degree(self) -> int:
         """The degree of a curve. It grows with the units, to keep its bias below the noise."""
-        return min(round(self.n_units ** (1 / 3)) + 1, 15)
+        return min(round(self.n_informative ** (1 / 3)) + 1, 15)
 
     @cached_property
     def most_terms(self) -> int:
         """The number of terms of a curve that the units of an average stratum can support."""
-        return self.n_units // (6 * (int(self.strata.max()) + 1))
+        return self.n_informative // (6 * (int(self.strata.max()) + 1))
 
     @cached_property
     def _levels(self) -> FloatArray:
@@ -112,9 +170,15 @@ class Observations:
         """Uncorrelated functions of y with variance 1: class indicators, or y and its square.
 
         The square shows a change in spread. y is first squeezed into an interval, so that no
-        outlier can dominate.
+        outlier can dominate. Censored times give their martingale residuals, or after :meth:`given`
+        the working response of Cox's model.
         """
-        y, labels = self.sample.y, self.sample.labels
+        y, labels, survival = self.sample.y, self.sample.labels, self.sample.survival
+        if survival is not None:
+            if self.log_risks is None:
+                return self.martingale_residuals
+            steps = survival.event[:, None] / self._expected_events - 1
+            return (self.log_risks[:, None] + steps) * self.roots
         if labels is None:
             scores = np.empty((len(y), 1))
             for rows in members(self.strata):
