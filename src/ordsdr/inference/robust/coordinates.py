@@ -7,6 +7,8 @@ regressions' errors (Shah and Peters, 2020), so it is enough that either one is 
 from dataclasses import replace
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
@@ -23,6 +25,8 @@ from ordsdr.inference.robust.regression import (
 
 # The regressions have powers and products of this many columns.
 _CURVED_COLUMNS = 6
+# A column's own curve has up to this many times the degree of an index's, at this price a term.
+_FINEST, _PRICE = 4, 3
 
 
 def has_rows_for(n_rows: int, n_columns: int) -> bool:
@@ -55,7 +59,8 @@ class _StratumTests:
         X, weights = np.asarray(rows.sample.X, dtype=np.float64), rows.weights
         self.rows, p = rows, X.shape[1]
         self._raw = np.asfortranarray(_z_scores(X, weights))
-        self._normal = _z_scores(np.array([_normal_scores(x, weights) for x in X.T]).T, weights)
+        ranks = np.array([_ranks(x, weights) for x in X.T]).T
+        self._normal = _z_scores(ndtri(ranks), weights)
         self._is_binary = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
         self._degree = rows.degree // 2 + 1
         self._most_terms = int(rows.most_terms * (1 - p / len(X)))
@@ -65,24 +70,38 @@ class _StratumTests:
         # After the intercept, term j + 1 uses column j alone.
         ones, uses = np.ones((len(X), 1)), np.eye(p + 1, p, -1, dtype=bool)
         self._linear = DeletableRegression(rows.regressors(np.hstack([ones, self._raw])), uses)
-        curves, curve_uses = self._curves()
+        curves, curve_uses = self._curves(ranks)
         terms = rows.regressors(np.hstack([ones, self._normal, curves]))
         self._curved = DeletableRegression(terms, np.vstack([uses, curve_uses]))
         # The share of each unit's noise that an average term absorbs.
         sums = rows.by_unit(terms) / np.sqrt(rows.by_unit(ones))
         self._leverage = np.vecdot(sums @ self._curved.inverse, sums) / terms.shape[1]
 
-    def _curves(self) -> tuple[FloatArray, np.ndarray]:
-        """Return powers and products of the columns that are most related to y on their own."""
-        rows, p = self.rows, self._raw.shape[1]
-        shapes = self._normal, _z_scores(self._normal**2, rows.weights) * ~self._is_binary
-        strength = sum(np.sum((rows.response.T @ (each * rows.roots)) ** 2, 0) for each in shapes)
+    def _curves(self, ranks: FloatArray) -> tuple[FloatArray, NDArray[np.bool_]]:
+        """Return curves in the columns that are most related to y on their own, and their uses.
+
+        They share some powers and products. One that y follows in a wavy line also gets a finer
+        curve: what both regressions missed of it would be credited to any column that echoes it.
+        """
+        rows, p = self.rows, ranks.shape[1]
+        finest = min(_FINEST * rows.degree, self._most_terms)
+        gains = np.array([_gains_by_degree(rows, own, finest) for own in ranks.T]).round(6)
         count = min(_CURVED_COLUMNS, self._most_terms // 3)
-        leading = np.argsort(-strength, kind="stable")[:count]
+        leading = np.argsort(-gains[:, 1:].max(axis=1, initial=-np.inf), kind="stable")[:count]
         degrees = term_degrees(len(leading), self._degree, self._most_terms)[1:]
         uses = np.zeros((len(degrees), p), dtype=bool)
         uses[:, leading] = degrees > 0
-        return curve_terms(standardized(self._raw[:, leading]), degrees), uses
+        curves, all_uses = [curve_terms(standardized(self._raw[:, leading]), degrees)], [uses]
+        room = 2 * self._most_terms - len(degrees)
+        for j in leading:
+            needed = int(gains[j].argmax())
+            if 2 < needed < room:
+                # Chosen for y alone, the curve would be too coarse for a sharper echo.
+                degree = min(needed * 3 // 2, finest, room)
+                curves.append(legvander(2 * ranks[:, j] - 1, degree)[:, 1:])
+                all_uses.append(np.tile(np.arange(p) == j, (degree, 1)))
+                room -= degree
+        return np.hstack(curves), np.vstack(all_uses)
 
     def drop(self, columns: IntArray) -> None:
         self._index = self._index_without(self._linear.own_parts(columns))
@@ -139,10 +158,20 @@ class _StratumTests:
         return _covariance_test(rows, response, effects, leverage)
 
 
-def _normal_scores(values: FloatArray, weights: FloatArray) -> FloatArray:
+def _ranks(values: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return the share of the weight that lies below each value, with half of its ties."""
     codes = np.unique(values, return_inverse=True)[1]
     totals = np.bincount(codes, weights)
-    return ndtri((totals.cumsum() - totals / 2) / totals.sum())[codes]
+    return ((totals.cumsum() - totals / 2) / totals.sum())[codes]
+
+
+def _gains_by_degree(rows: Observations, ranks: FloatArray, highest: int) -> FloatArray:
+    """Say what a polynomial in the ranks saves of the deviance, less its price, by degree."""
+    terms, (n, q) = legvander(2 * ranks - 1, highest) * rows.roots, rows.response.shape
+    root = np.linalg.cholesky(terms.T @ terms + 1e-6 * n * np.eye(highest + 1))
+    explained = np.cumsum(np.linalg.solve(root, terms.T @ rows.response) ** 2, axis=0).sum(axis=1)
+    left = 1 - explained / max(np.sum(rows.response**2), 1e-300)
+    return -q * (n * np.log(np.maximum(left, 1e-12)) + _PRICE * np.arange(highest + 1))
 
 
 def _z_scores(X: FloatArray, weights: FloatArray) -> FloatArray:
