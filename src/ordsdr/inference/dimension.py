@@ -101,7 +101,7 @@ def ordering_test(inputs: InferenceInput, kind: str, options: ResamplingOptions)
     reduction = inputs.quiet_refit(inputs.sample)
     ranking = reduction.ranking
     if kind == "permutation":
-        inputs.require_counts("A permutation test", "kind='robust'")
+        inputs.require_plain_sample("A permutation test", "kind='robust'")
         table = options.until_clear(lambda each: permuted_ranks(inputs, reduction, each))
     else:
         inputs = inputs.thinned()

@@ -245,11 +245,15 @@ class InferenceInput:
             cause = f"finds the rank of a supervised kernel, and {self.name} has none"
             raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
 
-    def require_counts(self, tool: str, instead: Part) -> None:
-        """Refuse weights that leave the sample size unknown."""
+    def require_plain_sample(self, tool: str, instead: Part) -> None:
+        """Refuse weights that leave the sample size unknown, and censored times."""
         if self.sample.weighting == "relative":
             cause = "needs weights that are counts, but these are relative"
-            raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
+        elif self.sample.survival and not self.sample.survival.event.all():
+            cause = "would take a column that decides who is censored for one that changes the risk"
+        else:
+            return
+        raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
 
     def require_independent(self, tool: str, instead: Part) -> None:
         """Refuse rows that come in groups."""
@@ -259,7 +263,7 @@ class InferenceInput:
 
     def require_classical(self, tool: str, instead: Part) -> None:
         """Refuse a fit that is not the classical estimate from more rows than columns."""
-        self.require_counts(tool, instead)
+        self.require_plain_sample(tool, instead)
         size, (n, p) = self.sample.size, self.sample.X.shape
         # Methods that invert nothing are never shrunk, however few the rows.
         unguarded = self.settings.method.inverts == "nothing" and not rows_are_plentiful(size, p)

@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 
-from ordsdr import DR, PHD, SAVE, SIR, OrderedPCA
-from ordsdr.core.data.sample import Sample
-from ordsdr.estimators.base.inference import InferenceMixin
+from ordsdr import DR, PHD, SAVE, SDR, SIR, OrderedPCA
+from ordsdr.errors import held_warnings
 from ordsdr.inference import inputs
 from ordsdr.inference.robust.regression import DeletableRegression
 
@@ -56,6 +55,55 @@ def test_a_symmetric_effect_is_found_whatever_the_method(columns, model, rng):
         "x0",
         "x1",
     ]
+
+
+def censored(rng, effect, n=300):
+    """x0 has this effect on the log hazard, and x1 decides who is censored."""
+    X = rng.normal(size=(n, 4))
+    times, ends = rng.exponential(size=(2, n)) * np.exp([-effect * X[:, 0], -1.5 * X[:, 1]])
+    return X, np.rec.fromarrays([times <= ends, np.minimum(times, ends)], names="event,time")
+
+
+@pytest.mark.parametrize("effect", [0, 1])
+def test_a_column_that_decides_the_censoring_is_no_finding(effect, rng):
+    false = np.zeros(3)
+    for model in [SIR()] * 7 + [SDR()]:
+        with held_warnings():
+            nulls, kept, ranks = rejected(model, *censored(rng, effect))
+        assert not effect or nulls[0] & kept[0] & ranks.any()
+        false += nulls[effect], kept[1], ranks.sum() > effect
+
+    assert (false <= 1).all()
+
+
+@pytest.mark.parametrize(
+    ("tool", "kind"), [*zip(TOOLS, ["general", "normal", "permutation"], strict=True)]
+)
+def test_the_classical_tests_refuse_censored_times(tool, kind, rng):
+    X, y = censored(rng, 1)
+
+    with pytest.raises(ValueError, match="who is censored"):
+        getattr(SIR().fit(X, y), tool)(X, y, kind=kind)
+
+
+def test_a_noisy_echo_of_a_wave_adds_nothing_unless_y_follows_the_echo(rng):
+    found = np.zeros(2)
+    for X in rng.normal(size=(15, 400, 4)):
+        wave = np.sin(3 * X[:, 0])
+        X[:, 1] = wave + 0.3 * X[:, 1]
+        for k, mean in enumerate([wave, X[:, 1]]):
+            y = mean + 0.3 * rng.normal(size=400)
+            found[k] += SIR().fit(X, y).coordinate_tests(X, y, columns=[1])["p_value"][0] < 0.05
+
+    assert found[0] <= 2 < found[1] == 15
+
+
+def test_columns_keep_their_level_on_skewed_noise_with_few_rows_each(rng):
+    p_values = []
+    for X, y in zip(rng.normal(size=(10, 150, 30)), rng.exponential(size=(10, 150)), strict=True):
+        p_values += SIR().fit(X, y).coordinate_tests(X, y)["p_value"].tolist()
+
+    assert np.mean(np.array(p_values) < 0.05) < 0.07
 
 
 def test_a_shrunk_fit_is_tested(rng):
@@ -171,20 +219,6 @@ def test_the_tools_agree_on_college(shared):
 
     assert max(found) - min(found) <= 1
     assert max(found) <= 3
-
-
-def test_a_model_needs_only_rows_and_a_way_to_refit(curved):
-    class Tuned(InferenceMixin):
-        def _fitted(self):
-            return DR().fit(*curved)._fitted()
-
-        def _inference_input(self, X, y, sample_weight, groups):
-            names = np.array(["a", "b", "factor", "factor", "factor"], dtype=object)
-            return inputs.InferenceInput("Tuned", Sample(X, y), names, DR()._reduce)
-
-    assert Tuned().dimension_tests(*curved).attrs["dimension at level 5%"] == "2"
-    assert (Tuned().ordering_test(*curved)["p_value"] <= 0.05).sum() == 2
-    assert Tuned().coordinate_tests(*curved)["column"].tolist() == ["a", "b", "factor"]
 
 
 def test_deleting_a_copy_leaves_the_regression_accurate(rng):

@@ -20,7 +20,9 @@ from ordsdr.core.memory import require_memory
 from ordsdr.core.methods.inverse.kernels import dr_kernel, save_kernel
 from ordsdr.core.methods.inverse.solvers import axes_within, orthonormal, without_noise
 from ordsdr.core.methods.method import ShrunkMoments, row_source
+from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.moments.sliced import SliceMoments, trend_of
+from ordsdr.core.ordering.orders import signal_kinds
 from ordsdr.errors import Estimator, InputError, Setting
 
 Table: TypeAlias = dict[str, NDArray[Any]]
@@ -65,6 +67,20 @@ def free_covariance_table(
 def best_dimension(table: Table) -> int:
     """Return the dimension with the smallest BIC, which may be 0."""
     return int(table["n_components"][table["bic"].argmin()])
+
+
+def clear_dimension(projected: ProjectedMoments) -> int:
+    """Count the directions that differ in mean or in spread by more than their tails allow.
+
+    BIC takes a heavy tail for a difference in spread. One difference in mean may show along
+    several of the directions that it then keeps, and counts once.
+    """
+    kinds = signal_kinds(projected)
+    means = np.sqrt(projected.counts[:, None] / projected.within) * projected.means
+    chance = projected.n_features**0.5 + (len(projected.counts) - 1) ** 0.5 + 1
+    in_mean = np.sum(np.linalg.svd(means, compute_uv=False) > chance)
+    in_spread = np.sum(signal_kinds(replace(projected, means=0 * projected.means)) == 1)
+    return int(min(np.sum(kinds < 2), in_mean + in_spread))
 
 
 def solve_pfc(shrunk: ShrunkMoments, degree: int, isotropic: bool) -> Spectrum:

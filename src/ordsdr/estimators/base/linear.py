@@ -17,7 +17,7 @@ from ordsdr.core.data.matrices import DeviceRows, is_lazy
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import joint_cells
 from ordsdr.core.dimension import DimensionChoice, choose_dimension, choose_subspace
-from ordsdr.core.methods.likelihood import best_dimension, has_likelihood
+from ordsdr.core.methods.likelihood import best_dimension, clear_dimension, has_likelihood
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_on_device, project_rows
 from ordsdr.core.ordering.reduction import Ranking, Reduction
@@ -160,6 +160,8 @@ class LinearReduction(RankedTransformer, KernelInferenceMixin):
             choice = choose_subspace(data, settings, groups, limit=best)
             if choice.n_components < best or not choice.has_signal:
                 return self._fit_subspace(data, settings, choice).noting(**reduction.extras)
+        elif best and settings.method.sees == "spreads":  # a stream has no rows to hold out
+            best = clear_dimension(reduction.ranking.projected)
         if best == 0 and fit.n_components:
             self._warn_of_noise("lowers the BIC")
         kept = min(max(best, 1), fit.n_components)

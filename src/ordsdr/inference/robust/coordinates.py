@@ -98,7 +98,7 @@ class _StratumTests:
             if 2 < needed < room:
                 # Chosen for y alone, the curve would be too coarse for a sharper echo.
                 degree = min(needed * 3 // 2, finest, room)
-                curves.append(legvander(2 * ranks[:, j] - 1, degree)[:, 1:])
+                curves.append(legvander(2 * ranks[:, j] - 1, degree)[:, 1:].astype(float))
                 all_uses.append(np.tile(np.arange(p) == j, (degree, 1)))
                 room -= degree
         return np.hstack(curves), np.vstack(all_uses)
