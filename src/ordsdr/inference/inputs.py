@@ -157,6 +157,11 @@ class InferenceInput:
         """The kernel's name, if it has theory of its own."""
         return self.settings.method.family
 
+    @property
+    def is_biased(self) -> bool:
+        """Whether the fit was shrunk, or is a tuned one, which may be penalised and screened."""
+        return self.shrinkage > 0 or self.settings.method is _NO_KERNEL.method
+
     @cached_property
     def data(self) -> SlicedData:
         """The sliced rows."""
@@ -219,15 +224,16 @@ class InferenceInput:
             ),
         )
         rows = np.repeat(np.arange(len(sample.y)), sample.weights.astype(np.intp))
-        return self._take(rows, weights=None, weighting="none")
+        return self.take(rows, weights=None, weighting="none")
 
     def thinned(self) -> "InferenceInput":
         """Keep about ``MOST_ROWS`` rows. Sparing rare classes changes no dimension."""
         if len(self.sample.y) <= MOST_ROWS:
             return self
-        return self._take(thin(strata_of(self.sample), MOST_ROWS)[0])
+        return self.take(thin(strata_of(self.sample), MOST_ROWS)[0])
 
-    def _take(self, rows: IntArray, **changes: Any) -> "InferenceInput":
+    def take(self, rows: IntArray, **changes: Any) -> "InferenceInput":
+        """Keep some rows, with these changes to their sample."""
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, sample=replace(self.sample.take(rows), **changes), groups=groups)
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ordsdr import DR, SIR, OrderedPCA, PartialSIR
+from ordsdr import DR, SDR, SIR, OrderedPCA, PartialSIR
 from ordsdr.errors import SaturatedWarning
 
 
@@ -37,6 +37,20 @@ def test_loading_intervals_are_as_wide_as_the_sampling_error(rng):
     loadings = part(SIR(1).fit(X, y).bootstrap(X, y, confidence=0.68), "loading")
 
     assert_allclose((loadings["upper"] - loadings["lower"]) / 2, error, rtol=0.3)
+
+
+@pytest.mark.parametrize("model", [SDR(1), SIR(1, shrinkage=0.3)], ids=repr)
+def test_loading_intervals_of_a_shrunk_fit_cover_the_truth_on_correlated_columns(model, rng):
+    covered = []
+    for _ in range(3):
+        X = rng.normal(size=(150, 1)) + 0.2 * rng.normal(size=(150, 6))
+        truth = np.eye(6)[0] / X[:, 0].std()
+        y = X[:, 0] + rng.normal(size=150)
+        table = model.fit(X, y).bootstrap(X, y, n_resamples=40, n_jobs=1)
+        loadings = part(table, "loading")
+        covered += ((loadings["lower"] <= truth) & (truth <= loadings["upper"])).tolist()
+
+    assert np.mean(covered) > 0.8
 
 
 def test_scores_out_of_bag_expose_a_wide_fit_to_noise(rng):

@@ -88,14 +88,14 @@ def test_the_classical_tests_refuse_censored_times(tool, kind, rng):
 
 def test_a_noisy_echo_of_a_wave_adds_nothing_unless_y_follows_the_echo(rng):
     found = np.zeros(2)
-    for X in rng.normal(size=(15, 400, 4)):
+    for X in rng.normal(size=(30, 400, 4)):
         wave = np.sin(3 * X[:, 0])
         X[:, 1] = wave + 0.3 * X[:, 1]
         for k, mean in enumerate([wave, X[:, 1]]):
             y = mean + 0.3 * rng.normal(size=400)
             found[k] += SIR().fit(X, y).coordinate_tests(X, y, columns=[1])["p_value"][0] < 0.05
 
-    assert found[0] <= 2 < found[1] == 15
+    assert found[0] <= 4 < found[1] == 30
 
 
 def test_columns_keep_their_level_on_skewed_noise_with_few_rows_each(rng):

@@ -1,6 +1,6 @@
 """Refit on resamples: how far the subspace moves, and what the loadings and scores range over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 from ordsdr.inference.resampling.draws import Resampler, ResamplingOptions
 from ordsdr.inference.resampling.statistics import ranks_by_spread, spread
+from ordsdr.inference.robust.dimension import fit_null_model
+from ordsdr.inference.robust.observations import Observations
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class _Original:
     scores: FloatArray
     basis: FloatArray
     order: Order
+    is_relaxed: bool
 
 
 def bootstrap(
@@ -59,9 +62,9 @@ def bootstrap(
     scores = _scores(inputs, reduction, reduction.directions[:d])
     resampler = Resampler(inputs)
     resampler.require_resamples()
-    original = _Original(
-        inputs, reduction, inputs.data.rows()[1], resampler, scores, np.linalg.qr(scores)[0], order
-    )
+    is_relaxed = inputs.is_biased and not inputs.observations().is_reduced
+    codes, basis = inputs.data.rows()[1], np.linalg.qr(scores)[0]
+    original = _Original(inputs, reduction, codes, resampler, scores, basis, order, is_relaxed)
     replicates = options.map_surviving(lambda _, rng: _replicate(original, rng), "Resampling")
     summaries = _quantiles(np.array(replicates), [0.5, (1 - confidence) / 2, (1 + confidence) / 2])
 
@@ -82,6 +85,10 @@ def bootstrap(
         "resamples": f"{len(replicates)} of {unit}; scores are on the rows that each leaves out",
         "intervals": f"{100 * confidence:g}% percentile",
     }
+    if is_relaxed:
+        table.attrs["loadings"] = "resamples are freed of the fit's shrinkage and screening"
+    elif inputs.is_biased:
+        table.attrs["loadings"] = "too few rows to undo the shrinkage: these show stability only"
     return table
 
 
@@ -108,13 +115,34 @@ def _replicate(original: _Original, rng: np.random.Generator) -> FloatArray:
     if found:
         scores = _scores(inputs, original.reduction, refit.directions[:found])
         signs = np.copysign(1.0, np.vecdot(scores.T, original.scores.T[:found]))
-        loadings[:found] = refit.directions[:found] * signs[:, None]
+        directions = refit.directions[:found]
+        if original.is_relaxed:
+            directions = _unshrunk(inputs.take(drawn), directions)
+        loadings[:found] = directions * signs[:, None]
         overlaps = (original.basis[:, :found].T @ np.linalg.qr(scores)[0]) ** 2
         shared = overlaps.cumsum(axis=0).cumsum(axis=1).diagonal()
         figures[0, :found] = np.maximum(1 - shared / np.arange(1, found + 1), 0)
         left_out = np.flatnonzero(np.bincount(drawn, minlength=n) == 0)
         figures[1:, :found] = _out_of_bag(original, refit, left_out, scores[left_out])
     return np.append(figures, loadings)
+
+
+def _unshrunk(inputs: InferenceInput, directions: FloatArray) -> FloatArray:
+    """Turn directions into the nearest span that fits these rows by least squares, unpenalised.
+
+    Resamples of a shrunk fit gather round its bias, so their intervals would miss the truth.
+    """
+    white, columns = inputs.whitened, inputs.data.working("total")
+    z, sd = white.z, columns.sd
+    rows = Observations(replace(white.sample, X=z), None, inputs.strata)
+    scores = project_rows(white.sample.X, columns.mean, directions)
+    start = np.linalg.lstsq(rows.coordinates, scores)[0].astype(float)
+    span = fit_null_model(rows, start).scores
+    basis = np.linalg.qr((z.T * white.shares) @ span)[0]
+    shrunk = (z.T * white.shares) @ scores
+    turned = basis @ (basis.T @ shrunk)
+    turned *= np.linalg.norm(shrunk, axis=0) / np.linalg.norm(turned, axis=0)
+    return turned.T @ white.loadings / np.where(sd > 0, sd, np.inf)
 
 
 def _out_of_bag(

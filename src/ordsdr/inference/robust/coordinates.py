@@ -97,7 +97,7 @@ class _StratumTests:
             needed = int(gains[j].argmax())
             if 2 < needed < room:
                 # Chosen for y alone, the curve would be too coarse for a sharper echo.
-                degree = min(needed * 3 // 2, finest, room)
+                degree = min(2 * needed, finest, room)
                 curves.append(legvander(2 * ranks[:, j] - 1, degree)[:, 1:].astype(float))
                 all_uses.append(np.tile(np.arange(p) == j, (degree, 1)))
                 room -= degree
@@ -138,7 +138,8 @@ class _StratumTests:
 
         tested = columns[is_free]
         scores = self._normal[:, tested]
-        trends = self._curved.own_parts(columns)[:, : len(columns)][:, is_free]
+        own_terms = self._curved.own_parts(columns)
+        trends = own_terms[:, : len(columns)][:, is_free]
         # A symmetric effect shows in the square, less that of what the other columns predict.
         bends = (scores**2 - (scores - trends / roots) ** 2)[:, ~self._is_binary[tested]]
         summaries = self._summaries(self._index_without(own_parts), columns)
@@ -154,7 +155,10 @@ class _StratumTests:
             column_basis(each - (each.T @ summaries @ summaries.T).T)
             for each in (response, np.hstack([trends, bends]))
         )
-        leverage = self._leverage * self._curved.n_terms + summaries.shape[1] / rows.n_units
+        # The tested columns' own terms are in neither regression.
+        own = rows.by_unit(column_basis(own_terms)) / np.sqrt(rows.by_unit(np.ones_like(roots)))
+        leverage = np.maximum(self._leverage * self._curved.n_terms - np.vecdot(own, own), 0)
+        leverage += summaries.shape[1] / rows.n_units
         return _covariance_test(rows, response, effects, leverage)
 
 
