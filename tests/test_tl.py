@@ -40,7 +40,7 @@ def test_the_results_name_the_marker_and_survive_a_file(cells, tmp_path):
     genes = pd.DataFrame(stored.uns["sdr"]["genes"])
     assert genes.loc[0, ["names", "high_in"]].tolist() == ["CD3E", "T"]
     assert stored.uns["sdr"]["params"]["groups"] == "donor"
-    assert model.prepare_.preparation_.layout.is_sparse
+    assert model.prepare_.preparation_.schema.is_sparse
     assert LoadingsDisplay.of(model).heaviest()[0][0] == "CD3E"
 
 

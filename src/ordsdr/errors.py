@@ -84,7 +84,11 @@ class SaturatedWarning(FitWarning):
 
 
 class GrossCellWarning(FitWarning):
-    """Some cells lie so far from the rest of their columns that they were replaced."""
+    """Some cells lie so far from the rest of their columns that they may be errors."""
+
+
+class ReadingWarning(FitWarning):
+    """A column was set aside, or was read in one of several possible ways."""
 
 
 # warnings.catch_warnings changes the whole process, and two threads in it can leave it changed.

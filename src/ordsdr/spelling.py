@@ -1,4 +1,4 @@
-"""How a gap, a number or a value past a detection limit is spelled, in a file or in a frame."""
+"""How gaps, numbers, units and values past a detection limit are spelled, in a file or a frame."""
 
 import math
 import re
@@ -15,9 +15,36 @@ _MISSING_NUMBER = {text.casefold() for text in MISSING} | {
     "*", "nat", "#na",
 }
 # fmt: on
+_GLUED_UNITS = (
+    "kg",
+    "g",
+    "mg",
+    "lb",
+    "lbs",
+    "km",
+    "m",
+    "cm",
+    "mm",
+    "ml",
+    "h",
+    "min",
+    "s",
+    "ms",
+    "€",
+)
 FLAGS = {"true": 1.0, "false": 0.0}
 BELOW_LIMIT = re.compile(
     r"([<≤]=? ?|below )(l?lo[dq]|m?dl|rl)|b(dl|ql|lo?[dq])|n\.?d\.?|not detected", re.IGNORECASE
+)
+NO_ANSWER = re.compile(
+    r"(unknown|unk|missing|refused|declined|skipped|undisclosed|inapplicable|n/?a|n\.?i\.?u\.?|dk"
+    r"|no (answer|response|data)|do(n['\u2019]?t| not) know|prefer not to (say|answer)"
+    r"|not (applicable|available|known|stated|asked|answered|reported|recorded|done|measured))"
+    r"( ?[/(,:].*)?",
+    re.IGNORECASE,
+)
+_AROUND_NUMBER = re.compile(
+    r"[-+]?([$€£¥]?) ?[-+]?[0-9][0-9.,]*(?:([%°]\w?)| ?([^\W\d]\S{0,9}|€))?"
 )
 _LEDGER_MINUS = re.compile(r"^\(([0-9.,]+)\)$|^([0-9.,]+)-$")  # (1.5) and 1.5- are -1.5.
 
@@ -48,6 +75,17 @@ def to_number(text: str, decimal: str, unit: str = "") -> float | None:
     if NUMBER[decimal].fullmatch(text):
         return float(text.translate(_TO_PYTHON[decimal]))
     return float(text) if text in ("inf", "+inf", "-inf", "infinity", "-infinity") else None
+
+
+def unit_of(text: str) -> str | None:
+    """Give the unit in a cell such as ``12.5 mm``, ``70kg``, ``7%`` or ``$3``, if it is one."""
+    match = _AROUND_NUMBER.fullmatch(text)
+    if match is None or NUMBER["."].fullmatch(text.lower()):
+        return None
+    currency, symbol, word = match.groups()
+    if word and not any(mark in text.removesuffix(word) for mark in " .,"):
+        return word if word in _GLUED_UNITS else None  # More likely a name, such as 12T.
+    return currency or symbol or word
 
 
 def is_gap(text: str) -> bool:

@@ -16,7 +16,7 @@ from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.loadings import ColumnWeights, column_table
 from ordsdr.io.formats.single_cell import features_of
 from ordsdr.preparation import Preparer
-from ordsdr.preparation.reading.frames import sparse_frame
+from ordsdr.preparation.frames import sparse_frame
 from ordsdr.wording import quoted_list
 
 __all__ = ["sdr", "to_frame"]

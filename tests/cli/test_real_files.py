@@ -12,7 +12,7 @@ FILES = [
     ("cases/genes.gct --labels cases/genes.cls -t 1", 8, 12),
     ("data/saved/GastricCancer_NMR.xlsx -t Class --drop SampleType", 140, 149),
     ("data/saved/breast-cancer-wisconsin.data -t last", 699, 9),
-    ("data/saved/horse-colic.data -t 24", 300, 27),
+    ("data/saved/horse-colic.data -t 24", 300, 26),
     ("data/saved/foods.csv.gz -t Tea", 16, 19),
     ("data/saved/vote.arff -t last", 435, 16),
     ("data/saved/iris.sav -t species", 150, 4),

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from ordsdr import SIR, Preparer
 from ordsdr.errors import held_warnings
-from ordsdr.preparation import Options, candidate_options, learn_preparation, read_columns
+from ordsdr.preparation import Options, learn_preparation, read_columns
 
 SETTINGS = [{}, {"skew": "normal"}, {"adjust": ["site", "height"]}]
 
@@ -89,22 +89,29 @@ def test_counted_rows_make_levels_frequent():
 
 def test_the_options_worth_trying_follow_the_columns(rng):
     def tried(X):
-        return [(o.skew, o.counts) for o in candidate_options(read_columns(X))][1:]
+        found = Options(skew="auto").candidates(read_columns(X))
+        return [own.counts or (own.skew, own.outliers) for own in found]
 
-    counts = rng.poisson(rng.lognormal(size=(200, 40)))
-    assert tried(np.c_[rng.normal(size=(200, 3)), rng.random(200) < 0.05]) == []
-    assert tried(counts[:, :5]) == [("normal", None)]
-    assert tried(counts) == [("normal", None), ("keep", "log"), ("keep", "clr")]
-    assert tried(sparse.csr_array(counts)) == [("keep", "log")]
+    counts, plain = rng.poisson(rng.lognormal(2, 1.5, 60) * rng.gamma(4, size=(200, 60))), "keep"
+    normal = np.c_[rng.normal(size=(200, 3)), rng.random(200) < 0.05]
+    assert tried(normal) == [(plain, plain)]
+    assert tried(counts[:, :5]) == [(plain, plain), ("normal", plain)]
+    assert tried(counts) == ["log", "clr"]
+    assert tried(sparse.csr_array(counts)) == ["log"]
+    normal[7, 0] = 999
+    assert tried(normal) == [(plain, "clip"), (plain, plain), ("normal", plain)]
 
 
-def test_three_gross_cells_cost_a_pipeline_almost_nothing(rng):
-    X = rng.normal(size=(400, 5))
-    y, spoilt = X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=400), X.copy()
+def test_three_gross_cells_cost_a_clipping_pipeline_almost_nothing(rng):
+    X = rng.normal(size=(900, 5))
+    y, spoilt = X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=900), X[:400].copy()
     spoilt[[5, 150, 333], [0, 0, 1]] = 999, -30, 20
-    model = make_pipeline(Preparer(), SIR(1), LinearRegression())
+    model = make_pipeline(Preparer(outliers="clip"), SIR(1), LinearRegression())
     with held_warnings():
-        assert cross_val_score(model, spoilt, y).mean() > cross_val_score(model, X, y).mean() - 0.03
+        clean, dirty = (
+            model.fit(own, y[:400]).score(X[400:], y[400:]) for own in (X[:400], spoilt)
+        )
+    assert dirty > clean - 0.03
 
 
 def test_unrelated_labels_stay_at_chance_even_if_they_follow_the_batch(rng):
@@ -125,7 +132,7 @@ def test_unrelated_labels_stay_at_chance_even_if_they_follow_the_batch(rng):
 def test_the_notes_and_the_names_say_what_was_done(messy):
     preparer = Preparer(skew="normal").fit(messy.assign(id=range(300), **{"site=a": 0.5}))
     assert {"Left out as identifiers: 'id'.", "Read as dates: 'seen'."} <= set(preparer.notes_)
-    assert "Skewed, and mapped to normal scores: 'income'." in preparer.notes_
+    assert "Skewed, and mapped to normal scores: 'income', 'weight'." in preparer.notes_
     names = preparer.get_feature_names_out()
     assert len(set(names)) == len(names)
     with pytest.raises(ValueError, match="skew='log' is not one of 'keep', 'normal'"):

@@ -39,23 +39,24 @@ def test_gaps_get_the_training_mean_and_an_indicator_if_there_are_enough(rng):
     ],
     ids=["normal", "lognormal", "flag", "rare flag"],
 )
-def test_gross_cells_are_named_and_taken_as_gaps_at_fit_and_later(draw, gross, rng):
+def test_gross_cells_are_named_and_kept_or_drawn_in_on_their_side(draw, gross, rng):
     X = pd.DataFrame({"x": draw(rng)}, index=[f"s{k}" for k in range(400)])
     sound = X["x"].to_numpy()[3:]
     X.iloc[:3, 0] = gross
     with pytest.warns(GrossCellWarning, match=f"{gross[0]} in row 's0', column 'x'"):
         preparer = Preparer().fit(X)
     assert preparer.gross_cells_["row"].tolist() == ["s0", "s1", "s2"]
-    assert_array_equal(preparer.transform(X[3:])[:, 0], sound)
-    with pytest.warns(GrossCellWarning, match="row 's1'"):
-        assert_allclose(Preparer().fit(X[3:]).transform(X[:3]), sound.mean())
+    with pytest.warns(GrossCellWarning, match="used as they are.*row 's1'"):
+        assert_array_equal(preparer.transform(X), X)
+    with pytest.warns(GrossCellWarning, match="drawn in"):
+        clipped = Preparer(outliers="clip").fit_transform(X)
+    assert_array_equal(clipped, X.clip(sound.min(), sound.max()))
 
 
-def test_a_later_year_is_never_taken_for_an_average_one():
-    preparer = Preparer().fit(np.resize(np.arange(2015.0, 2021), (300, 1)))
+def test_a_column_without_an_outlier_gets_no_bound():
+    preparer = Preparer(outliers="clip").fit(np.resize(np.arange(2015.0, 2021), (300, 1)))
     with pytest.warns(GrossCellWarning):
-        prepared = preparer.transform([[2024], [2030], [2005], [9999]])
-    assert_allclose(prepared[:, 0], [2024, 2020, 2015, 2017.5])
+        assert_array_equal(preparer.transform([[2030], [9999]])[:, 0], [2030, 9999])
 
 
 def test_honest_heavy_tails_keep_their_values(rng):
@@ -72,18 +73,13 @@ def test_honest_heavy_tails_keep_their_values(rng):
             assert Preparer().fit(X).gross_cells_["column"].nunique() <= 6
 
 
-def test_a_far_cluster_of_rows_is_kept_as_an_indicator(rng):
-    x = np.r_[rng.normal(1000, 1, 8), rng.normal(size=492)]
-    with pytest.warns(GrossCellWarning):
-        assert_array_equal(Preparer().fit_transform(x[:, None])[:, 1], x > 500)
-
-
 def test_real_tables_have_gross_cells_only_where_they_hold_codes(shared):
     found = set()
     for path in [*(shared / "data/suite").glob("*.gz"), *(shared / "data/tables").glob("*.gz")]:
         with held_warnings() as caught:
             Preparer().fit(pd.read_csv(path).iloc[:, :-1])
-        found |= {path.name.removesuffix(".csv.gz")} if caught else set()
+        if any(isinstance(warning, GrossCellWarning) for warning in caught):
+            found.add(path.name.removesuffix(".csv.gz"))
     # A BI-RADS grade of 55, housing costs of three times the income, and codes such as 999999.4.
     assert (
         {"classes_mammographic", "loanapp"} <= found <= {"classes_mammographic", "loanapp", "hmda"}
@@ -125,7 +121,7 @@ def test_many_levels_stay_usable_and_no_row_sees_its_own_response(rng):
     assert np.corrcoef(preparation.apply(train).T, labels == "b")[0, 1] > 0.2  # what was avoided
 
 
-def test_a_date_gives_a_bounded_trend_and_the_cycles_that_it_spans():
+def test_a_date_gives_a_trend_and_the_cycles_that_it_spans():
     days = pd.date_range("2020-01-06", periods=200, freq="7D")
     preparer = framed().fit(pd.DataFrame({"day": days}))
     Z = preparer.transform(
@@ -133,7 +129,7 @@ def test_a_date_gives_a_bounded_trend_and_the_cycles_that_it_spans():
     )
     assert list(Z) == ["day", "day (year sine)", "day (year cosine)"]
     assert Z["day"][1] - Z["day"][0] == 1096
-    assert Z["day"][1] < Z["day"][2] < Z["day"][1] + 700
+    assert Z["day"][2] - Z["day"][1] == 64282
     assert_allclose(Z["day (year cosine)"], -1, atol=0.01)
 
 

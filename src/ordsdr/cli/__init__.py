@@ -13,6 +13,7 @@ import click
 import ordsdr
 from ordsdr.cli.commands import COMMANDS
 from ordsdr.cli.messages import WarningNotes, printable
+from ordsdr.errors import ReadingWarning
 
 
 class _InternalError(click.ClickException):
@@ -26,6 +27,7 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run a command, with each warning as one note and each refusal as one message."""
         with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.simplefilter("ignore", ReadingWarning)  # the jobs print these as they read
             warnings.showwarning = WarningNotes()
             try:
                 return super().invoke(ctx)

@@ -7,7 +7,7 @@ import json
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -28,19 +28,20 @@ from ordsdr.errors import Setting, held_warnings
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.batches import BatchFit
 from ordsdr.estimators.validation.sample import check_sample
-from ordsdr.evaluation.models import first_response, fitted_preparer, last_step, steps_of
+from ordsdr.evaluation.models import first_response, last_step, steps_of
 from ordsdr.io.datasets.dataset import Dataset, batches, concatenate, load
-from ordsdr.io.datasets.parsing import Schema, encoded_width, is_sparse
+from ordsdr.io.datasets.files import Encoding
+from ordsdr.io.datasets.parsing import encoded_width, is_sparse
 from ordsdr.io.datasets.plan import ColumnPlan, Roles
 from ordsdr.io.table import LARGE_CELLS
-from ordsdr.preparation import Preparer, read_columns
+from ordsdr.preparation import Preparer
 from ordsdr.progress import progress_bar
 from ordsdr.registry import estimator_class
 from ordsdr.wording import quoted
 
 PARTIAL = {"sir": "partial-sir", "save": "partial-save"}
 # The parameters of the Preparer that --set reaches.
-_PREPARING = ("skew", "counts")
+_PREPARING = ("skew", "counts", "outliers")
 
 # A named method's preparation is learnt from a random sample of this many cells, and a tuned fit
 # searches on one of that many; but each gets at least so many rows.
@@ -98,6 +99,8 @@ def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -
     elif method in PARTIAL.values():
         raise click.UsageError(f"{method} needs --by COLUMN, the groups to leave unreduced.")
     model = make_pipeline(Preparer(), estimator_class(method)())
+    if isinstance(model[-1], TunedFit):
+        model[0].set_params(skew="auto")
     known, given = [*model[-1].get_params(), *_PREPARING], tuning.parameters()
     for name, value in given.items():
         if strict and name not in known and (value != "auto" or name == "max_features"):
@@ -115,21 +118,18 @@ def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -
 
 
 def preparer_for(data: Dataset) -> Preparer:
-    """Make the preparer that the options ask for; it keeps an identifier that --columns names."""
-    roles, keep = data.plan.roles, []
-    if roles.columns:
-        keep = data.X.columns[read_columns(data.X).layout.is_identifier].tolist()
-    return Preparer(adjust=[*roles.adjust] or None, keep=keep or None, weighting=roles.weighting)
+    """Make the preparer that the roles of the columns ask for."""
+    return Preparer(**asdict(data.options))
 
 
 def for_columns(model: Pipeline, data: Dataset) -> Any:
     """Tell a model which of the table's columns the options named, and return the one to fit."""
-    preparer, estimator, given = model[0], model[-1], preparer_for(data)
-    if "prepare" in estimator.get_params():  # A tuned fit chooses one unless it is given.
-        is_given = given.keep or (preparer.skew, preparer.counts) != (given.skew, given.counts)
-        prepare = preparer.set_params(keep=given.keep) if is_given else "auto"
-        return estimator.set_params(prepare=prepare, adjust=given.adjust)
-    preparer.set_params(adjust=given.adjust, keep=given.keep, weighting=given.weighting)
+    preparer, estimator, given = model[0], model[-1], data.options
+    preparer.set_params(keep=given.keep, day_first=given.day_first)
+    if "prepare" in estimator.get_params():
+        is_default = preparer.get_params() == Preparer(skew="auto").get_params()
+        return estimator.set_params(prepare="auto" if is_default else preparer, adjust=given.adjust)
+    preparer.set_params(adjust=given.adjust, weighting=given.weighting)
     if by := data.plan.roles.by:
         preparer.set_output(transform="pandas")
         estimator.set_params(by=list(by))
@@ -163,19 +163,19 @@ def read_responses(plan: ColumnPlan) -> Dataset:
 
 def stream_tuned(model: Pipeline, responses: Dataset) -> Streamed:
     """Read the table twice: for the sample that the search runs on, and to finish on all rows."""
-    plan, notes = responses.plan, responses.notes()
+    plan, notes = responses.plan, _said(responses.notes())
     fit = BatchFit(model[-1], responses.y, responses.weights, _share(plan, _TUNING_CELLS))
     drawn = responses.others.index[fit.is_drawn]
-    notes.append(
+    how = (
         f"Read in batches. The search runs on {len(drawn):,} random rows. The ranking, and any "
         "ridge, LDA or QDA rule that it chooses, come from all the rows."
     )
-    note(*notes)
     with progress_bar("Sampling") as progress:
         parts = batches(plan, progress)
         sample = concatenate([part.take(drawn.get_indexer(part.X.index) >= 0) for part in parts])
+    notes += _said([how, *sample.column_notes()])
     estimator = for_columns(model, sample)
-    fit.run(sample.X, sample.groups, (part.X for part in batches(plan)))
+    fit.run(sample.columns, sample.groups, (part.X for part in batches(plan)))
     return Streamed(estimator, sample, len(responses), notes)
 
 
@@ -186,10 +186,9 @@ def stream_named(model: Pipeline, plan: ColumnPlan) -> Streamed:
     with progress_bar("Reading in batches") as progress:
         shards = _accumulate(estimator, first.plain_parts(progress), pd.DataFrame.to_numpy)
     sample = concatenate(first.sample)
-    notes = sample.notes(is_sample=len(sample) < first.n_rows) + slice_notes
-    note(*notes)
+    notes = _said([*sample.notes(is_sample=len(sample) < first.n_rows), *slice_notes])
     with held_warnings():  # The second pass meets the same cells.
-        for_columns(model, sample)[0].fit(sample.X, sample_weight=sample.weights)
+        for_columns(model, sample)[0].fit(sample.columns, sample_weight=sample.weights)
         is_done = first.is_unchanged_by(preparer)
     if not is_done:
         with progress_bar("Fitting in batches") as progress:
@@ -197,6 +196,13 @@ def stream_named(model: Pipeline, plan: ColumnPlan) -> Streamed:
     estimator = shards[0].merge(*shards[1:]) if shards else estimator
     estimator.summary()  # The directions are found, and any refusal raised, when first asked for.
     return Streamed(make_pipeline(preparer, estimator), sample, first.n_rows, notes)
+
+
+def _said(notes: Iterable[object]) -> list[str]:
+    """Print notes, and return them in the command's words."""
+    spelled = list(map(spell, notes))
+    note(*spelled)
+    return spelled
 
 
 def _share(plan: ColumnPlan, cells: int) -> float:
@@ -238,11 +244,10 @@ class _FirstPass:
                     yield part
 
     def is_unchanged_by(self, preparer: Preparer) -> bool:
-        """Say whether a fitted preparer would pass every row on as it is."""
+        """Say whether a fitted preparer would pass every row on as it is, and warn of none."""
         if not (self.is_plain and preparer.preparation_.is_identity):
             return False
-        extremes = pd.DataFrame(self.extremes, columns=self.sample[0].X.columns)
-        return np.array_equal(preparer.transform(extremes), self.extremes)
+        return not preparer.preparation_.limits.is_gross(np.array(self.extremes)).any()
 
 
 def _accumulate(estimator: BaseEstimator, parts: Iterable[Dataset], prepare: Any) -> list[Any]:
@@ -274,9 +279,9 @@ class TableFit:
     notes: list[str]
 
     @property
-    def schema(self) -> Schema:
-        """How to read the columns that the model needs."""
-        return self.data.plan.schema.needed_by(fitted_preparer(self.model))
+    def encoding(self) -> Encoding:
+        """How the file was written, and which of its columns the model needs."""
+        return Encoding.of(self.data.plan).for_model(self.model)
 
 
 def read_table(plan: ColumnPlan, models: Iterable[Any], remedy: str) -> tuple[Dataset, list[str]]:
@@ -289,9 +294,7 @@ def read_table(plan: ColumnPlan, models: Iterable[Any], remedy: str) -> tuple[Da
         require_memory(1.5 * table.n_rows * width, job, remedy)
     with progress_bar("Reading") as progress:
         data = load(plan, progress)
-    notes = data.notes()
-    note(*notes)
-    return data, notes
+    return data, _said(data.notes())
 
 
 def _takes_sparse(model: BaseEstimator) -> bool:
@@ -334,7 +337,7 @@ def fit_table(
         and len(plan.targets) == 1
         and not plan.roles.event
     )
-    width = encoded_width(table, plan.predictors)
+    width = encoded_width(table, plan.predictors, plan.text)
     # The moments of a table that is nearly square are larger than its rows.
     is_tall = table.n_rows > (1 if in_batches else 30) * width
     is_large = table.is_large or table.n_rows * width > LARGE_CELLS
@@ -356,7 +359,7 @@ def fit_table(
 def fit_rows(model: BaseEstimator, data: Dataset) -> Any:
     """Fit each step of a model to rows that have been read."""
     *preparers, estimator = steps_of(model)
-    X, extras = data.X, {"sample_weight": data.weights, "groups": data.groups}
+    X, extras = data.columns, {"sample_weight": data.weights, "groups": data.groups}
     extras = {name: rows for name, rows in extras.items() if has_fit_parameter(estimator, name)}
     if data.weights is not None and "sample_weight" not in extras:
         raise ValueError(f"{type(estimator).__name__} takes no weights. Choose another --method.")

@@ -158,6 +158,11 @@ role_options = _together(
     _column("--adjust", "Remove the effect of these, such as batch or age.", multiple=True),
     _column("--by", "Keep this categorical column unreduced (sir and save).", multiple=True),
     click.option(
+        "--day-first/--month-first",
+        default=None,
+        help="How to read dates such as 03/04/2024.  [default: as the column shows]",
+    ),
+    click.option(
         "--gaps",
         type=click.Choice(["auto", "rows", "columns"]),
         default="auto",

@@ -50,7 +50,7 @@ class ColumnWeights:
             )
         weights, preparer = last._standardized(last.components_), preparer_of(model)
         if preparer is not None and early in ([], [preparer]):
-            features, labels = preparer.get_feature_names_out(), preparer.preparation_.layout.labels
+            features, labels = preparer.get_feature_names_out(), preparer.preparation_.schema.labels
             return cls(weights, features, preparer.sources_, labels)
         count = weights.shape[1]
         names = getattr(last, "feature_names_in_", [f"x{j}" for j in range(count)])

@@ -37,7 +37,7 @@ from ordsdr.evaluation.models import (
     suited,
 )
 from ordsdr.preparation import Preparer
-from ordsdr.preparation.reading.frames import Frame, as_frame, sparse_frame
+from ordsdr.preparation.frames import Frame, as_frame, sparse_frame
 
 MOST_ROWS = 20_000
 """More held-out rows than this, or training rows for a rule on a few scores, add little."""

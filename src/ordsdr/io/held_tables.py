@@ -31,8 +31,10 @@ class FrameTable(Table):
     gaps = frozenset({""})  # These files mark their own gaps, so the text NA is a label.
 
     def __init__(self, source: str, scan: pl.LazyFrame, options: ReadOptions) -> None:
-        self._scan, self._batch_rows = scan, options.batch_rows
+        self._batch_rows = options.batch_rows
         with reading_frame(source):
+            days = pl.selectors.duration().dt.total_microseconds() / (86_400 * 10**6)
+            self._scan = scan = scan.with_columns(days)
             schema = scan.collect_schema()
             usable = {name: dtype for name, dtype in schema.items() if _is_scalar(dtype)}
             super().__init__(source, list(usable))
@@ -42,7 +44,7 @@ class FrameTable(Table):
             self._stored = dict(zip(self.names, usable, strict=True))
             types = dict(zip(self.names, usable.values(), strict=True))
             self.numeric = {name for name, dtype in types.items() if dtype.is_numeric()}
-            self.text = {n for n, t in types.items() if t in (pl.String, pl.Categorical, pl.Enum)}
+            self.text = {n for n, t in types.items() if t in (pl.Categorical, pl.Enum)}
             self.ordered = {
                 n: tuple(t.categories) for n, t in types.items() if isinstance(t, pl.Enum)
             }
@@ -100,7 +102,7 @@ def reading_frame(source: str) -> Iterator[None]:
 
 
 def _is_scalar(dtype: pl.DataType) -> bool:
-    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration))
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
 
 
 class MatrixTable(Table):

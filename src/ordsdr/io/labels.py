@@ -41,6 +41,9 @@ class JoinedTable(Table):
         self.numeric = table.numeric.difference(wanted)
         self.text = table.text.difference(wanted) | labels.text.intersection(wanted)
         self.ordered = table.ordered | {n: labels.ordered[n] for n in wanted if n in labels.ordered}
+        self.value_labels = table.value_labels | {
+            name: labels.value_labels[name] for name in wanted if name in labels.value_labels
+        }
         self.head = {**table.head, **{name: labels.head[name] for name in wanted}}
 
         columns, self._label_rows = _columns_of(labels, wanted)

@@ -124,9 +124,11 @@ class Table(ABC):
     numeric : set of str
         Columns that are already known to open with numbers.
     text : set of str
-        Columns that the file stores as labels, however much they look like numbers.
+        Columns that the file declares to be categories, however much they look like numbers.
     ordered : dict
         The levels of each column whose order the file declares.
+    value_labels : dict
+        For each column that has them, the label of each code. The cells hold the codes.
     annotations : set of str
         Columns that describe the samples, and are no predictors unless the user names them.
     gaps : frozenset of str
@@ -149,6 +151,7 @@ class Table(ABC):
         self.text: set[str] = set()
         self.annotations: set[str] = set()
         self.ordered: dict[str, tuple[str, ...]] = {}
+        self.value_labels: dict[str, dict[str, str]] = {}
         self._markers: list[str] = []
         self.names, self.repeated = distinct(clean_row(header))
         self.has_index = not "".join(header[:1]).strip() and any(header)

@@ -1,21 +1,25 @@
 """A table's columns to numbers, for the library and the command alike.
 
-``read_columns`` types a table once. ``learn_preparation`` then learns from any of its rows, quickly
-and in silence, so that it can run in every fold. ``Preparer`` is the transformer on top.
+``read_columns`` learns the schema, which says what each column is. ``learn_columns`` learns from
+all the rows whatever needs no response, and ``learn_effects`` learns the rest inside each fold.
+``Preparer`` is the transformer on top.
 """
 
-from ordsdr.preparation.learning import learn_preparation
+from ordsdr.preparation.learning import learn_columns, learn_effects, learn_preparation
+from ordsdr.preparation.options import Options, groups_of
 from ordsdr.preparation.preparer import Preparer
-from ordsdr.preparation.reading.columns import Columns
-from ordsdr.preparation.reading.tables import read_columns
-from ordsdr.preparation.record import Options, Preparation, candidate_options
+from ordsdr.preparation.record import Preparation
+from ordsdr.preparation.schema import Columns, Schema, read_columns
 
 __all__ = [
     "Columns",
     "Options",
     "Preparation",
     "Preparer",
-    "candidate_options",
+    "Schema",
+    "groups_of",
+    "learn_columns",
+    "learn_effects",
     "learn_preparation",
     "read_columns",
 ]

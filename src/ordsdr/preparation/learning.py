@@ -1,4 +1,4 @@
-"""Learn a preparation from the training rows."""
+"""Learn a preparation, in silence: first from X alone, and then from the rows of one fold."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,17 +7,17 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.errors import InputError
-from ordsdr.preparation.reading.columns import Columns, Kind
-from ordsdr.preparation.record import Options, Preparation, mended
+from ordsdr.preparation.options import Options, group_codes, group_column
+from ordsdr.preparation.record import Preparation, mended
+from ordsdr.preparation.roles import Role
+from ordsdr.preparation.schema import Columns, Kind
 from ordsdr.preparation.steps import levels
 from ordsdr.preparation.steps.adjustment import learn_adjustment
 from ordsdr.preparation.steps.dates import DateCoding, learn_dates
-from ordsdr.preparation.steps.limits import Limits, extent_of, survey, unlimited
-from ordsdr.preparation.steps.scales import learn_log_counts, learn_normal_scores, rows_seen
+from ordsdr.preparation.steps.limits import survey
+from ordsdr.preparation.steps.scales import learn_log_counts, learn_normal_scores
 
 _FEWEST_IN_BATCH = 3
-# So many gross cells in one column may be a real group of rows, which an indicator keeps.
-_FEWEST_IN_CLUSTER = 4
 _MOST_NUMBERED_BATCHES = 12
 _MOST_REPEATED_CELLS = 2**22
 
@@ -25,63 +25,55 @@ _MOST_REPEATED_CELLS = 2**22
 def learn_preparation(
     columns: Columns, options: Options, weights: FloatArray | None = None, y: Any = None
 ) -> tuple[Preparation, Matrix]:
-    """Learn from these rows, in silence, and return them prepared.
+    """Take both steps on the same rows, and return the rows prepared."""
+    return learn_effects(
+        learn_columns(columns, options, weights, with_means=y is not None), columns, weights, y
+    )
+
+
+def learn_columns(
+    columns: Columns, options: Options, weights: FloatArray | None, with_means: bool
+) -> Preparation:
+    """Learn the fills, bounds, scales and levels. No response is used, so all folds share them.
 
     Parameters
     ----------
     columns : Columns
     options : Options
-    weights : ndarray, optional
+    weights : ndarray or None
         A row of weight zero plays no part.
-    y : array-like, optional
-        With it, a column of many levels becomes their mean responses instead of indicators. The
-        rows returned here leave their own response out, so fit to them and not to ``apply``'s.
+    with_means : bool
+        Whether a column of many levels is to become their mean responses, and not indicators.
     """
-    if weights is not None and not weights.all():
-        if not (used := weights > 0).any():
-            raise InputError("The weights are all zero.")
-        rows, y = replace(columns.take(used), whole=None), y if y is None else np.asarray(y)[used]
-        preparation, prepared = learn_preparation(rows, options, weights[used], y)
-        X = preparation.apply(columns)
-        if preparation.codings:
-            X[used] = prepared
-        return preparation, X
-    covariates = options.covariates(columns.layout)
-    if options.skew != "keep" or options.counts == "clr" or len(covariates):
+    columns, weights = observed(columns.alone(), weights, options.weighting)
+    options = options.settled(columns)
+    if options.skew != "keep" or options.counts == "clr" or len(options.covariates(columns.schema)):
         columns = columns.stored(is_sparse=False)
     repeats = weights if options.weighting == "counts" else None
-    fewest = _fewest_rows(columns.shape[0] if repeats is None else repeats.sum())
+    fewest = _fewest_rows(len(columns) if repeats is None else repeats.sum())
+    codings = _learn_codings(columns, options, repeats, fewest, with_means)
+    return replace(_learn_numbers(columns, options, weights, fewest), codings=codings)
 
-    if repeats is not None and (copies := _copies(repeats, columns.shape[1])).max() > 1:
-        repeated = replace(columns.take(np.arange(len(copies)).repeat(copies)), whole=None)
-        shares = (repeats / copies).repeat(copies)
-        preparation, X = _learn_numbers(repeated, options, shares, fewest)
-        X = X[np.cumsum(copies) - 1]
-    else:
-        preparation, X = _learn_numbers(columns, options, weights, fewest)
-    weights = np.ones(columns.shape[0]) if weights is None else weights
-    codings, left_out = _learn_codings(columns, options, weights, y, fewest)
-    if codings:
-        is_coded = np.isin(columns.layout.numeric, [coding.source for coding in codings])
-        kept, filled, marked = (
-            k[~is_coded[k]] for k in (preparation.kept, preparation.filled, preparation.marked)
-        )
-        preparation = replace(
-            preparation, kept=kept, filled=filled, marked=marked, codings=tuple(codings)
-        )
 
-    X, sources = preparation.assemble(columns, X), preparation.assembled_sources
-    for j, values in left_out.items():
-        X[:, sources == j] = values
-    if len(covariates):
-        adjustment = learn_adjustment(X, np.isin(sources, covariates), weights)
-        preparation, X = replace(preparation, adjustment=adjustment), adjustment.apply(X)
-    if not X.shape[1]:
-        raise InputError(
-            "No column is left to predict from: each is an identifier, a covariate or empty, or "
-            f"has no two values that {fewest} rows share."
-        )
-    return preparation, X
+def observed(
+    columns: Columns, weights: FloatArray | None, weighting: str
+) -> tuple[Columns, FloatArray | None]:
+    """Leave out the rows of weight zero, and repeat those that are counted more than once.
+
+    Very large counts give fewer copies, in proportion. The copies share their row's weight.
+    """
+    if weights is None:
+        return columns, None
+    if not weights.any():
+        raise InputError("The weights are all zero.")
+    copies = (weights > 0).astype(np.intp)
+    if weighting == "counts":
+        share = min(1.0, _MOST_REPEATED_CELLS / (weights.sum() * columns.shape[1]))
+        copies = np.ceil(share * weights).astype(np.intp)
+    if (copies == 1).all():
+        return columns, weights
+    rows = np.arange(len(copies)).repeat(copies)
+    return columns.take(rows).alone(), weights[rows] / copies[rows]
 
 
 def _fewest_rows(n_rows: float) -> int:
@@ -92,117 +84,147 @@ def _fewest_rows(n_rows: float) -> int:
     return int(min(max(n_rows // 20, 2), 5))
 
 
-def _copies(counts: FloatArray, n_columns: int) -> IntArray:
-    """Say how often to repeat each row: by its count, or in proportion if those are very large."""
-    share = min(1.0, _MOST_REPEATED_CELLS / (counts.sum() * n_columns))
-    return np.ceil(share * counts).astype(np.intp)
-
-
 def _learn_numbers(
     columns: Columns, options: Options, weights: FloatArray | None, fewest: int
-) -> tuple[Preparation, Matrix]:
-    """Return the preparation of the numeric columns, and those columns with their gaps unfilled."""
-    measured, covariates = options.measurements(columns), options.covariates(columns.layout)
-    counted = options.count_columns(columns) if options.counts else measured[:0]
-    limits, messy = _learn_limits(columns, counted, weights)
-    X = mended(columns, limits, copy=bool(options.counts) or options.skew != "keep")
-
-    is_kept = np.zeros(X.shape[1], dtype=bool)
+) -> Preparation:
+    """Return the preparation of the numeric columns."""
+    schema, X = columns.schema, columns.numbers
+    measured, covariates = options.measurements(schema), options.covariates(schema)
+    found = columns.survey if weights is None else survey(X, columns.extent, weights)
+    limits = found.limits if options.outliers == "clip" else found.limits.without_bounds()
+    is_kept = np.isin(schema.numeric, covariates)
     is_kept[measured] = True
-    is_kept |= np.isin(columns.layout.numeric, covariates)
-    filled = marked = messy
-    if len(messy):
-        n_rows, n_gaps = len(X), np.isnan(X)[:, messy].sum(axis=0)
-        n_gross = n_gaps - np.isnan(columns.numbers)[:, messy].sum(axis=0)
-        is_kept[messy[(n_gaps > 0) & (n_rows - n_gaps < fewest)]] = False
+
+    filled = marked = np.flatnonzero(columns.extent.has_gaps & is_kept & (not schema.is_sparse))
+    if len(filled):
+        n_gaps = np.isnan(X)[:, filled].sum(axis=0)
+        is_kept[filled[len(X) - n_gaps < fewest]] = False
         # The more columns have gaps, the more it takes for one pattern to be worth a column.
-        enough = max(fewest, min(len(messy) / 10, n_rows / 5))
-        filled = messy[n_gaps > 0]
-        marked = messy[(n_gaps >= enough) | (n_gross >= max(fewest, _FEWEST_IN_CLUSTER))]
+        marked = filled[n_gaps >= max(fewest, min(len(filled) / 10, len(X) / 5))]
+    limits = limits.cleared(~is_kept)
 
     log_counts = normal_scores = None
     if options.counts:
+        counted = options.count_columns(columns)[0]
+        limits = limits.cleared(counted)  # logs tame any count, so only a negative one is gross
+        if not schema.is_sparse:
+            limits.lower[counted] = limits.least[counted] = 0.0
+        X = mended(columns, limits, copy=True)
         log_counts = learn_log_counts(X, counted, options.counts == "clr", fewest)
-        X, is_kept[log_counts.rare] = log_counts.apply(X), False
-        if not columns.layout.is_sparse:
-            means = np.nansum(X, axis=0) / np.maximum((~np.isnan(X)).sum(axis=0), 1)
-            limits.fill[counted] = means[counted]
-    elif options.look_like_counts(columns):  # scaling would give the rarest the most weight
-        has_zeros = measured[columns.extent.low[measured] == 0]
-        is_kept[has_zeros] &= rows_seen(columns.numbers[:, has_zeros]) >= fewest
+        is_kept[log_counts.rare] = False
+        if not schema.is_sparse:
+            X, counted = log_counts.apply(X), counted[is_kept[counted]]
+            limits.fill[counted] = np.nanmean(X[:, counted], axis=0)
     if options.skew == "normal":
-        skewed = measured[columns.survey.is_skewed[measured]]
+        X = X if options.counts else mended(columns, limits, copy=False)
+        skewed = np.intersect1d(measured, np.flatnonzero(found.is_skewed & is_kept))
         if normal_scores := learn_normal_scores(X, skewed):
-            normal_scores.apply(X)
             limits.fill[normal_scores.columns] = 0.0
     if len(covariates):
         limits.fill[measured] = np.nan
     kept, filled, marked = np.flatnonzero(is_kept), filled[is_kept[filled]], marked[is_kept[marked]]
-    preparation = Preparation(columns.layout, options, limits, kept, filled, marked)
-    return replace(preparation, log_counts=log_counts, normal_scores=normal_scores), X
-
-
-def _learn_limits(
-    columns: Columns, counted: IntArray, weights: FloatArray | None
-) -> tuple[Limits, IntArray]:
-    """Return the limits, and the columns in which the whole table has gaps or gross cells.
-
-    Only those are learnt again from these rows: the limits of the rest change no cell of the table.
-    """
-    limits = columns.survey.limits
-    if columns.layout.is_sparse:
-        return limits, counted[:0]
-    # Logs tame any count, so only a negative one is gross.
-    zeros = np.zeros(len(counted))
-    lenient = replace(unlimited(limits.fill[counted]), lower=zeros, floor=zeros)
-    messy = np.flatnonzero(limits.updated(counted, lenient).affect(columns.extent))
-    if len(messy) and (columns.whole or weights is not None):
-        X = columns.numbers[:, messy]
-        limits = limits.updated(messy, survey(X, extent_of(X), weights).limits)
-    return limits.updated(counted, lenient), messy
+    return Preparation(schema, options, limits, kept, filled, marked, (), log_counts, normal_scores)
 
 
 def _learn_codings(
-    columns: Columns, options: Options, weights: FloatArray, y: Any, fewest: int
-) -> tuple[list[levels.LevelCoding | DateCoding], dict[int, FloatArray]]:
-    """Return the codings of text, dates and batches, and the training values of level means."""
-    covariates = options.covariates(columns.layout)
-    is_identifier = options.identifiers(columns.layout)
-    repeats = weights if options.weighting == "counts" else None
-    codings, left_out = [], {}
-    for j in sorted({*(j for j in columns.others if not is_identifier[j]), *covariates.tolist()}):
-        coding: levels.LevelCoding | DateCoding | None
-        if columns.layout.kinds[j] >= Kind.DATE:
-            copies = 1 if repeats is None else _copies(repeats, columns.shape[1])
-            coding = learn_dates(j, np.repeat(columns.values(j), copies), fewest)
-        elif j in covariates:
-            coding = _learn_batches(columns, j, repeats, fewest)
-        else:
+    columns: Columns, options: Options, repeats: FloatArray | None, fewest: int, with_means: bool
+) -> tuple[levels.LevelCoding | DateCoding, ...]:
+    """Return the codings of text and dates, but for the batches among the covariates."""
+    schema = columns.schema
+    codings: list[levels.LevelCoding | DateCoding] = []
+    is_aside, covariates = options.set_aside(schema), options.covariates(schema)
+    position = group_column(columns, options)
+    are_people = position is not None and schema.roles[position] == Role.PEOPLE
+    people = group_codes(columns, position) if position is not None and are_people else None
+    for j in (j for j in columns.others if not is_aside[j]):
+        coding: levels.LevelCoding | DateCoding | None = None
+        if schema.kinds[j] != Kind.LEVELS:
+            coding = learn_dates(j, columns.values(j), fewest, options.outliers == "clip")
+        elif j not in covariates:
             text = columns.text(j)
             counts = text.counts(repeats)
-            frequent = levels.frequent_levels(text, counts, fewest)
+            is_frequent = counts[:-1] >= fewest
+            if people is not None:  # a level such as an address recurs in one person's rows
+                rows = np.unique(people * len(counts) + text.codes + 1, return_index=True)[1]
+                is_frequent &= text[rows].counts()[:-1] >= _fewest_rows(people.max() + 1)
+            frequent = levels.frequent_levels(text, is_frequent)
             if text.ordered:
                 coding = levels.learn_ranks(j, text, counts, fewest)
-            elif y is not None and len(frequent) > levels.MANY_LEVELS:
-                coding, left_out[j] = levels.learn_means(j, text, frequent, y, weights)
+            elif with_means and len(frequent) > levels.MANY_LEVELS:
+                codings.append(levels.awaiting_means(j, text, frequent))
             else:
-                coding = levels.learn_indicators(j, text, counts, fewest)
-        if coding and (len(coding.suffixes) or j in covariates):
+                coding = levels.learn_indicators(j, text, frequent, counts, fewest)
+        if coding and len(coding.suffixes):
             codings.append(coding)
-    return codings, left_out
+    return tuple(codings)
 
 
-def _learn_batches(
-    columns: Columns, j: int, repeats: FloatArray | None, fewest: int
-) -> levels.LevelCoding | None:
+def learn_effects(
+    preparation: Preparation, columns: Columns, weights: FloatArray | None = None, y: Any = None
+) -> tuple[Preparation, Matrix]:
+    """Finish what `learn_columns` began, with the levels' mean responses and covariates' effects.
+
+    The rows come back prepared. Each leaves its own response out of its level's mean, so fit to
+    these and not to those of ``apply``.
+    """
+    if weights is not None and not (used := weights > 0).all():
+        y = y if y is None else np.asarray(y)[used]
+        preparation, prepared = learn_effects(preparation, columns.take(used), weights[used], y)
+        X = preparation.apply(columns)
+        if preparation.codings:
+            X[used] = prepared
+        return preparation, X
+    schema, shares = preparation.schema, np.ones(len(columns)) if weights is None else weights
+    codings, left_out = list(preparation.codings), {}
+    for k, coding in enumerate(codings):
+        if isinstance(coding, levels.LevelCoding) and not len(coding.suffixes):
+            text = columns.text(coding.source)
+            codings[k], left_out[coding.source] = levels.learn_means(coding, text, y, shares)
+    preparation = replace(preparation, codings=tuple(codings))
+    if len(covariates := preparation.options.covariates(schema)):
+        preparation = _with_batches(preparation, columns, covariates, shares)
+
+    X, sources = preparation.apply(columns), preparation.assembled_sources
+    for j, values in left_out.items():
+        X[:, sources == j] = values
+    if len(covariates):
+        adjustment = learn_adjustment(X, np.isin(sources, covariates), shares)
+        preparation, X = replace(preparation, adjustment=adjustment), adjustment.apply(X)
+    if not X.shape[1]:
+        raise InputError(
+            "No column is left to predict from: each is an identifier, a covariate or empty, or "
+            "has no two values that several rows share."
+        )
+    needed = {j: own for j, own in schema.spellings.items() if preparation.needed[j]}
+    if len(needed) < len(schema.spellings):
+        preparation = replace(preparation, schema=replace(schema, spellings=needed))
+    return preparation, X
+
+
+def _with_batches(
+    preparation: Preparation, columns: Columns, covariates: IntArray, weights: FloatArray
+) -> Preparation:
     """Give a covariate an effect for each level; a few whole numbers are the names of batches."""
-    if j not in columns.others:
-        values = np.unique(columns.values(j))
-        values = values[np.isfinite(values)]
-        n_rows = columns.shape[0] if repeats is None else repeats.sum()
-        is_few = len(values) <= min(_MOST_NUMBERED_BATCHES, n_rows / (2 * fewest))
-        if not (columns.layout.is_identifier[j] or (is_few and (values == values.round()).all())):
-            return None
-    text = columns.text(j)
-    fewest = min(fewest, _FEWEST_IN_BATCH)
-    return levels.learn_indicators(j, text, text.counts(repeats), fewest, pool=False)
+    schema, batches = preparation.schema, []
+    repeats = weights if preparation.options.weighting == "counts" else None
+    n_rows = len(columns) if repeats is None else repeats.sum()
+    fewest = _fewest_rows(n_rows)
+    for j in covariates[schema.kinds[covariates] <= Kind.LEVELS].tolist():
+        if schema.kinds[j] == Kind.NUMBER and schema.roles[j] == Role.PREDICTOR:
+            values = np.unique(columns.values(j))
+            values = values[np.isfinite(values)]
+            is_few = len(values) <= min(_MOST_NUMBERED_BATCHES, n_rows / (2 * fewest))
+            if not (is_few and (values == values.round()).all()):
+                continue
+        text, enough = columns.text(j), min(fewest, _FEWEST_IN_BATCH)
+        counts = text.counts(repeats)
+        frequent = levels.frequent_levels(text, counts[:-1] >= enough)
+        batches.append(levels.learn_indicators(j, text, frequent, counts, enough, pool=False))
+    is_coded = np.isin(schema.numeric, [coding.source for coding in batches])
+    kept, filled, marked = (
+        own[~is_coded[own]] for own in (preparation.kept, preparation.filled, preparation.marked)
+    )
+    codings, limits = (*preparation.codings, *batches), preparation.limits.cleared(is_coded)
+    return replace(
+        preparation, limits=limits, kept=kept, filled=filled, marked=marked, codings=codings
+    )

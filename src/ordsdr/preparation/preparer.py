@@ -1,6 +1,6 @@
 """The scikit-learn transformer that takes a table as it is, and says what it did."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,54 +13,58 @@ from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import check_weights
-from ordsdr.errors import FitWarning, GrossCellWarning, warn
+from ordsdr.errors import FitWarning, GrossCellWarning, Phrase, ReadingWarning, warn
 from ordsdr.preparation.learning import learn_preparation
-from ordsdr.preparation.reading.columns import Columns, Kind, cell
-from ordsdr.preparation.reading.tables import read_columns
-from ordsdr.preparation.record import Options, Preparation
+from ordsdr.preparation.options import Options, group_column
+from ordsdr.preparation.record import Preparation
+from ordsdr.preparation.schema import Columns, Kind, cell, read_columns
+from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import OTHER, LevelCoding
 from ordsdr.wording import listed, quoted, quoted_list
 
 
-def gross_cells(preparation: Preparation, columns: Columns, widening: float = 1.0) -> pd.DataFrame:
+def gross_cells(preparation: Preparation, columns: Columns) -> pd.DataFrame:
     """List the gross cells: ``row`` label, row ``position``, ``column``, ``value``."""
-    rows, places, values = _find_gross(preparation, columns, widening)
-    names = columns.names[preparation.layout.numeric[places]]
+    rows, places, values = _find_gross(preparation, columns, 1.0)
+    names = columns.names[preparation.schema.numeric[places]]
     return pd.DataFrame(
         {"row": list(columns.index[rows]), "position": rows, "column": names, "value": values}
     )
 
 
 def warn_of_gross_cells(preparation: Preparation, columns: Columns) -> None:
-    """Name the first few gross cells.
+    """Name the first few gross cells, and say what became of them.
 
     Among thousands of genes some honest cells pass their limits, so there it takes more to warn.
     """
-    widening = np.sqrt(np.clip(len(preparation.layout.numeric) / 20, 1, 100))
-    if not len(_find_gross(preparation, columns, widening)[0]):
-        return
-    cells = gross_cells(preparation, columns, widening).itertuples()
-    named = listed(f"{c.value:.7g} in {cell(c.row, c.column)}" for c in cells)
-    message = f"Values far outside the rest of their column were replaced: {named}."
-    warn(GrossCellWarning(message), stacklevel=3)
+    numeric, limits = preparation.schema.numeric, preparation.limits
+    widening = np.sqrt(np.clip(len(numeric) / 20, 1, 100))
+    rows, places, values = _find_gross(preparation, columns, widening)
+    is_drawn_in = values != values.clip(limits.least[places], limits.most[places])
+    for chosen, fate in (is_drawn_in, "drawn in to its range"), (~is_drawn_in, "used as they are"):
+        if chosen.any():
+            first = np.flatnonzero(chosen)[:6]
+            names = columns.names[numeric[places]]
+            cells = [f"{values[k]:.7g} in {cell(columns.index, rows[k], names[k])}" for k in first]
+            named = listed(cells + [""] * (chosen.sum() - len(first)))
+            message = f"Values far outside the rest of their column were {fate}: {named}."
+            warn(GrossCellWarning(message), stacklevel=3)
 
 
 def _find_gross(
     preparation: Preparation, columns: Columns, widening: float
 ) -> tuple[IntArray, IntArray, FloatArray]:
     limits, (low, high, _) = preparation.limits.widened(widening), columns.extent
-    is_used = np.zeros(len(low), dtype=bool)
-    is_used[preparation.kept] = True
-    if not (is_used & ((low < limits.lower) | (high > limits.upper))).any():
+    if not ((low < limits.lower) | (high > limits.upper)).any():
         return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
     X = columns.stored(is_sparse=False).numbers
-    rows, places = np.nonzero(limits.is_gross(X) & is_used)
+    rows, places = np.nonzero(limits.is_gross(X))
     return rows, places, X[rows, places]
 
 
 def warn_of_new_batches(preparation: Preparation, columns: Columns) -> None:
     """Name the levels of a covariate whose effect was not learnt."""
-    covariates = preparation.options.covariates(preparation.layout)
+    covariates = preparation.options.covariates(preparation.schema)
     for coding in preparation.codings:
         if isinstance(coding, LevelCoding) and coding.source in covariates:
             text = columns.text(coding.source)
@@ -75,20 +79,24 @@ def warn_of_new_batches(preparation: Preparation, columns: Columns) -> None:
 
 def describe(preparation: Preparation) -> list[str]:
     """Say what is done to which columns, a sentence for each step."""
-    layout, options, counts = preparation.layout, preparation.options, preparation.log_counts
-    kinds, numeric = layout.kinds, layout.numeric
-    is_used, is_identifier = np.zeros(len(kinds), bool), options.identifiers(layout)
+    schema, counts = preparation.schema, preparation.log_counts
+    kinds, numeric = schema.kinds, schema.numeric
+    is_used, is_bounded = np.zeros((2, len(kinds)), bool)
     is_used[preparation.sources] = True
-    covariates = options.covariates(layout)
-    is_identifier[covariates] = False
+    is_bounded[numeric] = preparation.limits.is_bounded & (preparation.options.outliers == "clip")
+    for own in preparation.codings:
+        if isinstance(own, DateCoding):
+            is_bounded[own.source] = np.isfinite([own.first, own.last]).any()
+    with_unit = [j for j, own in schema.spellings.items() if own.unit and kinds[j] == Kind.NUMBER]
     steps = {
+        "Read as numbers with a unit": with_unit,
         "Encoded by level": is_used & (kinds == Kind.LEVELS),
-        "Read as dates": is_used & (kinds >= Kind.DATE),
+        "Read as dates": is_used & (kinds == Kind.DATE),
+        "Read as times of day": is_used & (kinds == Kind.TIME_OF_DAY),
         "Gaps filled with the column's mean": numeric[preparation.filled],
         "Gaps also marked in a column of their own": numeric[preparation.marked],
-        "Adjusted for": covariates,
-        "Left out as identifiers": is_identifier,
-        "Left out, as too few rows share a value": ~preparation.needed & ~is_identifier,
+        "Outliers drawn in to the range of the other values": is_bounded,
+        "Adjusted for": preparation.options.covariates(schema),
     }
     if counts:
         scale = "centred log-ratios" if counts.centred else "logs on a common library size"
@@ -96,28 +104,57 @@ def describe(preparation: Preparation) -> list[str]:
         steps["Left out, as too few rows have a count"] = numeric[counts.rare]
     if preparation.normal_scores:
         steps["Skewed, and mapped to normal scores"] = numeric[preparation.normal_scores.columns]
-    named = {step: layout.labels[chosen] for step, chosen in steps.items()}
+    return _sentences(preparation, steps) + _left_out(preparation)
+
+
+def _left_out(preparation: Preparation) -> list[str]:
+    is_aside = preparation.options.set_aside(preparation.schema)
+    steps = {
+        "Left out as identifiers": is_aside,
+        "Left out, as too few rows share a value": ~preparation.needed & ~is_aside,
+    }
+    return _sentences(preparation, steps)
+
+
+def _sentences(preparation: Preparation, steps: dict[str, Any]) -> list[str]:
+    named = {step: preparation.schema.labels[chosen] for step, chosen in steps.items()}
     return [f"{step}: {quoted_list(names)}." for step, names in named.items() if len(names)]
 
 
+def reading_notes(columns: Columns, options: Options, has_groups: bool) -> list[ReadingWarning]:
+    """Say how a training table was read, and which column gives the groups if none are given."""
+    if has_groups or (position := group_column(columns, options)) is None:
+        return list(columns.notes)
+    name = quoted(columns.names[position])
+    remedy = Phrase(f"Preparer(keep=[{name}])", "--drop ignores the column, and --categorical")
+    groups = f"Rows with the same {name} are held out together. ", remedy, " makes it a predictor."
+    return [*columns.notes, ReadingWarning(*groups)]
+
+
 class Preparer(TransformerMixin, BaseEstimator):
-    """Turn a table with text, dates, gaps and gross cells into numbers.
+    """Turn a table with text, dates and gaps into numbers.
 
     It takes pandas and Polars frames, arrays and sparse matrices, and learns only from the
     training rows and never from the response. A column that needs no change keeps its values.
 
     Parameters
     ----------
-    skew : {"keep", "normal"}, default="keep"
-        With ``"normal"``, skewed columns are mapped to normal scores.
-    counts : {None, "log", "clr"}, default=None
+    skew : {"keep", "normal", "auto"}, default="keep"
+        With ``"normal"``, skewed columns are mapped to normal scores. With ``"auto"``, a tuned
+        fit chooses on held-out rows.
+    counts : {"auto", None, "log", "clr"}, default="auto"
         Scale counts to a common library size and take logs, or centred log-ratios. Features
-        that hardly any rows have are left out.
+        that hardly any rows have are left out. ``"auto"`` does so for a table of counts.
+    outliers : {"auto", "keep", "clip"}, default="auto"
+        With ``"clip"``, a column that has gross training cells is held within the range of its
+        other values. ``"auto"`` keeps them, unless a tuned fit's held-out rows favour clipping.
     adjust : list of str or int, optional
         Covariates, text or numeric. Their linear effect is removed from the other columns, and
         they are left out themselves.
     keep : list of str or int, optional
         Columns to use even if they look like identifiers.
+    day_first : bool, optional
+        Whether 03/04/2024 is in April. By default the training dates settle it.
     weighting : {"relative", "counts"}, default="relative"
         With ``"counts"``, weights stand for repeated rows.
 
@@ -128,8 +165,8 @@ class Preparer(TransformerMixin, BaseEstimator):
     notes_ : list of str
         What is done to which columns.
     gross_cells_ : DataFrame
-        The training cells that were replaced: the ``row`` label, its ``position``, the
-        ``column`` and the ``value``. A model file leaves this out.
+        The training cells far outside the rest of their column: the ``row`` label, its
+        ``position``, the ``column`` and the ``value``. A model file leaves this out.
     preparation_ : Preparation
         All that was learnt.
     n_features_in_, feature_names_in_
@@ -141,7 +178,6 @@ class Preparer(TransformerMixin, BaseEstimator):
     >>> from ordsdr import Preparer
     >>> table = pd.DataFrame(
     ...     {
-    ...         "patient_id": [17, 4, 90, 33],
     ...         "age": [30, None, 50, 40],
     ...         "smokes": ["no", "yes", "yes", "no"],
     ...     }
@@ -158,20 +194,24 @@ class Preparer(TransformerMixin, BaseEstimator):
         self,
         *,
         skew: str = "keep",
-        counts: str | None = None,
+        counts: str | None = "auto",
+        outliers: str = "auto",
         adjust: Any = None,
         keep: Any = None,
+        day_first: bool | None = None,
         weighting: str = "relative",
     ) -> None:
         self.skew = skew
         self.counts = counts
+        self.outliers = outliers
         self.adjust = adjust
         self.keep = keep
+        self.day_first = day_first
         self.weighting = weighting
 
     @classmethod
     def fitted(cls, preparation: Preparation, columns: Columns | None = None) -> Self:
-        """Wrap a learnt preparation, and warn of the gross cells among its training ``columns``."""
+        """Wrap a learnt preparation, and warn of what is odd in its training ``columns``."""
         return cls(**asdict(preparation.options))._adopt(preparation, columns)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -214,20 +254,24 @@ class Preparer(TransformerMixin, BaseEstimator):
         return self.preparation_.named(names)
 
     def _learn(self, X: Any, sample_weight: Any) -> Matrix:
-        options, columns = Options(**self.get_params()), read_columns(X)
+        options, columns = Options(**self.get_params()), read_columns(X, self.day_first)
         weights = check_weights(sample_weight, columns.shape[0], self.weighting)
         preparation, prepared = learn_preparation(columns, options, weights)
-        self._adopt(preparation, columns)
+        for note in columns.notes:
+            warn(note, stacklevel=3)
+        self._adopt(replace(preparation, options=options), columns)
         return prepared
 
     def _adopt(self, preparation: Preparation, columns: Columns | None) -> Self:
         self.preparation_ = preparation
-        self.n_features_in_ = len(preparation.layout.kinds)
+        self.n_features_in_ = len(preparation.schema.kinds)
         self.__dict__.pop("feature_names_in_", None)
-        if preparation.layout.names is not None:
-            self.feature_names_in_ = preparation.layout.names
+        if preparation.schema.names is not None:
+            self.feature_names_in_ = preparation.schema.names
         if columns is not None:
             self.gross_cells_ = gross_cells(preparation, columns)
+            for sentence in _left_out(preparation):
+                warn(ReadingWarning(sentence), stacklevel=4)
             warn_of_gross_cells(preparation, columns)
             warn_of_new_batches(preparation, columns)
         return self

@@ -1,7 +1,7 @@
-"""The choices in a preparation, a learnt preparation, and how it is applied to any rows."""
+"""A learnt preparation, and how it is applied to any rows."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,109 +10,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ordsdr.core.data.arrays import IntArray, Matrix
-from ordsdr.core.data.sample import WEIGHTINGS
 from ordsdr.core.memory import require_memory
-from ordsdr.errors import InputError, Setting
-from ordsdr.preparation.reading.columns import Columns, Layout
-from ordsdr.preparation.reading.tables import read_like
-from ordsdr.preparation.reading.text import label
+from ordsdr.preparation.options import Options
+from ordsdr.preparation.schema import Columns, Schema
 from ordsdr.preparation.steps.adjustment import Adjustment
 from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import LevelCoding
 from ordsdr.preparation.steps.limits import Limits
 from ordsdr.preparation.steps.scales import LogCounts, NormalScores
-from ordsdr.wording import quoted, quoted_list
-
-_CHOICES = {
-    "skew": ("keep", "normal"),
-    "counts": (None, "log", "clr"),
-    "weighting": WEIGHTINGS,
-}
-# Fewer columns than this are separate measurements, whose sum means nothing.
-_FEWEST_COUNT_COLUMNS = 30
-
-
-@dataclass(frozen=True)
-class Options:
-    """The parameters of ``Preparer``, checked."""
-
-    skew: str = "keep"
-    counts: str | None = None
-    adjust: Any = None
-    keep: Any = None
-    weighting: str = "relative"
-
-    def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                allowed = ", ".join(map(repr, choices))
-                raise InputError(Setting(name, getattr(self, name)), f" is not one of {allowed}.")
-
-    def covariates(self, layout: Layout) -> IntArray:
-        """Return the positions of the columns to adjust for."""
-        return self._positions("adjust", layout.labels)
-
-    def identifiers(self, layout: Layout) -> NDArray[np.bool_]:
-        """Flag the identifiers that the user did not ask to keep."""
-        found = layout.is_identifier.copy()
-        found[self._positions("keep", layout.labels)] = False
-        return found
-
-    def measurements(self, columns: Columns) -> IntArray:
-        """Return those of the numeric columns that are neither identifiers nor covariates."""
-        aside = self.identifiers(columns.layout)
-        aside[self.covariates(columns.layout)] = True
-        return np.flatnonzero(~aside[columns.layout.numeric])
-
-    def look_like_counts(self, columns: Columns) -> bool:
-        """Say whether a dense table has many measurements, most skewed and never negative."""
-        measured = self.measurements(columns)
-        if columns.layout.is_sparse or len(measured) < _FEWEST_COUNT_COLUMNS:
-            return False
-        return bool((columns.survey.is_skewed & (columns.extent.low >= 0))[measured].mean() > 0.5)
-
-    def count_columns(self, columns: Columns) -> IntArray:
-        """Return the measurements that are never negative; only whole ones, if most are whole."""
-        measured, low = self.measurements(columns), columns.extent.low
-        found = measured[(low[measured] >= 0) | np.isinf(low[measured])]
-        if columns.layout.is_sparse:
-            return found
-        X = (columns.whole or columns).numbers
-        is_whole = ~np.greater(X, np.floor(X)).any(axis=0)[found]
-        return found[is_whole] if 2 * is_whole.sum() > len(found) else found
-
-    def _positions(self, setting: str, names: NDArray[np.object_]) -> IntArray:
-        """Find the columns that a setting lists, by name or else by position."""
-        if (items := getattr(self, setting)) is None:
-            return np.empty(0, dtype=np.intp)
-        place, found = {name: j for j, name in enumerate(names)}, []
-        for item in [items] if np.isscalar(items) else items:
-            name = item if isinstance(item, str) else label(item)
-            if name in place:
-                found.append(place[name])
-            elif isinstance(item, int | np.integer) and -len(names) <= item < len(names):
-                found.append(int(item) % len(names))
-            else:
-                raise InputError(
-                    Setting(setting),
-                    f" names {quoted(name)}, but the columns are {quoted_list(names)}.",
-                )
-        return np.unique(np.array(found, dtype=np.intp))
-
-
-def candidate_options(columns: Columns, base: Options | None = None) -> list[Options]:
-    """List the options that held-out rows should choose among, starting with ``base``."""
-    base = base or Options()
-    if columns.layout.is_sparse:
-        are_counts = columns.extent.low[0] >= 0 and columns.extent.high[0] > 1
-        return [base, replace(base, counts="log")] if are_counts else [base]
-    measured = base.measurements(columns)
-    found = (
-        [base, replace(base, skew="normal")] if columns.survey.is_skewed[measured].any() else [base]
-    )
-    if base.look_like_counts(columns):
-        found += [replace(base, counts="log"), replace(base, counts="clr")]
-    return found
 
 
 @dataclass(frozen=True)
@@ -121,21 +26,21 @@ class Preparation:
 
     Attributes
     ----------
-    layout : Layout
+    schema : Schema
     options : Options
     limits : Limits
         Its ``fill`` is on the scale that ``log_counts`` and ``normal_scores`` lead to, and is NaN
         for a column whose gaps ``adjustment`` fills.
     kept, filled, marked : ndarray
-        The numeric columns that are passed on, those of them that had gaps or gross cells, and
-        those that get an indicator of where.
+        The numeric columns that are passed on, those of them that had gaps, and those that
+        get an indicator of where.
     codings : tuple
         One for each column of text or dates that is passed on.
     log_counts, normal_scores, adjustment : record or None
         The steps that the options ask for, in the order in which they run.
     """
 
-    layout: Layout
+    schema: Schema
     options: Options
     limits: Limits
     kept: IntArray
@@ -154,7 +59,7 @@ class Preparation:
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """The name of each prepared column, all different."""
-        return self.named(self.layout.labels)
+        return self.named(self.schema.labels)
 
     def named(self, labels: NDArray[np.object_]) -> NDArray[np.object_]:
         """Name the prepared columns after these ``labels`` of the user's columns."""
@@ -172,26 +77,27 @@ class Preparation:
 
     @property
     def is_identity(self) -> bool:
-        """Whether rows without gaps and gross cells come out as they went in."""
+        """Whether rows without gaps come out as they went in."""
         is_rescaled = self.log_counts or self.normal_scores or self.adjustment
-        return not is_rescaled and len(self.kept) == len(self._made_from) == len(self.layout.kinds)
+        is_changed = is_rescaled or self.limits.is_bounded.any()
+        return not is_changed and len(self.kept) == len(self._made_from) == len(self.schema.kinds)
 
     @cached_property
     def needed(self) -> NDArray[np.bool_]:
         """Which of the user's columns a new table must have."""
-        needed = np.zeros(len(self.layout.kinds), dtype=bool)
-        needed[self._made_from] = needed[self.options.covariates(self.layout)] = True
+        needed = np.zeros(len(self.schema.kinds), dtype=bool)
+        needed[self._made_from] = needed[self.options.covariates(self.schema)] = True
         if self.log_counts:
-            needed[self.layout.numeric[self.log_counts.columns]] = True
+            needed[self.schema.numeric[self.log_counts.columns]] = True
         return needed
 
     def read(self, X: Any) -> Columns:
         """Read a new table, matching its columns by name."""
-        return read_like(X, self.layout, self.needed)
+        return self.schema.read(X, self.needed)
 
     def apply(self, columns: Columns) -> Matrix:
         """Return the prepared rows in float64, without a copy if nothing needs work."""
-        columns = columns.stored(self.layout.is_sparse)
+        columns = columns.stored(self.schema.is_sparse)
         X = mended(columns, self.limits, copy=bool(self.log_counts or self.normal_scores))
         if self.log_counts:
             X = self.log_counts.apply(X)
@@ -213,9 +119,9 @@ class Preparation:
         remedy = "Use fewer rows, or leave out the text columns with the most levels."
         require_memory(shape[0] * shape[1], "Encoding the table", remedy)
         out, sources = np.empty(shape), self.assembled_sources
-        out[np.searchsorted(sources, self.layout.numeric[self.kept])] = X.T
+        out[np.searchsorted(sources, self.schema.numeric[self.kept])] = X.T
         if marks is not None:
-            out[np.searchsorted(sources, self.layout.numeric[self.marked]) + 1] = marks.T
+            out[np.searchsorted(sources, self.schema.numeric[self.marked]) + 1] = marks.T
         for coding in self.codings:
             start = np.searchsorted(sources, coding.source)
             coding.write(columns, out[start : start + len(coding.suffixes)])
@@ -229,7 +135,7 @@ class Preparation:
     @cached_property
     def _made_from(self) -> IntArray:
         coded = (np.full(len(coding.suffixes), coding.source) for coding in self.codings)
-        numeric = self.layout.numeric
+        numeric = self.schema.numeric
         return np.concatenate([numeric[self.kept], numeric[self.marked], *coded])
 
     def _arranged(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -239,7 +145,7 @@ class Preparation:
 
 
 def mended(columns: Columns, limits: Limits, copy: bool) -> Matrix:
-    """Return the numeric columns without their gross cells: a copy if any needs work, or asked.
+    """Return the numeric columns within their bounds: a copy if any needs work, or asked.
 
     In a sparse matrix a gap is a zero.
     """
@@ -247,5 +153,5 @@ def mended(columns: Columns, limits: Limits, copy: bool) -> Matrix:
     if not needs_work:
         return X.copy(order="K") if copy and not sparse.issparse(X) else X
     if not sparse.issparse(X):
-        return limits.mend(X)
+        return limits.bounded(X)
     return sparse.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape)

@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import load_digits
 
 from ordsdr import SDR, SIR, Preparer, compare
 from ordsdr.core.data.matrices import SparseRows
 from ordsdr.core.moments.projection import column_moments
+from ordsdr.errors import held_warnings
 
 
 def test_the_heaviest_taxa_of_a_microbiome_are_not_rare_ones(shared):
@@ -17,12 +19,28 @@ def test_the_heaviest_taxa_of_a_microbiome_are_not_rare_ones(shared):
     assert (taxa.iloc[:, model.prepare_.sources_[heaviest]] > 0).sum().min() >= 5
 
 
-@pytest.mark.parametrize("skew", ["keep", "normal"])
-def test_a_table_of_counts_loses_its_rare_features_without_logs_too(skew, rng):
-    counts = rng.poisson(rng.lognormal(0, 2, (100, 40)))
-    counts[:, 8], counts[:, 9] = (7 * (np.arange(100) < seen) for seen in (5, 4))
-    assert set(range(40)) - set(Preparer(skew=skew).fit(counts).sources_) == {9}
-    assert len(Preparer(skew=skew).fit(counts[:, :20]).sources_) == 20
+def test_counts_of_even_depth_are_normalised_and_predict_at_another_depth(rng):
+    means, y = rng.lognormal(3, 1.5, 300), np.arange(120) % 2
+    rates = (
+        means * np.where(np.arange(300) < 20, 2.0 ** y[:, None], 1) * rng.gamma(10, 0.1, (120, 300))
+    )
+    train, shallow = rng.poisson(rates[:60]), rng.poisson(rates[60:] / 2)
+    model = SDR(cv=2).fit(train, y[:60])
+    assert model.score(shallow, y[60:]) > 0.9
+    assert SDR(cv=2, prepare=Preparer(counts=None)).fit(train, y[:60]).prepare_.counts is None
+
+
+def test_of_the_real_tables_only_those_of_counts_are_normalised(shared):
+    def is_normalised(X):
+        with held_warnings():
+            return Preparer().fit(X).preparation_.log_counts is not None
+
+    data = shared / "data"
+    others = [*data.glob("tables/*.gz"), *data.glob("suite/*.gz"), data / "golub_train.csv.gz"]
+    assert not [path.name for path in others if is_normalised(pd.read_csv(path, nrows=1000))]
+    assert not is_normalised(load_digits().data)
+    assert is_normalised(pd.read_csv(data / "counts" / "twins.csv.gz"))
+    assert is_normalised(pd.read_csv(data / "cohorts" / "cervical.csv.gz", index_col=0).T)
 
 
 def test_millions_of_sparse_counts_are_read_in_runs_with_the_dense_result(rng):

@@ -27,9 +27,9 @@ def read(tmp_path):
 @pytest.fixture
 def assert_is_plants(plants):
     def check(data, copies=1):
-        assert data.X.iloc[:, 0].tolist() == plants["site"].to_list() * copies
+        assert data.X.iloc[:, -4].tolist() == plants["site"].to_list() * copies
         numbers = np.tile(plants["height", "mass", "tiny"].to_numpy(), (copies, 1))
-        np.testing.assert_array_equal(data.X.iloc[:, 1:], numbers)
+        np.testing.assert_array_equal(data.X.iloc[:, -3:], numbers)
         assert data.y.tolist() == plants["kind"].to_list() * copies
 
     return check

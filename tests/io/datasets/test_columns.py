@@ -7,8 +7,8 @@ import pytest
 
 from ordsdr import Preparer
 from ordsdr.io.datasets.dataset import batches, concatenate
-from ordsdr.io.datasets.files import Source, open_training
-from ordsdr.io.datasets.parsing import Schema, encoded_width
+from ordsdr.io.datasets.files import Encoding, Source, open_training
+from ordsdr.io.datasets.parsing import encoded_width
 from ordsdr.io.datasets.plan import Roles
 from ordsdr.io.table import ReadOptions
 
@@ -34,9 +34,13 @@ def test_only_a_row_without_a_response_is_left_out(plants, read):
     assert "Left out 1 row with no value in 'kind' (1)." in data.notes()
 
 
-def test_a_value_below_detection_stays_text_among_the_numbers(plants, read):
+def test_a_value_below_detection_is_half_its_limit_but_no_target(plants, read):
     text = with_cell(plants, 3, "mass", "<0.5").replace(",", ";").replace(".", ",")
-    assert read(text).X["mass"].tolist()[2:5] == [plants["mass"][2], "<0.5", plants["mass"][4]]
+    assert read(text).columns.values(3)[2:5].tolist() == [
+        plants["mass"][2],
+        0.25,
+        plants["mass"][4],
+    ]
     with pytest.raises(ValueError, match=r"row 5, column 'mass': <0\.5 is only a bound"):
         read(text, "mass")
     assert read(with_cell(plants, 3, "mass", ">9000")).X["mass"].iloc[3] == ">9000"
@@ -77,7 +81,7 @@ def test_na_among_codes_like_it_is_the_users_choice_unless_the_file_types_it(rea
 def test_a_typo_among_numbers_is_an_error_with_its_row_and_column(typo, row, plants, read):
     table = pl.concat([plants.drop("plant")] * 60)
     with pytest.raises(ValueError, match=f"row {row + 2}, column 'mass'"):
-        read(with_cell(table, row, "mass", typo))
+        read(with_cell(table, row, "mass", typo)).notes()
 
 
 def test_a_typo_in_a_numeric_target_does_not_turn_it_into_classes(plants, read):
@@ -85,19 +89,17 @@ def test_a_typo_in_a_numeric_target_does_not_turn_it_into_classes(plants, read):
         read(with_cell(plants, 3, "mass", "x"), "mass")
 
 
-def test_a_target_that_turns_from_text_to_numbers_is_refused(read):
+def test_a_word_that_recurs_in_a_numeric_target_costs_its_rows_with_a_note(read):
     text = "x,kind\n" + "1,below\n" * 1100 + "".join(f"2,{k}.5\n" for k in range(1200))
-    with pytest.raises(ValueError, match="goes on with numbers"):
-        read(text).notes()
+    assert "Left out 1,100 rows with no value in 'kind' (1,100)." in read(text).notes()
 
 
 @pytest.mark.parametrize("name", ["", "Unnamed: 0", "sample_id", "No"])
-def test_an_index_names_the_rows_and_is_never_a_predictor(name, plants, read):
+def test_an_index_is_never_a_predictor(name, plants, read):
     data = read(
         pd.DataFrame(plants[[*NUMBERS, "kind"]].to_dict(as_series=False)).to_csv(index_label=name)
     )
-    assert data.X.columns.tolist() == NUMBERS
-    assert data.plan.roles.id == (name or "column_1")
+    assert Preparer().fit(data.X).get_feature_names_out().tolist() == NUMBERS
 
 
 def test_an_unnamed_index_with_repeats_is_not_a_predictor(plants, read):
@@ -139,7 +141,7 @@ def test_dates_that_differ_in_every_row_are_no_row_labels(plants, read):
 
 
 @pytest.mark.parametrize(
-    ("gaps", "shape"), [("auto", (60, 4)), ("rows", (59, 4)), ("columns", (60, 3))]
+    ("gaps", "shape"), [("auto", (60, 5)), ("rows", (59, 5)), ("columns", (60, 4))]
 )
 def test_gaps_can_cost_their_row_or_their_column_instead(gaps, shape, plants, read):
     assert read(with_cell(plants, 3, "mass", ""), gaps=gaps).X.shape == shape
@@ -148,12 +150,13 @@ def test_gaps_can_cost_their_row_or_their_column_instead(gaps, shape, plants, re
 def test_codes_can_be_declared_categorical_and_flags_are_one_column(read):
     data = read("code,ok,kind\n" + "10,TRUE,a\n2,false,b\n2.0,True,b\n" * 3, categorical=("code",))
     assert data.X["code"].dtype == "category"
-    assert data.X.head(3).to_numpy().tolist() == [["10", 1], ["2", 0], ["2", 1]]
+    assert data.X["code"].head(3).tolist() == ["10", "2", "2"]
+    assert data.columns.values(1)[:3].tolist() == [1, 0, 1]
 
 
 def test_weights_and_groups_are_not_predictors(plants, read):
     data = read(plants.write_csv(), weights="mass", groups="site")
-    assert data.X.columns.tolist() == ["height", "tiny"]
+    assert data.X.columns.tolist() == ["plant", "height", "tiny"]
     assert data.weights.tolist() == plants["mass"].to_list()
     assert data.groups.tolist() == [2, 0, 1] * 20
 
@@ -204,12 +207,12 @@ def test_batches_give_the_rows_and_notes_of_a_whole_load(plants, read, tmp_path)
 
 
 def test_the_schema_survives_json_and_a_damaged_one_is_refused(plants, read):
-    encoding = read(plants.write_csv()).plan.schema
+    encoding = Encoding.of(read(plants.write_csv()).plan)
     stored = json.loads(json.dumps(encoding.to_dict()))
-    assert Schema.from_dict(stored) == encoding
-    for damaged in (None, {}, {**stored, "columns": [3]}, {**stored, "targets": [[]]}):
+    assert Encoding.from_dict(stored) == encoding
+    for damaged in (None, {}, {**stored, "label": [3]}, {**stored, "targets": [[]]}):
         with pytest.raises(ValueError, match="damaged"):
-            Schema.from_dict(damaged)
+            Encoding.from_dict(damaged)
 
 
 def test_codes_of_which_most_are_numerals_are_text(read):
@@ -233,6 +236,6 @@ def test_dates_do_not_count_as_levels_that_make_a_table_large(read):
     table = pd.DataFrame({"day": days, "site": list("abcdefghij") * 20, "kind": ["p", "q"] * 100})
     data = read(table.iloc[np.arange(400) % 200].to_csv(index=False))
 
-    width = encoded_width(data.plan.table, data.plan.predictors)
+    width = encoded_width(data.plan.table, data.plan.predictors, data.plan.text)
 
     assert Preparer().fit_transform(data.X).shape[1] <= width < 20

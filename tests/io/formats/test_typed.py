@@ -23,7 +23,7 @@ def test_typed_labels_and_large_integers_stay_as_they_are(cells_of, tmp_path):
     labels, ids = ["01", "1", "1.10", "NA", None], [2**53 + k for k in range(5)]
     pl.DataFrame({"code": labels, "id": ids}).write_parquet(tmp_path / "t.parquet")
     cells = cells_of(tmp_path / "t.parquet")
-    assert (cells.labels("code"), cells.table.text) == (labels, {"code"})
+    assert cells.labels("code") == labels
     assert next(cells.table.batches(["id"], {"id"})).cells["id"].to_list() == list(map(str, ids))
 
 
@@ -52,15 +52,15 @@ def test_stata_spss_and_sas_read_as_the_csv(write, plants, cells_of, assert_is_p
 
 
 @pytest.mark.parametrize("write", ["write_dta", "write_sav"])
-def test_value_labels_replace_codes_only_where_every_code_has_one(write, cells_of, tmp_path):
+def test_value_labels_and_measures_are_handed_on_beside_the_codes(write, cells_of, tmp_path):
     frame = pl.DataFrame({"pain": [3, 1, None, 2], "mood": [1, 3, 5, -9]})
     labels = {"pain": {1: "none", 2: "mild", 3: "NA"}, "mood": {1: "low", 5: "high"}}
     ordinal = {"variable_measure": {"pain": "ordinal"}} if write == "write_sav" else {}
     path = tmp_path / "survey"
     getattr(pyreadstat, write)(frame, str(path), variable_value_labels=labels, **ordinal)
     cells = cells_of(path, missing=("-9",))
-    assert cells.labels("pain") == ["NA", "none", None, "mild"]
-    assert cells.table.ordered == ({"pain": ("none", "mild", "NA")} if ordinal else {})
+    assert cells.table.value_labels["pain"] == {"1": "none", "2": "mild", "3": "NA"}
+    assert cells.table.ordered == ({"pain": ("1", "2", "3")} if ordinal else {})
     np.testing.assert_array_equal(cells.numbers("mood"), [1, 3, 5, np.nan])
     with pytest.raises(ValueError, match="damaged"):
         cells_of(path.read_bytes()[:200])
@@ -70,16 +70,19 @@ def test_arff_with_quotes_dates_gaps_and_sparse_rows(cells_of):
     text = """% A comment
 @RELATION trial
 @attribute 'leaf size' integer
-@attribute seen date "yyyy-MM-dd"
-@attribute kind { '1', 'old, dry'}
+@attribute 'due date' date "dd/MM/yyyy'T'HH"
+@attribute kind { '1', 'old, dry', far away}
 @data
-2.5,2024-01-31,'old, dry'
-?,?,1
-{1 2024-02-01}
+2.5,03/01/2024T06,'old, dry' % a remark
+?,?,far away,{0.5}
+{1 01/02/2024T00}
 """
     cells = cells_of(text)
     np.testing.assert_array_equal(cells.numbers("leaf size"), [2.5, np.nan, 0])
-    assert cells.labels("seen") == ["2024-01-31", None, "2024-02-01"]
-    assert (cells.labels("kind"), cells.table.text) == (["old, dry", "1", "1"], {"seen", "kind"})
-    with pytest.raises(ValueError, match=r"not valid ARFF.*line 10"):
+    days = [text and text[:13] for text in cells.labels("due date")]
+    assert days == ["2024-01-03 06", None, "2024-02-01 00"]
+    assert (cells.labels("kind"), cells.table.text) == (["old, dry", "far away", "1"], {"kind"})
+    with pytest.raises(ValueError, match="'moss' does not fit the attribute 'kind'"):
         cells_of(text + "1,?,moss\n")
+    with pytest.raises(ValueError, match="line 10"):
+        cells_of(text + "1,?\n")

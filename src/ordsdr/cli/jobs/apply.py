@@ -13,15 +13,14 @@ from ordsdr.cli.messages import note
 from ordsdr.cli.results import direction_names
 from ordsdr.evaluation.models import last_step, preparer_of
 from ordsdr.io.atomic import check_outputs
-from ordsdr.io.datasets.files import NewRows, new_rows, open_labels, read_for
-from ordsdr.io.datasets.parsing import Column, Schema
+from ordsdr.io.datasets.files import Encoding, NewRows, new_rows, open_labels, read_for
 from ordsdr.io.labels import JoinedTable
 from ordsdr.io.model_file import load_with_encoding
-from ordsdr.io.names import by_position, distinct
+from ordsdr.io.names import distinct
 from ordsdr.io.reader import open_file
 from ordsdr.io.table import ReadOptions, Table
 from ordsdr.io.writing import write_table
-from ordsdr.preparation.reading.columns import Kind
+from ordsdr.preparation import Schema
 from ordsdr.progress import progress_bar
 from ordsdr.wording import counted, quoted_list
 
@@ -50,21 +49,21 @@ def run(job: ApplyJob, predict: bool) -> None:
             f"{job.model} holds a {type(last_step(model)).__name__} model, which gives scores and "
             "no predictions. Use ordsdr transform, or fit again with no --method."
         )
-    schema = _schema_of(model) if stored is None else Schema.from_dict(stored)
+    encoding = (Encoding() if stored is None else Encoding.from_dict(stored)).for_model(model)
 
     def results(X: Any) -> pl.DataFrame:
         X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
         return (
-            predictions_table(model, X, schema.targets)
+            predictions_table(model, X, encoding.targets)
             if predict
             else scores_table(model.transform(X))
         )
 
     with open_file(job.file) as file:
-        table = read_for(file, schema, job.reading)
+        table = read_for(file, encoding, job.reading)
         if job.labels:
-            table = _with_labels(table, job.labels, schema, job)
-        rows = new_rows(table, schema, job.id, job.carry)
+            table = _with_labels(table, job.labels, encoding, job)
+        rows = new_rows(table, encoding, job.id, job.carry)
         write_results(rows, results if preparer_of(model) else _if_complete(results), job.output)
     note(*table.notes)
 
@@ -108,7 +107,9 @@ def _if_complete(results: Results) -> Results:
     """Leave the results empty for a row with a gap, which only a preparation can fill."""
 
     def of_complete_rows(X: pd.DataFrame) -> pl.DataFrame:
-        X = X.apply(pd.to_numeric, errors="coerce") if "O" in {d.kind for d in X.dtypes} else X
+        schema = Schema(X.columns.to_numpy(), *np.zeros((2, X.shape[1]), dtype=int))  # all numbers
+        numbers = schema.read(X, np.ones(X.shape[1], dtype=bool)).numbers
+        X = pd.DataFrame(np.where(np.isinf(numbers), np.nan, numbers), X.index, X.columns)
         gaps = X.isna()
         is_incomplete = gaps.any(axis="columns").to_numpy()
         if is_incomplete.any():
@@ -123,26 +124,12 @@ def _if_complete(results: Results) -> Results:
     return of_complete_rows
 
 
-def _with_labels(table: Table, labels: str, schema: Schema, job: ApplyJob) -> Table:
+def _with_labels(table: Table, labels: str, encoding: Encoding, job: ApplyJob) -> Table:
     """Add the model's columns, and those to carry, that only the second file has."""
     carried = [part.strip() for item in job.carry for part in (item, *item.split(","))]
     with open_labels(labels, job.file, job.reading, tuple(carried)) as second:
-        names = [*(column.name for column in schema.columns), *carried]
+        names = [*encoding.columns, *carried]
         found = (second.lookup.get(name) for name in names if not table.lookup.get(name))
         if not (wanted := list(dict.fromkeys(filter(None, found)))):
             return table
         return JoinedTable(table, second, wanted, job.id)
-
-
-def _schema_of(model: BaseEstimator) -> Schema:
-    """Describe the columns of a model that was saved from Python."""
-    preparer, width = preparer_of(model), model.n_features_in_
-    names = getattr(model, "feature_names_in_", None)
-    is_number = preparer.preparation_.layout.kinds == Kind.NUMBER if preparer else [True] * width
-    columns = tuple(
-        Column(by_position(j) if names is None else str(names[j]), "number" if flag else "text")
-        for j, flag in enumerate(is_number)
-    )
-    if names is None:
-        return Schema(columns, width=width)
-    return Schema(columns).needed_by(preparer) if preparer else Schema(columns)

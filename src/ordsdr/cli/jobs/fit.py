@@ -146,7 +146,7 @@ def _test(fit: TableFit, seed: int) -> list[Finding]:
     data, estimator, columns = fit.data, last_step(fit.model), defaultdict(list)
     if estimator is not fit.model:
         for place, source in enumerate(fitted_preparer(fit.model).sources_):
-            columns[data.plan.predictors[source].name].append(place)
+            columns[data.plan.predictors[source]].append(place)
     rows = last_inputs(fit.model, data.X), data.y, data.weights
     findings = inference_tables(
         estimator, *rows, groups=data.groups, columns=dict(columns) or None, random_state=seed
@@ -156,7 +156,7 @@ def _test(fit: TableFit, seed: int) -> list[Finding]:
 
 def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: FitJob) -> None:
     if job.save:
-        save(fit.model, job.save, allow_rows=job.allow_rows, encoding=fit.schema.to_dict())
+        save(fit.model, job.save, allow_rows=job.allow_rows, encoding=fit.encoding.to_dict())
     if job.loadings:
         write_table([loadings_table(assessment)], job.loadings)
     if job.scores:
@@ -187,7 +187,7 @@ def _write_scores(fit: TableFit, assessment: Assessment, path: str) -> None:
         scores.loc[X.index.isin(held_out.index)] = held_out
         return scores_table(scores)
 
-    plan, schema = fit.data.plan, fit.schema
+    plan, encoding = fit.data.plan, fit.encoding
     carried = (*plan.roles.targets, *filter(None, [plan.roles.event]))
     with held_warnings():  # The fit has named the odd cells.
-        write_results(new_rows(plan.table, schema, schema.label, carried), results, path)
+        write_results(new_rows(plan.table, encoding, encoding.label, carried), results, path)

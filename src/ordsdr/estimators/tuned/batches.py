@@ -11,6 +11,7 @@ from ordsdr.core.heldout.folds import N_FOLDS
 from ordsdr.core.search.stand_in import AllRows
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.table import Learnt, TrainingTable
+from ordsdr.preparation import Columns
 
 
 class BatchFit:
@@ -27,7 +28,7 @@ class BatchFit:
         self.is_drawn = self.is_used.copy()
         self.is_drawn[self.is_used] = is_drawn
 
-    def run(self, X: pd.DataFrame, groups: Any, batches: Iterable[pd.DataFrame]) -> None:
+    def run(self, X: Columns, groups: Any, batches: Iterable[pd.DataFrame]) -> None:
         """Search on the drawn rows X, and then read ``batches``, which hold all the rows."""
         model, is_drawn = self.model, self.is_drawn
         model._forget()
@@ -44,6 +45,6 @@ class BatchFit:
             rows = slice(0, 0)
             for batch in batches:
                 rows = slice(rows.stop, rows.stop + len(batch))
-                yield preparations.of_new_rows(batch)[self.is_used[rows]]
+                yield preparations.of_batch(batch)[self.is_used[rows]]
 
         model._search(folds, targets, preparations, AllRows(self.targets, prepared()))

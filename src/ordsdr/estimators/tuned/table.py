@@ -1,9 +1,11 @@
 """Read a tuned fit's table, and offer its search the preparations to choose among."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
@@ -15,7 +17,7 @@ from ordsdr.core.search.response import Targets
 from ordsdr.core.search.trials import Prepared
 from ordsdr.errors import FitWarning, InputError, Setting, warn
 from ordsdr.estimators.validation.features import check_columns, check_rows
-from ordsdr.estimators.validation.parameters import invalid
+from ordsdr.estimators.validation.parameters import invalid, is_count
 from ordsdr.estimators.validation.response import response_columns
 from ordsdr.estimators.validation.sample import check_folds, require_weighted_rows
 from ordsdr.preparation import (
@@ -23,11 +25,14 @@ from ordsdr.preparation import (
     Options,
     Preparation,
     Preparer,
-    candidate_options,
-    learn_preparation,
+    groups_of,
+    learn_columns,
+    learn_effects,
     read_columns,
 )
-from ordsdr.preparation.steps.limits import extent_of, survey
+from ordsdr.preparation.learning import observed
+from ordsdr.preparation.preparer import reading_notes
+from ordsdr.preparation.steps.limits import outliers
 
 _NAMED = 5
 
@@ -56,7 +61,10 @@ class AsGiven:
 
 
 class Learnt:
-    """Preparations learnt from training rows; ``used`` are the rows of ``columns`` that were dealt.
+    """The preparations of a table; ``used`` are the rows of ``columns`` that were dealt.
+
+    What needs no response is learnt once, so a level has the same fate in every fold and in the
+    final fit. The levels' mean responses and the covariates' effects are learnt in each fold.
 
     The folds merge rows that are equal once prepared. A preparation learns from each of those rows
     as it was given, or one person's name would seem as frequent as all of them together.
@@ -78,6 +86,7 @@ class Learnt:
         self.rows, self.source = used[folds.rows], folds.source
         self.y, self.is_classes = folds.sample.y, folds.sample.labels is not None
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
+        self._shared: dict[int, Preparation] = {}
 
     def _learn(self, which: int, places: IntArray) -> tuple[Preparation, Matrix]:
         """Learn from the rows behind these places in the folds; return one row for each place."""
@@ -88,9 +97,13 @@ class Learnt:
             rows, y = wanted, self.y[places]
         else:
             order = rows.searchsorted(wanted)
-        preparation, X = learn_preparation(
+        if which not in self._shared:
+            self._shared[which] = learn_columns(
+                self.columns, self.options[which], self.weights, True
+            )
+        preparation, X = learn_effects(
+            self._shared[which],
             self.columns.take(rows),
-            self.options[which],
             None if self.weights is None else self.weights[rows],
             y.astype(str) if self.is_classes else y,
         )
@@ -105,11 +118,30 @@ class Learnt:
     def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
         """Learn from all the rows, keep the result as ``preparation``, and prepare them."""
         self.preparation, X = self._learn(which, np.arange(len(self.rows)))
+        self._chosen = which
         return as_rows(X), self.preparation.sources
 
-    def of_new_rows(self, X: Any) -> FloatArray:
-        """Prepare other rows as ``of_all_rows`` did its own."""
-        return np.asarray(self.preparation.apply(self.preparation.read(X)))
+    def of_batch(self, X: pd.DataFrame) -> FloatArray:
+        """Prepare rows of the table that these were drawn from, as ``of_all_rows`` did its own.
+
+        A row that was drawn, as its index shows, again leaves itself out of its level's mean.
+        """
+        prepared = np.asarray(self.preparation.apply(self.preparation.read(X)))
+        if self._own is not None:
+            places = self._own.index.get_indexer(X.index)
+            prepared[places >= 0] = self._own.to_numpy()[places[places >= 0]]
+        return prepared
+
+    @cached_property
+    def _own(self) -> pd.DataFrame | None:
+        """The prepared rows by their labels, if any column of them depends on the response."""
+        shared = self._shared[self._chosen]
+        if all(len(coding.suffixes) for coding in shared.codings):
+            return None
+        y, rows = self.y[self.source], self.columns.take(self.used)
+        weights = None if self.weights is None else self.weights[self.used]
+        X = learn_effects(shared, rows, weights, y.astype(str) if self.is_classes else y)[1]
+        return pd.DataFrame(X, rows.index, copy=False)
 
     def preparer(self) -> Preparer:
         """Return what ``of_all_rows`` learnt as a transformer, which warns of gross cells."""
@@ -119,7 +151,8 @@ class Learnt:
 def _name(options: Options) -> str:
     if options.counts:
         return {"log": "log counts", "clr": "log-ratios"}[options.counts]
-    return "normal scores" if options.skew == "normal" else "own units"
+    scale = "normal scores" if options.skew == "normal" else "own units"
+    return f"{scale}, outliers drawn in" if options.outliers == "clip" else scale
 
 
 @dataclass(frozen=True)
@@ -149,17 +182,28 @@ class TrainingTable:
         if options is None:
             rows = check_rows(model, X, in_blocks=is_sparse(X))
             return cls(rows, check_weights(sample_weight, len(rows), model.weighting), None, [])
-        columns = read_columns(on_host(X) if is_on_device(X) else X)
+        columns = read_columns(on_host(X) if is_on_device(X) else X, options.day_first)
         check_columns(model, X if hasattr(X, "columns") else columns, reset=True)
         weights = check_weights(sample_weight, columns.shape[0], model.weighting)
         if weights is not None:
             require_weighted_rows(int(np.count_nonzero(weights)))
-        rows = as_rows(learn_preparation(columns, options, weights)[1])
-        offered = candidate_options(columns, options) if model.prepare == "auto" else [options]
+        offered = options.candidates(observed(columns, weights, model.weighting)[0])
+        plain = learn_columns(columns, offered[0], weights, with_means=False)
+        rows = as_rows(learn_effects(plain, columns, weights)[1])
         return cls(rows, weights, columns, offered)
 
+    def groups(self, cv: Any, given: Any) -> Any:
+        """Return the user's groups or else the table's own, and warn of how the table was read."""
+        if self.columns is None:
+            return given
+        is_open = given is None and (is_count(cv) or "Group" in type(cv).__name__)
+        for note in reading_notes(self.columns, self.options[0], has_groups=not is_open):
+            warn(note, stacklevel=5)
+        return groups_of(self.columns, None, self.options[0]) if is_open else given
+
     def folds(self, cv: Any, targets: Targets, y: Any, groups: Any, repeats: int = 1) -> Folds:
-        """Deal the rows; a splitter sees the first of several responses."""
+        """Deal the rows, and say how the table was read; a splitter sees the first response."""
+        groups = self.groups(cv, groups)
         first = (response_columns(y) or [y])[0]
         return check_folds(cv, targets.sample, self.rows, first, self.weights, groups, repeats)
 
@@ -177,14 +221,14 @@ def is_sparse(X: Any) -> bool:
 
 
 def _asked_options(model: BaseEstimator) -> Options | None:
-    """Return the preparation that was asked for, or the first of those to choose among."""
+    """Return the preparation that was asked for, in which held-out rows settle each ``"auto"``."""
     prepare, adjust = model.prepare, model.adjust
     if isinstance(prepare, Preparer):
         own = Options(**prepare.get_params())
         adjust = own.adjust if adjust is None else adjust
         return replace(own, adjust=adjust, weighting=model.weighting)
     if isinstance(prepare, str) and prepare == "auto":
-        return Options(adjust=adjust, weighting=model.weighting)
+        return Options(skew="auto", adjust=adjust, weighting=model.weighting)
     if prepare is not None:
         raise invalid("prepare", prepare, "'auto', a Preparer or None")
     if adjust is not None:
@@ -202,8 +246,7 @@ def without_gross_values(sample: Sample, y: Any, sample_weight: Any) -> Sample:
     """Draw gross values in to the farthest sound one, and name their rows in the user's ``y``."""
     if sample.labels is not None or sample.survival is not None:
         return sample
-    column = sample.y[:, None]
-    is_gross = survey(column, extent_of(column)).limits.is_gross(column)[:, 0]
+    is_gross = outliers(sample.y.astype(float))
     sound = sample.y[~is_gross]
     if not is_gross.any() or np.ptp(sound) == 0:
         return sample

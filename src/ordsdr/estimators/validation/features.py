@@ -23,7 +23,7 @@ from ordsdr.core.data.matrices import (
     unwrapped,
 )
 from ordsdr.errors import InputError
-from ordsdr.preparation.reading.frames import (
+from ordsdr.preparation.frames import (
     as_csr,
     column_labels,
     is_sparse_frame,

@@ -3,55 +3,88 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import FEWEST_ROWS
-from ordsdr.io.datasets.parsing import Column, read_batches, read_frame
-from ordsdr.io.datasets.plan import ColumnPlan, numeric_column
-from ordsdr.io.table import Batch
+from ordsdr.errors import Explained
+from ordsdr.io.datasets.parsing import labelled, read_batches, read_frame
+from ordsdr.io.datasets.plan import ColumnPlan, event_of
+from ordsdr.io.table import Batch, Table
 from ordsdr.io.text.cells import fold
-from ordsdr.spelling import is_number
+from ordsdr.preparation import Columns, Options, groups_of, read_columns
+from ordsdr.preparation.options import group_codes
+from ordsdr.preparation.preparer import reading_notes
+from ordsdr.preparation.schema import Spelling, marker_notes
+from ordsdr.preparation.text import factorize, parse_numbers
+from ordsdr.spelling import is_bound, is_number
 from ordsdr.wording import counted, listed, quoted, quoted_list
-
-_EVENTS = {
-    **dict.fromkeys(("1", "true", "yes", "event", "dead", "deceased"), 1.0),
-    **dict.fromkeys(("0", "false", "no", "censored", "alive", "living"), 0.0),
-}
 
 Progress = Callable[[float], None]
 
 
-def role_columns(plan: ColumnPlan) -> list[Column]:
+def _beside(plan: ColumnPlan) -> list[str]:
     """List the targets, and whichever of the event, the weights and the groups are in use."""
     roles = plan.roles
-    labels = [Column(name, "category") for name in (roles.event, roles.groups) if name]
-    return [*plan.targets, *labels, *(Column(n) for n in (roles.weights, roles.counts) if n)]
+    named = filter(None, (roles.event, roles.weights, roles.counts, roles.groups))
+    return [*roles.targets, *named, *plan.people]
 
 
-def read_roles(plan: ColumnPlan, batch: Batch, columns: Sequence[Column]) -> pd.DataFrame:
-    """Read the `role_columns`, with the event as 1 or 0; a cell of no use is an error."""
-    frame, roles = read_frame(plan.table, batch, columns), plan.roles
+def _read_roles(plan: ColumnPlan, batch: Batch) -> pd.DataFrame:
+    """Read the columns `_beside` X, with the event as 1 or 0; a cell of no use is an error."""
+    frame, roles = read_frame(plan.table, batch, _beside(plan), plan.text), plan.roles
 
-    def refuse(name: str, is_wrong: pd.Series, complaint: str) -> None:
+    def refuse(name: str, is_wrong: Any, complaint: str) -> None:
         if is_wrong.any():
-            row = is_wrong.idxmax()
+            row = frame.index[np.argmax(is_wrong)]
             raise ValueError(f"{plan.table.locate(row, name)}: {frame.at[row, name]} {complaint}")
 
-    for name in (c.name for c in columns if c.is_numeric and frame[c.name].dtype.kind == "O"):
-        is_text = frame[name].map(lambda cell: isinstance(cell, str))
-        refuse(name, is_text, "is only a bound. Give a number, or use --response categorical.")
+    spellings = {target.name: target.spelling for target in plan.targets}
     if weights := roles.weights or roles.counts:
+        spellings[weights] = Spelling()
+    for name, spelling in spellings.items():
+        if spelling is None:
+            frame[name] = _classes(plan.table, name, frame[name])
+        elif frame[name].dtype.kind != "f":
+            text = factorize(frame[name])
+            numbers, is_wrong = parse_numbers(text, spelling.unit, spelling.gap_words)
+            remedy = "Correct it, give its text to --missing, or use --categorical for classes."
+            if name == weights:
+                remedy = f"Give --{'weights' if roles.weights else 'counts'} a column of numbers."
+            elif roles.response == "continuous":
+                remedy = "Leave out --response continuous, or correct the cell."
+            refuse(name, text.spread(is_wrong, False), f"is not a number. {remedy}")
+            are_bounds = text.spread([is_bound(level) for level in text.levels], False)
+            refuse(name, are_bounds, "is only a bound. Give a number, or use --categorical.")
+            frame[name] = text.spread(numbers)
+        else:
+            refuse(name, np.isinf(frame[name]), "is infinite. Give a number, or empty the cell.")
+    if weights:
         refuse(weights, frame[weights] < 0, "is negative, and a weight must be 0 or more.")
     if event := roles.event:
-        events = frame[event].str.lower().map(_EVENTS)
-        is_unknown = events.isna() & frame[event].notna()
+        text = factorize(frame[event])
+        said = (event_of(text.labels.get(own, own)) for own in text.levels)
+        codes = [
+            event_of(own) if by is None else by for own, by in zip(text.levels, said, strict=True)
+        ]
+        events = text.spread(np.array(codes, dtype=float))
+        is_unknown = np.isnan(events) & (text.codes >= 0)
         refuse(event, is_unknown, "is no status. Use 1 for an event, and 0 for a censored time.")
         frame[event] = events
     return frame
+
+
+def _classes(table: Table, name: str, cells: pd.Series) -> pd.Series:
+    """Give classes their value labels, and any order that the file declares."""
+    if labels := table.value_labels.get(name, {}):
+        cells = cells.map(lambda cell: labels.get(str(cell), cell), na_action="ignore")
+    if order := dict.fromkeys(labels.get(code, code) for code in table.ordered.get(name, ())):
+        return cells.astype(pd.CategoricalDtype(list(order), ordered=True))
+    return cells
 
 
 def response_notes(
@@ -78,13 +111,8 @@ def _class_notes(plan: ColumnPlan, name: str, labels: pd.Series, is_sample: bool
             "--transpose if the samples are in columns."
         )
     notes = []
-    if is_guess and name not in plan.roles.categorical and numeric_column(name, counts):
-        if not any(map(is_number, plan.table.head[name])):
-            raise ValueError(
-                f"The target {quoted(name)} opens with text, like {quoted(first)}, and goes on "
-                "with numbers. Correct the text, or use --response categorical if all of them "
-                "are classes."
-            )
+    is_declared = name in plan.roles.categorical or name in plan.table.text
+    if is_guess and not is_declared and 2 * sum(map(is_number, counts)) > len(counts):
         notes.append(
             f"Read {quoted(name)} as labels, each as it is written. --response continuous reads "
             "it as numbers."
@@ -112,9 +140,9 @@ class Dataset:
     Attributes
     ----------
     X : DataFrame
-        The predictors, with their gaps and text.
+        The cells of the predictors.
     others : DataFrame
-        The columns that `read_roles` gives.
+        The targets, and any event, weights, groups and people.
     left_out : Series
         The number of rows that were left out, by the first column in which they have a gap.
     """
@@ -142,38 +170,63 @@ class Dataset:
         name = self.plan.roles.weights or self.plan.roles.counts
         return name and self.others[name].to_numpy()
 
-    @property
-    def groups(self) -> Any:
+    @cached_property
+    def columns(self) -> Columns:
+        """X, as its schema reads it."""
+        return read_columns(self.X, self.plan.roles.day_first)
+
+    @cached_property
+    def options(self) -> Options:
+        """What the roles say of the preparation; an identifier that an option names is kept."""
+        roles, schema = self.plan.roles, self.columns.schema
+        named = {*roles.columns, *roles.categorical, *roles.by} - {roles.groups}
+        keep = [name for name in schema.labels[schema.roles > 0] if name in named] or None
+        adjust = [*roles.adjust] or None
+        return Options(
+            adjust=adjust, keep=keep, day_first=roles.day_first, weighting=roles.weighting
+        )
+
+    @cached_property
+    def _people(self) -> Columns | None:
+        """The people outside X, unless X has groups of its own."""
+        if self.plan.people and groups_of(self.columns, None, self.options) is None:
+            return read_columns(self.others[list(self.plan.people)])
+        return None
+
+    @cached_property
+    def groups(self) -> IntArray | None:
         """A code for each row's group, or None if no two rows share one."""
-        if not self.plan.roles.groups:
-            return None
-        codes, names = pd.factorize(self.others[self.plan.roles.groups], sort=True)
-        alone = codes < 0
-        codes[alone] = len(names) + np.arange(alone.sum())
-        return codes if codes.max() + 1 < len(codes) else None
+        if name := self.plan.roles.groups:
+            codes = group_codes(read_columns(self.others[[name]].astype("category")), 0)
+            return codes if codes.max() + 1 < len(codes) else None
+        if self._people is not None:
+            return groups_of(self._people)
+        return groups_of(self.columns, None, self.options)
 
     def take(self, rows: Any) -> "Dataset":
         """Keep the rows of a mask."""
         return replace(self, X=self.X[rows], others=self.others[rows])
 
-    def notes(self, is_sample: bool = False) -> list[str]:
+    def notes(self, is_sample: bool = False) -> list[str | Explained]:
         """Say what was done with the file's columns and rows; refuse a response of no use."""
-        notes, roles = self.plan.notes, self.plan.roles
+        plan = self.plan
+        notes: list[str | Explained] = [*plan.table.notes, *plan.notes]
         if len(self.left_out):
             where = listed(f"{quoted(name)} ({n:,})" for name, n in self.left_out.items())
             notes.append(
                 f"Left out {counted(self.left_out.sum(), 'row')} with no value in {where}."
             )
-        if self.plan.guessed_groups and len(self):
-            name = quoted(str(roles.groups))
-            if self.groups is not None:
-                notes.append(
-                    f"Rows with the same {name} are held out together, as with --groups. --drop "
-                    "ignores the column, and --categorical makes it a predictor."
-                )
-            elif roles.groups != roles.id:
-                notes.append(f"{name} is an identifier, and is not a predictor.")
-        return notes + response_notes(self.plan, self.others, self.left_out, is_sample)
+        notes += response_notes(plan, self.others, self.left_out, is_sample)
+        if numeric := [target.name for target in plan.targets if target.is_numeric]:
+            notes += marker_notes(read_columns(self.others[numeric]))
+        return notes + self.column_notes() if len(self.X.columns) else notes
+
+    def column_notes(self) -> list[Explained]:
+        """Say how the schema read X, and where it found the groups."""
+        notes = reading_notes(self.columns, self.options, bool(self.plan.roles.groups))
+        if self._people is not None:
+            notes += reading_notes(self._people, Options(), False)
+        return [*notes]
 
 
 def _whole_as_integers(values: pd.Series) -> pd.Series:
@@ -188,11 +241,10 @@ def batches(
 ) -> Iterator[Dataset]:
     """Read the table in parts, leaving out the rows that lack a response or a weight."""
     table, roles = plan.table, plan.roles
-    columns = role_columns(plan)
-    predictors = plan.predictors if with_X or roles.gaps == "rows" else ()
-    for X, batch in read_batches(table, predictors, columns, plan.keep_sparse):
-        others = read_roles(plan, batch, columns)
-        gaps = others.drop(columns=roles.groups or []).isna()
+    names = plan.predictors if with_X or roles.gaps == "rows" else ()
+    for X, batch in read_batches(table, names, _beside(plan), plan.text, plan.keep_sparse):
+        others = _read_roles(plan, batch)
+        gaps = others.drop(columns=[*filter(None, [roles.groups]), *plan.people]).isna()
         if roles.gaps == "rows":
             gaps = pd.concat([gaps, X.isna()], axis="columns")
         is_lost = gaps.any(axis="columns")
@@ -205,15 +257,23 @@ def concatenate(parts: Sequence[Dataset], numbers: FloatArray | None = None) -> 
     """Join the parts of one table; ``numbers`` are their predictors, if already in one piece."""
     plan, others = parts[0].plan, pd.concat([part.others for part in parts])
     if numbers is None:
-        X = pd.concat([part.X for part in parts])
-        categories = {
-            c.name: "category" for c in plan.predictors if c.kind == "category" and c.name in X
-        }
-        X = X.astype(categories) if categories else X
+        X = _declared(plan, pd.concat([part.X for part in parts]))
     else:
         X = pd.DataFrame(numbers, others.index, parts[0].X.columns, copy=False)
     left_out = pd.concat([part.left_out for part in parts]).groupby(level=0).sum()
     return Dataset(plan, X, others, left_out)
+
+
+def _declared(plan: ColumnPlan, X: pd.DataFrame) -> pd.DataFrame:
+    """Make a categorical of each column that the file or an option says is one."""
+    table, roles = plan.table, plan.roles
+    types: dict[str, Any] = dict.fromkeys({*table.text, *roles.categorical}, "category")
+    for name, order in table.ordered.items():
+        types[name] = pd.CategoricalDtype(labelled(table, name, order), ordered=True)
+    for name in set(roles.by).intersection(X):  # in order, so that each stays one column
+        types[name] = pd.CategoricalDtype(sorted(X[name].dropna().unique(), key=str), ordered=True)
+    types = {name: dtype for name, dtype in types.items() if name in X}
+    return X.astype(types) if types else X
 
 
 def load(plan: ColumnPlan, progress: Progress = lambda done: None) -> Dataset:
@@ -233,5 +293,5 @@ def load(plan: ColumnPlan, progress: Progress = lambda done: None) -> Dataset:
 def without_gappy_columns(plan: ColumnPlan) -> ColumnPlan:
     """Read the table once, and set aside each predictor that has a gap."""
     has_gaps = np.any([part.X.isna().any() for part in batches(plan)], axis=0)
-    names = [column.name for column, flag in zip(plan.predictors, has_gaps, strict=True) if flag]
+    names = [name for name, flag in zip(plan.predictors, has_gaps, strict=True) if flag]
     return plan.without(names, "missing in some rows")

@@ -3,28 +3,27 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from sklearn.base import BaseEstimator
 
+from ordsdr.evaluation.models import preparer_of
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.datasets.dataset import without_gappy_columns
-from ordsdr.io.datasets.parsing import Column, Schema, read_batches
-from ordsdr.io.datasets.plan import (
-    ColumnPlan,
-    Roles,
-    are_flags,
-    group_column,
-    make_plan,
-    names_rows,
-)
+from ordsdr.io.datasets.parsing import read_batches
+from ordsdr.io.datasets.plan import ColumnPlan, Roles, make_plan
 from ordsdr.io.held_tables import MatrixTable
 from ordsdr.io.labels import JoinedTable, samples_in_rows
 from ordsdr.io.names import by_position
 from ordsdr.io.reader import TableFile, open_file
-from ordsdr.io.table import ReadOptions, Table
+from ordsdr.io.table import Notation, ReadOptions, Table, read_all
 from ordsdr.io.text.cells import clean_all
+from ordsdr.preparation import read_columns
+from ordsdr.preparation.roles import names_identifier, names_people
+from ordsdr.preparation.schema import Kind
 from ordsdr.spelling import is_number
 from ordsdr.wording import counted, listed, quoted
 
@@ -75,9 +74,9 @@ def _join(table: Table, labels: Table, roles: Roles) -> tuple[Table, Roles]:
                 wanted.append(labels.lookup.find(name, option))
     # Only a column whose values recur can be groups; the others may name the samples.
     recurring = [n for n, cells in labels.head.items() if len(set(cells)) < len(cells)]
-    if not roles.groups and (groups := group_column(labels, recurring)) not in (None, *table.names):
-        wanted.append(str(groups))
-    joined = JoinedTable(table, labels, list(dict.fromkeys(wanted)), roles.id)
+    people = [n for n in recurring if names_people(n) and n not in table.names and not roles.groups]
+    joined = JoinedTable(table, labels, list(dict.fromkeys([*wanted, *people])), roles.id)
+    joined.annotations.update(set(people).difference(wanted))
     return joined, replace(roles, targets=tuple(targets), id=joined.key)
 
 
@@ -119,6 +118,76 @@ def _refuse_misplaced(table: Table, target: str, options: ReadOptions) -> None:
 
 
 @dataclass(frozen=True)
+class Encoding:
+    """What a model file keeps about its training file, beside the model's own schema.
+
+    Attributes
+    ----------
+    targets : tuple of str
+        The response columns.
+    label : str or None
+        The column that named the rows.
+    width : int or None
+        The number of columns, if the file had no header and they go by position.
+    notation : Notation
+        The file's decimal mark, encoding and markers of gaps.
+    columns, text : tuple of str
+        The columns that the model needs, and those of them that are not numbers. Not stored.
+    """
+
+    targets: tuple[str, ...] = ()
+    label: str | None = None
+    width: int | None = None
+    notation: Notation = field(default_factory=Notation)
+    columns: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, plan: ColumnPlan) -> Self:
+        """Describe a training file."""
+        table = plan.table
+        width = None if table.has_header else len(table.names)
+        return cls(plan.roles.targets, plan.roles.id, width, table.notation)
+
+    def for_model(self, model: BaseEstimator) -> Self:
+        """Add the columns that a fitted model needs. If it has no names, it needs them all."""
+        preparer, width = preparer_of(model), model.n_features_in_
+        has_names = hasattr(model, "feature_names_in_")
+        names = (
+            model.feature_names_in_ if has_names else np.array([*map(by_position, range(width))])
+        )
+        needed, is_text = np.ones(width, dtype=bool), np.zeros(width, dtype=bool)
+        if preparer is not None:
+            needed = preparer.preparation_.needed | (not has_names)
+            is_text = preparer.preparation_.schema.kinds != Kind.NUMBER
+        columns, text = (tuple(names[chosen].tolist()) for chosen in (needed, needed & is_text))
+        return replace(self, width=self.width if has_names else width, columns=columns, text=text)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the stored fields as plain JSON types."""
+        notation = self.notation.to_dict()
+        return {
+            "targets": self.targets,
+            "label": self.label,
+            "width": self.width,
+            "notation": notation,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Any) -> Self:
+        """Rebuild a record from `to_dict`, refusing anything else."""
+        match stored:
+            case {
+                "targets": list(targets),
+                "label": str() | None as label,
+                "width": int() | None as width,
+                "notation": notation,
+            } if all(isinstance(name, str) for name in targets):
+                return cls(tuple(targets), label, width, Notation.from_dict(notation))
+        raise ValueError("The model file's record of its table is damaged. Fit the model again.")
+
+
+@dataclass(frozen=True)
 class NewRows:
     """A batch: the columns carried to the output, those for the model, and the share read."""
 
@@ -127,29 +196,32 @@ class NewRows:
     done: float
 
 
-def read_for(file: TableFile, schema: Schema, options: ReadOptions) -> Table:
+def read_for(file: TableFile, encoding: Encoding, options: ReadOptions) -> Table:
     """Find the table in a file, turning it if the model's columns are its rows."""
-    names = tuple(column.name for column in schema.columns)
-    options = replace(options, fitted=schema.notation, every_row=True)
+    names = encoding.columns
+    options = replace(options, fitted=encoding.notation, every_row=True)
     table = file.read(replace(options, expected=names))
     wanted = set(names)
-    is_listed_downwards = not wanted.isdisjoint(table.head[table.names[0]])
-    if is_listed_downwards and not wanted.issubset(table.names) and not options.transpose:
+    if options.transpose or wanted.issubset(table.names) or encoding.width is not None:
+        return table
+    first = table.names[0]
+    if not wanted.isdisjoint(clean_all(read_all(table, [first])[0][first])):
         return file.read(replace(options, transpose=True))
     return table
 
 
 def new_rows(
-    table: Table, schema: Schema, id: str | None = None, carry: tuple[str, ...] = ()
+    table: Table, encoding: Encoding, id: str | None = None, carry: tuple[str, ...] = ()
 ) -> Iterator[NewRows]:
     """Match a table's columns to a model's by name, and give every row in the file's order."""
-    matched = _match(table, schema)
-    columns = [_as_found(table, *pair) for pair in zip(schema.columns, matched, strict=True)]
-    label = table.lookup.find(id, "--id") if id else _label(table, schema, matched)
+    matched = _match(table, encoding)
+    found = dict(zip(encoding.columns, matched, strict=True))
+    text = {*(found[name] for name in encoding.text), *table.value_labels}
+    label = table.lookup.find(id, "--id") if id else _label(table, encoding, matched)
     names = list(filter(None, dict.fromkeys([label, *table.lookup.find_all(carry, "--carry")])))
     counter, n_read = "row number" if "row" in names else "row", 0
-    for X, batch in read_batches(table, columns, [Column(name, "text") for name in names]):
-        X.columns = [column.name for column in schema.columns]
+    for X, batch in read_batches(table, matched, names, {*text, *names}):
+        X.columns = list(encoding.columns)
         carried = [clean_all(batch.cells[name]).alias(name) for name in names]
         if label is None:
             carried.insert(0, pl.Series(counter, np.arange(len(X)) + n_read + 1))
@@ -159,16 +231,10 @@ def new_rows(
         yield NewRows(pl.DataFrame(carried), X, batch.done)
 
 
-def _as_found(table: Table, column: Column, name: str) -> Column:
-    """A model from Python does not know which of its numbers a file spells true and false."""
-    is_flag = column.is_numeric and name not in table.numeric and are_flags(table.head[name])
-    return replace(column, name=name, kind="flag" if is_flag else column.kind)
-
-
-def _match(table: Table, schema: Schema) -> list[str]:
-    wanted = [column.name for column in schema.columns]
-    if schema.width is not None:
-        return _match_by_position(table, schema, wanted, schema.width)
+def _match(table: Table, encoding: Encoding) -> list[str]:
+    wanted = list(encoding.columns)
+    if encoding.width is not None:
+        return _match_by_position(table, encoding, wanted, encoding.width)
     exact = set(wanted).intersection(table.names)
     found = [name if name in exact else table.lookup.get(name) for name in wanted]
     seen = set(exact)
@@ -202,12 +268,14 @@ def _check_repeats(table: Table, matched: list[str]) -> None:
         )
 
 
-def _match_by_position(table: Table, schema: Schema, wanted: list[str], width: int) -> list[str]:
+def _match_by_position(
+    table: Table, encoding: Encoding, wanted: list[str], width: int
+) -> list[str]:
     """Match a file without names, which has the training file's columns, with or without y."""
-    if width == len(table.names) or width - len(schema.targets) == len(table.names):
+    if width == len(table.names) or width - len(encoding.targets) == len(table.names):
         positions = [by_position(index) for index in range(width)]
         if width != len(table.names):
-            positions = [name for name in positions if name not in schema.targets]
+            positions = [name for name in positions if name not in encoding.targets]
         names = dict(zip(positions, table.names, strict=False))
         if names.keys() >= set(wanted):
             return [names[name] for name in wanted]
@@ -217,9 +285,23 @@ def _match_by_position(table: Table, schema: Schema, wanted: list[str], width: i
     )
 
 
-def _label(table: Table, schema: Schema, used: list[str]) -> str | None:
-    taken = {*used, *map(table.lookup.get, schema.targets)}
-    if schema.label and (name := table.lookup.get(schema.label)) and name not in taken:
+def _label(table: Table, encoding: Encoding, used: list[str]) -> str | None:
+    taken = {*used, *map(table.lookup.get, encoding.targets)}
+    if encoding.label and (name := table.lookup.get(encoding.label)) and name not in taken:
         return name
-    spare = (name for name in table.names if name not in taken)
-    return next((n for n in spare if names_rows(table, n)), None)
+    spare = [name for name in table.names if name not in taken]
+    if table.has_index and spare[:1] == table.names[:1]:
+        return spare[0]
+    return next((name for name in spare[:100] if _names_rows(table, name)), None)
+
+
+def _names_rows(table: Table, name: str) -> bool:
+    """Tell whether a column opens with text or identifiers that differ from row to row."""
+    cells = pd.Series([cell for cell in table.head[name] if cell not in table.gaps], dtype=object)
+    if cells.nunique() < max(1, 0.9 * len(table.head[name])):
+        return False
+    try:
+        schema = read_columns(pd.DataFrame({name: cells, "other": 0.5})).schema
+    except ValueError:  # numbers or dates, with a typing error
+        return False
+    return bool(schema.kinds[0] == Kind.LEVELS or schema.roles[0] or names_identifier(name))

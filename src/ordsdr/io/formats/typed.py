@@ -4,9 +4,11 @@ import json
 import re
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import polars as pl
 
 from ordsdr.io.held_tables import FrameTable, reading_frame
@@ -14,6 +16,19 @@ from ordsdr.io.names import distinct
 from ordsdr.io.table import ReadOptions, Table
 from ordsdr.io.text.cells import clean
 from ordsdr.io.text.stored import StoredFile
+from ordsdr.preparation.text import FEW_VALUES, label
+from ordsdr.wording import quoted
+
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)")
+_VALUE = re.compile(rf"{_QUOTED}|%.*|[^\s,](?:[^,\t%]|(?<=\S)%)*")
+_SPARSE_VALUE = re.compile(rf"([0-9]+)\s+({_QUOTED}|[^,}}]+)")
+# fmt: off
+_JAVA_CODES = {
+    "y": "%Y", "yy": "%y", "M": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "E": "%a", "EEEE": "%A",
+    "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z", "X": "%z",
+}
+# fmt: on
 
 
 def read_parquet(file: StoredFile, options: ReadOptions) -> Table:
@@ -45,8 +60,6 @@ def _restored(path: Path, name: str, described: dict[str, Any]) -> pl.Expr | Non
         start = partial(_period_starts, frequency=dtype.removeprefix("period[")[:-1])
         return cells.map_batches(start, pl.Datetime("us"), is_elementwise=True)
     if (described.get("metadata") or {}).get("ordered"):
-        import pandas as pd
-
         with suppress(ImportError, AttributeError):  # It takes pyarrow, which keeps only text.
             levels = pd.read_parquet(path, columns=[name]).reset_index()[name].cat.categories
             return cells.cast(pl.String).cast(pl.Enum(levels.astype(str).tolist()))
@@ -54,8 +67,6 @@ def _restored(path: Path, name: str, described: dict[str, Any]) -> pl.Expr | Non
 
 
 def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
-    import pandas as pd
-
     periods = pd.PeriodIndex.from_ordinals(ordinals.fill_null(pd.NaT.value), freq=frequency)
     return pl.Series(periods.to_timestamp().to_numpy("datetime64[us]"))
 
@@ -90,48 +101,100 @@ def _read_labelled(
         labels = (pyreadstat.read_sas7bcat(catalog)[1] if catalog else meta).value_labels
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(f"it is damaged, or needs --encoding ({error}).") from None
-    columns = [
-        _labelled(
-            cells,
-            labels.get(meta.variable_to_label.get(cells.name), {}),
-            meta.variable_measure.get(cells.name) == "ordinal",
-        )
-        for cells in frame
-    ]
-    return FrameTable(file.source, pl.LazyFrame(columns), options)
+    whole = [cells.cast(pl.Int64) if _is_whole(cells) else cells for cells in frame]
+    table = FrameTable(file.source, pl.LazyFrame(whole), options)
+    for name, cells in zip(table.names, whole, strict=True):
+        own = labels.get(meta.variable_to_label.get(cells.name), {})
+        _declare(table, name, cells, own, meta.variable_measure.get(cells.name))
+    return table
 
 
-def _labelled(cells: pl.Series, labels: dict[Any, str], is_ordinal: bool) -> pl.Series:
-    """Put labels for codes if every value has one; a scale with labelled ends stays numbers."""
-    codes = cells.drop_nulls().unique().sort().to_list() if labels else []
-    if codes and all(code in labels for code in codes):
-        levels = [labels[code] for code in codes]
-        dtype = pl.Enum(list(dict.fromkeys(levels))) if is_ordinal else pl.String
-        return cells.replace_strict(codes, levels, return_dtype=pl.String).cast(dtype)
-    is_whole = cells.dtype.is_float() and ((cells % 1 == 0) & (cells.abs() < 2**53)).all()
-    return cells.cast(pl.Int64) if is_whole else cells
+def _is_whole(cells: pl.Series) -> bool:
+    return cells.dtype.is_float() and ((cells % 1 == 0) & (cells.abs() < 2**53)).all()
+
+
+def _declare(
+    table: Table, name: str, cells: pl.Series, labels: dict[Any, str], measure: str
+) -> None:
+    """Hand on a column's value labels, and SPSS's word that it is nominal or ordinal."""
+    if labels:
+        table.value_labels[name] = {label(code): clean(said) for code, said in labels.items()}
+    if measure not in ("nominal", "ordinal") or not (labels or cells.dtype.is_integer()):
+        return  # SPSS calls all text nominal
+    codes = cells.drop_nulls().unique().sort().to_list()
+    n_labelled = sum(code in labels for code in codes)
+    # A scale with labelled ends stays numbers, and so does a measurement that was left nominal.
+    if 2 * n_labelled > len(codes) or (measure == "nominal" and len(codes) <= FEW_VALUES):
+        table.text.add(name)
+        if measure == "ordinal":
+            table.ordered[name] = tuple(map(label, codes))
 
 
 def read_arff(file: StoredFile, options: ReadOptions) -> Table:
     """Read Weka's format, dense or sparse."""
-    import arff
+    names, types, rows = [], [], []
+    with file.open_text(file.encoding(options)) as text:
+        lines = ((n, s) for n, line in enumerate(text, 1) if (s := line.strip()) and s[0] != "%")
+        for _, line in takewhile(lambda item: not item[1].lower().startswith("@data"), lines):
+            if match := _ATTRIBUTE.fullmatch(line):
+                names.append(_unquoted(match[1]) or "")
+                types.append(match[2])
+        levels = [_arff_values(own[1 : own.rfind("}")]) if own[:1] == "{" else [] for own in types]
+        zeros = [own[0] if own else "0" for own in levels]
+        for number, line in lines:
+            rows.append(_arff_row(line, zeros))
+            if len(rows[-1]) != len(names):
+                raise ValueError(f"line {number} does not match its {len(names)} attributes.")
+    schema = dict.fromkeys(distinct(names)[0], pl.String)
+    cells = pl.DataFrame(rows, schema, orient="row")
+    typed = [_arff_column(*own) for own in zip(cells, types, levels, strict=True)]
+    return FrameTable(file.source, pl.LazyFrame(typed), options)
 
-    # The library refuses dates, and would cut the decimals off a column declared as integers.
-    declared = r"""(?i)^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)"""
-    with file.open_text(file.encoding(options)) as lines:
-        text = [
-            re.sub(
-                declared + "integer.*", r"\1real", re.sub(declared + "date.*", r"\1string", line)
-            )
-            for line in lines
-        ]
-    try:
-        content = arff.load(text)
-    except arff.ArffException as error:
-        raise ValueError(f"it is not valid ARFF. {error}") from None
-    names = distinct(name for name, _ in content["attributes"])[0]
-    types = [
-        pl.Float64 if k in ("NUMERIC", "REAL") else pl.String for _, k in content["attributes"]
-    ]
-    frame = pl.LazyFrame(content["data"], list(zip(names, types, strict=True)), orient="row")
-    return FrameTable(file.source, frame, options)
+
+def _arff_row(line: str, zeros: list[str | None]) -> list[str | None]:
+    line = re.sub(r",\s*\{[0-9.]+\}$", "", line)  # the row's weight
+    if not line.startswith("{"):
+        return _arff_values(line)
+    row = dict(enumerate(zeros))
+    row |= {int(place): _unquoted(cell) for place, cell in _SPARSE_VALUE.findall(line)}
+    return list(row.values())
+
+
+def _arff_values(text: str) -> list[str | None]:
+    if re.search("['\"%\t]", text):
+        return [_unquoted(cell) for cell in _VALUE.findall(text.strip()) if cell[0] != "%"]
+    return [None if (cell := own.strip()) == "?" else cell for own in text.rstrip(",").split(",")]
+
+
+def _unquoted(cell: str) -> str | None:
+    if cell[:1] in ("'", '"'):
+        return re.sub(r"\\(.)", r"\1", cell[1:-1])
+    return None if cell.strip() == "?" else cell.strip()
+
+
+def _arff_column(cells: pl.Series, declared: str, levels: list[str | None]) -> pl.Series:
+    """Give a column its declared type; a date's pattern is that of Java's SimpleDateFormat."""
+    kind, *pattern = declared.split(maxsplit=1) or [""]
+    if levels:
+        typed = cells.set(~cells.is_in(levels).fill_null(True), None).cast(pl.Categorical)
+    elif kind.lower() == "date":
+        java = _unquoted(pattern[0]) if pattern else "yyyy-MM-dd'T'HH:mm:ss"
+        parts = re.sub(r"'(.*?)'|([A-Za-z])\2*", _strptime_code, java or "")
+        moments = pd.to_datetime(cells.to_list(), format=parts, errors="coerce", utc=True)
+        typed = pl.Series(cells.name, moments.tz_localize(None).to_numpy("datetime64[us]"))
+    elif re.match("(?i)numeric|real|integer", kind):
+        typed = cells.cast(pl.Float64, strict=False)
+    else:
+        return cells
+    if len(wrong := cells.filter(typed.is_null()).drop_nulls()):
+        raise ValueError(
+            f"{quoted(wrong[0])} does not fit the attribute {quoted(cells.name)}, which is "
+            f"declared as {quoted(declared)}."
+        )
+    return typed
+
+
+def _strptime_code(match: re.Match[str]) -> str:
+    if match[2] is None:
+        return match[1]
+    return _JAVA_CODES.get(match[0][:4]) or _JAVA_CODES.get(match[2], match[0])

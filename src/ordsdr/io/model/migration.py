@@ -177,3 +177,38 @@ def _complete_the_candidates(header: Header) -> None:
             results.setdefault("method", np.full(len(widths), "moments"))
             is_screened = widths < widths.max()
             results.setdefault("screened_by", np.where(is_screened, "spread", "none"))
+
+
+@_from_format(2)
+def _keep_one_schema(header: Header) -> None:
+    """Format 2 had a kind for day-first dates, and left a file's units with the command."""
+    encoding = header["encoding"] or {}
+    columns = encoding.pop("columns", ())
+    units = {own["name"]: own["unit"] for own in columns if isinstance(own, dict) and own["unit"]}
+    if encoding:
+        notation: Header = {"decimal": None, "missing": [], "encoding": None, "is_turned": False}
+        encoding.setdefault("notation", notation)
+    for preparation in _records(header, "preparation"):
+        layout = preparation.fields.pop("layout").fields
+        names, kinds = layout["names"], layout["kinds"]
+        named = enumerate(() if names is None else names)
+        spellings = {j: _stored("spelling", unit=units[name]) for j, name in named if name in units}
+        for coding in _records(preparation, "date_coding"):
+            j, year = coding.fields["source"], 1970 + int(coding.fields["middle"] // 365.25)
+            spellings[j] = _stored("spelling", day_first=bool(kinds[j] == 3), middle_year=year)
+        roles = layout.pop("is_identifier").astype(np.int8)
+        layout.update(kinds=np.minimum(kinds, 2), roles=roles, spellings=spellings)
+        preparation.fields["schema"] = Stored("schema", layout)
+
+
+@_from_format(2)
+def _swap_no_value(header: Header) -> None:
+    """Format 2 replaced gross cells. They now keep their values, but for a negative count."""
+    for preparation in _records(header, "preparation"):
+        limits, counts = preparation.fields["limits"].fields, preparation.fields["log_counts"]
+        del limits["low"], limits["high"]
+        far = np.full(len(limits["fill"]), np.inf)
+        limits.update(least=-far, most=far)
+        if counts:
+            limits["least"][counts.fields["columns"]] = limits["lower"][counts.fields["columns"]]
+        preparation.fields["options"].fields["outliers"] = "keep"

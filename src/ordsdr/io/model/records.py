@@ -29,7 +29,7 @@ from ordsdr.estimators.base.ranked import Fit
 from ordsdr.io.model.migration import KernelMapOfRows, SplineOfRows
 from ordsdr.io.model.withholding import Abridged
 from ordsdr.preparation import Options, Preparation, Preparer
-from ordsdr.preparation.reading.columns import Layout
+from ordsdr.preparation.schema import Schema, Spelling
 from ordsdr.preparation.steps.adjustment import Adjustment
 from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import LevelCoding
@@ -102,7 +102,6 @@ RECORDS = {
     # The preparation
     "adjustment": Record(Adjustment),
     "date_coding": Record(DateCoding),
-    "layout": Record(Layout),
     "level_coding": Record(LevelCoding),
     "limits": Record(Limits),
     "log_counts": Record(LogCounts),
@@ -110,4 +109,6 @@ RECORDS = {
     "options": Record(Options),
     "preparation": Record(Preparation),
     "preparer": Record(Preparer),  # unfitted, as the parameter of a tuned fit
+    "schema": Record(Schema),
+    "spelling": Record(Spelling),
 }

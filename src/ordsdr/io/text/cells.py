@@ -1,4 +1,4 @@
-"""Clean the text of a file's cells, and find their units and decimal mark."""
+"""Clean the text of a file's cells, and find their decimal mark."""
 
 import math
 import re
@@ -7,15 +7,12 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from ordsdr.spelling import NUMBER, to_number
+from ordsdr.spelling import NUMBER, to_number, unit_of
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")
 _NEEDS_CLEANING = r"[^ -~]|^[ ']| $|  "
-_AROUND_NUMBER = re.compile(
-    r"[-+]?([$€£¥]?) ?[-+]?[0-9][0-9.,]*(?:([%°]\w?)| ?([^\W\d]\S{0,9}|€))?"
-)
 
 
 def _is_tidy(text: str) -> bool:
@@ -43,17 +40,6 @@ def clean_all(cells: pl.Series) -> pl.Series:
     cells = cells.alias("text").fill_null("")
     untidy = cells.filter(cells.str.contains(_NEEDS_CLEANING)).unique().to_list()
     return cells.replace(untidy, [clean(text) for text in untidy]) if untidy else cells
-
-
-def unit_of(text: str) -> str | None:
-    """Give the unit in a cell such as ``12.5 mm``, ``7%`` or ``$3``, if it is one."""
-    match = _AROUND_NUMBER.fullmatch(text)
-    if match is None:
-        return None
-    currency, symbol, word = match.groups()
-    if word and not any(mark in text.removesuffix(word) for mark in " .,"):
-        return None  # More likely a name, such as 12T.
-    return currency or symbol or word
 
 
 def decimal_mark(

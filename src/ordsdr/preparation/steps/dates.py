@@ -1,4 +1,4 @@
-"""A date to a trend, and to its place in the year, the week and the day."""
+"""A date or a time of day to a trend, and to its place in the year, the week and the day."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.preparation.reading.columns import Columns
+from ordsdr.preparation.schema import Columns
+from ordsdr.preparation.steps.limits import limits_of
 
 _CYCLES = {365.2425: "year", 7.0: "week", 1.0: "day"}
 
@@ -44,22 +45,26 @@ class DateCoding:
             out[-1] = gaps
 
 
-def learn_dates(source: int, days: FloatArray, fewest_rows: int) -> DateCoding | None:
-    """Keep the cycles that the dates go round, and let the trend run on for half their span."""
+def learn_dates(source: int, days: FloatArray, fewest_rows: int, clip: bool) -> DateCoding | None:
+    """Keep the cycles that the dates go round. With ``clip``, outliers get a bound."""
     known = days[~np.isnan(days)]
     if len(known) < min(fewest_rows, len(days)):
         return None
     # Not the extremes, which may be stand-ins such as 1900-01-01.
     start, middle, end = np.quantile(known, [0.02, 0.5, 0.98], method="nearest").tolist()
+    is_time_of_day = known.min() >= 0 and known.max() < 1
     periods = [
         period
         for period in _CYCLES
-        if end - start > 1.5 * period and np.cos(_angles(known - middle, period)).mean() < 0.9
+        if (end - start > 1.5 * period or (is_time_of_day and period == 1))
+        and np.cos(_angles(known - middle, period)).mean() < 0.9
     ]
-    margin, n_gaps = (end - start) / 2, len(days) - len(known)
-    return DateCoding(
-        source, start - margin, middle, end + margin, np.array(periods), n_gaps >= fewest_rows
-    )
+    first, last = -np.inf, np.inf
+    if clip:
+        limits = limits_of(known)
+        first, last = limits.least.item(), limits.most.item()
+    marks_gaps = len(days) - len(known) >= fewest_rows
+    return DateCoding(source, first, middle, last, np.array(periods), marks_gaps)
 
 
 def _angles(days: FloatArray, period: float) -> FloatArray:

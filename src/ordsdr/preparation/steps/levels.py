@@ -1,6 +1,6 @@
 """Text and categories to numbers: ranks, indicators, or the mean response of each level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.preparation.reading.columns import Columns
-from ordsdr.preparation.reading.text import Text
+from ordsdr.preparation.schema import Columns
+from ordsdr.preparation.text import Text
 
 MANY_LEVELS = 64
 _MOST_LEVELS, _MOST_CELLS = 1000, 2**25
@@ -31,27 +31,40 @@ class LevelCoding:
         A row for each level, then one for any other level and one for a gap.
     suffixes : ndarray of str
         What each new column adds to the column's name.
+    codes : ndarray of str, or None
+        Where the levels are a file's value labels, the code behind each.
     """
 
     source: int
     levels: NDArray[np.object_]
     table: FloatArray
     suffixes: NDArray[np.object_]
+    codes: NDArray[np.object_] | None = None
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        folded = {_retyped(level): k for k, level in enumerate(self.levels)}
-        return folded | {level: k for k, level in enumerate(self.levels)}
+        spellings = [*enumerate(() if self.codes is None else self.codes), *enumerate(self.levels)]
+        return {_retyped(own): k for k, own in spellings} | {own: k for k, own in spellings}
 
     def places(self, text: Text) -> IntArray:
         """Find each row's line in the table, in another spelling if need be."""
         get = self._places.get
-        found = [get(level, get(_retyped(level), OTHER)) for level in text.levels]
-        return text.spread(np.array(found, dtype=np.intp), GAP)
+        found, used = np.full(len(text.levels), OTHER), np.flatnonzero(text.counts()[:-1])
+        found[used] = [
+            place if (place := get(level)) is not None else get(_retyped(level), OTHER)
+            for level in text.levels[used]
+        ]
+        return text.spread(found, GAP)
 
     def write(self, columns: Columns, out: FloatArray) -> None:
         """Fill ``out``, which has a row for each new column."""
         np.take(self.table.T, self.places(columns.text(self.source)), 1, out, mode="wrap")
+
+
+def _coding(source: int, text: Text, kept: Any, table: FloatArray, suffixes: Any) -> LevelCoding:
+    code_of = {said: code for code, said in text.labels.items()}
+    codes = _texts([code_of.get(own, own) for own in text.levels[kept]]) if code_of else None
+    return LevelCoding(source, text.levels[kept], table, _texts(suffixes), codes)
 
 
 def learn_ranks(source: int, text: Text, counts: FloatArray, fewest_rows: int) -> LevelCoding:
@@ -60,23 +73,22 @@ def learn_ranks(source: int, text: Text, counts: FloatArray, fewest_rows: int) -
     mean = ranks @ counts[:-1] / (counts[:-1].sum() or 1.0)
     table = np.c_[np.r_[ranks, mean, mean], np.r_[0 * ranks, 0, 1]]
     width = 2 if min(counts[-1], counts[:-1].sum()) >= fewest_rows else 1
-    return LevelCoding(source, text.levels, table[:, :width], _texts(["", " (missing)"][:width]))
+    return _coding(source, text, slice(None), table[:, :width], ["", " (missing)"][:width])
 
 
-def frequent_levels(text: Text, counts: FloatArray, fewest_rows: int) -> IntArray:
-    """Return the levels that enough rows share, in alphabetical order."""
-    frequent = np.flatnonzero(counts[:-1] >= fewest_rows)
+def frequent_levels(text: Text, is_frequent: NDArray[np.bool_]) -> IntArray:
+    """Return the places of some levels, in alphabetical order."""
+    frequent = np.flatnonzero(is_frequent)
     return frequent[np.argsort(text.levels[frequent])]
 
 
 def learn_indicators(
-    source: int, text: Text, counts: FloatArray, fewest_rows: int, pool: bool = True
+    source: int, text: Text, kept: IntArray, counts: FloatArray, fewest_rows: int, pool: bool = True
 ) -> LevelCoding:
-    """Give an indicator to each frequent level, to the rest together (if ``pool``) and to gaps.
+    """Give an indicator to each ``kept`` level, to the rest together (if ``pool``) and to gaps.
 
     Rows too few for an indicator get the average of the others: all zeros would single them out.
     """
-    kept = frequent_levels(text, counts, fewest_rows)
     most = np.clip(_MOST_CELLS // len(text.codes), MANY_LEVELS, _MOST_LEVELS)
     kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:most])]
     n_others = counts[:-1].sum() - counts[kept].sum()
@@ -86,11 +98,16 @@ def learn_indicators(
     table[shown] = np.eye(len(shown))
     names = [*(f"={level}" for level in text.levels[kept]), " (other)", " (missing)"]
     first = 1 if len(shown) <= 2 else 0  # of two indicators, one says it all
-    return LevelCoding(source, text.levels[kept], table[:, first:], _texts(names)[shown[first:]])
+    return _coding(source, text, kept, table[:, first:], _texts(names)[shown[first:]])
+
+
+def awaiting_means(source: int, text: Text, kept: IntArray) -> LevelCoding:
+    """Settle which levels are to get a mean response. Until then the coding makes no column."""
+    return _coding(source, text, kept, np.empty((len(kept) + 2, 0)), [])
 
 
 def learn_means(
-    source: int, text: Text, kept: IntArray, y: Any, weights: FloatArray
+    coding: LevelCoding, text: Text, y: Any, weights: FloatArray
 ) -> tuple[LevelCoding, FloatArray]:
     """Give each level its mean response, shrunk as in a model with random effects.
 
@@ -98,10 +115,8 @@ def learn_means(
     """
     targets, suffixes = _targets(y)
     targets = targets - weights @ targets / weights.sum()
-    place = np.full(len(text.levels), len(kept))
-    place[kept] = np.arange(len(kept))
-    groups = text.spread(place, len(kept) + 1)
-    sizes = np.bincount(groups, weights, len(kept) + 2)[:, None]
+    groups = coding.places(text) % len(coding.table)
+    sizes = np.bincount(groups, weights, len(coding.table))[:, None]
     sums = np.column_stack([np.bincount(groups, weights * t, len(sizes)) for t in targets.T])
 
     n_groups, total = np.count_nonzero(sizes), weights @ targets**2
@@ -114,8 +129,7 @@ def learn_means(
     sums *= is_shared  # the mean of one row is that row's response
     own = weights[:, None] * is_shared[groups]
     left_out = (sums[groups] - own * targets) / (sizes[groups] - own + prior_size)
-    coding = LevelCoding(source, text.levels[kept], sums / (sizes + prior_size), suffixes)
-    return coding, left_out
+    return replace(coding, table=sums / (sizes + prior_size), suffixes=suffixes), left_out
 
 
 def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
@@ -138,5 +152,5 @@ def _retyped(level: str) -> str:
     return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")
 
 
-def _texts(texts: list[str]) -> NDArray[np.object_]:
+def _texts(texts: Any) -> NDArray[np.object_]:
     return np.array(texts, dtype=object)

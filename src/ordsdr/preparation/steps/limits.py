@@ -1,9 +1,8 @@
-"""The limits past which a cell is gross, and the values that stand in for gaps.
+"""The outliers of each numeric column, and the values that stand in for gaps.
 
-A cell is gross if it is many times as far from its column's centre as any sound cell. How many
-times depends on the column's own tail, so a lognormal or a rare 0/1 column keeps its extremes.
-Just past the limit it may be an honest later year or larger dose, so it is drawn in to the nearest
-sound value. Further out it is a code or a slip that tells nothing, and becomes a gap.
+A cell is an outlier, or gross, if it is many times as far from its column's centre as any other.
+How many times depends on the column's own tail, so a lognormal or a rare 0/1 column has none.
+An outlier keeps its value, or is drawn in to a bound. It never becomes a gap.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -25,7 +24,6 @@ _MOST_FACTOR = 100.0
 _FEW_CELLS = 30  # With so few, the least factor is doubled.
 _MOSTLY_TIED_FACTOR = 10.0  # Where most cells are 0 and the rest mostly 1, a 9 is an honest count.
 
-_NEAR = 4.0  # A gross cell is drawn in if it lies within so many ranges of the sound range.
 _SKEWED = 1.0
 _TILE_WIDTH = 512
 
@@ -46,40 +44,43 @@ class Limits:
     ----------
     lower, upper : ndarray
         Cells outside these are gross.
-    low, high : ndarray
-        The least and greatest sound values.
+    least, most : ndarray
+        The bounds that values are drawn in to; infinite where there is none.
     fill, floor : ndarray
         The values for a gap and for ``<LOD``.
     """
 
     lower: FloatArray
     upper: FloatArray
-    low: FloatArray
-    high: FloatArray
+    least: FloatArray
+    most: FloatArray
     fill: FloatArray
     floor: FloatArray
 
     def affect(self, extent: Extent) -> NDArray[np.bool_]:
-        """Flag the columns that have a gap, a gross cell or a value below detection."""
-        is_outside = (extent.low < self.lower) | (extent.high > self.upper)
+        """Flag the columns that have a gap, a value past a bound or a value below detection."""
+        is_outside = (extent.low < self.least) | (extent.high > self.most)
         return extent.has_gaps | is_outside | np.isinf(extent.low)
 
     def is_gross(self, X: FloatArray) -> NDArray[np.bool_]:
         """Flag the cells outside the limits."""
         return (np.less(X, self.lower) & np.isfinite(X)) | np.greater(X, self.upper)
 
-    @np.errstate(over="ignore")
-    def mend(self, X: FloatArray) -> FloatArray:
-        """Return a copy in which gross cells are drawn in or gaps, and ``<LOD`` is low."""
+    @property
+    def is_bounded(self) -> NDArray[np.bool_]:
+        """Which columns have a bound."""
+        return np.isfinite(self.least) | np.isfinite(self.most)
+
+    def bounded(self, X: FloatArray) -> FloatArray:
+        """Return a copy in which ``<LOD`` is low, and no value is past a bound."""
         X = X.copy(order="K")
         np.copyto(X, self.floor, where=np.isinf(X))
-        if (is_gross := self.is_gross(X)).any():
-            rows, columns = is_gross.nonzero()
-            values, low, high = X[rows, columns], self.low[columns], self.high[columns]
-            nearest = values.clip(low, high)
-            is_near = np.abs(values - nearest) <= _NEAR * (high - low)
-            X[rows, columns] = np.where(is_near, nearest, np.nan)
-        return X
+        return X.clip(self.least, self.most, out=X) if self.is_bounded.any() else X
+
+    def without_bounds(self) -> "Limits":
+        """Return limits that tell the same gross cells, and leave them as they are."""
+        far = np.full(len(self.fill), np.inf)
+        return replace(self, least=-far, most=far)
 
     @np.errstate(over="ignore")
     def widened(self, factor: float) -> "Limits":
@@ -87,25 +88,35 @@ class Limits:
         margin = (factor - 1) / 2 * np.nan_to_num(self.upper - self.lower, posinf=0.0)
         return replace(self, lower=self.lower - margin, upper=self.upper + margin)
 
-    def updated(self, columns: IntArray, other: "Limits") -> "Limits":
-        """Return a copy that has the other's limits for some columns."""
-        parts = {field.name: getattr(self, field.name).copy() for field in fields(self)}
-        for name, part in parts.items():
-            part[columns] = getattr(other, name)
-        return Limits(**parts)
+    def cleared(self, columns: IntArray | NDArray[np.bool_]) -> "Limits":
+        """Return a copy that holds nothing about some columns."""
+        parts = [getattr(self, field.name).copy() for field in fields(self)]
+        for part, nothing in zip(parts, (-np.inf, np.inf, -np.inf, np.inf, 0, 0), strict=True):
+            part[columns] = nothing
+        return Limits(*parts)
 
 
 class Survey(NamedTuple):
-    """What a scan of the numeric columns found. A column of two values is never skewed."""
+    """What a scan of the numeric columns found. A column of two values is never skewed.
+
+    The limits have a bound on each side of a column that has an outlier there. Their ``fill``
+    leaves the outliers out, and the moments here do not.
+    """
 
     limits: Limits
+    mean: FloatArray
+    sd: FloatArray
     is_skewed: NDArray[np.bool_]
 
 
-def unlimited(fill: FloatArray) -> Limits:
-    """Return limits under which no cell is gross."""
-    lower, upper = np.full(len(fill), -np.inf), np.full(len(fill), np.inf)
-    return Limits(lower, upper, low=fill, high=fill, fill=fill, floor=fill)
+def limits_of(values: FloatArray) -> Limits:
+    """Return the limits of one column."""
+    return survey(values[:, None], extent_of(values[:, None])).limits
+
+
+def outliers(values: FloatArray) -> NDArray[np.bool_]:
+    """Flag the values of one column that lie far outside the rest."""
+    return limits_of(values).is_gross(values)
 
 
 def extent_of(X: Matrix) -> Extent:
@@ -120,8 +131,15 @@ def extent_of(X: Matrix) -> Extent:
 @np.errstate(over="ignore")  # a limit may be infinite
 def survey(X: Matrix, extent: Extent, weights: FloatArray | None = None) -> Survey:
     """Learn the limits from the moments, and sort only the columns with a far value."""
+    far = np.full(X.shape[1], np.inf)
     if sparse.issparse(X):
-        return Survey(unlimited(np.zeros(X.shape[1])), np.zeros(X.shape[1], dtype=bool))
+        mean, square = np.zeros((2, X.shape[1]))
+        for run in runs(0, X.nnz, 2**20):  # bincount copies what it is given
+            values = np.nan_to_num(X.data[run])
+            mean += np.bincount(X.indices[run], values, len(far)) / X.shape[0]
+            square += np.bincount(X.indices[run], values**2, len(far)) / X.shape[0]
+        limits = Limits(-far, far, -far, far, *np.zeros((2, len(far))))
+        return Survey(limits, mean, np.sqrt((square - mean**2).clip(0)), far < 0)
     if np.isinf(extent.low).any():
         X = np.where(np.isinf(X), np.nan, X)
         extent = extent_of(X)
@@ -130,19 +148,20 @@ def survey(X: Matrix, extent: Extent, weights: FloatArray | None = None) -> Surv
     reach = np.fmax(high - mean, mean - low)
     centre, radius = mean.copy(), np.where(sd > 0, reach * _least_factor(n_rows), np.inf)
     # The farthest of n normal values lies about sqrt(2 log n) standard deviations out.
-    far = np.flatnonzero((sd > 0) & (reach > sd * (0.5 + np.sqrt(2 * np.log(n_rows.clip(1))))))
-    for part in runs(0, len(far), 16 * CACHE_NUMBERS // len(X)):
-        centre[far[part]], radius[far[part]] = _sound_range(X.T[far[part]])
-    lower, upper = centre - radius, centre + radius
+    wide = np.flatnonzero((sd > 0) & (reach > sd * (0.5 + np.sqrt(2 * np.log(n_rows.clip(1))))))
+    for part in runs(0, len(wide), 16 * CACHE_NUMBERS // len(X)):
+        centre[wide[part]], radius[wide[part]] = _sound_range(X.T[wide[part]])
+    lower, upper, fill = centre - radius, centre + radius, mean.copy()
     if len(gross := np.flatnonzero((low < lower) | (high > upper))):
         sound = X[:, gross]
         sound[(sound < lower[gross]) | (sound > upper[gross])] = np.nan
         inner = extent_of(sound)
-        _, mean[gross], _, is_skewed[gross] = _moments(sound, inner, weights)
+        fill[gross] = _moments(sound, inner, weights)[1]
         low[gross], high[gross] = inner.low, inner.high
+    least, most = np.where(extent.low < lower, low, -far), np.where(extent.high > upper, high, far)
     # Half the least value is the usual stand-in for a concentration too low to measure.
-    floor = np.nan_to_num(np.where(low > 0, low / 2, low))
-    return Survey(Limits(lower, upper, low, high, mean, floor.clip(lower)), is_skewed)
+    floor = np.nan_to_num(np.where(low > 0, low / 2, low)).clip(lower)
+    return Survey(Limits(lower, upper, least, most, fill, floor), mean, sd, is_skewed)
 
 
 def _least_factor(n_cells: NDArray[np.number]) -> FloatArray:

@@ -122,8 +122,12 @@ def learn_normal_scores(X: FloatArray, columns: IntArray) -> NormalScores | None
     values = np.sort(np.ascontiguousarray(X.T[columns]))
     n_filled = np.maximum((~np.isnan(values)).sum(axis=1), 1)
     grid = np.linspace(1, -1, _N_KNOTS)[:, None] * ndtri(0.5 / n_filled)
-    ranks = np.rint(ndtr(grid) * n_filled - 0.5 + 1e-9).astype(np.intp)
-    knots = values[np.arange(len(columns)), ranks]
+    # The median of an even number of values lies between two ranks.
+    ranks = (
+        np.rint(ndtr(grid) * n_filled - 0.5 + nudge).astype(np.intp) for nudge in (-1e-9, 1e-9)
+    )
+    below, above = (values[np.arange(len(columns)), own] for own in ranks)
+    knots = below + (above - below) / 2
     varies = knots[-1] > knots[0]
     if not varies.any():
         return None

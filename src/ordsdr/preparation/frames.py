@@ -13,7 +13,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import on_host, require_in_memory
 from ordsdr.core.memory import require_memory
 from ordsdr.errors import InputError
-from ordsdr.preparation.reading.text import Text, factorize, label, make_text, to_days
+from ordsdr.preparation.text import Text, factorize, label, make_text
 
 _DAY = np.timedelta64(1, "D")
 
@@ -87,9 +87,11 @@ class _Polars(Frame):
         column = self.data.to_series(position).alias("cells")  # a name may look like a pattern
         kind = column.dtype
         if kind == pl.Time:
-            column = column.cast(pl.Duration)
-        if kind.is_temporal():
+            column = column.cast(pl.String)
+        elif kind.is_temporal():
             return column.to_numpy()
+        if kind.is_float():
+            return factorize(column.to_numpy())
         if kind.is_nested() or kind in (pl.Object, pl.Binary):
             return factorize(np.array(list(map(str, column.to_list())), dtype=object))
         if kind != pl.Enum:
@@ -148,7 +150,7 @@ def sparse_frame(matrix: Any, index: Any, names: Any) -> pd.DataFrame:
 
 def elapsed_days(values: NDArray[Any]) -> FloatArray:
     """Turn ``datetime64`` into days since 1970, and ``timedelta64`` into days."""
-    return values / _DAY if values.dtype.kind == "m" else to_days(values)
+    return (values if values.dtype.kind == "m" else values - np.datetime64(0, "s")) / _DAY
 
 
 def column_labels(X: Any) -> list[str] | None:

@@ -1,0 +1,154 @@
+"""The choices in a preparation, the parts that they give to columns, and those worth trying."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordsdr.core.data.arrays import IntArray
+from ordsdr.core.data.sample import WEIGHTINGS
+from ordsdr.errors import InputError, Setting
+from ordsdr.preparation import roles
+from ordsdr.preparation.roles import FEWEST_GROUPS, INDEX_NAME, Role
+from ordsdr.preparation.schema import Columns, Schema, read_columns
+from ordsdr.preparation.steps.limits import outliers
+from ordsdr.preparation.text import label
+from ordsdr.wording import quoted, quoted_list
+
+_CHOICES = {
+    "skew": ("keep", "normal", "auto"),
+    "counts": ("auto", None, "log", "clr"),
+    "outliers": ("auto", "keep", "clip"),
+    "day_first": (None, True, False),
+    "weighting": WEIGHTINGS,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The parameters of ``Preparer``, checked."""
+
+    skew: str = "keep"
+    counts: str | None = "auto"
+    outliers: str = "auto"
+    adjust: Any = None
+    keep: Any = None
+    day_first: bool | None = None
+    weighting: str = "relative"
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                allowed = ", ".join(map(repr, choices))
+                raise InputError(Setting(name, getattr(self, name)), f" is not one of {allowed}.")
+
+    def covariates(self, schema: Schema) -> IntArray:
+        """Return the positions of the columns to adjust for."""
+        return self._positions("adjust", schema.labels)
+
+    def set_aside(self, schema: Schema) -> NDArray[np.bool_]:
+        """Flag the identifiers and people that the user did not ask to keep or to adjust for."""
+        found = schema.roles != Role.PREDICTOR
+        found[self._positions("keep", schema.labels)] = found[self.covariates(schema)] = False
+        return found
+
+    def measurements(self, schema: Schema) -> IntArray:
+        """Return those of the numeric columns that are neither set aside nor covariates."""
+        aside = self.set_aside(schema)
+        aside[self.covariates(schema)] = True
+        return np.flatnonzero(~aside[schema.numeric])
+
+    def count_columns(self, columns: Columns) -> tuple[IntArray, bool]:
+        """Return the measurements that could be counts, and say whether they are.
+
+        They are never negative; and where most of those are whole, the others are left out.
+        """
+        measured, low = self.measurements(columns.schema), columns.extent.low
+        found = measured[(low[measured] >= 0) | np.isinf(low[measured])]
+        whole = roles.whole_columns(columns.numbers, found)
+        if 2 * len(whole) <= len(found):
+            return found, False
+        mean, sd = columns.survey.mean[whole], columns.survey.sd[whole]
+        return whole, 2 * len(whole) > len(measured) and roles.are_counts(mean, sd**2, len(columns))
+
+    def settled(self, columns: Columns) -> "Options":
+        """Give each ``"auto"`` the value that it has where no held-out rows can choose."""
+        counts = self.counts
+        if counts == "auto":
+            counts = "log" if self.count_columns(columns)[1] else None
+        skew, bounds = (own.replace("auto", "keep") for own in (self.skew, self.outliers))
+        return replace(self, skew=skew, counts=counts, outliers=bounds)
+
+    def candidates(self, columns: Columns) -> list["Options"]:
+        """List the settled options that held-out rows should choose among."""
+        plain, schema = self.settled(columns), columns.schema
+        if schema.is_sparse:
+            return [plain]
+        if plain.counts:
+            return [plain, replace(plain, counts="clr")] if self.counts == "auto" else [plain]
+        found, measured = [plain], self.measurements(schema)
+        has_outliers = columns.survey.limits.is_bounded[measured].any() or any(
+            outliers(columns.values(j)).any() for j in schema.dates
+        )
+        if self.outliers == "auto" and has_outliers:
+            found.insert(0, replace(plain, outliers="clip"))
+        if self.skew == "auto" and columns.survey.is_skewed[measured].any():
+            found.append(replace(plain, skew="normal"))
+        return found
+
+    def _positions(self, setting: str, names: NDArray[np.object_]) -> IntArray:
+        """Find the columns that a setting lists, by name or else by position."""
+        if (items := getattr(self, setting)) is None:
+            return np.empty(0, dtype=np.intp)
+        place, found = {name: j for j, name in enumerate(names)}, []
+        for item in [items] if np.isscalar(items) else items:
+            name = item if isinstance(item, str) else label(item)
+            if name in place:
+                found.append(place[name])
+            elif isinstance(item, int | np.integer) and -len(names) <= item < len(names):
+                found.append(int(item) % len(names))
+            else:
+                raise InputError(
+                    Setting(setting),
+                    f" names {quoted(name)}, but the columns are {quoted_list(names)}.",
+                )
+        return np.unique(np.array(found, dtype=np.intp))
+
+
+def group_column(columns: Columns, options: Options | None = None) -> int | None:
+    """Choose among the identifiers that recur: people first, and then the largest groups."""
+    ranks = {}
+    for j in np.flatnonzero((options or Options()).set_aside(columns.schema)).tolist():
+        sizes = columns.text(j).counts()[:-1]
+        n_groups = np.count_nonzero(sizes)
+        if FEWEST_GROUPS <= n_groups < sizes.sum() and not INDEX_NAME.fullmatch(columns.names[j]):
+            ranks[j] = (columns.schema.roles[j] != Role.PEOPLE, n_groups, columns.names[j])
+    return min(ranks, key=ranks.__getitem__, default=None)
+
+
+def group_codes(columns: Columns, position: int) -> IntArray:
+    """Number a column's values in their sorted order. A row with a gap is a group of its own."""
+    text = columns.text(position)
+    codes = text.spread(text.levels.argsort().argsort(), -1)
+    codes[codes < 0] = len(text.levels) + np.arange(np.count_nonzero(codes < 0))
+    return codes
+
+
+def groups_of(X: Any, given: Any = None, preparer: Any = None) -> Any:
+    """Return the groups that were given, or else those that a column of X shows, or None.
+
+    Parameters
+    ----------
+    X : table or Columns
+    given : array-like, optional
+        The user's own groups.
+    preparer : Preparer or Options, optional
+        A column that it keeps, or adjusts for, is not taken for the groups.
+    """
+    if given is not None or not (isinstance(X, Columns) or hasattr(X, "columns")):
+        return given
+    options = Options(adjust=preparer.adjust, keep=preparer.keep) if preparer else None
+    columns = X if isinstance(X, Columns) else read_columns(X, preparer and preparer.day_first)
+    position = group_column(columns, options)
+    return None if position is None else group_codes(columns, position)

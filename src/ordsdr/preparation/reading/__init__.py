@@ -1,1 +1,0 @@
-"""From any kind of table to typed columns in memory."""
