@@ -18,7 +18,7 @@ import pandas as pd
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.memory import require_memory
-from ordsdr.core.moments.projection import column_moments, project_rows, projected_moments
+from ordsdr.core.moments.projection import project_rows, projected_moments
 from ordsdr.core.ordering.orders import rank
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.inference.inputs import LEVEL, InferenceInput
@@ -48,7 +48,6 @@ class PermutationNull:
         self.inputs, self.reduction, self.options = inputs, reduction, options
         self.resampler = Resampler(inputs)
         self._is_plain = not (reduction.shrinkage or inputs.data.matrix_free)
-        self._is_fixed = self._is_plain and inputs.settings.method.sees == "variance"
 
     @property
     def depends_on_signal(self) -> bool:
@@ -57,14 +56,12 @@ class PermutationNull:
         SIR's later eigenvalues lie below the first one of noise, and PCA never looks at y.
         """
         inputs = self.inputs
-        is_sir = inputs.family == "sir" and self._is_plain
-        return not (is_sir or self._is_fixed or inputs.data.matrix_free)
+        is_safe = inputs.family == "sir" or inputs.settings.method.sees == "variance"
+        return not ((is_safe and self._is_plain) or inputs.data.matrix_free)
 
     def without_signal(self) -> FloatArray:
         """Permute the response."""
         sample, resampler = self.inputs.sample, self.resampler
-        if resampler.keeps_slices and self._is_fixed:
-            return self._rescored()
         if resampler.keeps_slices and self._stacks:
             return self._stacked(self.inputs.whitened.z, 0, resampler.permutation)
         return self._refitted(lambda rng: replace(sample, y=sample.y[resampler.donors(rng)]), 0)
@@ -99,19 +96,6 @@ class PermutationNull:
             except ValueError:
                 return np.full(2, np.inf)  # a refit that fails must not count as evidence
             return best(fit_statistics(refit, inputs.settings)[0][held:])
-
-        return np.array(self.options.map(task, _TITLE))
-
-    def _rescored(self) -> FloatArray:
-        """Only score the directions again: principal components do not depend on the response."""
-        reduction, resampler, settings = self.reduction, self.resampler, self.inputs.settings
-        fitted, (sample, codes) = reduction.ranking.projected, self.inputs.data.rows()
-        scores = project_rows(sample.X, reduction.mean, reduction.directions)
-
-        def task(_: int, rng: np.random.Generator) -> FloatArray:
-            moments = column_moments(scores, codes[resampler.donors(rng)], len(fitted.counts), None)
-            projected = projected_moments(*moments, fitted.eigenvalues, fitted.n_features)
-            return best(test_statistics(projected, settings))
 
         return np.array(self.options.map(task, _TITLE))
 

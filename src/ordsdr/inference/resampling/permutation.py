@@ -4,13 +4,12 @@ Under "dimension k" the first k whitened scores and y stay in place, and the oth
 permuted together. One permutation serves every k.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample
 from ordsdr.errors import Estimator, Part
 from ordsdr.inference.asymptotic.theories import standard_response
@@ -116,48 +115,15 @@ def _stacked_tails(
 ) -> FloatArray:
     rows, family = kernel.inputs.whitened, kernel.inputs.family
     assert family is not None
-    by_slice, z = rows.by_slice, kernel.sample.X
-    leading, counts = z[by_slice, : nulls[-1]], rows.moments.counts
-    if family == "sir":
-        tails = _sir_tails(leading, counts, nulls)
-    else:
-        z = np.hstack([z, np.zeros_like(leading)])
-        tails = partial(_spread_tails, family, leading, counts, nulls)
-    return in_batches(
-        lambda orders: tails(z.take(orders[:, by_slice], axis=0)),
-        resampler.permutation,
-        rows,
-        options,
-        _TITLE,
-    )
+    by_slice, p = rows.by_slice, kernel.sample.X.shape[1]
+    leading = kernel.sample.X[by_slice, : nulls[-1]]
+    z = np.hstack([kernel.sample.X, leading])
 
+    def tails(orders: IntArray) -> FloatArray:
+        """Take one stack of moments for every k, with the unpermuted scores in its last columns."""
+        mixed = z.take(orders[:, by_slice], axis=0)
+        mixed[..., p:] = leading
+        stack = stack_of(mixed, rows.moments.counts)
+        return np.column_stack([tail_sums(family, stack, np.arange(k, p + k), k) for k in nulls])
 
-def _sir_tails(
-    leading: FloatArray, counts: FloatArray, nulls: range
-) -> Callable[[FloatArray], FloatArray]:
-    """Prepare SIR's tails, which need one product with the permuted rows and k x k algebra."""
-    n, H = len(leading), len(counts)
-    slices = np.repeat(np.eye(H) / np.sqrt(counts * n), counts.astype(np.intp), axis=0).T
-    fixed, leading_means = np.vstack([slices, leading.T / n]), slices @ leading
-
-    def tails(mixed: FloatArray) -> FloatArray:
-        products, out = fixed @ mixed, []
-        for k in nulls:
-            # The permuted columns are still white; only their correlation with the rest is new.
-            means, cross = products[:, :H, k:], products[:, H : H + k, k:]
-            left = leading_means[:, :k] - means @ cross.mT
-            gram = means @ means.mT + left @ np.linalg.solve(np.eye(k) - cross @ cross.mT, left.mT)
-            out.append(np.linalg.eigvalsh(gram)[:, : H - k].sum(axis=1))
-        return np.column_stack(out)
-
-    return tails
-
-
-def _spread_tails(
-    family: str, leading: FloatArray, counts: FloatArray, nulls: range, mixed: FloatArray
-) -> FloatArray:
-    """Take one stack of moments for every k; ``mixed`` has room for ``leading`` at its end."""
-    p = mixed.shape[2] - leading.shape[1]
-    mixed[..., p:] = leading
-    stack = stack_of(mixed, counts)
-    return np.column_stack([tail_sums(family, stack, np.arange(k, p + k), k) for k in nulls])
+    return in_batches(tails, resampler.permutation, rows, options, _TITLE)

@@ -119,10 +119,12 @@ def _whitened_kernels(kernel: str, stack: Stack, kept: IntArray) -> tuple[FloatA
     whitener = np.zeros((B, k, m))
     whitener[..., kept] = np.linalg.inv(np.linalg.cholesky(total))
     transposed = np.ascontiguousarray(whitener.mT)
-    gaps = whitener[:, None] @ (stack.gaps.reshape(B, -1, m) @ transposed).reshape(B, H, m, k)
     means = stack.means @ transposed
     scaled = stack.roots * means
     between = scaled.mT @ scaled
+    if kernel == "sir":
+        return between, whitener
+    gaps = whitener[:, None] @ (stack.gaps.reshape(B, -1, m) @ transposed).reshape(B, H, m, k)
     if kernel == "sir2":
         gaps -= stack.roots[..., None] * between[:, None]
     elif kernel == "dr":
@@ -136,7 +138,7 @@ def _whitened_kernels(kernel: str, stack: Stack, kept: IntArray) -> tuple[FloatA
 
 
 def tail_sums(kernel: str, stack: Stack, kept: IntArray, skipped: int) -> FloatArray:
-    """Sum all but the first eigenvalues of SAVE, SIR-II or DR in the ``kept`` coordinates."""
+    """Sum all but the first eigenvalues of the kernel in the ``kept`` coordinates."""
     matrix = _whitened_kernels(kernel, stack, kept)[0]
     if skipped == 0:
         return np.linalg.trace(matrix)
