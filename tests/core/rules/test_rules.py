@@ -108,6 +108,17 @@ def test_no_centre_is_one_of_the_points(on_a_grid, rng):
     assert np.median(cdist(centres, points).min(axis=1)) < 0.6
 
 
+def test_the_centres_show_a_group_s_mean_and_spread_but_none_of_its_rows(rng):
+    """Five rows that move so as to keep those two leave every centre in its place."""
+    points = np.sort(rng.uniform(-1, 1, size=(40, 1)), axis=0)
+    points += np.arange(40)[:, None] // 5 - 3.5
+    mirrored = points.copy()
+    mirrored[:5] = 2 * points[:5].mean() - points[:5]
+
+    assert cdist(mirrored[:5], points).min() > 1e-4
+    assert_allclose(synthetic_centres(mirrored, 60), synthetic_centres(points, 60), atol=1e-12)
+
+
 def test_calibrated_probabilities_expect_as_many_rare_events_as_there_are(rng):
     margin = rng.normal(size=4000)
     labels = (rng.random(4000) < expit(margin - 3)).astype(int)

@@ -22,7 +22,7 @@ from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, orientation, unranked
 from ordsdr.errors import Setting
 
-_ROWS_A_LANDMARK = 3
+_ROWS_A_LANDMARK = 5
 # Below this many landmarks, narrow data get two more along each column.
 _FEW = 24
 
@@ -33,7 +33,7 @@ _FREEDOM_PRICE = 1.2
 
 
 def landmarks(points: FloatArray, weights: FloatArray, codes: IntArray, most: int) -> FloatArray:
-    """Return at most ``most`` means, each of three distinct neighbours among centred points.
+    """Return at most ``most`` means, each of five distinct neighbours among centred points.
 
     Neighbours come from one slice, so that the landmarks span the differences between slices.
     """
@@ -42,7 +42,7 @@ def landmarks(points: FloatArray, weights: FloatArray, codes: IntArray, most: in
         count = max(int(most * weights[own].sum() / weights.sum() + 1e-9), 1)
         rows = representatives(points[own], weights[own], _ROWS_A_LANDMARK * count)[0]
         means += _neighbour_means(points[own[rows]])
-    if not means:  # no slice has three distinct rows
+    if not means:  # no slice has five distinct rows
         rows = representatives(points, weights, _ROWS_A_LANDMARK * most)[0]
         means = _neighbour_means(points[rows]) or [np.zeros(points.shape[1])]
     if len(means) + 2 * points.shape[1] <= _FEW:

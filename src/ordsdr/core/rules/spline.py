@@ -39,7 +39,7 @@ class SplineBasis:
     ) -> "SplineBasis":
         """Spread centres over centred ``scores``."""
         scale = float(np.sqrt(weights @ np.vecdot(scores, scores) / weights.sum())) or 1.0
-        return cls(synthetic_centres(scores / scale, n_centres), scale, power)
+        return cls(synthetic_centres(scores / scale, min(n_centres, len(scores))), scale, power)
 
     def features(self, scores: FloatArray) -> FloatArray:
         """Evaluate the basis: one row a row of ``scores``."""

@@ -42,7 +42,7 @@ def _in_bandwidths(scores: FloatArray) -> tuple[float, FloatArray]:
 def smooth_rule(scores: FloatArray, response: Response, final: bool) -> tuple[float, Matern]:
     """Fit the Matern rule; it takes the scores times the factor that is returned with it."""
     scale, points = _in_bandwidths(scores)
-    count = n_centres(scores.shape[1], final)
+    count = min(n_centres(scores.shape[1], final), len(scores))
     middle = points.mean(axis=0)
     centres = synthetic_centres(points - middle, count)
     rule = fit_matern(points, response.targets, response.weights, centres + middle)

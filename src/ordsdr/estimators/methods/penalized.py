@@ -40,7 +40,7 @@ class KernelSIR(RankedTransformer):
     """Kernel SIR (Wu and others, 2013): nonlinear scores whose slice means differ.
 
     It gives scores, and no directions in the columns. A Nystroem map keeps the cost linear in
-    the rows. Its landmarks are means of three neighbours, so the fitted model holds no row.
+    the rows. Its landmarks are means of five neighbours, so the fitted model holds no row.
     ``n_slices="auto"`` is 10.
 
     Parameters
