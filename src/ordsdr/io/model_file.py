@@ -49,8 +49,8 @@ def save(
     path : str or path
         The file, under exactly this name. It is replaced only once the new one is complete.
     allow_rows : bool, default=False
-        Save even a model that would give training rows back: one that stores rows or their
-        scores, or a fit to wide data that keeps more directions than half its rows.
+        Save even a model that would give training rows back: one that stores rows, their scores
+        or people's names, or a fit to wide data that keeps more directions than half its rows.
     encoding : dict, optional
         How ``ordsdr fit`` read the table, in plain JSON types.
 

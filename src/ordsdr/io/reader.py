@@ -24,6 +24,7 @@ from ordsdr.io.held_tables import MatrixTable
 from ordsdr.io.table import ReadOptions, Table, naming
 from ordsdr.io.text.stored import StoredFile, temporary_path
 from ordsdr.io.transposed import TransposedTable
+from ordsdr.preparation.roles import NOT_GENES
 
 Reader = Callable[[StoredFile, ReadOptions], Table]
 
@@ -59,11 +60,6 @@ _NOT_READ = {
     rb"7z\xbc\xaf|Rar!": "a 7z or RAR archive",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
 }
-# The tallies of unassigned reads from HTSeq and STAR, and MaxQuant's decoys and contaminants.
-_NOT_GENES = re.compile(
-    r"(X?__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|X?__ambiguous"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(REV|CON)__.+"
-)
 
 
 class TableFile(StoredFile):
@@ -79,7 +75,7 @@ class TableFile(StoredFile):
             table = _reader_for(self.start.removeprefix(b"\xef\xbb\xbf"))(self, options)
             if options.transpose and not isinstance(table, MatrixTable):
                 table = TransposedTable(table, labelled)
-        table.annotations |= set(filter(_NOT_GENES.fullmatch, table.names))
+        table.annotations |= set(filter(NOT_GENES.fullmatch, table.names))
         table.declare_missing(options.missing)
         return table
 

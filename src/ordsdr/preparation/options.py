@@ -118,8 +118,8 @@ class Options:
 
 def group_column(columns: Columns, options: Options | None = None) -> int | None:
     """Choose among the identifiers that recur: people first, and then the largest groups."""
-    ranks = {}
-    for j in np.flatnonzero((options or Options()).set_aside(columns.schema)).tolist():
+    ranks, is_aside = {}, (options or Options()).set_aside(columns.schema)
+    for j in np.flatnonzero(is_aside & (columns.schema.roles != Role.NO_GENE)).tolist():
         sizes = columns.text(j).counts()[:-1]
         n_groups = np.count_nonzero(sizes)
         if FEWEST_GROUPS <= n_groups < sizes.sum() and not INDEX_NAME.fullmatch(columns.names[j]):

@@ -17,6 +17,7 @@ from ordsdr.errors import FitWarning, GrossCellWarning, Phrase, ReadingWarning, 
 from ordsdr.preparation.learning import learn_preparation
 from ordsdr.preparation.options import Options, group_column
 from ordsdr.preparation.record import Preparation
+from ordsdr.preparation.roles import Role
 from ordsdr.preparation.schema import Columns, Kind, cell, read_columns
 from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import OTHER, LevelCoding
@@ -108,10 +109,14 @@ def describe(preparation: Preparation) -> list[str]:
 
 
 def _left_out(preparation: Preparation) -> list[str]:
-    is_aside = preparation.options.set_aside(preparation.schema)
+    schema = preparation.schema
+    is_aside, is_text = preparation.options.set_aside(schema), schema.kinds == Kind.LEVELS
+    is_unused = ~preparation.needed & ~is_aside
     steps = {
-        "Left out as identifiers": is_aside,
-        "Left out, as too few rows share a value": ~preparation.needed & ~is_aside,
+        "Left out as identifiers": is_aside & (schema.roles != Role.NO_GENE),
+        "Left out, as they are not genes": is_aside & (schema.roles == Role.NO_GENE),
+        "Left out, as too few rows share a value, or nearly all do": is_unused & is_text,
+        "Left out, as empty or nearly so": is_unused & ~is_text,
     }
     return _sentences(preparation, steps)
 

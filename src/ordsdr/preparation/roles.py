@@ -34,11 +34,16 @@ _TIME = re.compile(
     r"[tx]|x [0-9]+|.*(time|hour|day|week|month|year|period|age|trend|step|rank|dose).*"
 )
 INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|")
+# The tallies of unassigned reads from HTSeq and STAR, and MaxQuant's decoys and contaminants.
+NOT_GENES = re.compile(
+    r"(X?__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|X?__ambiguous"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(REV|CON)__.+"
+)
 _NO_NAME = ("0", "column_1")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[A-Za-z]{2,}")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+|#")
-# Of the thousands of names in a table of genes, this spares nearly all a closer look.
-_PLAIN_NAME = re.compile(r"[A-Za-z]{0,8}_?[0-9]+")
+# Of the thousands of names in a table of genes, most have a digit and need no closer look.
+_PLAIN_NAME = re.compile(r"(?!.*(?i:id|named|index)|\.)\D*[0-9].*")
 
 FEWEST_GROUPS = 5
 _SERIAL_NUMBER = 10**5
@@ -54,6 +59,7 @@ class Role(IntEnum):
     PREDICTOR = 0
     IDENTIFIER = 1
     PEOPLE = 2
+    NO_GENE = 3
 
 
 def words_of(name: str) -> str:

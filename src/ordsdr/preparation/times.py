@@ -1,6 +1,7 @@
 """Dates, times of day and durations that are written as text. All are read as days."""
 
 import re
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -44,6 +45,7 @@ _CLOCK = (
 )
 _TIME = re.compile(f"T?(?<![0-9:]){_CLOCK}")
 _DURATION = re.compile(rf"(?:(-?[0-9]+) days?,? \+?|(-))?{_CLOCK}")
+_ISO = re.compile(r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9.]{2,9})?)?")
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.年]([0-9]{1,2})[-/.月]([0-9]{1,2})日?(?: ?[A-Z]{1,4})?")
 _PERIOD = re.compile(r"((?:19|20)[0-9]{2})(?:-(0[1-9]|1[012])|[- ]?Q([1-4]))")
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})(?: +[A-Z]{1,4})?")
@@ -103,6 +105,13 @@ class Dates(NamedTuple):
 
 def split_dates(texts: NDArray[np.object_]) -> Dates:
     """Take each text apart. Far fewer days and times of day are distinct than their pairs."""
+    if len(texts) and all(map(_ISO.fullmatch, texts)):  # the usual form, ten times as fast
+        with suppress(ValueError):  # the slow way finds out which date does not exist
+            moments = texts.astype("datetime64[us]")
+            months, whole = moments.astype("datetime64[M]"), moments.astype("datetime64[D]")
+            year, month = np.divmod(months.astype(int), 12)
+            day, seconds = (whole - months).astype(int), (moments - whole).astype(float) / 1e6
+            return Dates(year + 1970, month + 1, day + 1, month < 0, seconds)
     found = list(map(_TIME.search, texts))
     days = [m.string.replace(m[0], " ") if m else t for m, t in zip(found, texts, strict=True)]
     codes, distinct = pd.factorize(np.array(days, dtype=object))

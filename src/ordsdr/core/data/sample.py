@@ -29,6 +29,7 @@ ROWS_A_SLICE = 10
 FEWEST_ROWS = 4
 """Two slices of two rows each are the least whose means and spreads can be compared."""
 
+_FEWEST_CLUSTERS = 8
 _LONGEST_SCALE = 21  # marks out of twenty
 
 Weighting: TypeAlias = Literal["none", "counts", "relative"]
@@ -193,11 +194,15 @@ def are_classes(values: NDArray[Any], counts: NDArray[Any]) -> bool:
     Up to five values are, as a quantity would get no fewer slices. More are classes if each has
     rows enough for a slice, unless they thin out as counts and ratings do. Codes from 0 or 1 need
     fewer rows if they outnumber any rating scale, or if only a few are rare, and far rarer.
+    Clusters are numbered by size: their frequencies never rise, and do not trail off in ones.
     """
     n_values, rarest = len(values), counts.min()
     if n_values > 2 and (counts.sum() < 2 * n_values or n_values > MOST_SLICES):
         return False
     if n_values <= 5:
+        return True
+    are_ranked = values[0] in (0, 1) and values[-1] - values[0] == n_values - 1
+    if are_ranked and n_values >= _FEWEST_CLUSTERS and rarest >= 3 and (np.diff(counts) <= 0).all():
         return True
     fill_slices = rarest + 1e-9 >= min(n_values, ROWS_A_SLICE)
     are_codes = (values[0] >= 0 and values[-1] <= 1.1 * n_values) and (

@@ -153,7 +153,9 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
                 "reads it as plain numbers."
             )
         else:
-            notes.append(f"If the target is a survival time, add {option}, or it is a predictor.")
+            notes.append(
+                f"{quoted(status)} is a predictor. If the target is a survival time, add {option}."
+            )
     if roles.groups and not _holds_people(table, roles.groups):
         taken.add(roles.groups)
     taken = {*taken, roles.id, roles.event} - {*roles.by, *roles.adjust}

@@ -15,6 +15,10 @@ from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit
 from ordsdr.io.model.migration import holds_rows
 from ordsdr.preparation.preparer import split_pipeline
+from ordsdr.preparation.roles import Role, role_of_text
+from ordsdr.preparation.steps.levels import LevelCoding
+from ordsdr.preparation.text import factorize
+from ordsdr.wording import quoted_list
 
 _FEWEST_ROWS = 3
 # These see the slice means only through their variance.
@@ -149,11 +153,23 @@ def _result_of(model: BaseEstimator) -> tuple[Reduction | Abridged | KernelScore
     return getattr(state, "result", state), estimator.n_components_
 
 
+def _named_people(model: BaseEstimator) -> list[str]:
+    """List the columns of people whose levels a model holds, as it does if they are kept."""
+    preparer, estimator = split_pipeline(model)
+    if (preparer := preparer or getattr(estimator, "prepare_", None)) is None:
+        return []
+    names, codings = preparer.preparation_.schema.labels, preparer.preparation_.codings
+    held = {names[own.source]: own.levels for own in codings if isinstance(own, LevelCoding)}
+    return [name for name in held if role_of_text(name, factorize(held[name])) == Role.PEOPLE]
+
+
 def rows_given_back(model: BaseEstimator) -> str | None:
     """Say why a model's file would give training rows back, and how to avoid that; or None."""
     result, n_kept = _result_of(model)
     if holds_rows(result):
         return "It stores training rows or their scores. Fit it again with this release."
+    if people := _named_people(model):
+        return f"It names the people in {quoted_list(people)}. Fit it without that column."
     if isinstance(result, KernelScores):
         return None
     ranking, n_varying = result.ranking, np.count_nonzero(result.sd)
