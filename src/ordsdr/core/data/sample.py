@@ -201,8 +201,7 @@ def are_classes(values: NDArray[Any], counts: NDArray[Any]) -> bool:
         return False
     if n_values <= 5:
         return True
-    are_ranked = values[0] in (0, 1) and values[-1] - values[0] == n_values - 1
-    if are_ranked and n_values >= _FEWEST_CLUSTERS and rarest >= 3 and (np.diff(counts) <= 0).all():
+    if values[0] in (0, 1) and values[-1] - values[0] == n_values - 1 and _are_by_size(counts):
         return True
     fill_slices = rarest + 1e-9 >= min(n_values, ROWS_A_SLICE)
     are_codes = (values[0] >= 0 and values[-1] <= 1.1 * n_values) and (
