@@ -17,7 +17,7 @@ def fit(ordsdr, shared, monkeypatch):
 # The options, some of the prepared columns, and words of a note.
 READINGS = [
     ("sentinel.csv -t co", ["sensor"], "add --missing -200"),
-    ("sentinel.csv -t co --missing -200", ["sensor"], "Left out"),
+    ("sentinel.csv -t co --missing -200", ["sensor (missing)"], "Left out 19 rows"),
     ("labelled_missing.sav -t y", ["income", "income (missing)"], "a gap for 'Missing'"),
     ("time_status.csv -t time", ["status"], "--event status"),
     ("clock_time.csv -t load", ["start", "start (day sine)"], "times of day"),

@@ -421,7 +421,7 @@ def _roles(columns: Columns) -> Iterator[tuple[int, Role]]:
     is_serial = roles.are_serial(low, high)
     is_odd = is_serial | roles.may_number_rows(low, high, columns.index)
     is_odd |= roles.may_number_rows(low, high, pd.RangeIndex(len(columns)))
-    for k in np.flatnonzero(list(map(roles.NOT_GENES.fullmatch, names))):
+    for k in np.flatnonzero([bool(roles.NOT_GENES.fullmatch(own)) for own in names]).tolist():
         yield int(schema.numeric[k]), Role.NO_GENE
         is_whole[k] = False
     for k in np.flatnonzero(is_whole).tolist():

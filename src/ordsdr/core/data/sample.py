@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import xlogy
+from scipy.special import ndtr, xlogy
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import on_host
@@ -194,7 +194,6 @@ def are_classes(values: NDArray[Any], counts: NDArray[Any]) -> bool:
     Up to five values are, as a quantity would get no fewer slices. More are classes if each has
     rows enough for a slice, unless they thin out as counts and ratings do. Codes from 0 or 1 need
     fewer rows if they outnumber any rating scale, or if only a few are rare, and far rarer.
-    Clusters are numbered by size: their frequencies never rise, and do not trail off in ones.
     """
     n_values, rarest = len(values), counts.min()
     if n_values > 2 and (counts.sum() < 2 * n_values or n_values > MOST_SLICES):
@@ -208,6 +207,17 @@ def are_classes(values: NDArray[Any], counts: NDArray[Any]) -> bool:
         n_values > _LONGEST_SCALE or np.median(counts) >= max(ROWS_A_SLICE, 4 * rarest)
     )
     return bool((fill_slices or are_codes) and not _thin_out(counts))
+
+
+def _are_by_size(counts: NDArray[Any]) -> bool:
+    """Say whether codes go in order of size, as clusters do, more neatly than counts would.
+
+    The frequencies of counts trail off in ones, and neighbours that are close often change places.
+    """
+    falls = -np.diff(np.sqrt(counts))  # each has a standard error of sqrt(1/2)
+    if len(counts) < _FEWEST_CLUSTERS or falls.min() < 0:
+        return False
+    return bool(counts[-1] >= 3 or ndtr(np.sqrt(2) * falls).prod() < 0.15)
 
 
 def _thin_out(counts: NDArray[Any]) -> bool:
