@@ -91,6 +91,10 @@ class ReadingWarning(FitWarning):
     """A column was set aside, or was read in one of several possible ways."""
 
 
+class GrossResponseWarning(FitWarning):
+    """A few values of the response lie far beyond the others, and X does not explain them."""
+
+
 # warnings.catch_warnings changes the whole process, and two threads in it can leave it changed.
 _held: ContextVar[list[Warning] | None] = ContextVar("held", default=None)
 _changing_filters = threading.RLock()

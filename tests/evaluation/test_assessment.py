@@ -56,7 +56,7 @@ def test_training_rows_are_known_where_slices_are_joint_cells(rng):
         assert not Assessment(model, new, y).are_training_rows()
 
 
-@pytest.mark.parametrize(("count", "words"), [(1, "worse than"), (2, "not clearly different")])
+@pytest.mark.parametrize(("count", "words"), [(1, "worse than"), (2, "about the same as")])
 def test_the_conclusion_says_when_directions_are_too_few(rng, count, words):
     y = np.arange(300) % 3
     X = rng.normal(size=(300, 3)) + 2 * np.eye(3)[y]
@@ -66,7 +66,7 @@ def test_the_conclusion_says_when_directions_are_too_few(rng, count, words):
 def test_the_conclusion_says_how_much_of_a_rare_class_the_likeliest_tenth_holds(rng):
     X = rng.normal(size=(500, 2))
     y = X[:, 0] > np.quantile(X[:, 0], 0.8)
-    line = Assessment(SIR().fit(X, y), X, y).conclusion.lines[2]
+    line = Assessment(SIR().fit(X, y), X, y).conclusion.lines[-2]
     assert line.startswith("Only 20.0% of the rows are in class True")
     assert line.endswith("holds 50% of that class.")
 

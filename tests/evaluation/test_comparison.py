@@ -6,6 +6,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
@@ -183,7 +184,9 @@ def test_one_gross_response_is_named_and_hides_no_signal(rng):
     y = X[:, 0] + 0.2 * rng.normal(size=60)
     y[7] = 9999
     result = compare([SIR(1)], X, y, orders=["auto"])
-    assert figures(result)["SIR auto"] > 0.7
+    own = result.predictions.query("method == 'SIR'")
+    assert figures(result)["SIR auto"] == pytest.approx(r2_score(y, own["predicted"]))
+    assert result.table.set_index("method").loc["SIR", "r2_without_gross"] > 0.7
     assert result.table.set_index("method").loc["SIR", "beats_chance"]
     assert sum("9999 in row 7" in note for note in result.notes) == 1
 

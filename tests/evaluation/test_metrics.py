@@ -10,8 +10,7 @@ from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 from ordsdr import SIR, compare
-from ordsdr.core.data.sample import Sample
-from ordsdr.evaluation.metrics import METRICS, Predictions
+from ordsdr.core.heldout.metrics import METRICS, Predictions, Truth
 
 CV = KFold(4, shuffle=True, random_state=0)
 
@@ -54,7 +53,10 @@ def test_influences_give_the_spread_over_samples(rng, name):
     for _ in range(300):
         y = 1 * (rng.random(300) < 0.2)
         p = 1 / (1 + np.exp(0.5 - y - rng.normal(size=300)))
-        truth, predicted = Sample(y, y, np.arange(2)), Predictions(p > 0.5, np.c_[1 - p, p])
+        truth, predicted = (
+            Truth.of_classes(y, np.ones(300), 0 * y, np.array([0.8, 0.2])),
+            Predictions(p > 0.5, np.c_[1 - p, p]),
+        )
         value, influence = METRICS[name].estimate(truth, predicted)
         values, errors = [*values, value], [*errors, influence.std() / 300**0.5]
     assert np.mean(errors) == pytest.approx(np.std(values), rel=0.12)

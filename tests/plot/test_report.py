@@ -112,8 +112,9 @@ def test_a_predictor_is_judged_by_its_own_predictions(rng, tmp_path):
     y, steps = X[:, 0] ** 2 + 0.1 * rng.normal(size=150), []
     model = SDRRegressor(1).fit(X, y)
     write_report(model, X, y, tmp_path / "r.html", progress=lambda *step: steps.append(step))
-    assert float(re.search(r"held-out rows: R² ([\d.]+\d)", text_of(tmp_path / "r.html"))[1]) > 0.95
-    assert steps[-1] == (5, 5)
+    assert f"held-out rows: R² {model.cv_r2_:.3f}" in text_of(tmp_path / "r.html")
+    assert model.cv_r2_ > 0.95
+    assert not steps  # nothing is fitted again
 
 
 def test_a_fit_that_cannot_be_checked_says_so_and_draws_no_rows(rng, tmp_path):

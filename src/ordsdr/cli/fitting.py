@@ -128,6 +128,7 @@ def for_columns(model: Pipeline, data: Dataset) -> Any:
     preparer.set_params(keep=given.keep, day_first=given.day_first)
     if "prepare" in estimator.get_params():
         is_default = preparer.get_params() == Preparer(skew="auto").get_params()
+        estimator.set_params(time=data.plan.roles.time_setting)
         return estimator.set_params(prepare="auto" if is_default else preparer, adjust=given.adjust)
     preparer.set_params(adjust=given.adjust, weighting=given.weighting)
     if by := data.plan.roles.by:

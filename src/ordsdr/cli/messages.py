@@ -29,6 +29,7 @@ _OPTIONS = {
     "sample_weight": "--weights",
     "shrinkage": "--shrinkage",
     "standardize": "--standardize",
+    "time": "--time",
 }
 _MOST_ALIKE = 5
 _METHOD_OF = {name: method for method, name in METHODS.items()}
@@ -47,6 +48,8 @@ def spell(message: object) -> str:
             return "--counts"
         case Setting("weighting", "relative"):
             return "--weights"
+        case Setting("time", None):
+            return "--no-time"
         case Setting(name, value) if name in _OPTIONS:
             return _option(_OPTIONS[name], value)
         case Setting(name, value):

@@ -155,6 +155,8 @@ role_options = _together(
     _column("--weights", "The relative weight of each row, such as a survey's."),
     _column("--counts", "How many times each row was observed."),
     _column("--groups", "Rows that share a value are held out together.  [default: detected]"),
+    _column("--time", "Predict each period from earlier ones.  [default: a date, if a series]"),
+    click.option("--no-time", is_flag=True, help="The rows are no series, whatever their dates."),
     _column("--adjust", "Remove the effect of these, such as batch or age.", multiple=True),
     _column("--by", "Keep this categorical column unreduced (sir and save).", multiple=True),
     click.option(

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 from sklearn.base import BaseEstimator
 
+from ordsdr.cli.messages import spell
 from ordsdr.cli.terminal import print_table, say
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.assessment import Assessment
@@ -57,7 +58,7 @@ def print_fit(
     summary, size = model.summary(), f"{counted(n_rows, 'row')}, {counted(n_columns, 'column')}"
     say(f"{type(model).__name__} for {target}: {size}")
     if conclusion:
-        for line in ("", conclusion.headline, *conclusion.lines, ""):
+        for line in ("", conclusion.headline, *map(spell, conclusion.messages), ""):
             say(line)
     is_tuned = isinstance(model, TunedFit)
     for name, value in summary.attrs.items():
@@ -161,7 +162,7 @@ def fit_record(
         "mean": getattr(model, "mean_", None),
         "importances": _importances(fitted),
         "has_signal": conclusion and conclusion.has_signal,
-        "conclusion": conclusion and [conclusion.headline, *conclusion.lines],
+        "conclusion": conclusion and [conclusion.headline, *map(spell, conclusion.messages)],
         **({"tests": tests} if tests else {}),
     }
 

@@ -16,9 +16,10 @@ from ordsdr.core.coordinates.sliced_data import SlicedData, read_rows
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample, compact, strata_of
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
-from ordsdr.core.heldout.folds import Trial, make_folds, scoring_limit, set_trials, thin
-from ordsdr.core.heldout.losses import SIGNAL_MARGIN, CVLosses
-from ordsdr.core.heldout.scorers import LogLossScorer
+from ordsdr.core.heldout.folds import HeldOutSplit, make_folds, scoring_limit, thin, usable_splits
+from ordsdr.core.heldout.losses import CVLosses
+from ordsdr.core.heldout.scorecard import Scorecard
+from ordsdr.core.heldout.scorers import Scorer
 from ordsdr.core.linalg.local_linear import local_linear, reference_bandwidth
 from ordsdr.core.memory import runs
 from ordsdr.core.methods.local import local_weights
@@ -26,15 +27,14 @@ from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.pipeline import Settings, reduce, regularize
-from ordsdr.core.rules.gaussian import GaussianRule, among_all_classes, dimension_grid
+from ordsdr.core.rules.gaussian import BLENDS, GaussianRule, among_all_classes, dimension_grid
 
 ScoreMap: TypeAlias = FloatArray | Callable[[Matrix], FloatArray]
 """Directions as rows, or a function from rows to their scores; best first."""
 Refit: TypeAlias = Callable[[Sample, int | None], Sequence[ScoreMap]]
-Loss: TypeAlias = Callable[[Sample, list[Trial], list[FloatArray]], FloatArray]
+Loss: TypeAlias = Callable[[Sample, list[HeldOutSplit], list[FloatArray]], FloatArray]
 """Each held-out row's loss in nats, from each trial's training and then held-out scores."""
 
-_BLENDS = (0.0, 0.6, 0.95)
 _MOST_DIMENSIONS = 64
 # With many classes, the dimensions are scored a few at a time, in about this many numbers.
 _MOST_LIKELIHOODS = 2**22
@@ -42,6 +42,8 @@ _MOST_LIKELIHOODS = 2**22
 _MOST_ROWS, _ROWS_A_COLUMN = 20_000, 100
 # Each further direction must save this many times log(n) nats.
 _PRICE = 0.75
+# The best of all the dimensions must beat ignoring X by this many nats to be a signal.
+_SIGNAL_MARGIN = 4.0
 # What a later order must gain over the first, in nats.
 _ORDER_PRICE = 1.0
 # Methods fitted for one dimension at a time stop after this many that bring nothing.
@@ -85,7 +87,7 @@ def choose_dimension(
     orders: Sequence[Order] = ("auto",),
     largest: int = _MOST_DIMENSIONS,
     nested: bool = True,
-    groups: NDArray[Any] | None = None,
+    groups: IntArray | None = None,
     loss: Loss | None = None,
 ) -> DimensionChoice:
     """Choose the dimension and the order together.
@@ -111,15 +113,17 @@ def choose_dimension(
     """
     folds = make_folds(sample, groups=groups)
     codes = slice_sample(folds.sample, SlicePlan())[1].astype(np.intp)
-    trials, scorer = set_trials(folds, codes, scoring_limit(len(codes)))
+    trials = usable_splits(folds, scoring_limit(len(codes)), codes)
+    card = Scorecard(folds, trials, codes)
+    scorer = card.scorer
     limit = max(_MOST_ROWS, _ROWS_A_COLUMN * sample.X.shape[1])
     trials = [replace(t, train=t.train[thin(codes[t.train], limit)[0]]) for t in trials]
-    table: CVLosses[tuple[int, int]] = CVLosses(scorer.weights)
+    table: CVLosses[tuple[int, int]] = CVLosses(scorer.weights, card.units)
     chance = scorer.chance.losses
     if loss is not None:
         nothing = [np.empty((len(trial.train) + len(trial.held_out), 0)) for trial in trials]
         chance = loss(folds.sample, trials, nothing)[None]
-    table.add([(0, 0)], chance, chance, [-SIGNAL_MARGIN])
+    table.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
 
     largest = min(largest, _MOST_DIMENSIONS)
     price = _PRICE * np.log(max(scorer.weights.sum(), 2.0))
@@ -131,7 +135,7 @@ def choose_dimension(
                 _scores(own, folds.sample.X, trial, wanted or largest) for own, trial in pairs
             ]
             count = min(part.shape[1] for part in scores)
-            dimensions = dimension_grid(count, len(scorer.priors)) if nested else [count]
+            dimensions = dimension_grid(count, len(card.priors)) if nested else [count]
             if count and (nested or count == wanted):
                 if loss is None:
                     losses = _losses(folds.sample, codes, trials, scorer, scores, dimensions)
@@ -161,7 +165,7 @@ def _pick(table: CVLosses[tuple[int, int]]) -> int:
     return table.smallest(sizes, sizes > 0) if table.leader() else 0
 
 
-def _scores(own: ScoreMap, X: Matrix, trial: Trial, most: int) -> FloatArray:
+def _scores(own: ScoreMap, X: Matrix, trial: HeldOutSplit, most: int) -> FloatArray:
     """Return the leading scores of a trial's training rows, and then of its held-out rows."""
     rows = X[np.r_[trial.train, trial.held_out]]
     if callable(own):
@@ -172,38 +176,38 @@ def _scores(own: ScoreMap, X: Matrix, trial: Trial, most: int) -> FloatArray:
 def _losses(
     sample: Sample,
     codes: IntArray,
-    trials: list[Trial],
-    scorer: LogLossScorer,
+    trials: list[HeldOutSplit],
+    scorer: Scorer,
     all_scores: list[FloatArray],
     dimensions: list[int],
 ) -> NDArray[np.float32]:
     """Return each held-out row's log-loss under the best rule for each dimension."""
-    fitted, n_classes = [], len(scorer.priors)
+    fitted, n_classes = [], int(codes.max()) + 1
     for trial, scores in zip(trials, all_scores, strict=True):
         train, held_out = np.split(scores[:, : dimensions[-1]], [len(trial.train)])
         weights = None if sample.weights is None else sample.weights[trial.train]
-        slices = compact(codes[trial.train], n_classes)[1]
-        moments = slice_moments(train, slices, len(trial.present), weights)
+        present, slices = compact(codes[trial.train], n_classes)
+        moments = slice_moments(train, slices, len(present), weights)
         scaling = np.diag(1 / np.sqrt(moments.total.diagonal() + 1e-200))
         held_out = (held_out - moments.mean) @ scaling
         moments = shrink(moments.transformed(scaling), 1e-6, 1.0).dense()
-        fitted.append(([GaussianRule.of(moments, blend) for blend in _BLENDS], held_out))
+        fitted.append(([GaussianRule.of(moments, blend) for blend in BLENDS], held_out, present))
 
     def best(sizes: list[int]) -> NDArray[np.float32]:
         parts = []
-        for trial, (rules, held_out) in zip(trials, fitted, strict=True):
+        for rules, held_out, present in fitted:
             outputs = [
                 rule.head(sizes[-1]).nested(held_out[:, : sizes[-1]], sizes) for rule in rules
             ]
-            parts.append(among_all_classes(np.vstack(outputs), trial.present, n_classes))
-        losses = scorer(np.concatenate(parts, axis=2)).losses.reshape(len(_BLENDS), len(sizes), -1)
+            parts.append(among_all_classes(np.vstack(outputs), present, n_classes))
+        losses = scorer(np.concatenate(parts, axis=2)).losses.reshape(len(BLENDS), len(sizes), -1)
         return losses[np.argmin(losses @ scorer.weights, axis=0), np.arange(len(sizes))]
 
-    at_once = _MOST_LIKELIHOODS // (len(_BLENDS) * n_classes * len(scorer.labels))
+    at_once = _MOST_LIKELIHOODS // (len(BLENDS) * n_classes * len(scorer.weights))
     return np.vstack([best(dimensions[run]) for run in runs(0, len(dimensions), at_once)])
 
 
-def local_loss(sample: Sample, trials: list[Trial], scores: list[FloatArray]) -> FloatArray:
+def local_loss(sample: Sample, trials: list[HeldOutSplit], scores: list[FloatArray]) -> FloatArray:
     """Return each held-out row's normal log-loss for standardised y, at the best bandwidth."""
     weights = local_weights(sample)
     y = sample.y - np.average(sample.y, weights=weights)

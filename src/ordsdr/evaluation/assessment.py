@@ -1,57 +1,80 @@
 """A fitted model, checked once on held-out rows for the report, the figures and the terminal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.data.sample import Sample
-from ordsdr.core.heldout.losses import SIGNAL_MARGIN
-from ordsdr.core.search.tuning import Tuned
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.sample import Sample, strata_of
+from ordsdr.core.heldout.folds import Folds, thin
+from ordsdr.core.heldout.scorecard import ALL_COLUMNS, SIGNAL_GAIN, Figures
+from ordsdr.core.search.evidence import Evidence
 from ordsdr.errors import Estimator, InputError, held_warnings
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.tuned.base import TunedFit
-from ordsdr.estimators.tuned.table import without_gross_values
 from ordsdr.estimators.validation.pairing import check_aligned
+from ordsdr.estimators.validation.response import name_rows
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
 from ordsdr.evaluation.comparison import Comparison
-from ordsdr.evaluation.conclusion import Conclusion
-from ordsdr.evaluation.loadings import column_table, high_in, signature_table
-from ordsdr.evaluation.plain_model import Fits, PlainModel
-from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, refit
-from ordsdr.evaluation.scorecard import Result, Scorecard
+from ordsdr.evaluation.conclusion import Conclusion, Subject
+from ordsdr.evaluation.loadings import (
+    ColumnWeights,
+    column_table,
+    high_in,
+    prepared_rows,
+    signature_table,
+)
+from ordsdr.evaluation.plain_model import Fits, PlainModel, Result
+from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, predictions_table, refit
 from ordsdr.preparation import Preparer
+from ordsdr.preparation.preparer import split_pipeline
 from ordsdr.wording import counted, quoted_list
 
 _LISTED_COLUMNS = 30
+# A column gives the target away if alone it leaves no more than this share of chance's error.
+_GIVEAWAY_SHARE, _GIVEAWAY_ROWS = 0.03, 3000
+
+
+class FoldScores(NamedTuple):
+    """One fold's training rows in the user's X, its held-out places, and the scores of both."""
+
+    rows: IntArray
+    train: FloatArray
+    held_out: IntArray
+    new: FloatArray
 
 
 def out_of_fold_scores(
-    data: HeldOut, refits: list[Refit], place: int, own: FloatArray
+    own: FloatArray, folds: Sequence[FoldScores], source: IntArray, n_classes: int
 ) -> FloatArray:
-    """Lay the folds' held-out scores in the order at ``place`` on the axes of the whole fit.
+    """Lay each fold's held-out scores on the axes of the whole fit.
 
-    ``own`` holds that fit's scores of the user's rows. Rows of weight 0 were never trained on, and
-    keep them. Rows that no usable fold holds out get NaN.
+    ``own`` holds that fit's scores of the user's rows, and ``source`` their places in the folds.
+    Rows of weight 0 were never trained on, and keep their scores. Rows that no fold holds out
+    get NaN.
     """
-    sample = data.sample
     # The class means span this many directions, which a fold may find in any rotation.
-    joint = max(2, 0 if sample.labels is None else len(sample.labels) - 1)
-    scores = np.full((len(sample.y), own.shape[1]), np.nan)
-    for split, fold in zip(data.splits, refits, strict=True):
-        (train, new), target = fold.scores[place], own[data.thinned(split.train).X]
-        blocks = [slice(0, joint), *(slice(j, j + 1) for j in range(joint, own.shape[1]))]
-        scores[split.held_out] = np.hstack(
-            [_matched(train.X[:, b], new[:, b], target[:, b]) for b in blocks]
+    joint = max(2, n_classes - 1)
+    blocks = [slice(0, joint), *(slice(j, j + 1) for j in range(joint, own.shape[1]))]
+    scores = np.full(
+        (max(source.max(), *(fold.held_out.max() for fold in folds)) + 1, own.shape[1]), np.nan
+    )
+    for rows, train, held_out, new in folds:
+        scores[held_out] = np.hstack(
+            [_matched(train[:, b], new[:, b], own[rows, b]) for b in blocks]
         )
-    return np.where(data.source[:, None] < 0, own, scores[data.source])
+    return np.where(source[:, None] < 0, own, scores[source])
 
 
 def _matched(train: FloatArray, new: FloatArray, target: FloatArray) -> FloatArray:
@@ -70,7 +93,8 @@ def _matched(train: FloatArray, new: FloatArray, target: FloatArray) -> FloatArr
 class Assessment:
     """What held-out rows say about a fitted model.
 
-    Each part is worked out when it is first asked for, and all share one refit a fold.
+    A tuned fit has held rows out itself, and its own figures are the only ones. Any other model is
+    fitted again once a fold. Each part is worked out when it is first asked for.
 
     Parameters
     ----------
@@ -84,6 +108,8 @@ class Assessment:
         Called with the number of fits done and their total.
     n_scores : int, default=0
         How many candidate directions to score at least, kept or not.
+    time : str, int or None, default="auto"
+        As in ``compare``.
     """
 
     def __init__(
@@ -96,6 +122,7 @@ class Assessment:
         target: str | None = None,
         progress: Callable[[int, int], None] | None = None,
         n_scores: int = 0,
+        time: str | int | None = "auto",
     ) -> None:
         self.model, self.reducer = model, models.last_step(model)
         if not isinstance(self.reducer, Reducer):
@@ -108,7 +135,10 @@ class Assessment:
         self.target = target or models.response_name(y)
         self.orders = models.orders_for(model)
         self.response = models.fitted_response(model, y)
-        self._progress = progress
+        self._progress, self._time = progress, time
+        # Steps before a tuned fit may have seen the rows that it held out.
+        is_own = isinstance(self.reducer, TunedFit) and split_pipeline(model)[1] is self.reducer
+        self.tuned: TunedFit | None = self.reducer if is_own else None
         self._width = max(n_scores, self.reducer.n_components_)
 
     @cached_property
@@ -116,9 +146,7 @@ class Assessment:
         """The response and weights, with each row's position in the user's X as ``X``."""
         first, weighting = models.first_response(self.y), models.weighting_of(self.model)
         positions = np.arange(np.shape(self.X)[0])
-        sample = check_sample(positions, first, self.sample_weight, self.response, weighting)
-        with held_warnings():  # the comparison's notes name them
-            return without_gross_values(sample, first, self.sample_weight)
+        return check_sample(positions, first, self.sample_weight, self.response, weighting)
 
     @property
     def out_of_fold(self) -> bool:
@@ -134,9 +162,36 @@ class Assessment:
         """Return each row's scores in one of ``orders``."""
         order = list(self.orders.values())[place]
         with held_warnings():  # the fit has given them
-            rows = models.last_inputs(self.model, self.X)
-            own = models.leading_scores(self.reducer, rows, self._width, order)
-        return out_of_fold_scores(self._data, self._refits, place, own) if out_of_fold else own
+            own = models.leading_scores(self.reducer, self._rows[0], self._width, order)
+        if not out_of_fold:
+            return own
+        n_classes = 0 if self.sample.labels is None else len(self.sample.labels)
+        return out_of_fold_scores(own, *self._fold_scores(place), n_classes)
+
+    @cached_property
+    def _rows(self) -> tuple[Any, Any, ArrayLike | None, Any]:
+        """The arguments of ``fit``, as the last step was given them."""
+        with held_warnings():
+            return models.last_inputs(self.model, self.X), self.y, self.sample_weight, self.groups
+
+    def _fold_scores(self, place: int) -> tuple[list[FoldScores], IntArray]:
+        if self.tuned is None:
+            data, scores = self._data, [fit.scores[place] for fit in self._refits]
+            return [
+                FoldScores(data.thinned(split.train).X, train.X, split.held_out, new)
+                for split, (train, new) in zip(data.splits, scores, strict=True)
+            ], data.source
+        (folds, parts), used = self._tuned_scores, self.sample.X
+        source = np.full(np.shape(self.X)[0], -1)
+        source[used] = folds.source
+        return [
+            FoldScores(used[folds.rows[rows]], train, held_out, new)
+            for (rows, held_out), (train, new) in zip(folds.splits, parts, strict=True)
+        ], source
+
+    @cached_property
+    def _tuned_scores(self) -> tuple[Folds, list[tuple[FloatArray, FloatArray]]]:
+        return self.reducer._scores_in_folds(*self._rows)
 
     def are_training_rows(self) -> bool:
         """Say whether the model was fitted to these very rows and responses."""
@@ -145,21 +200,9 @@ class Assessment:
 
     @cached_property
     def _data(self) -> HeldOut:
-        return HeldOut.make_folds(
-            self.X,
-            self.y,
-            self.response,
-            sample_weight=self.sample_weight,
-            weighting=models.weighting_of(self.model),
-            groups=self.groups,
-            preparer=models.preparer_of(self.model),
-            limit=len(self.sample.y) if self.out_of_fold else MOST_ROWS,
-        )
-
-    @cached_property
-    def card(self) -> Scorecard:
-        """The held-out rows, and how they are measured."""
-        return Scorecard(self._data)
+        limit = len(self.sample.y) if self.out_of_fold else MOST_ROWS
+        given = {"sample_weight": self.sample_weight, "groups": self.groups, "limit": limit}
+        return HeldOut([self.model], self.X, self.y, self.response, time=self._time, **given)
 
     @cached_property
     def _refits(self) -> list[Refit]:
@@ -167,7 +210,7 @@ class Assessment:
             if self._progress is not None:
                 self._progress(done, len(self._data.splits))
 
-        count = max(self.card.largest, self._width)
+        count = max(self._data.largest, self._width)
         with held_warnings():
             return refit(self._data, self.model, list(self.orders.values()), count, tell)
 
@@ -179,10 +222,10 @@ class Assessment:
     @cached_property
     def results(self) -> list[Result]:
         """The model in each of ``orders``, then all the columns, then chance."""
-        plain, size, results = PlainModel(self.card), self.reducer.n_components_, []
+        plain, size, results = PlainModel(self._data), self.reducer.n_components_, []
         for fits in self._fits:
             result = plain.at_own_dimension(fits)
-            if self._keeps_all and size > self.card.largest:  # the last ones may be ignored
+            if self._keeps_all and size > self._data.largest:  # the last ones may be ignored
                 result = plain.at_best_dimension(fits, result)
             results.append(replace(result, n_components=size))
         return results + plain.baselines()
@@ -194,30 +237,63 @@ class Assessment:
     @cached_property
     def comparison(self) -> Comparison:
         """Those results as ``compare`` gives them."""
-        plain = PlainModel(self.card)
-        return Comparison(plain, self.results, self._fits, [*plain.describe()])
+        return Comparison.of(PlainModel(self._data), self.results, self._fits)
+
+    @cached_property
+    def figures(self) -> Figures:
+        """All that is claimed about the model."""
+        if self.tuned is not None:
+            return self.tuned._fitted().figures
+        own, *others, unreduced, _ = self.results
+        rivals = {ALL_COLUMNS: unreduced.predictions}
+        for other in others:
+            if not np.allclose(other.predictions.values, own.predictions.values):
+                rivals[f"{other.order} order"] = other.predictions
+        return self._data.card.figures(own.predictions, rivals)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        if self.tuned is not None:
+            return self.tuned._evidence(*self._rows)
+        folds, card = self._data.folds, self._data.card
+        gross = np.flatnonzero(folds.is_gross[folds.source])
+        return Evidence(card, self.results[0].predictions, folds.rows[card.places], gross)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """The model's prediction of each held-out row."""
-        return self.card.predictions(self.results[0])
+        """The model's prediction of each held-out row, but for those with a gross response."""
+        card, own, rows = self._evidence.card, self._evidence.predictions, self._evidence.rows
+        table = (
+            predictions_table(card, own, self.sample.labels).assign(row=rows)[~card.is_gross].copy()
+        )
+        table["weight"] *= len(table) / table["weight"].sum()
+        return table.sort_values("row", kind="stable", ignore_index=True)
 
-    @cached_property
-    def has_signal(self) -> bool:
-        """Whether the model predicts held-out rows clearly better than chance."""
-        return self.card.beats_chance(self.results[0].predictions)
+    @property
+    def method_notes(self) -> list[str]:
+        """How the rows were held out and predicted."""
+        if self.tuned is None:
+            return self.comparison.notes
+        card = self._evidence.card
+        together = ", with each group in one fold" * (card.groups is not None)
+        return [
+            f"{len(card.places):,} rows were held out of the search{together}. Each was predicted "
+            "by the settings that the others chose."
+        ]
 
     @cached_property
     def n_telling(self) -> int:
-        """Two if a kept second direction clearly adds to the first on held-out rows; else one."""
-        curve = PlainModel(self.card).by_dimension(self._fits[0], 2)
-        gains = [self.card.gain(point.predictions) for point in curve]
-        return 1 + (self.reducer.n_components_ > 1 and gains[-1] - gains[0] > SIGNAL_MARGIN)
+        """Two if a kept second direction adds to the first; else one."""
+        if self.tuned is not None or self.reducer.n_components_ < 2:
+            return min(self.reducer.n_components_, 2)
+        curve = PlainModel(self._data).by_dimension(self._fits[0], 2)
+        gains = [self._data.card.gain(point.predictions) for point in curve]
+        return 1 + (gains[-1] - gains[0] > SIGNAL_GAIN)
 
     @cached_property
     def columns(self) -> pd.DataFrame:
         """The columns that matter most; none without a signal, or for a nonlinear model."""
-        if not (self.has_signal and hasattr(self.reducer, "components_")):
+        if not (self.figures.has_signal and hasattr(self.reducer, "components_")):
             return pd.DataFrame(columns=["column", "weight", "feature", "high_in"])
         return column_table(self.model, self.high_in, self.n_telling, _LISTED_COLUMNS)
 
@@ -229,14 +305,17 @@ class Assessment:
     @cached_property
     def signature(self) -> pd.DataFrame:
         """The columns that a tuned fit uses, and how surely each is selected."""
-        rows = models.last_inputs(self.model, self.X), self.y, self.sample_weight
-        stability = self.reducer.stability(*rows, groups=self.groups)
+        stability = self.reducer.stability(*self._rows[:3], groups=self.groups)
         return signature_table(self.reducer, self.high_in, stability)
 
     @cached_property
     def high_in(self) -> pd.Categorical:
         """The class, or the end of the response, in which each prepared column is highest."""
-        return high_in(self.model, self.X, self.sample, self.target)
+        return high_in(self._prepared, self.sample, self.target)
+
+    @cached_property
+    def _prepared(self) -> Matrix:
+        return prepared_rows(self.reducer, self._rows[0])
 
     @property
     def n_columns(self) -> int:
@@ -244,33 +323,87 @@ class Assessment:
         preparer = models.preparer_of(self.model)
         return np.shape(self.X)[1] if preparer is None else len(set(preparer.sources_))
 
-    @property
-    def search_conclusion(self) -> Conclusion | None:
-        """The answer from a tuned fit's own held-out figures, with no refit; else None."""
-        tuned = self.reducer._fitted()
-        if not isinstance(tuned, Tuned):
-            return None
-        columns = column_table(self.model, self.high_in, 1, _LISTED_COLUMNS)
-        return Conclusion.of_search(tuned, self.target, self.n_columns, columns)
-
     @cached_property
     def conclusion(self) -> Conclusion:
         """The answer in a few sentences."""
-        preparation = _preparation_notes(models.preparer_of(self.model))
         try:
-            own, *_, unreduced, chance = self.results
+            figures = self.figures
         except ValueError as error:
-            return Conclusion.unchecked(error, preparation)
-        unreduced = replace(unreduced, n_components=self.n_columns)
-        conclusion = Conclusion.of(
-            self.card, own, unreduced, chance, self.target, self.columns, preparation
+            return Conclusion.unchecked(error)
+        names = (
+            list(map(str, getattr(self.y, "columns", [])))
+            if figures.by_response is not None
+            else []
         )
-        if self._keeps_all and own.n_components > self.card.largest:
-            conclusion.lines.append(
+        subject = Subject(
+            names or ["the responses" if figures.by_response is not None else self.target],
+            self.reducer.n_components_,
+            self.n_columns,
+            self.tuned is not None,
+            self.columns,
+            name_rows(self.y, self.sample_weight, self._evidence.gross_rows)
+            if figures.without_gross
+            else "",
+            self._giveaway(),
+            self._rare_class() if figures.metric == "auc" else "",
+        )
+        conclusion = Conclusion.of(figures, subject)
+        if self._keeps_all and self.reducer.n_components_ > self._data.largest:
+            conclusion.messages.append(
                 "No number of directions was asked for, so all are kept, and the plain model uses "
                 "as many of the first as help. Ask for 'auto' to keep only those."
             )
         return conclusion
+
+    @property
+    def preparation_notes(self) -> list[str]:
+        """What was done to the columns."""
+        return _preparation_notes(models.preparer_of(self.model))
+
+    def _giveaway(self) -> str | None:
+        """Name a leading column from which a small tree predicts held-out rows almost exactly."""
+        sample, figures = self.sample, self.figures
+        if (
+            self.columns.empty
+            or self.n_columns < 2
+            or sample.survival
+            or figures.by_response is not None
+        ):
+            return None
+        sample = sample.take(thin(strata_of(sample), _GIVEAWAY_ROWS)[0])
+        columns, y = ColumnWeights.of(self.model), sample.y
+        tree = (DecisionTreeRegressor if sample.labels is None else DecisionTreeClassifier)(
+            random_state=0
+        )
+        for name in self.columns["column"].head(3):
+            X = self._prepared[:, np.flatnonzero(columns.names[columns.sources] == name)][sample.X]
+            X = X.toarray() if sparse.issparse(X) else np.asarray(X, float)
+            X = rankdata(np.nan_to_num(X), "dense", axis=0)
+            folds = PredefinedSplit(np.lexsort([y, *X.T]).argsort() % 3)
+            predicted = cross_val_predict(tree, X, y, cv=folds)
+            left = (
+                np.mean((predicted - y) ** 2) / y.var()
+                if sample.labels is None
+                else np.sum(predicted != y) / (len(y) - np.bincount(y).max())
+            )
+            if left <= _GIVEAWAY_SHARE:
+                return str(name)
+        return None
+
+    def _rare_class(self) -> str:
+        """Say what the model is worth for finding the rarest class."""
+        truth, given = self._evidence.card.truth, self._evidence.predictions.probabilities
+        assert given is not None
+        assert self.sample.labels is not None
+        rare = self._evidence.card.priors.argmin()
+        order = np.argsort(-given[:, rare], kind="stable")
+        hits, top = (truth.weights * (truth.y == rare))[order], np.cumsum(truth.weights[order])
+        found = np.interp(0.1, top / top[-1], np.cumsum(hits)) / (hits.sum() or 1.0)
+        return (
+            f"Only {self._evidence.card.priors[rare]:.1%} of the rows are in class "
+            f"{self.sample.labels[rare]}, so error rates say little. The likeliest tenth of the "
+            f"rows holds {found:.0%} of that class."
+        )
 
 
 def _preparation_notes(preparer: Preparer | None) -> list[str]:

@@ -9,10 +9,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.errors import Estimator, InputError, held_warnings
-from ordsdr.evaluation.models import last_inputs, last_step, preparer_of, steps_of
+from ordsdr.evaluation.models import last_step, preparer_of, steps_of
 
 
 @dataclass(frozen=True)
@@ -81,18 +81,22 @@ class ColumnWeights:
         return order[self.sources.searchsorted(columns)]
 
 
-def high_in(model: BaseEstimator, X: Any, sample: Sample, target: str) -> pd.Categorical:
+def prepared_rows(step: BaseEstimator, X: Any) -> Matrix:
+    """Return the columns that a fitted step's directions are over."""
+    if (own := getattr(step, "prepare_", None)) is not None:
+        with held_warnings():  # the fit has named any gross cells
+            X = own.transform(X)
+    if not sparse.issparse(X) and (X := np.asarray(X)).dtype == object:
+        # The partial methods take columns of text, which get no weight.
+        return pd.DataFrame(X).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    return X
+
+
+def high_in(prepared: Matrix, sample: Sample, target: str) -> pd.Categorical:
     """Say in which class, or at which end of y, each prepared column is highest.
 
-    ``sample`` holds the response, and positions in X as its ``X``.
+    ``sample`` holds the response, and positions among the prepared rows as its ``X``.
     """
-    with held_warnings():  # the fit has named any gross cells
-        prepared = last_inputs(model, X)
-        if (own := getattr(last_step(model), "prepare_", None)) is not None:
-            prepared = own.transform(prepared)
-    if not sparse.issparse(prepared) and (prepared := np.asarray(prepared)).dtype == object:
-        # The partial methods take columns of text, which get no weight.
-        prepared = pd.DataFrame(prepared).apply(pd.to_numeric, errors="coerce").to_numpy(float)
     codes, names, weights = sample.y, sample.labels, weights_of(sample)
     if names is None:  # the sign of the covariance with y
         gaps = sample.y - np.average(sample.y, weights=weights)

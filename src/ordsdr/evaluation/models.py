@@ -1,5 +1,6 @@
 """One way to ask any model about itself: a tuned fit, a named method, a pipeline or another's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from ordsdr.errors import Estimator
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.ranked import RankedTransformer
 from ordsdr.estimators.methods.reordered import rank_columns
+from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.validation.response import is_censored
 from ordsdr.preparation import Preparer
 
@@ -74,6 +76,12 @@ def weighting_of(*models: BaseEstimator) -> str:
     """Return ``"counts"`` if any of the models reads weights so, and else ``"relative"``."""
     said = [getattr(last_step(model), "weighting", None) for model in models]
     return "counts" if "counts" in said else "relative"
+
+
+def setting_of(models: Sequence[BaseEstimator], name: str, default: Any) -> Any:
+    """Return a parameter of the first tuned fit among the models."""
+    tuned = [step for step in map(last_step, models) if isinstance(step, TunedFit)]
+    return getattr(tuned[0], name) if tuned else default
 
 
 def leading_scores(

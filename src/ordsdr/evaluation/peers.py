@@ -32,14 +32,14 @@ def peer(name: str, classes: bool, n_components: int | None = None) -> Pipeline:
 
 
 class PLS(RegressorMixin, TransformerMixin, BaseEstimator):
-    """The scores of partial least squares; with None, eight of them or as many as there are."""
+    """The scores of partial least squares; with None, 32 of them or as many as there are."""
 
     def __init__(self, n_components: int | None = None) -> None:
         self.n_components = n_components
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to numbers, or to the indicators of classes."""
-        count = min(self.n_components or 8, X.shape[0] - 2, np.count_nonzero(np.ptp(X, axis=0)))
+        count = min(self.n_components or 32, X.shape[0] - 2, np.count_nonzero(np.ptp(X, axis=0)))
         self.model_ = PLSRegression(count).fit(X, y)
         return self
 

@@ -1,8 +1,11 @@
-"""The plain model by which reductions are compared: normal rules, ridge regression and splines."""
+"""The plain model by which reductions are compared: normal rules, ridge regression and splines.
 
-from collections.abc import Callable, Sequence
+With few rows for its columns, a fit predicts its own training rows whatever their response. So
+each rule is fitted in many versions, and the other folds' held-out rows pick one for each fold.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,114 +15,33 @@ from ordsdr.core.coordinates.sliced_data import read_rows
 from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import SlicePlan
+from ordsdr.core.heldout.metrics import Predictions, row_losses
+from ordsdr.core.heldout.scorecard import ALL_COLUMNS
 from ordsdr.core.methods.inverse.solvers import solve_sir
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.pipeline import regularize
-from ordsdr.core.rules.gaussian import GaussianRule, dimension_grid
+from ordsdr.core.rules.affine import least_squares_path
+from ordsdr.core.rules.gaussian import BLENDS, GaussianRule, among_all_classes, dimension_grid
 from ordsdr.core.rules.spline import SplineBasis, regress
-from ordsdr.evaluation.metrics import Predictions
-from ordsdr.evaluation.refitting import Refit, all_columns
-from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED, Result, Scorecard
+from ordsdr.core.search.constants import MOST_CURVED_COLUMNS, RIDGE_PENALTIES, SMOOTHINGS
+from ordsdr.evaluation.refitting import HeldOut, Refit, all_columns
 
-# The share of a class's own covariance, against the pooled one, in the normal rules on offer.
-_BLENDS = {"auto": (0.0, 0.3, 0.95), "lda": (0.0,), "qda": (1.0,)}
-# Penalties to try for each power of the radial function. The cubic follows a trend out to the
-# tails, but in d scores its coefficients obey d + 1 constraints, so it needs more centres.
-_SMOOTHINGS = {3: (10.0, 1.0, 0.1, 0.01, 1e-3), 1: (30.0, 3.0, 0.3, 0.03)}
-_RIDGES = 10.0 ** np.arange(4.0, -6.1, -0.5)
+CHANCE = "no columns"
+
 _SPLINE_ROWS, _MOST_CENTRES = 4000, 100
 
-# With more columns or scores than this, a rule stays linear unless QDA is asked for.
-_MOST_CURVED_COLUMNS = 256
-# The log-likelihood of a class that a fold's training rows lack.
-_UNSEEN = -1e18
 
+@dataclass(frozen=True)
+class Result:
+    """One method in one order and dimension, with its predictions of the held-out rows."""
 
-def predict_from_scores(train: Sample, new: FloatArray, rule: str, curved: bool) -> FloatArray:
-    """Predict the rows ``new``; ``curved`` allows more than a plane.
-
-    Returns numbers, or for classes the log-likelihoods under each normal rule on offer, with shape
-    (rules, rows, classes).
-    """
-    mean = np.average(train.X, axis=0, weights=train.weights)
-    sd = np.sqrt(np.average((train.X - mean) ** 2, axis=0, weights=train.weights))
-    scale = np.divide(1.0, sd, out=np.zeros_like(sd), where=sd > 0)
-    scores, new = (train.X - mean) * scale, (new - mean) * scale
-    if train.labels is None:
-        return _regress(replace(train, X=scores), new, curved)
-    moments = slice_moments(scores, train.y, len(train.labels), train.weights)
-    return _log_likelihoods(moments, new, rule, curved)
-
-
-def predict_from_columns(train: Sample, new: Matrix, rule: str, curved: bool) -> FloatArray:
-    """Do the same with no reduction, but with the shrinkage that the reductions get."""
-    shrunk = regularize(read_rows(train, SlicePlan()), Method(solve_sir, sees="means"), "auto")
-    working, size = shrunk.working, shrunk.working.moments.n_features
-    new = project_rows(new, working.mean, working.to_columns(np.eye(size)))
-    if train.labels is None:
-        return _regress(replace(train, X=working.coordinates(train.X)), new, curved)
-    return _log_likelihoods(shrunk.moments, new, rule, curved)
-
-
-def _log_likelihoods(moments: SliceMoments, new: FloatArray, rule: str, curved: bool) -> FloatArray:
-    moments = shrink(moments, 1e-8, 1.0)
-    blends = _BLENDS[rule] if curved or rule == "qda" else _BLENDS["lda"]
-    return np.array([GaussianRule.of(moments, blend)(new) for blend in blends])
-
-
-def _regress(train: Sample, new: FloatArray, curved: bool) -> FloatArray:
-    """Fit ridge regression and splines, and let generalised cross-validation pick one."""
-    weights = weights_of(train)
-    fits = [_ridge(train.X, train.y, weights / weights.mean(), new)]
-    if curved:
-        rows = slice(None, None, -(-len(weights) // _SPLINE_ROWS))
-        X, y, weights = train.X[rows], train.y[rows], weights[rows] / weights[rows].mean()
-        if len(X) < len(train.X):  # scores from different rows would differ by chance
-            fits = [(_ridge(X, y, weights, new[:1])[0], fits[0][1])]
-        powers = [1, 3] if 4 * X.shape[1] + 4 <= min(len(y), _MOST_CENTRES) else [1]
-        fits += [_spline(X, y, weights, new, power) for power in powers]
-    return min(fits, key=lambda fit: fit[0])[1]
-
-
-def _gcv(squares: FloatArray, degrees: FloatArray, n_rows: int) -> FloatArray:
-    """Return the criterion, with the degrees of freedom inflated as Kim and Gu (2004) advise."""
-    spare = n_rows - 1 - 1.4 * degrees
-    return np.where(spare > 0, squares / np.maximum(spare, 1e-9) ** 2, np.inf)
-
-
-def _ridge(
-    X: FloatArray, y: FloatArray, weights: FloatArray, new: FloatArray
-) -> tuple[float, FloatArray]:
-    """Fit to centred ``X``; return the criterion and the predictions."""
-    level, weighted = weights @ y / len(y), X.T * weights
-    values, vectors = np.linalg.eigh(weighted @ X)
-    values, cross = np.maximum(values, 0), weighted @ (y - level) @ vectors
-    inverses = 1 / (values + _RIDGES[:, None] * max(values.mean(), 1e-300))
-    explained = (inverses * (2 - values * inverses)) @ cross**2
-    criteria = _gcv(
-        np.maximum(weights @ (y - level) ** 2 - explained, 0), inverses @ values, len(y)
-    )
-    best = criteria.argmin()
-    return criteria[best], level + new @ (vectors @ (inverses[best] * cross))
-
-
-def _spline(
-    X: FloatArray, y: FloatArray, weights: FloatArray, new: FloatArray, power: int
-) -> tuple[float, FloatArray]:
-    smoothings = _SMOOTHINGS[power]
-    basis = SplineBasis.spanning(X, weights, min(25 * X.shape[1], _MOST_CENTRES), power)
-    _, scatter, cross = basis.sums(X, y[:, None], weights)
-    solved = basis.solve(scatter, np.hstack([cross, scatter]), smoothings)
-    slopes, degrees = solved[:, :, 0], np.trace(solved[:, :, 1:], axis1=1, axis2=2)
-    explained = np.vecdot(slopes, 2 * cross[:, 0] - slopes @ scatter)
-    total = weights @ (y - weights @ y / len(y)) ** 2
-    criteria = _gcv(np.maximum(total - explained, 0), degrees, len(y))
-    best = criteria.argmin()
-    spline = regress(basis, X, y[:, None], weights, [smoothings[best]])
-    return criteria[best], spline(new)[:, 0]
+    method: str
+    order: str
+    n_components: int
+    predictions: Predictions
 
 
 @dataclass(frozen=True)
@@ -133,19 +55,18 @@ class Fits:
 
 
 class PlainModel:
-    """Fits the reference rules in each fold, and calibrates them on the other folds."""
+    """Predicts the held-out rows from each fold's scores, or from all the columns."""
 
-    def __init__(self, card: Scorecard, rule: str = "auto") -> None:
-        self.card, self.data, self.rule = card, card.data, rule
+    def __init__(self, data: HeldOut, rule: str = "auto") -> None:
+        self.data, self.card, self.rule = data, data.card, rule
 
     def baselines(self) -> list[Result]:
         """Return the results of no reduction, and of ignoring the columns."""
         parts = (all_columns(self.data, split) for split in self.data.splits)
-        unreduced = self._by_rule([self._apply(predict_from_columns, *part) for part in parts])
-        n_columns = np.shape(self.data.X)[1]
+        unreduced = self._picked([self._from_columns(*part) for part in parts])
         return [
-            Result(UNREDUCED, "", n_columns, unreduced),
-            Result(CHANCE, "", 0, self.card.chance),
+            Result(ALL_COLUMNS, "", self.data.n_columns, unreduced),
+            Result(CHANCE, "", 0, self.card.as_given.chance),
         ]
 
     def at_own_dimension(self, fits: Fits) -> Result:
@@ -162,87 +83,114 @@ class PlainModel:
         if not fits.refits[0].scores:
             return []
         available = max(refit.scores[fits.place][1].shape[1] for refit in fits.refits)
-        largest = min(available, most or self.card.largest)
-        sizes = dimension_grid(largest, self.card.n_classes) or [0]
+        sizes = dimension_grid(min(available, most or self.data.largest), len(self.card.priors))
         return [
             Result(fits.method, fits.order, size, self._reduced(fits, [size] * len(fits.refits)))
-            for size in sizes
+            for size in sizes or [0]
         ]
 
-    def at_best_dimension(self, fits: Fits, *others: Result) -> Result:
+    def at_best_dimension(self, fits: Fits, *others: Result, most: int | None = None) -> Result:
         """Predict each fold at the dimension, or by one of ``others``, that is best on the rest."""
-        curve = [*self.by_dimension(fits), *others]
-        losses = np.array([self.card.losses(point.predictions) for point in curve])
-        chosen = self.card.others.totals(losses).argmin(axis=0)
-        predictions = self.card.others.combine([point.predictions for point in curve], chosen)
-        return replace(
-            curve[np.argmin(losses @ weights_of(self.card.truth))], predictions=predictions
-        )
+        curve, truth = [*self.by_dimension(fits, most), *others], self.card.truth
+        losses = np.array([row_losses(truth, point.predictions) for point in curve])
+        picked = Predictions.picked([point.predictions for point in curve], self.card.picks(losses))
+        return replace(curve[np.argmin(losses @ truth.weights)], predictions=picked)
 
     def _reduced(self, fits: Fits, sizes: Sequence[int]) -> Predictions:
         """Predict each fold from its leading ``sizes[k]`` scores."""
-        outputs = []
-        for refit, size in zip(fits.refits, sizes, strict=True):
+        outputs, size = [], max(*sizes, 1)
+        for refit, count in zip(fits.refits, sizes, strict=True):
             train, new = refit.scores[fits.place]
-            known, new = train.X[:, :size], new[:, :size]
-            if not new.shape[1]:  # a fit that found no direction predicts from a constant
-                known, new = np.zeros((len(known), 1)), np.zeros((len(new), 1))
-            outputs.append(self._apply(predict_from_scores, replace(train, X=known), new))
-        return self._by_rule(outputs)
+            # A fit that found no direction predicts from a constant.
+            known, new = (
+                own[:, :count] if own[:, :count].size else np.zeros((len(own), 1))
+                for own in (train.X, new)
+            )
+            mean = np.average(known, axis=0, weights=train.weights)
+            sd = np.sqrt(np.average((known - mean) ** 2, axis=0, weights=train.weights))
+            scale = np.divide(1.0, sd, out=np.zeros_like(sd), where=sd > 0)
+            train, new = replace(train, X=(known - mean) * scale), (new - mean) * scale
+            if train.labels is None:
+                outputs.append(_regressions(train, new, self._bends(size)))
+            else:
+                moments = slice_moments(train.X, train.y, len(train.labels), train.weights)
+                outputs.append(self._normal_rules(train, moments, new, self._bends(size)))
+        return self._picked(outputs)
 
-    def _apply(self, predict: Callable[..., FloatArray], train: Sample, new: Any) -> FloatArray:
-        """Run a reference rule on one fold; log-likelihoods are given for every class."""
-        output = predict(
-            train, new, self.rule, self.is_curved and new.shape[1] <= _MOST_CURVED_COLUMNS
-        )
+    def _from_columns(self, train: Sample, new: Matrix) -> np.ndarray:
+        """Do the same with no reduction, but with the shrinkage that the reductions get."""
+        shrunk = regularize(read_rows(train, SlicePlan()), Method(solve_sir, sees="means"), "auto")
+        working, size = shrunk.working, shrunk.working.moments.n_features
+        new = project_rows(new, working.mean, working.to_columns(np.eye(size)))
+        bends = self._bends(self.data.n_columns) and size <= 2 * MOST_CURVED_COLUMNS
         if train.labels is None:
-            return output
+            return _regressions(replace(train, X=working.coordinates(train.X)), new, bends)
+        return self._normal_rules(train, shrunk.moments, new, bends)
+
+    def _normal_rules(
+        self, train: Sample, moments: SliceMoments, new: FloatArray, bends: bool
+    ) -> np.ndarray:
+        """Return log-likelihoods of shape (rules, classes, rows), for every class."""
+        blends = {"lda": (0.0,), "qda": (1.0,)}.get(self.rule, BLENDS if bends else (0.0,))
+        moments, priors = shrink(moments, 1e-8, 1.0), self.card.priors
         present = pd.Index(self.data.sample.labels).get_indexer(train.labels)
-        shares = np.bincount(train.y, weights_of(train)) / train.size
-        widened = np.full((*output.shape[:2], self.card.n_classes), _UNSEEN)
-        widened[:, :, present] = output + np.log(shares / self.card.prior[present])
-        return widened
+        outputs = np.array([GaussianRule.of(moments, blend)(new).T for blend in blends])
+        if self.rule != "auto":  # a rule that was asked for takes its training rows' shares
+            outputs += np.log(moments.shares / priors[present])[:, None]
+        return among_all_classes(outputs, present, len(priors))
 
-    @property
-    def is_curved(self) -> bool:
-        """Whether rules may bend. On wide data, training scores fit y too closely to show how."""
+    def _bends(self, n_scores: int = 1) -> bool:
+        """Say whether rules may bend. On wide data, training scores fit y too well to show how."""
         n_rows = min(len(split.train) for split in self.data.splits)
-        return self.card.kind != "survival" and n_rows > 2 * np.shape(self.data.X)[1]
+        has_room = n_rows > 2 * self.data.n_columns and n_scores <= MOST_CURVED_COLUMNS
+        return has_room and self.card.kind != "times"
 
-    def _by_rule(self, outputs: list[FloatArray]) -> Predictions:
-        if self.card.kind == "survival":
-            return Predictions(np.concatenate(outputs))
-        if self.card.kind == "numbers":
-            return self.card.others.shrunk(np.concatenate(outputs))
-        log_likelihoods = np.concatenate(outputs, axis=1)
-        predictions = self.card.others.calibrated(log_likelihoods)
-        if self.rule == "auto":
-            return predictions
-        return replace(predictions, values=(log_likelihoods[0] + np.log(self.card.prior)).argmax(1))
+    def _picked(self, outputs: list[np.ndarray]) -> Predictions:
+        """Pick among each fold's outputs, of shape (rules, outputs, rows)."""
+        count, card = min(map(len, outputs)), self.card
+        joined = np.concatenate([own[:count] for own in outputs], axis=2)
+        scales, losses, _ = card.scorer(joined)
+        picks, rows = card.picks(losses), np.arange(joined.shape[2])
+        if self.rule == "auto" or card.kind != "classes":
+            return card.predictions((joined[picks, :, rows] * scales[picks, None]).T)
+        likeliest = (joined[0].T + np.log(card.priors)).argmax(axis=1)
+        return replace(card.predictions(joined[0]), values=likeliest)
 
     def _completed(self, own: Predictions) -> Predictions:
         """Give a classifier that has no probabilities those that its predictions bear out."""
-        if not self.card.n_classes or own.probabilities is not None:
+        if self.card.kind != "classes" or own.probabilities is not None:
             return own
-        votes = 5.0 * (own.values[:, None] == np.arange(self.card.n_classes))
-        return replace(self.card.others.calibrated(votes[None]), values=own.values)
+        votes = 5.0 * (own.values == np.arange(len(self.card.priors))[:, None])
+        return replace(self.card.predictions(votes), values=own.values)
 
     def describe(self) -> list[str]:
         """Say how the rows were held out and predicted."""
-        data, curved = self.data, self.is_curved
-        together = "" if data.groups is None else ", with each group in one fold"
-        first = " The first response is predicted." if np.shape(data.y)[1:] > (1,) else ""
-        n_scored = np.isin(data.source, self.card.truth.X).sum()
+        bends = self._bends()
         rule = {
-            "classes": "LDA" + ", moved towards QDA where that helps" * curved,
-            "numbers": "ridge regression" + ", or a spline where that helps" * curved,
-            "survival": "ridge regression on the residuals of a Cox model with no columns",
+            "classes": "LDA" + ", moved towards QDA where that helps" * bends,
+            "numbers": "ridge regression" + ", or a spline where that helps" * bends,
+            "times": "ridge regression on the residuals of a Cox model with no columns",
         }[self.card.kind]
-        if self.card.n_classes and self.rule != "auto":
+        if self.card.kind == "classes" and self.rule != "auto":
             rule = self.rule.upper()
-        return [
-            f"{len(data.splits)} folds{together}; every step was fitted again without each, and "
-            f"{n_scored:,} held-out rows were scored.{first}",
-            f"The plain model, for all the columns and for a method that only reduces, is {rule}.",
-            *data.notes,
-        ]
+        held_out, *others = self.data.describe()
+        plain = (
+            f"The plain model, for all the columns and for a method that only reduces, is {rule}."
+        )
+        return [held_out, plain, *others]
+
+
+def _regressions(train: Sample, new: FloatArray, bends: bool) -> FloatArray:
+    """Fit ridge regressions and splines to centred rows; return (rules, 1, new rows)."""
+    X, y, weights = train.X, train.y[:, None], weights_of(train)
+    unit = max(weights @ np.square(X).mean(axis=1), 1e-300)
+    path = least_squares_path(X, y, weights, unit * np.array(RIDGE_PENALTIES))
+    outputs = [rule(new).T for rule in path]
+    if bends:
+        rows = slice(None, None, -(-len(y) // _SPLINE_ROWS))
+        X, y, weights = X[rows], y[rows], weights[rows] / weights[rows].mean()
+        # The cubic follows a trend out to the tails, but in many scores it needs more centres.
+        for power in (1, 3) if 4 * X.shape[1] + 4 <= min(len(y), _MOST_CENTRES) else (1,):
+            basis = SplineBasis.spanning(X, weights, min(25 * X.shape[1], _MOST_CENTRES), power)
+            outputs += list(regress(basis, X, y, weights, SMOOTHINGS[:-1])(new).T[:, None])
+    return np.array(outputs)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,19 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.sample import Sample, check_weights, deviance_residuals, strata_of, weights_of
 from ordsdr.core.data.slicing import SlicePlan, slice_sample
 from ordsdr.core.heldout.folds import N_FOLDS, HeldOutSplit, thin, usable_splits
+from ordsdr.core.heldout.metrics import Predictions
+from ordsdr.core.heldout.scorecard import Scorecard
 from ordsdr.core.ordering.orders import Order
 from ordsdr.errors import held_warnings
 from ordsdr.estimators.base.estimator import Reducer
-from ordsdr.estimators.tuned.table import is_sparse, without_gross_values
+from ordsdr.estimators.tuned.predictors import SDRRegressor
+from ordsdr.estimators.tuned.table import is_sparse
 from ordsdr.estimators.validation.features import check_rows
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import is_count
+from ordsdr.estimators.validation.response import name_rows, outlying_rows
 from ordsdr.estimators.validation.sample import check_folds, check_groups, check_sample
-from ordsdr.evaluation.metrics import Predictions
+from ordsdr.estimators.validation.time import find_time
 from ordsdr.evaluation.models import (
     first_response,
     is_projection,
@@ -33,97 +37,159 @@ from ordsdr.evaluation.models import (
     last_inputs,
     last_step,
     leading_scores,
+    preparer_of,
+    setting_of,
     steps_of,
     suited,
+    weighting_of,
 )
-from ordsdr.preparation import Preparer
+from ordsdr.preparation import Columns, Preparer, groups_of, read_columns
 from ordsdr.preparation.frames import Frame, as_frame, sparse_frame
+from ordsdr.wording import quoted
 
 MOST_ROWS = 20_000
 """More held-out rows than this, or training rows for a rule on a few scores, add little."""
 
 
-@dataclass(frozen=True)
 class HeldOut:
-    """Rows, a response and their splits.
+    """The user's rows and response, split into folds once for any number of models.
+
+    Folds, time, weighting and preparation follow the first of the ``models`` that has them.
 
     Attributes
     ----------
     X, y, weights : array-like
         As the user gave them; the weights are 1 by default.
+    folds : Folds
     sample : Sample
-        Their distinct rows, with each one's position in the user's X as ``X``.
+        The rows of the folds, with each one's position in the user's X as ``X``.
     source : ndarray
         For each of the user's rows, its place in ``sample``; -1 if its weight is 0.
-    groups : ndarray or None
-        A code for the group of each row of ``sample``.
     splits : list of HeldOutSplit
         Those that leave something to learn from, as places in ``sample``.
+    card : Scorecard
+        Measures predictions of their held-out rows.
     preparer : Preparer or None
         What the columns need before a rule can use them all; not fitted.
-    notes : list of str
-        On gross values of the response, which ``sample`` draws in, as one would decide any score.
     """
 
-    X: Any
-    y: Any
-    weights: FloatArray
-    sample: Sample
-    source: IntArray
-    groups: IntArray | None
-    splits: list[HeldOutSplit]
-    preparer: Preparer | None
-    notes: list[str]
-
-    @classmethod
-    def make_folds(
-        cls,
+    def __init__(
+        self,
+        models: Sequence[BaseEstimator],
         X: Any,
         y: Any,
         response: str,
         *,
-        cv: Any = N_FOLDS,
+        cv: Any = None,
         repeats: int = 1,
         sample_weight: ArrayLike | None = None,
-        weighting: str = "relative",
+        weighting: str | None = None,
         groups: Any = None,
-        preparer: Preparer | None = None,
+        time: str | int | None = "auto",
         limit: int = MOST_ROWS,
-    ) -> Self:
-        """Split the rows. Copies of a row, and the rows of a group, stay together."""
+    ) -> None:
         check_aligned(X, y, sample_weight, groups)
         if sparse.issparse(X):
             X = X.tocsr()
         elif isinstance(X, pd.DataFrame) and X.shape[1] > len(X):
             X = X.copy()  # gathers the columns in blocks, whose rows are far quicker to take
-        elif not (hasattr(X, "columns") or type(X) is np.ndarray):
+        elif not (hasattr(X, "columns") or type(X) in (np.ndarray, Columns)):
             X = check_rows(None, X)
-        first = first_response(y)
-        numbers, preparer = _as_numbers(X, preparer)
-        sample = check_sample(numbers, first, sample_weight, response, weighting)
-        with held_warnings() as gross:
-            sample = without_gross_values(sample, first, sample_weight)
-        slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
-        folds = check_folds(cv, sample, numbers, first, sample_weight, groups, repeats)
-        weights = check_weights(sample_weight, len(numbers))
-        weights = np.ones(len(numbers)) if weights is None else weights
-        used, source = np.flatnonzero(weights), np.full(len(numbers), -1)
-        source[used] = folds.source
-        codes = check_groups(groups, len(numbers), sample_weight)
-        return cls(
-            X,
-            y,
-            weights,
-            replace(folds.sample, X=used[folds.rows]),
-            source,
-            None if codes is None else codes[folds.rows],
-            usable_splits(folds, limit * repeats),
-            preparer,
-            list(map(str, gross)),
+        self.X, self.y, first = X, y, first_response(y)
+        weighting, cv = (
+            weighting or weighting_of(*models),
+            setting_of(models, "cv", N_FOLDS) if cv is None else cv,
         )
+        preparers = list(map(preparer_of, models))
+        preparer, table = next(filter(None, preparers), None), None
+        time = setting_of(models, "time", time) if time == "auto" else time
+        if preparer is not None or time not in ("auto", None):
+            table = read_columns(X, preparer and preparer.day_first)
+            groups = groups_of(table, groups, preparer)
+        if table is not None and all(preparers):  # so the cells are read once, and not in each fold
+            self.X = X = table
+        numbers, self.preparer = _as_numbers(X, preparer)
+        sample = check_sample(numbers, first, sample_weight, response, weighting)
+        slice_sample(sample, SlicePlan(2))  # refuses one class and a constant response
+        weights = check_weights(sample_weight, len(numbers))
+        codes = check_groups(groups, len(numbers), weights)
+        found = None if table is None else find_time(time, table, sample, weights, codes)
+        folds = check_folds(cv, sample, numbers, first, sample_weight, groups, repeats, found)
+        gross: IntArray = np.empty(0, np.intp)
+        if (
+            sample.labels is None
+            and sample.survival is None
+            and (far := outlying_rows(sample.y[:, None])).any()
+        ):
+            judge = SDRRegressor(prepare=self.preparer or "auto", weighting=weighting)
+            with held_warnings():
+                gross = (
+                    judge.fit(X, first, sample_weight, groups=groups)
+                    ._evidence(X, first, sample_weight, groups)
+                    .gross_rows
+                )
+            folds = replace(folds, is_gross=np.isin(folds.rows, gross), is_outlying=far[folds.rows])
+        self.gross_rows = name_rows(first, sample_weight, gross)
+        self.weights = np.ones(len(numbers)) if weights is None else weights
+        used, self.source = np.flatnonzero(self.weights), np.full(len(numbers), -1)
+        self.source[used] = folds.source
+        self.splits, self.sample = (
+            usable_splits(folds, limit * repeats),
+            replace(folds.sample, X=used[folds.rows]),
+        )
+        self.folds = replace(folds, sample=self.sample)
+        self.card = Scorecard(self.folds, self.splits)
+
+    @property
+    def n_columns(self) -> int:
+        """The number of the user's columns."""
+        return int(np.shape(self.X)[1])
+
+    @property
+    def largest(self) -> int:
+        """The most directions worth judging one by one."""
+        return int(np.clip(len(self.card.priors) + 6, 8, 32))
+
+    def describe(self) -> list[str]:
+        """Say how the rows were held out."""
+        n_scored, count = np.isin(self.source, self.card.places).sum(), len(self.splits)
+        folds = f"{count} folds" + ", with each group in one fold" * (self.folds.groups is not None)
+        if self.folds.time is not None:
+            folds = f"{count} successive periods along {quoted(self.folds.time.name)}"
+        first = " The first response is predicted." if np.shape(self.y)[1:] > (1,) else ""
+        notes = [
+            f"{folds}; every step was fitted again without each, and {n_scored:,} held-out rows "
+            f"were scored.{first}"
+        ]
+        if self.gross_rows:
+            notes.append(
+                f"The columns do not explain {self.gross_rows}. Those rows play no part in "
+                "r2_without_gross or beats_chance."
+            )
+        return notes
+
+    def predictions(self, own: Predictions) -> pd.DataFrame:
+        """Tabulate predictions, with a line for each of the user's rows and repeat."""
+        table = predictions_table(self.card, own, self.sample.labels).assign(place=self.card.places)
+        # A place may stand for several copies of a row, and a row with a count for several places.
+        places = np.r_[self.source, np.arange(len(self.sample.X))]
+        rows = pd.DataFrame(
+            {"row": np.r_[np.arange(len(self.source)), self.sample.X], "place": places}
+        )
+        table = (
+            rows.drop_duplicates()
+            .merge(table, on="place")
+            .sort_values("row", kind="stable", ignore_index=True)
+        )
+        given = pd.Series(self.weights[table["row"]])
+        table["weight"] *= given / given.groupby([table["place"], table["fold"]]).transform("sum")
+        table["weight"] *= self.weights[table["row"].unique()].sum() / table["weight"].sum()
+        return table.drop(columns=["place"] + ["weight"] * np.allclose(table["weight"], 1, atol=0))
 
     def rows(self, positions: IntArray) -> Any:
         """Return rows of X in the user's own form."""
+        if isinstance(self.X, Columns):
+            return self.X.take(positions).alone()
         if (frame := self._sparse_frame) is not None:
             return sparse_frame(frame.data[positions], frame.index[positions], self.X.columns)
         return _safe_indexing(self.X, positions)
@@ -143,11 +209,30 @@ class HeldOut:
 
     def thinned(self, places: IntArray) -> Sample:
         """Do the same for as many of them as a rule on a few scores needs."""
+        places = places[~self.folds.is_gross[places]]
         kept, factors = thin(strata_of(self.sample)[places], MOST_ROWS)
         part = self.training(places[kept])
         if len(kept) == len(places):
             return part
         return replace(part, weights=weights_of(part) * factors)
+
+
+def predictions_table(card: Scorecard, own: Predictions, labels: np.ndarray | None) -> pd.DataFrame:
+    """Tabulate the judged rows: what was observed and predicted of the (first) response."""
+    truth, columns = card.as_given, dict[str, Any](fold=card.fold + 1)
+    if truth.survival is not None:
+        columns |= {
+            "time": truth.survival.time,
+            "event": truth.survival.event,
+            "risk": own.values[:, 0],
+        }
+    elif labels is None or own.probabilities is None:
+        columns |= {"observed": truth.y[:, 0], "predicted": own.values[:, 0]}
+    else:
+        columns["observed"] = pd.Categorical.from_codes(truth.y, labels)
+        columns["predicted"] = pd.Categorical.from_codes(own.values, labels)
+        columns |= {f"probability_{name}": own.probabilities[:, h] for h, name in enumerate(labels)}
+    return pd.DataFrame(columns | {"weight": truth.weights})
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -204,7 +289,7 @@ def refit(
 
 def all_columns(data: HeldOut, split: HeldOutSplit) -> tuple[Sample, Matrix]:
     """Return a split's training rows and held-out rows as numbers, with no reduction."""
-    train = data.training(split.train)
+    train = data.training(split.train[~data.folds.is_gross[split.train]])
     parts = [data.rows(train.X), data.rows(data.sample.X[split.held_out])]
     if data.preparer is not None:
         with held_warnings():  # a model that prepares has given them
@@ -243,7 +328,7 @@ def _predict(step: BaseEstimator, X: Any, labels: np.ndarray | None) -> Predicti
     values = np.asarray(step.predict(X))
     values = values[:, 0] if values.ndim == 2 else values
     if labels is None:
-        return Predictions(values.astype(np.float64))
+        return Predictions(values.astype(np.float64)[:, None])
     code_of = pd.Index(labels).get_indexer
     if not hasattr(step, "predict_proba"):
         return Predictions(code_of(values))
@@ -262,8 +347,8 @@ def _fit(data: HeldOut, model: BaseEstimator, places: IntArray) -> Any:
         places = np.repeat(places, np.ceil(weights).astype(np.intp))  # merged copies are parted
     else:
         extras["sample_weight"] = np.ceil(weights) if sample.weighting == "counts" else weights
-    if data.groups is not None:
-        extras["groups"] = data.groups[places]
+    if data.folds.groups is not None:
+        extras["groups"] = data.folds.groups[places]
     model, X = clone(model), data.rows(sample.X[places])
     y = _safe_indexing(data.y, sample.X[places])
     *early, last = (_adapted(step, data) for step in steps_of(model))

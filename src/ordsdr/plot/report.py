@@ -20,10 +20,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 import ordsdr
+from ordsdr.core.heldout.metrics import METRICS
+from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.errors import ignoring
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.assessment import Assessment
-from ordsdr.evaluation.metrics import METRICS
 from ordsdr.io.atomic import StrPath, atomic_write
 from ordsdr.plot.displays.curves import DimensionCurveDisplay, FeatureCurveDisplay
 from ordsdr.plot.displays.loadings import LoadingsDisplay
@@ -180,7 +181,8 @@ def write_report(
 ) -> None:
     """Write a page with a conclusion, held-out performance, figures and the columns that matter.
 
-    The model is fitted again in five folds. The page holds no script and fetches nothing.
+    A tuned fit shows its own figures; any other model is fitted again in five folds.
+    The page holds no script and fetches nothing.
 
     Parameters
     ----------
@@ -222,8 +224,9 @@ def write_page(
     source: str | None = None,
     notes: Sequence[str] = (),
     findings: Sequence[Any] = (),
+    spell: Callable[[object], str] = str,
 ) -> None:
-    """Write the page of :func:`write_report` for a model that is already being assessed."""
+    """Write the page of :func:`write_report`; ``spell`` words the messages for its reader."""
     conclusion, summary = assessment.conclusion, assessment.reducer.summary()
     figures = defaultdict(list)
     for panel in panels(assessment):
@@ -232,8 +235,8 @@ def write_page(
     page: dict[str, Any] = {}
     if conclusion.has_signal is not None:
         page |= {
-            "performance": _performance(assessment),
-            "method_notes": assessment.comparison.notes,
+            "performance": _performance(assessment.figures),
+            "method_notes": assessment.method_notes,
         }
         page["columns"] = _Table.of(_with_levels(assessment.columns))
     if conclusion.has_signal and assessment.has_short_list:
@@ -246,7 +249,8 @@ def write_page(
         n_rows=len(assessment.sample.y),
         n_columns=assessment.n_columns,
         conclusion=conclusion,
-        notes=list(dict.fromkeys([*notes, *conclusion.preparation])),
+        lines=list(map(spell, conclusion.messages)),
+        notes=list(dict.fromkeys([*notes, *assessment.preparation_notes])),
         figures=figures,
         ranking=_Table.of(ranking, _MOST_DIRECTIONS),
         choices={k: v for k, v in summary.attrs.items() if not k.startswith(_RESTATED)},
@@ -259,22 +263,19 @@ def write_page(
         file.write(html.encode(errors="replace"))
 
 
-def _performance(assessment: Assessment) -> "_Table":
-    """Set out each measure, with its standard error, for the model and for the baselines."""
-    card, (own, *others, unreduced, chance) = assessment.card, assessment.results
-    results = {"this model": own, "all columns": unreduced, "chance": chance}
-    for other in others:
-        if not np.allclose(other.predictions.values, own.predictions.values) or card.lead(
-            own, other
-        ):
-            results[f"{other.order} order"] = other
-    rows = []
-    for name, metric in METRICS.items():
-        if metric.kind == card.kind:
-            measured = [card.measure(name, result.predictions) for result in results.values()]
-            rows.append([metric.label, *(metric.show(value) for value, _ in measured)])
-            rows[-1][1] += f" ±\u00a0{metric.show(measured[0][1], like=measured[0][0])}"
-    return _Table(["", *results], [False] + [True] * len(results), rows, 0)
+def _performance(figures: Figures) -> "_Table":
+    """Set out each measure, with its standard error, for the model, its rivals and chance."""
+    others = {name: rival.values for name, rival in figures.rivals.items()}
+    if figures.without_gross:
+        others = {"without gross rows": figures.without_gross} | others
+    others["chance"], rows = figures.chance, []
+    for name, value in figures.values.items():
+        metric, error = METRICS[name], figures.std_errors.get(name)
+        own = metric.show(value) + (
+            "" if error is None else f" ±\u00a0{metric.show(error, like=value)}"
+        )
+        rows.append([metric.label, own, *(metric.show(other[name]) for other in others.values())])
+    return _Table(["", "this model", *others], [False] + [True] * (1 + len(others)), rows, 0)
 
 
 def _with_levels(table: pd.DataFrame) -> pd.DataFrame:

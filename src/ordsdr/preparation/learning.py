@@ -140,6 +140,8 @@ def _learn_codings(
         coding: levels.LevelCoding | DateCoding | None = None
         if schema.kinds[j] != Kind.LEVELS:
             coding = learn_dates(j, columns.values(j), fewest, options.outliers == "clip")
+            if coding and j in options.trendless(schema) and j not in covariates:
+                coding = replace(coding, has_trend=False)
         elif j not in covariates:
             text = columns.text(j)
             counts = text.counts(repeats)

@@ -34,6 +34,7 @@ class Options:
     outliers: str = "auto"
     adjust: Any = None
     keep: Any = None
+    without_trend: Any = None
     day_first: bool | None = None
     weighting: str = "relative"
 
@@ -47,6 +48,10 @@ class Options:
         """Return the positions of the columns to adjust for."""
         return self._positions("adjust", schema.labels)
 
+    def trendless(self, schema: Schema) -> IntArray:
+        """Return the positions of the columns of times whose trend is no predictor."""
+        return self._positions("without_trend", schema.labels)
+
     def set_aside(self, schema: Schema) -> NDArray[np.bool_]:
         """Flag the identifiers and people that the user did not ask to keep or to adjust for."""
         found = schema.roles != Role.PREDICTOR
@@ -56,7 +61,7 @@ class Options:
     def measurements(self, schema: Schema) -> IntArray:
         """Return those of the numeric columns that are neither set aside nor covariates."""
         aside = self.set_aside(schema)
-        aside[self.covariates(schema)] = True
+        aside[self.covariates(schema)] = aside[self.trendless(schema)] = True
         return np.flatnonzero(~aside[schema.numeric])
 
     def count_columns(self, columns: Columns) -> tuple[IntArray, bool]:

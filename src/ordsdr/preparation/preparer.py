@@ -98,6 +98,7 @@ def describe(preparation: Preparation) -> list[str]:
         "Gaps also marked in a column of their own": numeric[preparation.marked],
         "Outliers drawn in to the range of the other values": is_bounded,
         "Adjusted for": preparation.options.covariates(schema),
+        "No trend in time is taken from": preparation.options.trendless(schema),
     }
     if counts:
         scale = "centred log-ratios" if counts.centred else "logs on a common library size"
@@ -112,6 +113,7 @@ def _left_out(preparation: Preparation) -> list[str]:
     schema = preparation.schema
     is_aside, is_text = preparation.options.set_aside(schema), schema.kinds == Kind.LEVELS
     is_unused = ~preparation.needed & ~is_aside
+    is_unused[preparation.options.trendless(schema)] = False
     steps = {
         "Left out as identifiers": is_aside & (schema.roles != Role.NO_GENE),
         "Left out, as they are not genes": is_aside & (schema.roles == Role.NO_GENE),
@@ -158,6 +160,9 @@ class Preparer(TransformerMixin, BaseEstimator):
         they are left out themselves.
     keep : list of str or int, optional
         Columns to use even if they look like identifiers.
+    without_trend : list of str or int, optional
+        Columns of times that are no predictors as such. A date keeps its place in the year, the
+        week and the day. A tuned fit to a series chooses this on held-out rows.
     day_first : bool, optional
         Whether 03/04/2024 is in April. By default the training dates settle it.
     weighting : {"relative", "counts"}, default="relative"
@@ -203,6 +208,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         outliers: str = "auto",
         adjust: Any = None,
         keep: Any = None,
+        without_trend: Any = None,
         day_first: bool | None = None,
         weighting: str = "relative",
     ) -> None:
@@ -211,6 +217,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         self.outliers = outliers
         self.adjust = adjust
         self.keep = keep
+        self.without_trend = without_trend
         self.day_first = day_first
         self.weighting = weighting
 

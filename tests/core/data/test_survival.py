@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ordsdr.core.data.sample import Survival, deviance_residuals
-from ordsdr.core.heldout.concordance import concordance, concordances
+from ordsdr.core.heldout.concordance import concordance
 
 
 def test_residuals_follow_the_nelson_aalen_hazard():
@@ -44,7 +44,7 @@ def test_whole_weights_give_the_concordance_of_repeated_rows(rng):
     risk, counts = rng.integers(0, 9, 60), rng.integers(0, 4, (60, 3))
     repeats = [np.arange(60).repeat(column) for column in counts.T]
     expected = [concordance(survival.take(rows), risk[rows]) for rows in repeats]
-    assert_allclose(concordances(survival, risk, 1.0 * counts), expected)
+    assert_allclose([concordance(survival, risk, 1.0 * own) for own in counts.T], expected)
 
 
 def test_concordance_is_undefined_without_a_comparable_pair():

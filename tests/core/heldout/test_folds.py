@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.heldout.folds import make_folds, thin
+from ordsdr.core.heldout.folds import Time, make_folds, thin
 
 
 def classes(X, y, weights=None):
@@ -42,13 +42,40 @@ def test_copies_of_a_row_are_held_out_together_and_count_once(rng):
     assert_allclose(folds.effective_size_ratio, 1 / 6)
 
 
-def test_the_cells_of_a_table_of_counts_are_shared_by_all_folds():
-    X, y = np.array([[0.0], [0], [1], [1]]), np.array([0, 1, 0, 1])
-    folds = make_folds(classes(X, y, np.array([40.0, 10, 15, 35])))
+def test_equal_rows_of_a_table_of_levels_are_separate_observations(rng):
+    cells, counts = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([40, 10, 15, 35])
+    X, y = cells[:, :1], cells[:, 1].astype(int)
+    counted = make_folds(classes(X, y, 1.0 * counts))
+    rows = rng.permutation(np.repeat(np.arange(4), counts))
+    repeated = make_folds(classes(X[rows], y[rows]))
 
-    assert folds.effective_size_ratio == 1
-    for _, rows in folds.splits:
-        assert sorted(folds.weights[rows]) == [2, 3, 7, 8]
+    assert (counted.effective_size_ratio, len(counted.rows)) == (1, 100)
+    assert_array_equal(counted.rows, rows[repeated.rows])
+    # Folds that each held a fifth of every cell would confirm any chance pattern in the table.
+    assert len({tuple(np.bincount(counted.rows[held])) for _, held in counted.splits}) > 1
+
+
+def test_columns_that_restate_each_other_do_not_make_equal_rows_copies(rng):
+    town = rng.integers(100, size=2000)
+    folds = make_folds(classes(rng.normal(size=(100, 6))[town], rng.integers(2, size=2000)))
+    assert len(folds.rows) == 2000
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_series_is_held_out_after_its_training_rows_in_any_order(rng, grouped):
+    X, y, days = rng.normal(size=(600, 2)), rng.normal(size=600), 1.0 * rng.integers(60, size=600)
+    groups, order = rng.integers(30, size=600) if grouped else np.arange(600), rng.permutation(600)
+    folds, shuffled = (
+        make_folds(
+            Sample(X[own], y[own]), 5, groups[own] if grouped else None, time=Time("day", days[own])
+        )
+        for own in (np.arange(600), order)
+    )
+    assert len(folds.splits) == 5
+    for (train, held_out), (_, other) in zip(folds.splits, shuffled.splits, strict=True):
+        assert folds.times[train].max() < folds.times[held_out].min()
+        assert not set(groups[folds.rows[train]]) & set(groups[folds.rows[held_out]])
+        assert_array_equal(folds.rows[held_out], order[shuffled.rows[other]])
 
 
 def test_groups_stay_whole(rng):

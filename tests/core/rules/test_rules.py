@@ -11,7 +11,6 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import LogisticRegression
 
-from ordsdr.core.heldout.losses import CVLosses
 from ordsdr.core.heldout.scorers import LogLossScorer
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.rules.affine import LogLoss, logistic_path
@@ -159,15 +158,3 @@ def test_the_scorer_finds_the_best_temperature_at_any_scale(rng):
     assert_allclose(scored.scales * [1e-4, 1.0, 1e4], best.x, rtol=0.1)
     assert_allclose(scored.losses.sum(axis=1), best.fun, rtol=2e-3)
     assert (scored.reported == ((margin > 0) != labels)).all()
-
-
-def test_the_best_of_many_coins_is_reported_as_a_coin(rng):
-    lowest, honest = [], []
-    for wrong in (rng.random((20, 300, 80)) < 0.5).astype(float):
-        table = CVLosses(np.ones(80))
-        table.add(list(range(300)), wrong, wrong, np.zeros(300))
-        lowest.append(wrong.mean(axis=1).min())
-        honest.append(table.bias_corrected_loss())
-
-    assert np.mean(lowest) < 0.36
-    assert np.mean(honest) == pytest.approx(0.5, abs=0.02)

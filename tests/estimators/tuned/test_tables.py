@@ -128,7 +128,7 @@ def test_ordered_classes_keep_their_order_and_balanced_priors_favour_the_rare(rn
     codes = np.digitize(X[:, 0] + 0.5 * rng.normal(size=200), [0, 1.5])
     y = pd.Categorical.from_codes(codes, levels, ordered=True)
     model = SDRClassifier(cv=2, priors="balanced").fit(X, y)
-    assert model.classes_.tolist() == levels
+    assert model.labels_.tolist() == levels
     assert_array_equal(model.predict_proba([[-3, 0], [3, 0]]).argmax(axis=1), [0, 2])
     assert (model.predict(X) == "high").sum() > 1.3 * (codes == 2).sum()
 

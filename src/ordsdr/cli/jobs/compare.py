@@ -18,9 +18,9 @@ from ordsdr.cli.fitting import (
 from ordsdr.cli.messages import note, spell
 from ordsdr.cli.results import check_destinations
 from ordsdr.cli.terminal import print_json, print_table, say
+from ordsdr.core.heldout.metrics import METRICS
 from ordsdr.errors import held_warnings
 from ordsdr.evaluation.comparison import compare
-from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.peers import peer
 from ordsdr.io.datasets.files import Source, open_training
 from ordsdr.io.writing import write_table
@@ -84,6 +84,7 @@ def run(job: CompareJob) -> None:
             sample_weight=data.weights,
             weighting=roles.weighting,
             groups=data.groups,
+            time=plan.roles.time_setting,
             progress=lambda done, total: progress(done / total),
         )
     later = [*preparer.notes_, *map(spell, result.messages)]

@@ -1,9 +1,10 @@
 """``ordsdr fit``: check the outputs, fit, write, print."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
@@ -76,20 +77,27 @@ def run(job: FitJob) -> None:
         findings = _test(fit, job.tuning.seed) if job.tests else []
         with progress_bar("Holding rows out") as progress:
             data, target = fit.data, " and ".join(plan.roles.targets)
-            rows = data.X, data.y, data.weights, data.groups
+            rows = data.columns, data.y, data.weights, data.groups
             assessment = Assessment(
-                fit.model, *rows, plan.roles.targets[0], lambda done, n: progress(done / n)
+                fit.model,
+                *rows,
+                plan.roles.targets[0],
+                lambda done, n: progress(done / n),
+                time=plan.roles.time_setting,
             )
             _write(fit, assessment, findings, job)
             if "-" in (job.scores, job.loadings):
                 return
-            # Figures take five more fits. Without them, a search's own held-out rows serve.
-            conclusion = assessment.conclusion if job.draws else assessment.search_conclusion
+            # A named method has held no rows out, and is checked only for its figures.
+            conclusion = assessment.conclusion if assessment.tuned or job.draws else None
 
     if job.as_json:
         notes = [*fit.notes, *fitted_preparer(fit.model).notes_]
-        record = {"method": method, "targets": plan.roles.targets, "notes": notes}
+        record: dict[str, Any] = {"method": method, "targets": plan.roles.targets, "notes": notes}
         record |= fit_record(fit.model, fit.n_rows, conclusion, findings)
+        record["figures"] = (
+            asdict(assessment.figures) if conclusion and conclusion.has_signal is not None else None
+        )
         print_json(record | signature_record(assessment))
     else:
         print_fit(fit.model, target, fit.n_rows, conclusion)
@@ -169,7 +177,9 @@ def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: 
         from ordsdr.plot.report import write_page
 
         source = fit.data.plan.table.source
-        write_page(assessment, job.report, source=source, notes=fit.notes, findings=findings)
+        write_page(
+            assessment, job.report, source=source, notes=fit.notes, findings=findings, spell=spell
+        )
 
 
 def _write_scores(fit: TableFit, assessment: Assessment, path: str) -> None:

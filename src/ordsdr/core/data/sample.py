@@ -233,13 +233,6 @@ def _thin_out(counts: NDArray[Any]) -> bool:
     return bool((is_hump or has_tail) and (one_peak - roots).max() < 3)
 
 
-def is_table(X: Matrix, rows: IntArray) -> bool:
-    """Say whether rows look like the cells of a table of counts: few columns, with few levels."""
-    cells = np.sort(np.asarray(X[rows[:: max(1, len(rows) // 200)]]), axis=0)
-    levels = 1 + np.count_nonzero(cells[1:] != cells[:-1], axis=0)
-    return bool(len(rows) >= np.count_nonzero(levels > 1) and levels.max() <= len(cells) / 2 + 1)
-
-
 def effective_weights(weights: FloatArray, norm: float | None = None) -> FloatArray:
     """Rescale relative weights to sum to their effective number of rows (Kish's).
 

@@ -1,28 +1,37 @@
 """Assign rows to folds by their content, so that row order and units change nothing.
 
-Equal rows are merged first. That makes whole-number weights the same as repeated rows, and keeps
-a row from being judged by a fit that has seen its copy.
+The rows of a group are held out together, and those of a series only after their training rows.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.sample import Sample, compact, is_table, strata_of, weights_of
-from ordsdr.core.heldout.copies import distinct_rows, rows_differ
-from ordsdr.core.heldout.scorers import LogLossScorer
+from ordsdr.core.data.sample import Sample, compact, strata_of, weights_of
+from ordsdr.core.heldout.copies import observations, rows_differ
+from ordsdr.core.heldout.series import time_blocks
 from ordsdr.core.parallel import map_ranges
+from ordsdr.errors import InputError, Part, Setting
 
 N_FOLDS, LEAST_SCORED = 5, 2000
 Split: TypeAlias = tuple[IntArray, IntArray]
 
-# A cell of a table of counts that holds this share of the weight is shared among the folds.
-_HEAVY_SHARE = 0.02
+# The earliest rows of a series, up to this share, are never held out.
+_FIRST_TRAINING_SHARE = 1 / 3
+_WITHOUT_TIME: tuple[Part, ...] = (" To ignore the order in time, use ", Setting("time", None), ".")
+
+
+class Time(NamedTuple):
+    """The column along which the rows form a series, and its value in each row."""
+
+    name: str
+    values: FloatArray
 
 
 @dataclass(frozen=True)
@@ -37,20 +46,80 @@ class Folds:
         Row indices.
     effective_size_ratio : float
         Independent observations for each unit of weight; below 1 where rows are copies.
-    rows : ndarray or None
-        Where each row of ``sample`` stood before it was dealt.
-    design_effect : float
-        How many rows of one group make one independent observation of y.
-    source : ndarray or None
-        For each row before it was dealt, the place in ``sample`` of the row that stands for it.
+    rows : ndarray
+        Where each row of ``sample`` stood in the sample that was given.
+    source : ndarray
+        For each row that was given, the place in ``sample`` of the row that stands for it.
+    groups : ndarray or None
+        Each row's group, numbered by content.
+    time : Time or None
+        Where the rows are a series.
+    is_gross : ndarray of bool
+        The rows whose response is gross, which no split trains on.
+    is_outlying : ndarray of bool
+        The rows whose response is far out, gross or not, which thinning spares.
     """
 
     sample: Sample
     splits: Sequence[Split]
-    effective_size_ratio: float = 1.0
-    rows: IntArray | None = None
-    design_effect: float = 1.0
-    source: IntArray | None = None
+    effective_size_ratio: float
+    rows: IntArray
+    source: IntArray
+    groups: IntArray | None
+    time: Time | None
+    is_gross: NDArray[np.bool_]
+    is_outlying: NDArray[np.bool_]
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        groups: IntArray | None,
+        time: Time | None,
+        roles: IntArray | None = None,
+    ) -> "Folds":
+        """Order the rows and merge any copies, with no splits yet."""
+        tags = groups, None if time is None else time.values, roles
+        found = observations(sample, [own for own in tags if own is not None])
+        rows, none = found.rows, np.zeros(len(found.rows), bool)
+        if groups is not None:
+            _, first, codes = np.unique(groups[rows], return_index=True, return_inverse=True)
+            groups = first.argsort().argsort()[codes]
+        ordered = _taken(sample, rows, found.weights)
+        time = None if time is None else Time(time.name, time.values[rows])
+        ratio = found.effective_size_ratio
+        return cls(ordered, [], ratio, rows, found.source, groups, time, none, none)
+
+    @property
+    def times(self) -> FloatArray | None:
+        """Each row's time, if the rows are a series."""
+        return None if self.time is None else self.time.values
+
+    @cached_property
+    def blocks(self) -> IntArray | None:
+        """Each row's block of time, if the rows are a series."""
+        return None if self.times is None else time_blocks(self.times, self.sample.y)
+
+    def split(self, rows: IntArray, n_folds: int, seed: int = 0) -> list[Split]:
+        """Split some of the rows into folds; another ``seed`` gives other folds."""
+        strata = strata_of(self.sample)[rows]
+        groups = None if self.groups is None else compact(self.groups[rows], len(self.rows))[1]
+        if self.times is not None:
+            start = _FIRST_TRAINING_SHARE * (2 - 1 / (1 + seed))
+            masks = _forward_splits(self.times[rows], groups, n_folds, start)
+        else:
+            codes = (
+                _round_robin(strata, n_folds, seed)
+                if groups is None
+                else _assign_groups(groups, strata, self.weights[rows], n_folds, seed)
+            )
+            masks = [(codes != k, codes == k) for k in range(codes.max() + 1)]
+        return [(rows[train], rows[held_out]) for train, held_out in masks]
+
+    def without(self, is_gross: NDArray[np.bool_]) -> "Folds":
+        """Take rows with a gross response out of every split's training rows."""
+        splits = [(train[~is_gross[train]], held_out) for train, held_out in self.splits]
+        return replace(self, splits=splits, is_gross=is_gross)
 
     @property
     def weights(self) -> FloatArray:
@@ -61,7 +130,8 @@ class Folds:
         """Thin the held-out rows to about ``limit``; weigh them as independent observations."""
         total = sum(len(held_out) for _, held_out in self.splits)
         share = min(1.0, limit / total)
-        repeats = max(1.0, share * total / len(strata)) * self.design_effect
+        repeats = max(1.0, share * total / len(strata)) * _design_effect(self.sample, self.groups)
+        strata = np.where(self.is_outlying, strata.max() + 1, strata)
         weights, rows, shares = self.weights, [], []
         for k, (_, held_out) in enumerate(self.splits):
             count = int(np.ceil(share * len(held_out)))
@@ -103,7 +173,12 @@ def _by_stratum(strata: IntArray) -> IntArray:
     return np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
 
 
-def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None = None) -> Folds:
+def given_folds(
+    sample: Sample,
+    splits: Sequence[Split],
+    groups: IntArray | None = None,
+    time: Time | None = None,
+) -> Folds:
     """Adopt the user's own splits; equal rows merge where every split treats them alike."""
     usable = [(train, held_out) for train, held_out in splits if len(train) and len(held_out)]
     if not usable:
@@ -114,19 +189,17 @@ def given_folds(sample: Sample, splits: Sequence[Split], groups: IntArray | None
         roles *= 2
         roles[side] += 1
         roles = compact(roles, 2 * n)[1]
-    rows, weights, _, source = distinct_rows(sample, roles)
-    merged = _merged(sample, rows, weights)
-    moved = [(_among(rows, train, n), _among(rows, held_out, n)) for train, held_out in usable]
-    ratio = weights.sum() / (weights @ weights)
-    return Folds(merged, moved, float(ratio), rows, _design_effect(merged, groups, rows), source)
+    folds = Folds.of(sample, groups, time, roles)
+    moved = [(_among(folds.rows, train, n), _among(folds.rows, held, n)) for train, held in usable]
+    return replace(folds, splits=moved)
 
 
 def _among(rows: IntArray, wanted: IntArray, n_rows: int) -> IntArray:
     return np.flatnonzero(np.bincount(wanted, minlength=n_rows)[rows])
 
 
-def _merged(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
-    """Copy the given rows, among which every class occurs, with their merged weights."""
+def _taken(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
+    """Copy the given rows, among which every class occurs, with these weights."""
     X = sample.X
     if isinstance(X, np.ndarray) and X.flags.c_contiguous:
         copy = np.empty((len(rows), X.shape[1]), X.dtype)
@@ -142,12 +215,11 @@ def _merged(sample: Sample, rows: IntArray, weights: FloatArray) -> Sample:
     )
 
 
-def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> float:
+def _design_effect(sample: Sample, codes: IntArray | None) -> float:
     """Return how many rows make one independent observation, given how alike y is in a group."""
-    if groups is None:
+    if codes is None:
         return 1.0
-    codes, y = np.unique(groups[rows], return_inverse=True)[1], sample.y
-    sizes, n = np.bincount(codes), len(codes)
+    sizes, n, y = np.bincount(codes), len(codes), sample.y
     if len(sizes) == n:
         return 1.0
     if sample.labels is None:
@@ -163,57 +235,66 @@ def _design_effect(sample: Sample, groups: IntArray | None, rows: IntArray) -> f
 
 
 def make_folds(
-    sample: Sample, n_folds: int = N_FOLDS, groups: NDArray[Any] | None = None, repeats: int = 1
+    sample: Sample,
+    n_folds: int = N_FOLDS,
+    groups: IntArray | None = None,
+    repeats: int = 1,
+    time: Time | None = None,
 ) -> Folds:
-    """Deal rows, or whole groups, into folds with about equal shares of each class.
+    """Assign rows, or whole groups, to folds with about equal shares of each class.
 
-    Each of the ``repeats`` shuffles them anew, and adds its splits.
+    With a ``time``, the folds are successive periods instead. Each of the ``repeats`` assigns the
+    rows anew, and adds its splits.
     """
-    group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    rows, weights, copies, source = distinct_rows(sample, group_codes)
-    strata, seeds = strata_of(sample)[rows], range(repeats)
-    heavy = np.zeros(len(rows), bool)
-    if group_codes is None:
-        heavy = _heavy_cells(sample.X, rows, copies, n_folds)
-        deals = [_round_robin(strata[~heavy], n_folds, seed) for seed in seeds]
-    else:
-        deals = [_deal_groups(group_codes[rows], strata, weights, n_folds, seed) for seed in seeds]
-    ratio = weights.sum() / (weights @ np.where(heavy, 1.0, weights))
-    if heavy.any():
-        deals = [np.r_[deal, np.tile(np.arange(n_folds), heavy.sum())] for deal in deals]
-        cells = np.r_[np.flatnonzero(~heavy), np.repeat(np.flatnonzero(heavy), n_folds)]
-        rows, weights = rows[cells], np.where(heavy, weights / n_folds, weights)[cells]
-        source = np.unique(cells, return_index=True)[1][source]
-    merged = _merged(sample, rows, weights)
-    masks = [deal == fold for deal in deals for fold in range(deal.max() + 1)]
-    splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    effect = _design_effect(merged, group_codes, rows)
-    return Folds(merged, splits, float(ratio), rows, effect, source)
+    folds = Folds.of(sample, groups, time)
+    rows = np.arange(len(folds.rows))
+    splits = [own for seed in range(repeats) for own in folds.split(rows, n_folds, seed)]
+    return replace(folds, splits=splits)
 
 
-def _heavy_cells(X: Matrix, rows: IntArray, copies: FloatArray, n_folds: int) -> NDArray[np.bool_]:
-    """Mark big cells of a table of counts: repeats there are observations, not copies."""
-    fewest = n_folds if len(rows) >= 2 * n_folds else 2
-    heavy = (copies >= fewest) & (copies > _HEAVY_SHARE * copies.sum())
-    return heavy & (heavy.any() and is_table(X, rows))
+def _forward_splits(
+    times: FloatArray, groups: IntArray | None, n_folds: int, start: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Mark each period after the first ``start`` of the rows, and all that lies before it.
+
+    Each group belongs to one period, in the order of their mean times. It is held out in that
+    period only, by a fit that has seen none of its rows.
+    """
+    edges = np.linspace(start, 1, n_folds + 1)[:-1]
+
+    def periods_of(keys: np.ndarray) -> IntArray:
+        _, codes, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        return edges.searchsorted((np.cumsum(sizes) - sizes / 2) / len(keys))[codes]
+
+    periods = homes = periods_of(times)
+    if groups is not None:
+        middles = np.bincount(groups, periods) / np.bincount(groups)
+        homes = periods_of(middles.argsort(kind="stable").argsort()[groups])
+    splits = [
+        ((periods < k) & (homes != k), (periods == k) & (homes == k)) for k in range(1, n_folds + 1)
+    ]
+    if not (splits := [split for split in splits if all(map(np.any, split))]):
+        raise InputError(
+            "The rows have too few different times to be judged on later ones.", *_WITHOUT_TIME
+        )
+    return splits
 
 
 def _round_robin(strata: IntArray, n_folds: int, seed: int) -> IntArray:
-    """Shuffle, then deal one stratum after another; the strata's names play no part."""
+    """Shuffle, then share out one stratum after another; the strata's names play no part."""
     folds = np.empty(len(strata), np.intp)
-    if len(strata):
-        shuffled = np.random.default_rng(seed).permutation(len(strata))
-        first = np.full(strata.max() + 1, len(strata))
-        np.minimum.at(first, strata, np.arange(len(strata)))
-        order = _by_stratum(first.argsort().argsort()[strata[shuffled]])
-        folds[shuffled[order]] = np.arange(len(strata)) % n_folds
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    first = np.full(strata.max() + 1, len(strata))
+    np.minimum.at(first, strata, np.arange(len(strata)))
+    order = _by_stratum(first.argsort().argsort()[strata[shuffled]])
+    folds[shuffled[order]] = np.arange(len(strata)) % n_folds
     return folds
 
 
-def _deal_groups(
+def _assign_groups(
     groups: IntArray, strata: IntArray, weights: FloatArray, n_folds: int, seed: int
 ) -> IntArray:
-    """Deal groups by class and then by falling size, which keeps the folds even in both.
+    """Assign groups by class and then by falling size, which keeps the folds even in both.
 
     For any seed but 0 they are shuffled within each class, as sizes would give the same folds.
     """
@@ -240,43 +321,6 @@ class HeldOutSplit:
     weights: FloatArray
 
 
-@dataclass(frozen=True)
-class Trial(HeldOutSplit):
-    """A split for rules of classes or slices; ``present`` are those that its training rows have."""
-
-    present: IntArray
-
-
-def set_trials(
-    folds: Folds, codes: IntArray, limit: int, priors: FloatArray | None = None
-) -> tuple[list[Trial], LogLossScorer]:
-    """Return the usable splits, and the scorer of their held-out rows laid end to end.
-
-    Rows of a class that their training rows lack cannot tell rules apart and are left out. With
-    ``priors``, the classes are weighed as if they occurred that often.
-    """
-    counts = np.bincount(codes, folds.sample.weights)
-    shares = counts / counts.sum()
-    priors = shares if priors is None else priors
-    trials, unseen = [], 0.0
-    for split in usable_splits(folds, limit, codes):
-        seen = np.bincount(codes[split.train], minlength=len(counts)) > 0
-        weights = split.weights * (priors / shares)[codes[split.held_out]]
-        known = seen[codes[split.held_out]] & (weights > 0)
-        unseen += weights[~known].sum()
-        if known.any():
-            parts = split.held_out[known], weights[known], np.flatnonzero(seen)
-            trials.append(Trial(split.train, *parts))
-    if not trials:
-        raise ValueError(
-            f"No fold of these {len(codes)} distinct samples holds out a row whose class its "
-            "training rows have. Give more rows, or groups that spread each class over folds."
-        )
-    labels = codes[np.concatenate([trial.held_out for trial in trials])].astype(np.intp)
-    weights = np.concatenate([trial.weights for trial in trials])
-    return trials, LogLossScorer(labels, weights, priors, unseen / (unseen + weights.sum()))
-
-
 def usable_splits(folds: Folds, limit: int, y: NDArray[Any] | None = None) -> list[HeldOutSplit]:
     """Return the splits whose training rows vary in X and in y, with about ``limit`` rows held out.
 
@@ -293,10 +337,11 @@ def usable_splits(folds: Folds, limit: int, y: NDArray[Any] | None = None) -> li
         if len(held_out) and len(train) > 1 and np.ptp(y[train]) > 0 and varies(sample.X, train)
     ]
     if not usable:
-        raise ValueError(
+        raise InputError(
             f"None of the {len(folds.splits)} folds of these {len(y)} distinct samples leaves "
             "training rows in which both the columns and the response vary. Give more rows, or "
-            "groups that spread each class over several folds."
+            "groups that spread each class over several folds.",
+            *(() if folds.times is None else _WITHOUT_TIME),
         )
     return usable
 

@@ -1,4 +1,4 @@
-"""Keep every candidate's held-out losses, to pick one and to say how good the pick really is."""
+"""Keep every candidate's held-out losses, to pick one that does about as well as the best."""
 
 from typing import Generic, TypeVar
 
@@ -10,23 +10,19 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 
 T = TypeVar("T")
 
-SIGNAL_MARGIN = 4.0
-"""The held-out loss, in nats, by which the best candidate must beat ignoring X to be a signal."""
-
 _N_BINS = 250
-_N_RESAMPLES = 200
 
 
 class CVLosses(Generic[T]):
     """Candidates with their losses, summed over at most a few hundred bins of held-out rows.
 
     A candidate's cost is its total loss plus a penalty for being more complex. Beside the loss
-    that decides, there is one to report, such as the error rate.
+    that decides, there is one to report, such as the error rate. Rows of one of the ``units``,
+    such as a group, share a bin.
     """
 
-    def __init__(self, weights: FloatArray) -> None:
-        n = len(weights)
-        self._bins = csc_array((weights, np.arange(n) % _N_BINS, np.arange(n + 1)))
+    def __init__(self, weights: FloatArray, units: IntArray) -> None:
+        self._bins = csc_array((weights, units % _N_BINS, np.arange(len(weights) + 1)))
         self.sizes = self._bins.sum(axis=1)
         self.candidates: list[T] = []
         self.losses = np.empty((0, len(self.sizes)))
@@ -77,22 +73,3 @@ class CVLosses(Generic[T]):
     def means(self, totals: FloatArray) -> FloatArray:
         """Turn binned totals into means a row."""
         return totals.sum(axis=1) / self.sizes.sum()
-
-    def bias_corrected_loss(self, among: NDArray[np.bool_] | bool = True) -> float:
-        """Estimate the leader's reported loss without the luck of having been picked.
-
-        The pick is repeated on bootstrap draws of the bins and judged on the bins that each draw
-        leaves out (Tsamardinos, Greasidou and Borboudakis, 2018).
-        """
-        n = len(self.sizes)
-        draws = np.random.default_rng(0).integers(n, size=(_N_RESAMPLES, n))
-        draws += n * np.arange(_N_RESAMPLES)[:, None]
-        counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        picks = np.argmin(
-            counts.astype(np.float64) @ self.losses.T + np.where(among, self.penalties, np.inf),
-            axis=1,
-        )
-        left_out = counts == 0 if n > 1 else counts > 0
-        # Averaging within each bin first keeps the draws' own noise out of a clear winner's figure.
-        averages = (self.reported[picks] * left_out).sum(axis=0) / left_out.sum(axis=0)
-        return float(averages.sum() / self.sizes.sum())

@@ -27,11 +27,13 @@ class Calibration:
     floor: float
     offsets: FloatArray | float = 0.0
 
-    def __call__(self, log_likelihoods: FloatArray) -> FloatArray:
+    def __call__(self, log_likelihoods: NDArray[Any]) -> FloatArray:
         """Return probabilities: one row a row, one column a class."""
         with np.errstate(divide="ignore"):
-            logits = self.inverse_temperature * log_likelihoods + self.offsets + np.log(self.priors)
-        return (1.0 - self.floor) * softmax(logits, axis=1) + self.floor * self.priors
+            logits = np.float64(self.inverse_temperature) * log_likelihoods + np.log(self.priors)
+        return (1.0 - self.floor) * softmax(
+            logits + self.offsets, axis=1
+        ) + self.floor * self.priors
 
 
 class Scored(NamedTuple):
@@ -71,18 +73,21 @@ class SquaredErrorScorer:
 
 @dataclass(frozen=True)
 class LogLossScorer:
-    """Held-out rows' classes and weights. ``unseen`` is the share that no rule could have got."""
+    """Held-out rows' classes and weights."""
 
     labels: IntArray
     weights: FloatArray
     priors: FloatArray
-    unseen: float = 0.0
+
+    @property
+    def _own_priors(self) -> FloatArray:
+        return np.maximum(self.priors[self.labels], 1e-12)  # a class of prior 0 has no weight
 
     @property
     def chance(self) -> Scored:
         """The losses when the priors are the prediction."""
         wrong = self.labels != np.argmax(self.priors)
-        return Scored(np.zeros(1), -np.log(self.priors[self.labels])[None], wrong[None])
+        return Scored(np.zeros(1), -np.log(self._own_priors)[None], wrong[None])
 
     def __call__(
         self, log_likelihoods: NDArray[Any], floor: float = _SEARCH_FLOOR, reach: float = _REACH
@@ -105,7 +110,7 @@ class LogLossScorer:
         limit = (reach * np.log(max(self.weights.sum(), 20.0)) + imbalance) / narrow
         gaps[:, self.labels, rows] = 0.0
         gaps *= limit.astype(np.float32)[:, None, None]
-        own = self.priors[self.labels].astype(np.float32)
+        own = self._own_priors.astype(np.float32)
         priors, weights = self.priors.astype(np.float32), self.weights.astype(np.float32)
         odds = np.empty_like(gaps)
 
@@ -119,6 +124,9 @@ class LogLossScorer:
             trials = factors[:, None] * steps
             totals = np.array([losses(row) @ weights for row in trials], dtype=np.float64)
             steps = np.minimum(steps * _vertex(factors, totals), 1.0)
+        # A rule that is no better than chance still bets a little, so that its failure shows.
+        spread = np.sqrt(np.square(gaps.clip(-1e3, 1e3)).max(axis=1) @ weights)
+        steps = np.maximum(steps, np.minimum(1 / (spread + 1e-30), 1.0))
         best = losses(steps)
         odds[:, self.labels, rows] = 0.0
         odds *= priors[:, None]
@@ -137,19 +145,18 @@ class LogLossScorer:
         shares = odds * (2 * self.weights / odds.sum(axis=1, keepdims=True))
         return np.sqrt(shares).reshape(len(outputs), -1)
 
-    def calibrate(self, log_likelihoods: NDArray[Any], trust: float) -> Calibration:
-        """Calibrate the chosen rule, given its (classes, rows) held-out log-likelihoods.
+    def calibrate(self, log_likelihoods: NDArray[Any]) -> Calibration:
+        """Calibrate a rule, given its held-out log-likelihoods of shape (classes, rows).
 
-        Its inverse temperature is discounted by ``trust``, the chance that its win was not luck.
         The offsets make each class about as frequent in the probabilities as in the rows.
         """
-        floors = np.geomspace(1.0 / (self.weights.sum() + 100.0), _SEARCH_FLOOR, 4)
+        floors = np.geomspace(1.0 / (self.weights.sum() + 100.0), _SEARCH_FLOOR, 3)
         scored = [self(log_likelihoods[None], float(floor), 2 * _REACH) for floor in floors]
         best = int(np.argmin([round(own.losses[0] @ self.weights, 2) for own in scored]))
-        found = Calibration(self.priors, trust * float(scored[best].scales[0]), float(floors[best]))
+        found = Calibration(self.priors, float(scored[best].scales[0]), float(floors[best]))
         observed = np.bincount(self.labels, self.weights, len(self.priors))
         for _ in range(12):  # Newton's steps, under a standard normal prior on each offset
-            chances = found(log_likelihoods.T.astype(np.float64))
+            chances = found(log_likelihoods.T)
             excess = self.weights @ chances - observed + found.offsets
             curvature = 2 * self.weights @ (chances * (1 - chances)) + 1
             found = replace(found, offsets=found.offsets - excess / curvature)

@@ -10,6 +10,9 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.memory import runs
 from ordsdr.core.moments.sliced import SliceMoments
 
+BLENDS = (0.0, 0.6, 1.0)
+"""The share of a class's own covariance, against the pooled one, from LDA to QDA."""
+
 # The most that a rule trusts a class's own covariance, which may be singular.
 _MOST_BLEND = 1 - 1e-6
 _BLOCK_NUMBERS = 2**19

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
-from scipy.special import expit
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.heldout.losses import CVLosses
@@ -25,9 +24,6 @@ from ordsdr.core.search.trials import Entry, Trials
 
 # Of the linear candidates, only so many of the best are averaged.
 _MOST_LINES = 16
-
-# An average is scored on each of this many parts of the held-out rows by weights from the others.
-_PARTS = 4
 
 
 class _Member(NamedTuple):
@@ -114,51 +110,45 @@ class Choice:
     ----------
     entries : sequence of Entry
         The candidates that could be chosen, which share a preparation.
-    widths : ndarray
-        The columns that each one uses.
+    plan : Plan
+        What they were allowed to be.
     weights : ndarray
         Each one's part in the prediction.
-    outputs : ndarray of shape (outputs, held-out rows)
-        What the choice predicts for each held-out row, by weights that did not see the row.
-    loss : float
-        Its error rate or squared error, allowing for having been chosen.
-    trust : float
-        The chance that the best candidate beat ignoring the columns by more than luck.
     """
 
     entries: Sequence[Entry]
-    widths: IntArray
+    plan: Plan
     weights: FloatArray
-    outputs: NDArray[np.float32]
-    loss: float
-    trust: float
 
     @property
-    def fitted_outputs(self) -> NDArray[np.float32]:
-        """The held-out outputs under ``weights`` themselves, on the scale of the final rule."""
+    def outputs(self) -> NDArray[np.float32]:
+        """What the choice predicts for the held-out rows that made it: (outputs, rows)."""
         return np.sum(
-            [factor * own.outputs / (own.scale or 1) for own, factor in self.members], axis=0
+            [w * own.outputs for own, w in zip(self.entries, self.weights, strict=True) if w],
+            axis=0,
         )
 
     @property
     def members(self) -> list[tuple[Entry, float]]:
         """The entries that take part, each with the factor on its rule's outputs."""
         pairs = zip(self.entries, self.weights, strict=True)
-        # A rule that is no better than chance has a scale of 0, yet must still give directions.
-        return [(entry, weight * max(entry.scale, 1e-15)) for entry, weight in pairs if weight]
+        return [(entry, weight * entry.scale) for entry, weight in pairs if weight]
 
 
 def choose(trials: Trials, preparation: int, plan: Plan) -> Choice:
     """Choose among the entries of one preparation that the plan allows."""
     entries = [own for own in trials.entries if own.preparation == preparation]
     entries = [own for own in entries if plan.is_allowed(own.candidate)]
-    table, scorer, space = trials.table(entries), trials.scorer, plan.space
+    return Choice(entries, plan, weigh(plan, entries, trials))
+
+
+def weigh(
+    plan: Plan, entries: Sequence[Entry], trials: Trials, row_weights: FloatArray | None = None
+) -> FloatArray:
+    """Return each entry's part in the prediction, as held-out rows of these weights decide it."""
+    table, space = trials.table(entries, row_weights), plan.space
     widths = np.array([plan.width(own.candidate.screen) for own in entries])
     sizes = np.array([own.candidate.n_components for own in entries])
-    screened = np.array([own.candidate.screen.count is not None for own in entries])
-    luck = constants.SCREEN_LUCK * np.log(plan.p) * screened
-    trust = float(expit((table.costs[0] - table.costs[1:] - luck).max()))
-    least = min(own.losses @ scorer.weights for own in entries) / scorer.weights.sum()
     totals = table.losses.sum(axis=1)
     slack = constants.ALMOST_NOTHING * (totals[0] - totals.min())
 
@@ -184,11 +174,9 @@ def choose(trials: Trials, preparation: int, plan: Plan) -> Choice:
         averaged = among & is_line if adds_up else np.arange(len(entries)) == place
 
     weights, kept = np.zeros(len(entries)), list(compress(entries, averaged))
-    weights[averaged], outputs = _cross_fit(Averager(kept, scorer, scorer.nats(least), most))
-    loss = float(np.average(scorer(outputs[None]).reported[0], weights=scorer.weights))
-    if not space.averages:
-        loss = max(loss, table.bias_corrected_loss(np.r_[False, among]))
-    return Choice(entries, widths, weights, outputs, loss, trust)
+    averager = Averager(kept, trials.scorer, trials.nats(entries), most)
+    weights[averaged] = averager.weights(totals[1:][averaged])
+    return weights
 
 
 def _one_list(
@@ -214,18 +202,3 @@ def _one_list(
             np.argmin(np.where(close & (widths == widths[close].min()), costs.round(3), np.inf))
         )
     return np.array([own.candidate.screen == entries[best].candidate.screen for own in entries])
-
-
-def _cross_fit(averager: Averager) -> tuple[FloatArray, NDArray[np.float32]]:
-    """Return the weights, and held-out outputs from weights that did not see their own row."""
-    entries, row_weights = averager.entries, averager.scorer.weights
-    losses = averager.nats * np.array([own.losses for own in entries]) * row_weights
-    outputs = np.zeros_like(entries[0].outputs)
-    for part in range(_PARTS):
-        rows = slice(part, None, _PARTS)
-        share = row_weights[rows].sum() / row_weights.sum()
-        others = (losses.sum(axis=1) - losses[:, rows].sum(axis=1)) / max(1 - share, 1e-9)
-        weights = averager.weights(others)
-        for k in np.flatnonzero(weights).tolist():
-            outputs[:, rows] += weights[k] * entries[k].outputs[:, rows]
-    return averager.weights(losses.sum(axis=1)), outputs

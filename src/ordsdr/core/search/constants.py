@@ -11,8 +11,8 @@ SPREAD_COUNTS = (10, 3)
 RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -6))
 """Added to the correlations' diagonal: from ignoring them to least squares. LDA takes half."""
 
-SHRINKAGES, BLENDS = (0.75, 0.15, 0.001), (0.0, 0.6, 1.0)
-"""For the moment methods, and from LDA to QDA. The paper's designs need all of them."""
+SHRINKAGES = (0.75, 0.15, 0.001)
+"""For the moment methods. The paper's designs need all of them."""
 
 LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
 """For logistic and additive rules, on features of unit variance."""
@@ -81,9 +81,6 @@ save. Without them, the luckiest of many candidates wins on small tables."""
 
 NETWORK_PRICE = 2.5
 """For each step down its penalties: scores that flatter the training rows mislead later models."""
-
-SCREEN_LUCK = 0.75
-"""Times log(columns): what a screen gains on noise, as a lucky column is lucky in every fold."""
 
 USUAL_LIST, LIST_PRICE, LIST_PENALTIES = 30, 5.0, (3.0, 1.0, 0.3)
 """A few dozen rows cannot choose a gene list's length or penalty: fixed ones erred less than those

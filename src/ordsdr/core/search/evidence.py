@@ -3,9 +3,10 @@
 A column's importance is the rise in held-out loss when it is shuffled. No model is refitted for it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,71 +14,94 @@ from scipy import sparse
 from scipy.special import softmax
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.sample import Survival
-from ordsdr.core.heldout.concordance import concordance
-from ordsdr.core.heldout.folds import Folds
-from ordsdr.core.heldout.scorers import LogLossScorer
+from ordsdr.core.heldout.metrics import Predictions
+from ordsdr.core.heldout.scorecard import ALL_COLUMNS, LINEAR, Scorecard
 from ordsdr.core.memory import runs
 from ordsdr.core.rules.ensemble import Rule
 from ordsdr.core.rules.matern import Matern
 from ordsdr.core.rules.ramps import Ramps
 from ordsdr.core.rules.spline import Spline
 from ordsdr.core.search import constants
-from ordsdr.core.search.choice import Choice
+from ordsdr.core.search.choice import Choice, weigh
 from ordsdr.core.search.final import Weighted, merge_lines
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.training import select
 from ordsdr.core.search.trials import Entry, Fold, Trials
 
+OWN = "own"
+
+# Beyond this gain over chance, in nats, the luck of the choice no longer shows in the figures.
+_MOST_LUCK = 10.0
 _MOST_NUMBERS = 2**21
 
 
-def held_out_losses(choice: Choice, trials: Trials, folds: Folds, targets: Targets) -> FloatArray:
-    """Return the ``loss``, ``linear_loss`` and ``chance_loss`` that ``Tuned`` describes."""
-    scorer, survival, lines = trials.scorer, folds.sample.survival, _lines(trials)
-    if survival is not None:
-        times = survival.take(np.concatenate([split.held_out for split in trials.splits]))
-        risks = [_ranks_in_folds(own[0], trials) for own in _outputs(choice, lines)]
-        return 1 - np.append(_concordances(times, risks, scorer.weights), 0.5)
-    shares, of_line = scorer.weights / scorer.weights.sum(), np.nan
-    if lines:  # This rule was picked from several too, and allows for that as the choice does.
-        corrected = trials.table(lines).bias_corrected_loss(np.arange(len(lines) + 1) > 0)
-        of_line = max(lines[0].reported @ shares, corrected)
-    losses = np.array([choice.loss, of_line, scorer.chance.reported[0] @ shares])
-    if isinstance(scorer, LogLossScorer):
-        return losses + scorer.unseen * (1 - losses)
-    return losses * np.mean(targets.units[1] ** 2)
+@dataclass(frozen=True)
+class Evidence:
+    """The rows that judged a search, and what it predicted for them. No model file holds this.
+
+    ``rows`` are the judged ones and ``gross_rows`` those left out of the fit, as places in the
+    sample that was given.
+    """
+
+    card: Scorecard
+    predictions: Predictions
+    rows: IntArray
+    gross_rows: IntArray
 
 
-def held_out_aucs(choice: Choice, trials: Trials) -> list[float]:
-    """Return its ``auc`` and ``linear_auc``: the concordance when one class "happens first"."""
-    scorer = trials.scorer
-    if not isinstance(scorer, LogLossScorer) or len(scorer.priors) != 2:
-        return [np.nan, np.nan]
-    times = Survival(scorer.labels == 1, np.where(scorer.labels == 1, 0.0, 1.0))
-    odds = [(own[1] - own[0]).astype(float) for own in _outputs(choice, _lines(trials))]
-    return _concordances(times, odds, scorer.weights)
+Chooser: TypeAlias = Callable[[Sequence[Entry], Trials, FloatArray | None], FloatArray]
+"""Gives each entry its part in a prediction, as held-out rows of some weights decide it."""
 
 
-def _lines(trials: Trials) -> list[Entry]:
-    """List the linear rules of all the columns, best first."""
-    lines = [e for e in trials.entries if e.candidate.is_linear and not e.candidate.screen.count]
-    return sorted(lines, key=lambda entry: entry.losses @ trials.scorer.weights)
+def held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.float32]]:
+    """Predict the held-out rows by choices that did not see them: the model's, and its rivals'.
+
+    Each part of the rows gets the choice that the other parts make. But their models were fitted
+    to this part, so luck that runs through all the rows still helps: a column that is lucky in one
+    fold is lucky in every fold. That is worth a few nats. Where the gain over chance is no larger,
+    each fold's choice is made again inside its own training rows, as in nested cross-validation.
+    """
+    tried = [own for own in trials.entries if own.preparation == choice.entries[0].preparation]
+    whole = [own for own in tried if own.candidate.screen.count is None]
+    contests: dict[str, tuple[Sequence[Entry], Chooser]] = {
+        OWN: (choice.entries, partial(weigh, choice.plan)),
+        ALL_COLUMNS: (whole, _best),
+        LINEAR: ([own for own in whole if own.candidate.is_linear], _best),
+    }
+    contests = {name: own for name, own in contests.items() if own[0]}
+    outputs = {name: np.zeros_like(tried[0].outputs) for name in contests}
+    finalists, card = {own.candidate for own in tried if own.candidate.is_line}, trials.card
+    for name, (entries, chooser) in contests.items():
+        for rows, others in card.parts:
+            for entry, weight in zip(entries, chooser(entries, trials, others), strict=True):
+                if weight:
+                    outputs[name][:, rows] += weight * entry.outputs[:, rows]
+                    finalists.add(entry.candidate)
+    if card.gain(card.predictions(outputs[OWN])) >= _MOST_LUCK or len(trials.splits) == 1:
+        return outputs
+
+    for k, split in enumerate(trials.splits):
+        try:
+            inner = trials.within(split)
+        except ValueError:  # so few rows cannot be split again
+            continue
+        inner.run(
+            tried[0].preparation, [own.candidate for own in tried if own.candidate in finalists]
+        )
+        again, rows = {own.candidate: own for own in inner.entries}, card.fold == k
+        for name, (entries, chooser) in contests.items():
+            pairs = [(own, again[own.candidate]) for own in entries if own.candidate in again]
+            weights = chooser([own for _, own in pairs], inner, None)
+            outputs[name][:, rows] = sum(
+                weight * own.scale / outer.scale * outer.outputs[:, rows]
+                for (outer, own), weight in zip(pairs, weights, strict=True)
+                if weight
+            )
+    return outputs
 
 
-def _outputs(choice: Choice, lines: list[Entry]) -> list[NDArray[Any]]:
-    return [choice.outputs, *(entry.outputs for entry in lines[:1])]
-
-
-def _ranks_in_folds(risks: NDArray[Any], trials: Trials) -> FloatArray:
-    """Each fold has a scale of its own, so risks are compared by their rank within it."""
-    parts = np.split(risks, np.cumsum([len(split.held_out) for split in trials.splits[:-1]]))
-    return np.concatenate([(own.argsort().argsort() + 0.5) / len(own) for own in parts])
-
-
-def _concordances(times: Survival, risks: list[FloatArray], weights: FloatArray) -> list[float]:
-    """Return the concordance of the choice's risks, and of the linear rule's or else NaN."""
-    return [*(concordance(times, own, weights) for own in risks), np.nan][:2]
+def _best(entries: Sequence[Entry], trials: Trials, row_weights: FloatArray | None) -> FloatArray:
+    return 1.0 * (np.arange(len(entries)) == trials.table(entries, row_weights).costs[1:].argmin())
 
 
 def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[str, NDArray[Any]]:
@@ -87,7 +111,7 @@ def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[st
     reported = table.means(table.reported)
     columns: dict[str, Any] = {
         "preparation": [names[entry.preparation] for entry in choice.entries],
-        "screening": choice.widths,
+        "screening": [choice.plan.width(own.screen) for own in candidates],
         "screened_by": [
             "none" if own.screen.count is None else own.screen.by for own in candidates
         ],

@@ -32,7 +32,7 @@ def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]
     kept = replace(first.entries[int(first.weights.argmax())].candidate, penalty=0.0, shrinkage=0.0)
     rules = [own.candidate for own in first.entries]
     trials.run(k, [own for own in rules if replace(own, penalty=0.0, shrinkage=0.0) == kept])
-    return replace(choose(trials, k, plan), trust=first.trust)
+    return choose(trials, k, plan)
 
 
 def _plan(trials: Trials, preparation: int, space: SearchSpace) -> Plan:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.sample import weights_of
@@ -20,10 +21,14 @@ from ordsdr.core.search.training import Training
 
 @dataclass(frozen=True)
 class AllRows:
-    """The responses of a whole table, and its prepared rows in consecutive batches."""
+    """The responses of a whole table, and its prepared rows in consecutive batches.
+
+    ``is_outlying`` flags the rows whose response is far out.
+    """
 
     targets: Targets
     batches: Iterable[FloatArray]
+    is_outlying: NDArray[np.bool_]
 
     def stand_in(self, sample: Training, sampled: Targets) -> Training:
         """Read the batches once. The response gets the units that it has in the ``sample``."""
@@ -33,7 +38,12 @@ class AllRows:
         job = f"The covariances of {p:,} columns in {n_slices:,} classes or slices"
         require_memory(6 * n_slices * p * p, job, "Use fewer columns.")
 
-        moments = self._moments(numbers)
+        # An outlier is gross if it lies beyond every response that the search has kept.
+        kept = sample.response.targets
+        is_beyond = self.is_outlying.any() and (
+            np.abs(numbers) > 1.001 * np.abs(kept).max(axis=0)
+        ).any(axis=1)
+        moments = self._moments(numbers, ~(self.is_outlying & is_beyond))
         points = np.vstack(list(map(_points, moments.means, moments.covariances)))
         each = len(points) // n_slices
         response = Response(
@@ -44,17 +54,17 @@ class AllRows:
         )
         return Training(points[:, :p].copy(), response, final=True)
 
-    def _moments(self, numbers: FloatArray) -> SliceMoments:
+    def _moments(self, numbers: FloatArray, is_kept: NDArray[np.bool_]) -> SliceMoments:
         """Return each slice's moments of the columns and the ``numbers`` side by side."""
         targets, weights = self.targets, weights_of(self.targets.sample)
         total: list[SliceMoments] = []
         rows = slice(0, 0)
         for X in filter(len, self.batches):
             rows = slice(rows.stop, rows.stop + len(X))
-            joined, codes = np.hstack([X, numbers[rows]]), targets.codes[rows]
-            total = [
-                merge([*total, slice_moments(joined, codes, len(targets.slicing), weights[rows])])
-            ]
+            kept = slice(None) if is_kept[rows].all() else is_kept[rows]
+            joined = np.hstack([X, numbers[rows]])[kept]
+            codes, own = targets.codes[rows][kept], weights[rows][kept]
+            total = [merge([*total, slice_moments(joined, codes, len(targets.slicing), own)])]
         return total[0]
 
 

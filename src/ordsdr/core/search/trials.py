@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.heldout.folds import (
     LEAST_SCORED,
+    N_FOLDS,
     Folds,
     HeldOutSplit,
     scoring_limit,
-    set_trials,
     usable_splits,
 )
-from ordsdr.core.heldout.losses import SIGNAL_MARGIN, CVLosses
-from ordsdr.core.heldout.scorers import Scorer, SquaredErrorScorer
+from ordsdr.core.heldout.losses import CVLosses
+from ordsdr.core.heldout.scorecard import Scorecard
 from ordsdr.core.memory import runs
 from ordsdr.core.parallel import map_ranges
 from ordsdr.core.rules.gaussian import among_all_classes
@@ -96,7 +96,10 @@ class Entry:
 
 
 class Trials:
-    """The folds, and every candidate that has been tried on them."""
+    """The folds, and every candidate that has been tried on them.
+
+    About ``limit`` held-out rows judge the candidates; by default, enough for a clear signal.
+    """
 
     def __init__(
         self,
@@ -104,30 +107,19 @@ class Trials:
         response: Response,
         preparations: Preparations,
         priors: FloatArray | None,
+        limit: int | None = None,
     ) -> None:
         self._given, self.response, self.preparations = folds, response, preparations
+        self._priors = priors
         is_costly = min(folds.sample.X.shape) > constants.COSTLY_FOLDS
         least = constants.COSTLY_FOLDS if is_costly else LEAST_SCORED
-        limit = min(
-            scoring_limit(len(response.codes), least), constants.MOST_OUTPUTS // response.n_outputs
-        )
-        folds = replace(folds, splits=folds.splits[-_folds_needed(folds, response, limit) :])
-        self.splits: Sequence[HeldOutSplit]
-        self.scorer: Scorer
-        if (numbers := response.numbers) is None:
-            self.splits, self.scorer = set_trials(folds, response.codes, limit, priors)
-        else:
-            self.splits = usable_splits(folds, limit, response.codes)
-            means = [
-                np.tile(
-                    np.average(numbers[s.train], 0, response.counts[s.train]), (len(s.held_out), 1)
-                )
-                for s in self.splits
-            ]
-            rows, weights = map(
-                np.concatenate, zip(*((s.held_out, s.weights) for s in self.splits), strict=True)
-            )
-            self.scorer = SquaredErrorScorer(numbers[rows].T, weights, np.vstack(means).T)
+        limit = limit or scoring_limit(len(response.codes), least)
+        self.limit = min(limit, constants.MOST_OUTPUTS // response.n_outputs)
+        folds = replace(folds, splits=folds.splits[-_folds_needed(folds, response, self.limit) :])
+        self.splits = usable_splits(folds, self.limit, response.codes)
+        y = response.codes if response.numbers is None else response.numbers
+        self.card = Scorecard(folds, self.splits, y, priors)
+        self.scorer = self.card.scorer
         self.entries: list[Entry] = []
         self._folds: dict[int, list[Fold]] = {}
 
@@ -139,7 +131,12 @@ class Trials:
 
     def of(self, response: Response) -> "Trials":
         """Return new trials of another response, on the same folds."""
-        return Trials(self._given, response, self.preparations, None)
+        return Trials(self._given, response, self.preparations, None, self.limit)
+
+    def within(self, split: HeldOutSplit) -> "Trials":
+        """Return new trials on folds of one split's training rows alone."""
+        folds = replace(self._given, splits=self._given.split(split.train, N_FOLDS - 1))
+        return Trials(folds, self.response, self.preparations, self._priors, self.limit)
 
     def forget_rows(self, but: Sequence[int] = ()) -> None:
         """Free the folds' copies of the rows, except under some preparations."""
@@ -203,20 +200,37 @@ class Trials:
         entries = [own for own in self.entries if preparation in (None, own.preparation)]
         return [entries[k] for k in self.table(entries).costs[1:].round(3).argsort(kind="stable")]
 
-    def table(self, entries: Sequence[Entry]) -> CVLosses[Entry | None]:
+    def table(
+        self, entries: Sequence[Entry], weights: FloatArray | None = None
+    ) -> CVLosses[Entry | None]:
         """Return the losses in nats; the first row, None, is that of ignoring the columns."""
-        chance, weights = self.scorer.chance, self.scorer.weights
+        chance, weights = self.scorer.chance, self.scorer.weights if weights is None else weights
         losses = np.vstack([chance.losses, *(entry.losses for entry in entries)])
         reported = np.vstack([chance.reported, *(entry.reported for entry in entries)])
-        table: CVLosses[Entry | None] = CVLosses(weights)
-        nats = self.scorer.nats((losses @ weights).min() / weights.sum())
+        table: CVLosses[Entry | None] = CVLosses(weights, self.card.units)
         penalties = [entry.complexity_penalty for entry in entries]
-        table.add([None, *entries], nats * losses, reported, [-SIGNAL_MARGIN, *penalties])
+        table.add([None, *entries], self.nats(entries) * losses, reported, [0.0, *penalties])
         return table
+
+    def nats(self, entries: Sequence[Entry]) -> float:
+        """Return the factor from loss to nats of independent rows, as the best entry shows it."""
+        weights = self.scorer.weights
+        totals = [entry.losses @ weights for entry in entries]
+        factor = self.scorer.nats(min(totals) / weights.sum())
+        if self.card.times is None:
+            return factor
+        return factor / self.card.serial_effect(
+            self.card.predictions(entries[int(np.argmin(totals))].outputs)
+        )
 
 
 def _folds_needed(folds: Folds, response: Response, limit: int) -> int:
-    """Return how many folds hold out ``limit`` rows, and a tenth of a fair share a class."""
+    """Return how many folds hold out ``limit`` rows, and a tenth of a fair share a class.
+
+    Groups and periods differ more than rows do, so all of their folds are needed.
+    """
+    if folds.groups is not None or folds.times is not None:
+        return len(folds.splits)
     n = len(response.codes)
     if response.is_classes and response.n_slices <= constants.MOST_CURVED_CLASSES:
         limit = max(

@@ -2,30 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import nan
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.data.arrays import FloatArray, Unstored
+from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
 from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.metrics import Predictions
+from ordsdr.core.heldout.scorecard import Figures, Scorecard
 from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.ensemble import Ensemble
+from ordsdr.core.search.choice import Choice
+from ordsdr.core.search.constants import MOST_OUTPUTS
 from ordsdr.core.search.evidence import (
+    OWN,
+    Evidence,
     candidate_table,
-    held_out_aucs,
-    held_out_losses,
+    held_out_outputs,
     permutation_importance,
 )
 from ordsdr.core.search.final import Recipe
-from ordsdr.core.search.response import Targets
+from ordsdr.core.search.gross import gross_rows
+from ordsdr.core.search.response import Response, Targets
 from ordsdr.core.search.space import SearchSpace
 from ordsdr.core.search.stages import search
 from ordsdr.core.search.stand_in import AllRows
 from ordsdr.core.search.training import Training
 from ordsdr.core.search.trials import Preparations, Trials
+
+# The search's prices and its luck are a few nats each, which is little beside a gain this large.
+_CLEAR_GAIN, _MOST_JUDGED = 150.0, 50_000
 
 
 @dataclass(frozen=True)
@@ -48,22 +56,15 @@ class Tuned:
         One row a candidate.
     chosen : int
         The row of the one with the most weight.
-    loss, chance_loss : float
-        On held-out rows, allowing for the choice, and when X is ignored: the error rate, the
-        squared error, or for censored times 1 less the concordance.
-    has_signal : bool
-        Whether the best candidate clearly beat ignoring X.
+    figures : Figures
+        How well the choice predicts held-out rows.
     importances : ndarray
         Each of the user's columns' share of the rise in held-out loss when one is shuffled;
         NaN if it was not measured.
     response : {"classes", "numbers", "several", "times"}
         What was fitted.
-    linear_loss : float
-        The same loss for the best linear rule of all the columns; NaN if none was tried.
-    auc, linear_auc : float
-        The held-out AUC of the choice and of that rule; NaN unless there are two classes.
-    recipe : Recipe or None
-        How to fit the choice again. A model file leaves it out.
+    recipe, evidence : Recipe and Evidence, or None
+        How to fit the choice again, and the rows behind the figures. A model file leaves them out.
     """
 
     components: FloatArray
@@ -74,15 +75,11 @@ class Tuned:
     calibration: Calibration | None
     results: dict[str, NDArray[Any]]
     chosen: int
-    loss: float
-    chance_loss: float
-    has_signal: bool
+    figures: Figures
     importances: FloatArray
     response: str
-    linear_loss: float = nan
-    auc: float = nan
-    linear_auc: float = nan
     recipe: Unstored[Recipe | None] = None
+    evidence: Unstored[Evidence | None] = None
 
 
 def tune(
@@ -94,44 +91,103 @@ def tune(
     all_rows: AllRows | None = None,
 ) -> Tuned:
     """Choose a preparation and a predictor, and fit them; the folds may sample ``all_rows``."""
+    given, is_gross = targets.values, gross_rows(folds, targets, preparations)
+    folds, kept = folds.without(is_gross), np.flatnonzero(~is_gross)
+    targets = _without_values(targets, np.flatnonzero(is_gross[folds.source]))
     response = targets.response(folds)
-    trials = Trials(folds, response, preparations, space.priors)
-    choice = search(trials, space, lambda done: progress(0.7 * done))
+    trials, choice = _search_until_clear(folds, response, preparations, space, progress)
     importances = permutation_importance(trials, choice, preparations.n_sources)
     trials.forget_rows()
+    outputs = held_out_outputs(trials, choice)
+    own_outputs = outputs.pop(OWN)
 
     entries, weights = zip(*choice.members, strict=True)
     recipe = Recipe([entry.candidate for entry in entries], weights, space)
     X, sources = preparations.of_all_rows(entries[0].preparation)
-    rows = Training(X, response, final=True)
+    rows = (
+        Training(X[kept], response.take(kept), final=True)
+        if is_gross.any()
+        else Training(X, response, final=True)
+    )
     found, terms = recipe.fit(rows, targets, all_rows.stand_in(rows, targets) if all_rows else None)
 
-    calibration, has_signal = None, choice.trust > 0.5
-    if isinstance(trials.scorer, LogLossScorer):
-        calibration = trials.scorer.calibrate(choice.fitted_outputs, choice.trust)
+    card, (mean, sd, least), calibration = trials.card, targets.units, None
+    rivals = {name: card.predictions(own) for name, own in outputs.items()}
+    if isinstance(card.scorer, LogLossScorer):
+        calibration = card.scorer.calibrate(own_outputs)
+        own = Predictions.likeliest(calibration(own_outputs.T))
+        has_signal = card.beats_chance(own)
         if all_rows and space.priors is None:
             counts = found.ranking.projected.counts
             calibration = replace(calibration, priors=counts / counts.sum())
+    else:
+        own = card.predictions(own_outputs)
+        if not (has_signal := card.beats_chance(own)) and card.kind != "times":
+            factor, own = _towards_chance(card, own)
+            terms = [replace(term, weight=factor * term.weight) for term in terms]
+    if given is not None:  # Figures are against the response as given; one alone keeps its units.
+        level, unit = (0.0, 1.0) if card.kind == "several" else (mean, sd)
+        card = Scorecard(folds, trials.splits, (given[folds.rows] - mean) / sd * unit + level)
+        own = Predictions(own.values * unit + level)
+        rivals = {name: Predictions(other.values * unit + level) for name, other in rivals.items()}
+
     is_used = np.bincount(sources, found.directions.any(axis=0), len(importances)) > 0
     importances = np.maximum(importances, 0) * is_used * has_signal
-    loss, linear_loss, chance_loss = held_out_losses(choice, trials, folds, targets).tolist()
-    auc, linear_auc = held_out_aucs(choice, trials)
     return Tuned(
         found.directions,
         found.mean,
         found.sd,
         found.ranking,
-        Ensemble(tuple(terms), *targets.units),
+        Ensemble(tuple(terms), mean, sd, least),
         calibration,
         candidate_table(choice, trials, targets),
         int(choice.weights.argmax()),
-        loss if has_signal else chance_loss,
-        chance_loss,
-        has_signal,
+        replace(card.figures(own, rivals), has_signal=has_signal),
         importances / (importances.sum() or 1.0),
         targets.kind,
-        linear_loss,
-        auc,
-        linear_auc,
-        recipe,
+        recipe=recipe,
+        evidence=Evidence(
+            card, own, folds.rows[card.places], np.flatnonzero(is_gross[folds.source])
+        ),
     )
+
+
+def _without_values(targets: Targets, rows: IntArray) -> Targets:
+    """Put the median in rows that nothing is fitted to, so that they do not set the units."""
+    if targets.values is None or not len(rows):
+        return targets
+    values = targets.values.copy()
+    values[rows] = np.median(values, axis=0)
+    return replace(targets, values=values)
+
+
+def _search_until_clear(
+    folds: Folds,
+    response: Response,
+    preparations: Preparations,
+    space: SearchSpace,
+    progress: Callable[[float], None],
+) -> tuple[Trials, Choice]:
+    """Search, and again on more held-out rows if the gain over chance is too small to choose by."""
+    trials = Trials(folds, response, preparations, space.priors)
+    choice = search(trials, space, lambda done: progress(0.6 * done))
+    card, available = trials.card, sum(len(held_out) for _, held_out in folds.splits)
+    judged, room = (
+        len(card.places),
+        min(available, _MOST_JUDGED, MOST_OUTPUTS // response.n_outputs),
+    )
+    if 2 * judged > room or (gain := card.gain(card.predictions(choice.outputs))) >= _CLEAR_GAIN:
+        return trials, choice
+    wanted = min(room, round(2 * judged * _CLEAR_GAIN / max(gain, 1.0)))
+    trials = Trials(folds, response, preparations, space.priors, wanted)
+    return trials, search(trials, space, lambda done: progress(0.6 + 0.2 * done))
+
+
+def _towards_chance(card: Scorecard, own: Predictions) -> tuple[float, Predictions]:
+    """Shrink numbers as held-out rows ask, so that a fit to noise is no worse than chance."""
+    truth, chance = card.truth, card.truth.chance.values
+    gaps = own.values - chance
+    weighted = gaps * truth.weights[:, None]
+    slope = np.vdot(weighted, truth.y - chance) / (np.vdot(weighted, gaps) or 1.0)
+    factor = float(np.clip(slope, 1e-3, 1.0))
+    return factor, Predictions(chance + factor * gaps)

@@ -70,6 +70,9 @@ _TEXTS = {
             choices, and None takes X as it is.
         adjust : list of columns or None, default=None
             Covariates, text or numeric, whose effect is removed from the other columns.
+        time : str, int or None, default="auto"
+            The column that orders the rows in time; each period is then predicted from earlier
+            ones. ``"auto"`` takes a column of dates along which y is a series, if there is one.
         weighting : {"relative", "counts"}, default="relative"
             Whether ``sample_weight`` is on any scale, or counts repeated rows.
         cv : int, splitter or iterable of (train, test), default=5

@@ -1,7 +1,7 @@
 """What the tuned fits share: their parameters, ``fit``, predictions and fitted attributes."""
 
-from dataclasses import field
-from typing import Any, ClassVar, Self
+from dataclasses import field, replace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,14 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import DeviceRows, is_lazy, is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.heldout.concordance import concordance
-from ordsdr.core.heldout.folds import Folds, usable_splits
+from ordsdr.core.heldout.folds import N_FOLDS, Folds, usable_splits
+from ordsdr.core.heldout.metrics import METRICS
+from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.search.constants import SEARCH_ROWS
+from ordsdr.core.search.evidence import Evidence
+from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.space import Count, SearchSpace
 from ordsdr.core.search.stand_in import AllRows
@@ -28,6 +32,7 @@ from ordsdr.core.search.tuning import Tuned, tune
 from ordsdr.errors import (
     TARGET,
     Estimator,
+    GrossResponseWarning,
     InputError,
     NoSignalWarning,
     Setting,
@@ -43,7 +48,6 @@ from ordsdr.estimators.tuned.table import (
     Learnt,
     TrainingTable,
     as_rows,
-    without_gross_values,
 )
 from ordsdr.estimators.validation.features import check_columns, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
@@ -53,7 +57,13 @@ from ordsdr.estimators.validation.parameters import (
     invalid,
     is_count,
 )
-from ordsdr.estimators.validation.response import check_response, check_survival, response_columns
+from ordsdr.estimators.validation.response import (
+    check_response,
+    check_survival,
+    name_rows,
+    outlying_rows,
+    response_columns,
+)
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.progress import progress_bar
 from ordsdr.wording import counted
@@ -61,6 +71,7 @@ from ordsdr.wording import counted
 # The columns of cv_results_ that measure a candidate; the others describe it.
 _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
 _NAMED_COLUMNS = 5
+_SUMMARISED = {"error": "error", "auc": "AUC", "r2": "R2", "concordance": "concordance"}
 _RESPONSES = {
     "numbers": "continuous",
     "several": "several, each on the scale of its standard deviation",
@@ -76,11 +87,6 @@ _METHODS = {
 
 # A fit to fewer numbers than this is over before a progress bar could be read.
 _WORTH_A_BAR = 200_000
-
-
-def held_out_r2(loss: Any, chance_loss: float) -> Any:
-    """Return the share of the squared error of chance that is saved."""
-    return 1 - loss / chance_loss if chance_loss else 0 * loss
 
 
 def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
@@ -99,14 +105,21 @@ def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
     return words
 
 
-def _held_out(tuned: Tuned) -> dict[str, str]:
-    if tuned.response == "times":
-        return {"held-out concordance": f"{1 - tuned.loss:.3g}"}
-    if tuned.calibration is None:
-        return {"held-out R2": f"{held_out_r2(tuned.loss, tuned.chance_loss):.3g}"}
-    lines = {"held-out error": f"{tuned.loss:.3g} (against {tuned.chance_loss:.3g} by chance)"}
-    if tuned.has_signal and np.isfinite(tuned.auc):
-        lines["held-out AUC"] = f"{tuned.auc:.3g}"
+def _held_out(figures: Figures) -> dict[str, str]:
+    lines = {}
+    for name, label in _SUMMARISED.items():
+        if pd.notna(figures.values.get(name)):
+            lines[f"held-out {label}"] = METRICS[name].show(figures.values[name])
+    if "error" in figures.values:
+        lines["held-out error"] += (
+            f" (against {METRICS['error'].show(figures.chance['error'])} by chance)"
+        )
+    if figures.by_response is not None:
+        lines["held-out R2 of each"] = ", ".join(map(METRICS["r2"].show, figures.by_response))
+    if figures.without_gross:
+        lines["held-out R2 without gross responses"] = METRICS["r2"].show(
+            figures.without_gross["r2"]
+        )
     return lines
 
 
@@ -125,6 +138,7 @@ class TunedFit(Reducer[Tuned]):
     max_features: Count = None
     prepare: Any = "auto"
     adjust: Any = None
+    time: str | int | None = "auto"
     weighting: str = "relative"
     cv: Any = 5
 
@@ -182,12 +196,13 @@ class TunedFit(Reducer[Tuned]):
         return SearchSpace(asked, limit)
 
     def _targets(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Targets:
-        """Check y; preparing a table includes its response."""
-        responses = self._responses(rows, y, sample_weight)
-        if self.prepare is not None:
-            pairs = zip(responses, response_columns(y) or [y], strict=True)
-            responses = [without_gross_values(*pair, sample_weight) for pair in pairs]
-        return Targets.of(responses)
+        return Targets.of(self._responses(rows, y, sample_weight))
+
+    def _outlying(self, targets: Targets) -> NDArray[np.bool_]:
+        """Flag the rows whose response is far out; preparing a table includes its response."""
+        if self.prepare is None or targets.values is None or targets.kind == "times":
+            return np.zeros(len(targets.codes), bool)
+        return outlying_rows(targets.values)
 
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
@@ -212,7 +227,63 @@ class TunedFit(Reducer[Tuned]):
         self._forget()
         with naming_columns(self):
             self._search(*self._read(X, y, sample_weight, groups))
+        if named := name_rows(
+            y, sample_weight, self._evidence(X, y, sample_weight, groups).gross_rows
+        ):
+            message = (
+                f"The columns do not explain {named}. The fit leaves those rows out; check them."
+            )
+            warn(GrossResponseWarning(message), stacklevel=2)
         return self
+
+    def _evidence(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Evidence:
+        """Return the rows behind the figures."""
+        return cast(Evidence, self._in_full(X, y, sample_weight, groups).evidence)
+
+    def _in_full(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Tuned:
+        """Return the fit with the parts that a model file lacks, which the same rows give again."""
+        if (tuned := self._fitted()).recipe is not None:
+            return tuned
+        with held_warnings():  # the first fit has given them
+            return clone(self).fit(X, y, sample_weight, groups=groups)._fitted()
+
+    def _scores_in_folds(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any
+    ) -> tuple[Folds, list[tuple[FloatArray, FloatArray]]]:
+        """Fit the choice without each fold, with no search; score the rows on both sides."""
+        recipe = cast(Recipe, self._in_full(X, y, sample_weight, groups).recipe)
+        recipe = replace(recipe, space=replace(recipe.space, n_components="auto"))
+        folds, targets, preparations = self._read_again(X, y, sample_weight, groups, N_FOLDS)
+        response, scores = targets.response(folds), []
+        splits = usable_splits(folds, len(folds.rows), response.codes)
+        for split in splits:
+            *parts, _ = preparations.of_fold(0, split.train, split.held_out)
+            found = recipe.fit(Training(parts[0], response.take(split.train), final=True), targets)[
+                0
+            ]
+            train, held_out = (project_rows(own, found.mean, found.directions) for own in parts)
+            scores.append((train, held_out))
+        return replace(folds, splits=[(own.train, own.held_out) for own in splits]), scores
+
+    def _read_again(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        groups: Any,
+        cv: int,
+        repeats: int = 1,
+    ) -> tuple[Folds, Targets, AsGiven | Learnt]:
+        """Read the training rows into shuffled folds, with only the preparation that was chosen."""
+        twin = clone(self).set_params(
+            cv=cv, time=None, prepare=self.prepare_ and clone(self.prepare_)
+        )
+        with held_warnings(), naming_columns(twin):  # the fit has given the warnings
+            found = twin._read(X, y, sample_weight, groups, repeats)
+        check_columns(
+            self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
+        )
+        return found
 
     def _read(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any, repeats: int = 1
@@ -221,7 +292,7 @@ class TunedFit(Reducer[Tuned]):
         check_aligned(X, y, sample_weight, groups)
         table = TrainingTable.read(self, X, sample_weight)
         targets = self._targets(table.rows, y, sample_weight)
-        folds = table.folds(self.cv, targets, y, groups, repeats)
+        folds = table.folds(self, targets, y, groups, repeats)
         return folds, targets, table.preparations(folds)
 
     def _search(
@@ -233,11 +304,12 @@ class TunedFit(Reducer[Tuned]):
     ) -> None:
         """Tune, and keep the result. The folds may hold only a sample of ``all_rows``."""
         space, quiet = self._space(targets.sample), np.prod(folds.sample.X.shape) < _WORTH_A_BAR
+        folds = replace(folds, is_outlying=self._outlying(targets)[folds.rows])
         with progress_bar(f"Fitting {type(self).__name__}", quiet) as progress:
             fit = tune(folds, targets, preparations, space, progress, all_rows)
         self.prepare_, self._fit = preparations.preparer(), fit
-        if space.n_components == "auto" and not (space.predicts or fit.has_signal):
-            found = " on held-out rows better than chance. What is kept is likely noise."
+        if space.n_components == "auto" and not (space.predicts or self.has_signal_):
+            found = " clearly better than chance on held-out rows. What is kept may be noise."
             warn(NoSignalWarning("No direction predicts ", TARGET, found), stacklevel=3)
 
     def _forget(self) -> None:
@@ -322,10 +394,12 @@ class TunedFit(Reducer[Tuned]):
         if isinstance(order, list | tuple):
             order = chosen.get("order", "auto")
         lines = {"preparation": chosen["preparation"], "method": _method(tuned, chosen)}
-        lines |= {"dimension": len(tuned.components), **_held_out(tuned)}
+        lines |= {"dimension": len(tuned.components), **_held_out(tuned.figures)}
+        if tuned.figures.time is not None:
+            lines["held out"] = f"later rows, along {tuned.figures.time}"
         if tuned.response in _RESPONSES:
             lines["response"] = _RESPONSES[tuned.response]
-        lines["signal"] = "yes" if tuned.has_signal else "none found on held-out rows"
+        lines["signal"] = "yes" if self.has_signal_ else "none found on held-out rows"
         if (tuned.importances > 0).any():
             lines["signal mainly in"] = _leading(column_names(self), tuned.importances)
         table = summarise(tuned.ranking, len(tuned.components), order, **lines)
@@ -358,25 +432,26 @@ class TunedFit(Reducer[Tuned]):
         """The classes, sorted as scikit-learn requires."""
         return np.asarray(self.labels_)[self._class_order]
 
-    def _loss_on(self, *kinds: str) -> float:
-        if self._predicts() not in kinds:
-            raise AttributeError(f"This {type(self).__name__} was not fitted to {kinds[0]}.")
-        return self._fitted().loss
+    def _figure(self, metric: str) -> float:
+        if metric not in (values := self._fitted().figures.values):
+            label = METRICS[metric].label
+            raise AttributeError(f"The response of this {type(self).__name__} has no {label}.")
+        return values[metric]
 
     @property
     def cv_error_(self) -> float:
         """For classes, the held-out error rate, corrected for the choice among candidates."""
-        return self._loss_on("classes")
+        return self._figure("error")
 
     @property
     def cv_r2_(self) -> float:
         """For numbers, the held-out R², corrected for the choice among candidates."""
-        return held_out_r2(self._loss_on("numbers", "several"), self._fitted().chance_loss)
+        return self._figure("r2")
 
     @property
     def cv_concordance_(self) -> float:
         """For censored times, Harrell's concordance on held-out rows."""
-        return 1 - self._loss_on("times")
+        return self._figure("concordance")
 
     @property
     def components_(self) -> FloatArray:
@@ -407,8 +482,8 @@ class TunedFit(Reducer[Tuned]):
 
     @property
     def has_signal_(self) -> bool:
-        """Whether any candidate clearly beat ignoring X on held-out rows."""
-        return self._fitted().has_signal
+        """Whether held-out rows are predicted clearly better than by ignoring X."""
+        return self._fitted().figures.has_signal
 
     @property
     def cv_results_(self) -> pd.DataFrame:
@@ -482,14 +557,8 @@ class TunedFit(Reducer[Tuned]):
         if not is_count(n_resamples):
             raise invalid("n_resamples", n_resamples, "a positive integer")
         screens = results.loc[results["weight"] > 0, ["screened_by", "screening"]].to_numpy()
-        twin = clone(self).set_params(cv=2, prepare=self.prepare_ and clone(self.prepare_))
-        with held_warnings(), naming_columns(twin):  # the fit has given the warnings
-            folds, targets, preparations = twin._read(
-                X, y, sample_weight, groups, (n_resamples + 1) // 2
-            )
-        check_columns(
-            self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
-        )
+        halvings = (n_resamples + 1) // 2
+        folds, targets, preparations = self._read_again(X, y, sample_weight, groups, 2, halvings)
         response, counts = targets.response(folds), np.zeros(self.n_features_in_)
         halves = usable_splits(folds, len(response.codes), response.codes)[:n_resamples]
         with progress_bar("Resampling") as progress:

@@ -36,7 +36,7 @@ class BatchFit:
             model, X, None if self.weights is None else self.weights[is_drawn]
         )
         targets = self.targets.take(np.flatnonzero(is_drawn[self.is_used]), table.rows)
-        folds = table.folds(model.cv, targets, self.y[is_drawn], groups)
+        folds = table.folds(model, targets, self.y[is_drawn], groups)
         preparations = table.preparations(folds)
         assert isinstance(preparations, Learnt)
 
@@ -47,4 +47,9 @@ class BatchFit:
                 rows = slice(rows.stop, rows.stop + len(batch))
                 yield preparations.of_batch(batch)[self.is_used[rows]]
 
-        model._search(folds, targets, preparations, AllRows(self.targets, prepared()))
+        model._search(
+            folds,
+            targets,
+            preparations,
+            AllRows(self.targets, prepared(), model._outlying(self.targets)),
+        )

@@ -1,17 +1,19 @@
 """The reduction that needs no decisions."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from ordsdr.core.data.arrays import Matrix
 from ordsdr.core.data.matrices import is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.ordering.reduction import Reduction
+from ordsdr.core.search.evidence import Evidence
+from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.space import SearchSpace
 from ordsdr.errors import held_warnings
 from ordsdr.estimators.base.docstrings import with_shared_docs
@@ -24,7 +26,7 @@ from ordsdr.estimators.validation.parameters import column_names
 from ordsdr.estimators.validation.response import response_columns
 from ordsdr.estimators.validation.sample import check_groups, check_sample
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
-from ordsdr.preparation import learn_preparation
+from ordsdr.preparation import groups_of, learn_preparation
 
 
 @with_shared_docs
@@ -93,11 +95,8 @@ class SDR(TunedFit, InferenceMixin):
         rows, columns, features = self._prepared(X, sample_weight)
         with held_warnings():  # the fit has given them
             targets = self._targets(rows, y, sample_weight)
-            # A model file holds no recipe, but the same rows lead to the same one.
-            recipe = (
-                self._fitted().recipe
-                or clone(self).fit(X, y, sample_weight, groups=groups)._fitted().recipe
-            )
+        full = self._in_full(X, y, sample_weight, groups)
+        recipe, gross = cast(Recipe, full.recipe), cast(Evidence, full.evidence).gross_rows
         sample, tuned = targets.sample, self._fitted()
         if targets.kind == "several":
             sample = replace(sample, y=targets.codes, labels=targets.slicing.labels)
@@ -112,7 +111,12 @@ class SDR(TunedFit, InferenceMixin):
                 return Reduction(tuned.components, tuned.ranking, tuned.mean, tuned.sd, 0.0)
             return recipe.refit(part)
 
+        if self.prepare_ is not None:
+            groups = groups_of(X, groups, self.prepare_)
         codes = check_groups(groups, len(rows), sample_weight)
+        if len(gross):  # the fit has left them out
+            kept = np.delete(np.arange(len(sample.y)), gross[gross < len(sample.y)])
+            sample, codes = sample.take(kept), None if codes is None else codes[kept]
         inputs = InferenceInput("SDR", sample, columns, refit, codes, features=features)
         return replace(inputs, settings=replace(inputs.settings, order=self.order))
 

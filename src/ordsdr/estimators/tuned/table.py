@@ -11,15 +11,16 @@ from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows, is_on_device, on_host
-from ordsdr.core.data.sample import Sample, check_weights
+from ordsdr.core.data.sample import check_weights
 from ordsdr.core.heldout.folds import Folds
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.trials import Prepared
-from ordsdr.errors import FitWarning, InputError, Setting, warn
+from ordsdr.errors import InputError, Setting, warn
 from ordsdr.estimators.validation.features import check_columns, check_rows
-from ordsdr.estimators.validation.parameters import invalid, is_count
+from ordsdr.estimators.validation.parameters import column_names, invalid, is_count
 from ordsdr.estimators.validation.response import response_columns
-from ordsdr.estimators.validation.sample import check_folds, require_weighted_rows
+from ordsdr.estimators.validation.sample import check_folds, check_groups, require_weighted_rows
+from ordsdr.estimators.validation.time import find_time
 from ordsdr.preparation import (
     Columns,
     Options,
@@ -32,9 +33,6 @@ from ordsdr.preparation import (
 )
 from ordsdr.preparation.learning import observed
 from ordsdr.preparation.preparer import reading_notes
-from ordsdr.preparation.steps.limits import outliers
-
-_NAMED = 5
 
 
 def as_rows(X: Matrix) -> Matrix:
@@ -65,9 +63,6 @@ class Learnt:
 
     What needs no response is learnt once, so a level has the same fate in every fold and in the
     final fit. The levels' mean responses and the covariates' effects are learnt in each fold.
-
-    The folds merge rows that are equal once prepared. A preparation learns from each of those rows
-    as it was given, or one person's name would seem as frequent as all of them together.
     """
 
     preparation: Preparation
@@ -80,34 +75,24 @@ class Learnt:
         weights: FloatArray | None,
         folds: Folds,
     ) -> None:
-        assert folds.rows is not None
-        assert folds.source is not None
         self.columns, self.options, self.used, self.weights = columns, options, used, weights
         self.rows, self.source = used[folds.rows], folds.source
+        self.counts = folds.sample.weights
         self.y, self.is_classes = folds.sample.y, folds.sample.labels is not None
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
         self._shared: dict[int, Preparation] = {}
 
     def _learn(self, which: int, places: IntArray) -> tuple[Preparation, Matrix]:
-        """Learn from the rows behind these places in the folds; return one row for each place."""
-        wanted = self.rows[places]
-        behind = np.isin(self.rows[self.source], wanted, kind="table")
-        rows, y, order = self.used[behind], self.y[self.source[behind]], None
-        if len(rows) == len(wanted) == np.count_nonzero(np.bincount(wanted)):  # none was merged
-            rows, y = wanted, self.y[places]
-        else:
-            order = rows.searchsorted(wanted)
+        """Learn from the rows at these places in the folds, and return them prepared."""
         if which not in self._shared:
             self._shared[which] = learn_columns(
                 self.columns, self.options[which], self.weights, True
             )
-        preparation, X = learn_effects(
-            self._shared[which],
-            self.columns.take(rows),
-            None if self.weights is None else self.weights[rows],
-            y.astype(str) if self.is_classes else y,
+        y, rows = self.y[places], self.columns.take(self.rows[places])
+        weights = None if self.counts is None else self.counts[places]
+        return learn_effects(
+            self._shared[which], rows, weights, y.astype(str) if self.is_classes else y
         )
-        return preparation, X if order is None else X[order]
 
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
         """Learn from a fold's training rows, and prepare its rows."""
@@ -152,7 +137,8 @@ def _name(options: Options) -> str:
     if options.counts:
         return {"log": "log counts", "clr": "log-ratios"}[options.counts]
     scale = "normal scores" if options.skew == "normal" else "own units"
-    return f"{scale}, outliers drawn in" if options.outliers == "clip" else scale
+    scale += ", outliers drawn in" * (options.outliers == "clip")
+    return scale + ", no trend in time" * (options.without_trend is not None)
 
 
 @dataclass(frozen=True)
@@ -168,12 +154,15 @@ class TrainingTable:
         X as it was given, unless it is not to be prepared.
     options : list of Options
         The preparations to choose among.
+    n_predictors : int
+        How many of the user's columns those use.
     """
 
     rows: Matrix
     weights: FloatArray | None
     columns: Columns | None
     options: list[Options]
+    n_predictors: int = 0
 
     @classmethod
     def read(cls, model: BaseEstimator, X: Any, sample_weight: Any) -> Self:
@@ -189,8 +178,8 @@ class TrainingTable:
             require_weighted_rows(int(np.count_nonzero(weights)))
         offered = options.candidates(observed(columns, weights, model.weighting)[0])
         plain = learn_columns(columns, offered[0], weights, with_means=False)
-        rows = as_rows(learn_effects(plain, columns, weights)[1])
-        return cls(rows, weights, columns, offered)
+        plain, rows = learn_effects(plain, columns, weights)
+        return cls(as_rows(rows), weights, columns, offered, len(np.unique(plain.sources)))
 
     def groups(self, cv: Any, given: Any) -> Any:
         """Return the user's groups or else the table's own, and warn of how the table was read."""
@@ -201,18 +190,31 @@ class TrainingTable:
             warn(note, stacklevel=5)
         return groups_of(self.columns, None, self.options[0]) if is_open else given
 
-    def folds(self, cv: Any, targets: Targets, y: Any, groups: Any, repeats: int = 1) -> Folds:
-        """Deal the rows, and say how the table was read; a splitter sees the first response."""
-        groups = self.groups(cv, groups)
+    def folds(
+        self, model: BaseEstimator, targets: Targets, y: Any, groups: Any, repeats: int = 1
+    ) -> Folds:
+        """Split the rows, and say how the table was read; a splitter sees the first response."""
+        groups = self.groups(model.cv, groups)
         first = (response_columns(y) or [y])[0]
-        return check_folds(cv, targets.sample, self.rows, first, self.weights, groups, repeats)
+        columns, sample = self.columns, targets.sample
+        if columns is None and model.time not in ("auto", None):
+            columns = read_columns(pd.DataFrame(np.asarray(self.rows), columns=column_names(model)))
+        codes = check_groups(groups, len(self.rows), self.weights)
+        time = (
+            None if columns is None else find_time(model.time, columns, sample, self.weights, codes)
+        )
+        return check_folds(model.cv, sample, self.rows, first, self.weights, groups, repeats, time)
 
     def preparations(self, folds: Folds) -> AsGiven | Learnt:
         """Return the ways to prepare the rows that have been dealt into these folds."""
         if self.columns is None:
             return AsGiven(folds)
         used = np.arange(len(self.rows)) if self.weights is None else np.flatnonzero(self.weights)
-        return Learnt(self.columns, self.options, used, self.weights, folds)
+        options = self.options
+        if folds.time is not None and not options[0].without_trend and self.n_predictors > 1:
+            # A trend that is fitted to noise runs on for ever, so it has to earn its place.
+            options = [replace(own, without_trend=folds.time.name) for own in options] + options
+        return Learnt(self.columns, options, used, self.weights, folds)
 
 
 def is_sparse(X: Any) -> bool:
@@ -236,31 +238,3 @@ def _asked_options(model: BaseEstimator) -> Options | None:
             Setting("adjust"), " is done in preparation. Use ", Setting("prepare", "auto"), "."
         )
     return None
-
-
-class GrossResponseWarning(FitWarning):
-    """A few values of the response lie far beyond the others."""
-
-
-def without_gross_values(sample: Sample, y: Any, sample_weight: Any) -> Sample:
-    """Draw gross values in to the farthest sound one, and name their rows in the user's ``y``."""
-    if sample.labels is not None or sample.survival is not None:
-        return sample
-    is_gross = outliers(sample.y.astype(float))
-    sound = sample.y[~is_gross]
-    if not is_gross.any() or np.ptp(sound) == 0:
-        return sample
-    weights = check_weights(sample_weight, len(y))
-    rows = np.flatnonzero(is_gross) if weights is None else np.flatnonzero(weights)[is_gross]
-    labels = y.index[rows] if hasattr(y, "iloc") else rows
-    pairs = zip(sample.y[is_gross][:_NAMED], labels, strict=False)
-    shown = ", ".join(f"{value:g} in row {label}" for value, label in pairs)
-    more = f" and {len(rows) - _NAMED} more" if len(rows) > _NAMED else ""
-    warn(
-        GrossResponseWarning(
-            f"The response has {shown}{more}, far beyond its other values ({sound.min():g} to "
-            f"{sound.max():g}). The nearest of those is taken instead. Check these rows."
-        ),
-        stacklevel=5,
-    )
-    return replace(sample, y=sample.y.clip(sound.min(), sound.max()))

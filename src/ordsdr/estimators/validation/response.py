@@ -2,18 +2,22 @@
 
 from dataclasses import replace
 from math import ceil
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import on_host
-from ordsdr.core.data.sample import Survival, distinct, is_whole
+from ordsdr.core.data.sample import Survival, check_weights, distinct, is_whole
 from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
 from ordsdr.estimators.validation.features import holds_numbers
 from ordsdr.estimators.validation.parameters import check_choice, check_slices
+from ordsdr.preparation.steps.limits import outliers
+from ordsdr.wording import listed
 
 RESPONSES = ("auto", "categorical", "continuous")
 
@@ -192,3 +196,22 @@ def cell_plans(n_slices: Any, plan: SlicePlan, count: int) -> list[SlicePlan] | 
     if is_for_several(n_slices) or count > 2:
         return None
     return [replace(plan, count=_SLICES_A_RESPONSE if plan.adapt else ceil(plan.count**0.5))] * 2
+
+
+def outlying_rows(values: FloatArray) -> NDArray[np.bool_]:
+    """Flag the rows in which one of some numeric responses lies far beyond its other values."""
+    return np.logical_or.reduce([outliers(own) for own in values.astype(np.float64).T])
+
+
+def name_rows(y: Any, sample_weight: ArrayLike | None, places: IntArray) -> str:
+    """Name some rows and their response; ``places`` count the rows of weight above 0."""
+    if not len(places):
+        return ""
+    weights = check_weights(sample_weight, len(y))
+    rows = places if weights is None else np.flatnonzero(weights)[places]
+    values = np.asarray(on_host(y), dtype=object).reshape(len(y), -1)[rows]
+    labels = y.index[rows] if hasattr(y, "iloc") else rows
+    cells = (
+        " and ".join(f"{v:g}" if isinstance(v, Real) else str(v) for v in own) for own in values
+    )
+    return listed(f"{cell} in row {label}" for cell, label in zip(cells, labels, strict=True))

@@ -21,7 +21,7 @@ from ordsdr.core.data.sample import (
     is_whole,
     require_enough_rows,
 )
-from ordsdr.core.heldout.folds import Folds, given_folds, make_folds
+from ordsdr.core.heldout.folds import Folds, Time, given_folds, make_folds
 from ordsdr.errors import TARGET, InputError, Phrase, Setting
 from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count
 from ordsdr.estimators.validation.response import (
@@ -140,13 +140,14 @@ def check_folds(
     sample_weight: ArrayLike | None,
     groups: Any,
     repeats: int = 1,
+    time: Time | None = None,
 ) -> Folds:
     """Split ``sample``, which is X and y without their rows of weight 0."""
     codes = check_groups(groups, len(X), sample_weight)
     if not is_count(repeats) or (repeats > 1 and not is_count(cv)):
         raise invalid("repeats", repeats, "a count, with a number of folds")
     if is_count(cv, 2):
-        return make_folds(sample, int(cv), codes, repeats)
+        return make_folds(sample, int(cv), codes, repeats, time)
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         allowed = "a number of folds from 2, a splitter, or a list of (train, test) indices"
         raise invalid("cv", cv, allowed)
@@ -157,4 +158,4 @@ def check_folds(
         (places[train][kept[train]], places[test][kept[test]])
         for train, test in check_cv(cv).split(X, np.ravel(on_host(y)), on_host(groups))
     ]
-    return given_folds(sample, splits, codes)
+    return given_folds(sample, splits, codes, time)

@@ -59,7 +59,7 @@ def open_training(source: Source) -> Iterator[ColumnPlan]:
 def _beside(roles: Roles) -> list[tuple[str, str]]:
     """List each option and name that a second file may answer, the targets aside."""
     one = {"event": roles.event, "weights": roles.weights, "counts": roles.counts}
-    named = [*one.items(), ("groups", roles.groups)]
+    named = [*one.items(), ("groups", roles.groups), ("time", roles.time)]
     named += [(role, name) for role in ("by", "adjust") for name in getattr(roles, role)]
     return [(f"--{role}", name) for role, name in named if name]
 

@@ -39,6 +39,8 @@ class Roles:
     weights: str | None = None
     counts: str | None = None
     groups: str | None = None
+    time: str | None = None
+    no_time: bool = False
     by: tuple[str, ...] = ()
     adjust: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
@@ -53,11 +55,16 @@ class Roles:
         """How the rows' weights are to be read."""
         return "counts" if self.counts else "relative"
 
+    @property
+    def time_setting(self) -> str | None:
+        """The ``time`` of a fit or a comparison."""
+        return None if self.no_time else self.time or "auto"
+
     def found_in(self, table: Table) -> "Roles":
         """Give each column by its exact name, with lists and ranges written out."""
         one = {
             role: table.lookup.find(wanted, f"--{role}")
-            for role in ("id", "event", "weights", "counts", "groups")
+            for role in ("id", "event", "weights", "counts", "groups", "time")
             if (wanted := getattr(self, role)) is not None
         }
         several = {
@@ -134,7 +141,7 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
     """Find the columns that the options name, and settle how each target is read."""
     roles = given.found_in(table)
     _check_roles(table, roles)
-    named = {*roles.columns, *roles.categorical, *roles.by, *roles.adjust}
+    named = {*roles.columns, *roles.categorical, *roles.by, *roles.adjust, roles.time}
     taken = {*roles.targets, roles.event, roles.weights, roles.counts, *roles.drop}
     unnamed = [name for name in table.names if name not in named and name not in taken]
     notes = ["Read commas as decimal marks."] * (table.decimal == ",")
@@ -158,7 +165,11 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
             )
     if roles.groups and not _holds_people(table, roles.groups):
         taken.add(roles.groups)
-    taken = {*taken, roles.id, roles.event} - {*roles.by, *roles.adjust}
+    taken = {*taken, roles.id, roles.event} - {
+        *roles.by,
+        *roles.adjust,
+        *filter(None, [roles.time]),
+    }
     annotations = [name for name in unnamed if name in table.annotations and name not in taken]
     notes += _set_aside(annotations, "not measurements")
     taken.update(annotations)

@@ -212,3 +212,29 @@ def _swap_no_value(header: Header) -> None:
         if counts:
             limits["least"][counts.fields["columns"]] = limits["lower"][counts.fields["columns"]]
         preparation.fields["options"].fields["outliers"] = "keep"
+
+
+@_from_format(2)
+def _gather_the_figures(header: Header) -> None:
+    """Format 2 kept losses: the error rate, the squared error, or 1 less the concordance."""
+    for tuned in _records(header, "tuned"):
+        old, kind = tuned.fields, tuned.fields["response"]
+        losses = np.array([old.pop(key, np.nan) for key in ("loss", "linear_loss", "chance_loss")])
+        table = {"r2": 1 - losses / losses[2] if losses[2] else 0 * losses, "rmse": np.sqrt(losses)}
+        areas = np.array([old.pop("auc", np.nan), old.pop("linear_auc", np.nan), 0.5])
+        if kind == "classes":
+            table = {"error": losses, "auc": areas} if np.isfinite(areas[0]) else {"error": losses}
+        elif kind == "times":
+            table = {"concordance": 1 - losses}
+        elif kind == "several":
+            del table["rmse"]
+        own, linear, chance = ({name: float(table[name][k]) for name in table} for k in range(3))
+        old["figures"] = _stored(
+            "figures",
+            metric=next(iter(table)),
+            values=own,
+            std_errors={},
+            chance=chance,
+            has_signal=old.pop("has_signal"),
+            rivals={"linear": _stored("rival", values=linear)} if np.isfinite(losses[1]) else {},
+        )

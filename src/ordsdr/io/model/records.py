@@ -13,6 +13,7 @@ from typing import Any, get_type_hints
 
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.dimension import DimensionChoice
+from ordsdr.core.heldout.scorecard import Figures, Rival
 from ordsdr.core.heldout.scorers import Calibration
 from ordsdr.core.methods.kernel_sir import KernelMap, KernelScores
 from ordsdr.core.moments.projection import ProjectedMoments
@@ -86,6 +87,8 @@ RECORDS = {
     "slicing": Record(Slicing),
     # Tuned fits
     "calibration": Record(Calibration, attributes={"sharpness": "inverse_temperature"}),
+    "figures": Record(Figures),
+    "rival": Record(Rival),
     "tuned": Record(Tuned),
     # Rules
     "affine": Record(Affine),

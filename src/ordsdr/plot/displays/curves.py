@@ -9,11 +9,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ordsdr.core.heldout.metrics import METRICS
+from ordsdr.core.heldout.scorecard import ALL_COLUMNS
 from ordsdr.errors import Estimator, InputError
 from ordsdr.evaluation.comparison import Comparison, compare
-from ordsdr.evaluation.metrics import METRICS
 from ordsdr.evaluation.models import last_step
-from ordsdr.evaluation.scorecard import CHANCE, UNREDUCED
+from ordsdr.evaluation.plain_model import CHANCE
 from ordsdr.plot.style import BLACK, BLUE, GREY, legend_below, new_axes, plain, series_style
 
 _NAMES = {"bic": "BIC", "ladle": "Ladle", "augmentation": "Augmentation"}
@@ -55,7 +56,7 @@ class DimensionCurveDisplay:
         X: Any,
         y: Any,
         *,
-        cv: Any = 5,
+        cv: Any = None,
         sample_weight: ArrayLike | None = None,
         groups: Any = None,
         ax: Axes | None = None,
@@ -78,7 +79,7 @@ class DimensionCurveDisplay:
             if grouped.ngroups <= 4:
                 ax.fill_between(x, y - error, y + error, color=look["color"], alpha=0.13, lw=0)
         levels = self.comparison.table.set_index("method")[metric]
-        ax.axhline(levels[UNREDUCED], color=BLACK, lw=1, label="all columns")
+        ax.axhline(levels[ALL_COLUMNS], color=BLACK, lw=1, label="all columns")
         ax.axhline(levels[CHANCE], color=GREY, lw=1.5, ls=":", label="chance")
         ax.set_xlim(0.5, max(curves["n_components"].max(), 1) + 0.5)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

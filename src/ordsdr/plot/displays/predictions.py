@@ -77,7 +77,7 @@ class PredictionsDisplay:
         y: Any,
         *,
         kind: str | None = None,
-        cv: Any = 5,
+        cv: Any = None,
         sample_weight: ArrayLike | None = None,
         groups: Any = None,
         ax: Axes | None = None,

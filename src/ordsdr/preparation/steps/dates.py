@@ -17,6 +17,7 @@ class DateCoding:
     """Days since 1970, held between ``first`` and ``last``, and a sine and cosine for each period.
 
     A gap gets the ``middle`` day and no place in any cycle, and an indicator if ``marks_gaps``.
+    The days themselves are left out unless it ``has_trend``.
     """
 
     source: int
@@ -25,22 +26,26 @@ class DateCoding:
     last: float
     periods: FloatArray
     marks_gaps: bool
+    has_trend: bool = True
 
     @property
     def suffixes(self) -> NDArray[np.object_]:
         """What each new column adds to the column's name."""
         waves = [f" ({_CYCLES[p]} {wave})" for p in self.periods for wave in ("sine", "cosine")]
-        return np.array(["", *waves, *[" (missing)"] * self.marks_gaps], dtype=object)
+        return np.array(
+            [*[""] * self.has_trend, *waves, *[" (missing)"] * self.marks_gaps], dtype=object
+        )
 
     def write(self, columns: Columns, out: FloatArray) -> None:
         """Fill ``out``, which has a row for each new column."""
         days = columns.values(self.source)
         gaps = np.isnan(days)
-        out[0] = np.where(gaps, self.middle, days.clip(self.first, self.last))
+        if self.has_trend:
+            out[0], out = np.where(gaps, self.middle, days.clip(self.first, self.last)), out[1:]
         for k, period in enumerate(self.periods):
             angles = _angles(days, period)
-            out[1 + 2 * k], out[2 + 2 * k] = np.sin(angles), np.cos(angles)
-        out[1:, gaps] = 0.0
+            out[2 * k], out[2 * k + 1] = np.sin(angles), np.cos(angles)
+        out[:, gaps] = 0.0
         if self.marks_gaps:
             out[-1] = gaps
 

@@ -17,7 +17,7 @@ from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.pipeline import Settings, reduce
 from ordsdr.core.rules.ensemble import Rule
-from ordsdr.core.rules.gaussian import GaussianRule, dimension_grid
+from ordsdr.core.rules.gaussian import BLENDS, GaussianRule, dimension_grid
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.response import Response
@@ -159,7 +159,7 @@ def _with_rules(plan: Plan, base: Candidate) -> list[Candidate]:
         replace(base, n_components=d, rule=rule, penalty=1.0)
         if isinstance(rule, str)
         else replace(base, n_components=d, blend=rule)
-        for rule, d in product(plan.space.rules or constants.BLENDS, sizes)
+        for rule, d in product(plan.space.rules or BLENDS, sizes)
         # LDA has no use for the differences in spread that follow those in mean.
         if rule or d < H or d == sizes[0] or base.kernel != "sir+sir2"
     ]
