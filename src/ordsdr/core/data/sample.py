@@ -217,7 +217,7 @@ def _are_by_size(counts: NDArray[Any]) -> bool:
     falls = -np.diff(np.sqrt(counts))  # each has a standard error of sqrt(1/2)
     if len(counts) < _FEWEST_CLUSTERS or falls.min() < 0:
         return False
-    return bool(counts[-1] >= 3 or ndtr(np.sqrt(2) * falls).prod() < 0.15)
+    return bool(counts[-1] >= 3 or ndtr(np.sqrt(2) * falls).prod() < 0.05)
 
 
 def _thin_out(counts: NDArray[Any]) -> bool:
