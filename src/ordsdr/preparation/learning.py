@@ -105,7 +105,7 @@ def _learn_numbers(
 
     log_counts = normal_scores = None
     if options.counts:
-        counted = options.count_columns(columns)[0]
+        counted = options.count_columns(columns)
         limits = limits.cleared(counted)  # logs tame any count, so only a negative one is gross
         if not schema.is_sparse:
             limits.lower[counted] = limits.least[counted] = 0.0
@@ -114,7 +114,10 @@ def _learn_numbers(
         is_kept[log_counts.rare] = False
         if not schema.is_sparse:
             X, counted = log_counts.apply(X), counted[is_kept[counted]]
-            limits.fill[counted] = np.nanmean(X[:, counted], axis=0)
+            is_filled = ~np.isnan(X)
+            limits.fill[counted] = (
+                X.sum(axis=0, where=is_filled)[counted] / is_filled.sum(axis=0)[counted]
+            )
     if options.skew == "normal":
         X = X if options.counts else mended(columns, limits, copy=False)
         skewed = np.intersect1d(measured, np.flatnonzero(found.is_skewed & is_kept))

@@ -64,24 +64,31 @@ class Options:
         aside[self.covariates(schema)] = aside[self.trendless(schema)] = True
         return np.flatnonzero(~aside[schema.numeric])
 
-    def count_columns(self, columns: Columns) -> tuple[IntArray, bool]:
-        """Return the measurements that could be counts, and say whether they are.
-
-        They are never negative; and where most of those are whole, the others are left out.
-        """
-        measured, low = self.measurements(columns.schema), columns.extent.low
-        found = measured[(low[measured] >= 0) | np.isinf(low[measured])]
+    def count_columns(self, columns: Columns) -> IntArray:
+        """Return the measurements that are never negative; only whole ones, if most are whole."""
+        found = self._never_negative(columns)
         whole = roles.whole_columns(columns.numbers, found)
-        if 2 * len(whole) <= len(found):
-            return found, False
+        return whole if 2 * len(whole) > len(found) else found
+
+    def holds_counts(self, columns: Columns) -> bool:
+        """Say whether most of the measurements are counts, such as those of genes or taxa."""
+        if len(found := self._never_negative(columns)) < roles.FEWEST_COUNT_COLUMNS:
+            return False
+        whole = roles.whole_columns(columns.numbers, found)
+        if 2 * len(whole) <= len(self.measurements(columns.schema)):
+            return False
         mean, sd = columns.survey.mean[whole], columns.survey.sd[whole]
-        return whole, 2 * len(whole) > len(measured) and roles.are_counts(mean, sd**2, len(columns))
+        return roles.are_counts(mean, sd**2, len(columns))
+
+    def _never_negative(self, columns: Columns) -> IntArray:
+        measured, low = self.measurements(columns.schema), columns.extent.low
+        return measured[(low[measured] >= 0) | np.isinf(low[measured])]  # <LOD is no less than 0
 
     def settled(self, columns: Columns) -> "Options":
         """Give each ``"auto"`` the value that it has where no held-out rows can choose."""
         counts = self.counts
         if counts == "auto":
-            counts = "log" if self.count_columns(columns)[1] else None
+            counts = "log" if self.holds_counts(columns) else None
         skew, bounds = (own.replace("auto", "keep") for own in (self.skew, self.outliers))
         return replace(self, skew=skew, counts=counts, outliers=bounds)
 
@@ -127,7 +134,8 @@ def group_column(columns: Columns, options: Options | None = None) -> int | None
     for j in np.flatnonzero(is_aside & (columns.schema.roles != Role.NO_GENE)).tolist():
         sizes = columns.text(j).counts()[:-1]
         n_groups = np.count_nonzero(sizes)
-        if FEWEST_GROUPS <= n_groups < sizes.sum() and not INDEX_NAME.fullmatch(columns.names[j]):
+        recurs = FEWEST_GROUPS <= n_groups <= 0.98 * sizes.sum()  # more than a few namesakes
+        if recurs and not INDEX_NAME.fullmatch(columns.names[j]):
             ranks[j] = (columns.schema.roles[j] != Role.PEOPLE, n_groups, columns.names[j])
     return min(ranks, key=ranks.__getitem__, default=None)
 

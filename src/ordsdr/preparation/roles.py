@@ -50,7 +50,7 @@ _SERIAL_NUMBER = 10**5
 _NEARLY_ALL = 0.9
 _FEWEST_ROWS = 20
 # Fewer columns than this are separate measurements, whose sum means nothing.
-_FEWEST_COUNT_COLUMNS = 30
+FEWEST_COUNT_COLUMNS = 30
 
 
 class Role(IntEnum):
@@ -160,7 +160,7 @@ def are_counts(mean: FloatArray, variance: FloatArray, n_rows: int) -> bool:
     Years and ratings vary less, and so do flags, which never reach 2.
     """
     mean, variance = mean[mean > 0], variance[mean > 0]
-    if len(mean) < _FEWEST_COUNT_COLUMNS or n_rows < 2:
+    if len(mean) < FEWEST_COUNT_COLUMNS or n_rows < 2:
         return False
     rare, usual, common = np.quantile(mean, [0.05, 0.5, 0.95])
     least = min(chdtri(n_rows - 1, 0.999) / n_rows, 0.8)

@@ -19,7 +19,7 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?")
 _BOUND = re.compile(r"^[<>≤≥]=? ?|(?<=[0-9])\+$")
 _SYMBOL = re.compile(r"[$€£](?=[0-9.])|(?<=[0-9.]) ?[%€]$")
 # A leading zero, more digits than a float holds, or a ZIP+4 code.
-_CODE = re.compile(r"0[0-9]+|-?[0-9]{16,}|[0-9]{5}-[0-9]{4}")
+_CODE = re.compile(r"(?m)^(?:0[0-9]+|-?[0-9]{16,}|[0-9]{5}-[0-9]{4})$")
 # A column of so few values loses nothing by being read as levels.
 FEW_VALUES = 10
 _GLANCE = 200
@@ -174,9 +174,10 @@ def _common_unit(levels: Iterable[str]) -> str:
 
 def looks_coded(cells: Collection[str]) -> bool:
     """Say whether reading distinct numerals as numbers would change them: 01, or 1.10 by 1.1."""
-    if any(map(_CODE.fullmatch, cells)):
+    lines = "\n".join(cells) + "\n"  # a wide table asks this of thousands of columns
+    if _CODE.search(lines):
         return True
-    if len(cells) > FEW_VALUES:
+    if len(cells) > FEW_VALUES or "0\n" not in lines:
         return False
     padded = (cell.rstrip("0") for cell in cells if cell[-1:] == "0" and "." in cell)
     return any(cell in cells and not cell.endswith(".") for cell in padded)

@@ -65,8 +65,8 @@ _TEXTS = {
             that does about as well as the best; with more columns than rows, about 30 unless
             held-out rows clearly favour another length.
         prepare : "auto", Preparer or None, default="auto"
-            ``"auto"`` prepares the table inside each fold, and chooses on held-out rows whether
-            to make skewed columns normal or take logs of counts. A :class:`Preparer` fixes those
+            ``"auto"`` prepares the table, normalises counts, and chooses on held-out rows whether
+            to make skewed columns normal or draw outliers in. A :class:`Preparer` can fix those
             choices, and None takes X as it is.
         adjust : list of columns or None, default=None
             Covariates, text or numeric, whose effect is removed from the other columns.
