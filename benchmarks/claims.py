@@ -105,12 +105,16 @@ def clinical(rng):
     )
 
 
-def new_study(_, study):
-    table = pd.read_csv(DATA / "cohorts/stemcells.csv.gz")
-    is_new = table["study"] == np.unique(table["study"])[study]
-    table = pd.concat([table[~is_new], table[is_new]])
-    y, known = table.pop("celltype"), (~is_new).sum()
-    return halves(table, y, known, adjust="study", groups=table["study"][:known])
+def studies():
+    """Set what a fit to all four studies claims beside the error on each from the other three."""
+    X = pd.read_csv(DATA / "cohorts/stemcells.csv.gz")
+    y, model = X.pop("celltype"), SDR(adjust="study")
+    claimed, wrong = model.fit(X, y, groups=X["study"]).cv_error_, 0
+    for study in X["study"].unique():
+        known = X["study"] != study
+        model.fit(X[known], y[known], groups=X["study"][known])
+        wrong += np.sum(model.predict(X[~known]) != y[~known])
+    print(f"stemcells, a new study: error {claimed:.3f} claimed, {wrong / len(y):.3f} found")
 
 
 def flights(_):
@@ -172,8 +176,7 @@ SETTINGS = {
     | {
         f"macrodata, {name}": partial(macro, target=name)
         for name in ("unemp", "infl", "realinv", "tbilrate")
-    }
-    | {f"stemcells, study {k + 1}": partial(new_study, study=k) for k in range(4)},
+    },
 }
 
 
@@ -218,6 +221,8 @@ def main():
                     f"{gaps.sem():7.3f}",
                     flush=True,
                 )
+    if "series" in arguments.groups and arguments.only in "stemcells":
+        studies()
 
 
 if __name__ == "__main__":

@@ -145,6 +145,8 @@ def _learn_codings(
             coding = learn_dates(j, columns.values(j), fewest, options.outliers == "clip")
             if coding and j in options.trendless(schema) and j not in covariates:
                 coding = replace(coding, has_trend=False)
+            if coding and j in options.cycleless(schema):
+                coding = replace(coding, periods=coding.periods[:0])
         elif j not in covariates:
             text = columns.text(j)
             counts = text.counts(repeats)

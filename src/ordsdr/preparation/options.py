@@ -35,6 +35,7 @@ class Options:
     adjust: Any = None
     keep: Any = None
     without_trend: Any = None
+    without_cycles: Any = None
     day_first: bool | None = None
     weighting: str = "relative"
 
@@ -51,6 +52,10 @@ class Options:
     def trendless(self, schema: Schema) -> IntArray:
         """Return the positions of the columns of times whose trend is no predictor."""
         return self._positions("without_trend", schema.labels)
+
+    def cycleless(self, schema: Schema) -> IntArray:
+        """Return those of the dates whose place in the year, the week and the day is none."""
+        return self._positions("without_cycles", schema.labels)
 
     def set_aside(self, schema: Schema) -> NDArray[np.bool_]:
         """Flag the identifiers and people that the user did not ask to keep or to adjust for."""

@@ -99,6 +99,7 @@ def describe(preparation: Preparation) -> list[str]:
         "Outliers drawn in to the range of the other values": is_bounded,
         "Adjusted for": preparation.options.covariates(schema),
         "No trend in time is taken from": preparation.options.trendless(schema),
+        "No cycles are taken from": preparation.options.cycleless(schema),
     }
     if counts:
         scale = "centred log-ratios" if counts.centred else "logs on a common library size"
@@ -160,9 +161,9 @@ class Preparer(TransformerMixin, BaseEstimator):
         they are left out themselves.
     keep : list of str or int, optional
         Columns to use even if they look like identifiers.
-    without_trend : list of str or int, optional
-        Columns of times that are no predictors as such. A date keeps its place in the year, the
-        week and the day. A tuned fit to a series chooses this on held-out rows.
+    without_trend, without_cycles : list of str or int, optional
+        Columns of times that give no trend, and dates that give no place in the year, the week or
+        the day. A tuned fit to a series chooses both for its time, on held-out rows.
     day_first : bool, optional
         Whether 03/04/2024 is in April. By default the training dates settle it.
     weighting : {"relative", "counts"}, default="relative"
@@ -209,6 +210,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         adjust: Any = None,
         keep: Any = None,
         without_trend: Any = None,
+        without_cycles: Any = None,
         day_first: bool | None = None,
         weighting: str = "relative",
     ) -> None:
@@ -218,6 +220,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         self.adjust = adjust
         self.keep = keep
         self.without_trend = without_trend
+        self.without_cycles = without_cycles
         self.day_first = day_first
         self.weighting = weighting
 

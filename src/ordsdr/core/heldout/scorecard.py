@@ -126,7 +126,10 @@ class Scorecard:
         shares = np.bincount(y, counts) / counts.sum()
         self.priors = shares if priors is None else priors
         weights = weights * (self.priors / shares)[y[places]]
-        self.truth = self.as_given = Truth.of_classes(y[places], weights, self.fold, self.priors)
+        chance = self.priors
+        if folds.times is not None:  # calibration learns the later rows' shares, so chance does too
+            chance = np.bincount(y[places], weights, len(shares)) / weights.sum()
+        self.truth = self.as_given = Truth.of_classes(y[places], weights, self.fold, chance)
         self.is_learnable = np.concatenate(
             [
                 np.bincount(y[own.train], minlength=len(shares))[y[own.held_out]] > 0
@@ -224,9 +227,9 @@ class Scorecard:
             return 1.0
         truth, order = self.truth, np.argsort(self.times, kind="stable")
         observed, own, chance = truth.y, predictions.values, truth.chance.values
-        if predictions.probabilities is not None:
+        if predictions.probabilities is not None and truth.chance.probabilities is not None:
             observed, own = np.eye(len(self.priors))[truth.y], predictions.probabilities
-            chance = self.priors
+            chance = truth.chance.probabilities
         roots = np.sqrt(truth.weights)[:, None]
         return serial_design_effect(
             ((observed - own) * roots)[order], ((own - chance) * roots)[order]

@@ -13,6 +13,8 @@ SERIES_EVIDENCE = 3.0
 _LEAST_CORRELATION = 0.05
 _MOST_DEGREE, _TREND_BINS, _MOST_CLASSES = 30, 2000, 8
 _FEWEST_BLOCKS = 5
+# In typical steps: a calendar may skip a weekend.
+_LONGEST_GAP = 3
 
 
 def _tame(y: np.ndarray) -> FloatArray:
@@ -50,13 +52,16 @@ def _over_neighbours(steps: IntArray, columns: FloatArray) -> float:
 
 
 def serial_evidence(times: FloatArray, y: np.ndarray, groups: IntArray | None = None) -> float:
-    """Say by how many standard errors neighbours in time are alike in y, beyond a smooth trend.
+    """Say by how many standard errors neighbours in time are alike in y: numbers or class codes.
 
-    A date of birth gives about 0, however strongly y depends on age. y is numbers or class codes.
-    Two rows of one group are alike for another reason, and do not count.
+    Unless the times form a regular calendar, a smooth trend is removed first. So a date of birth
+    gives about 0, however strongly y depends on age. Two rows of one group are alike for another
+    reason, and do not count.
     """
-    steps = np.unique(times, return_inverse=True)[1]
-    residuals = _less_trend(steps, _tame(y))
+    distinct, steps, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    gaps = np.diff(distinct)
+    is_calendar = len(gaps) and np.ptp(sizes) == 0 and gaps.max() <= _LONGEST_GAP * np.median(gaps)
+    residuals = _tame(y) if is_calendar else _less_trend(steps, _tame(y))
 
     def over_pairs(columns: FloatArray) -> float:
         total = _over_neighbours(steps, columns)

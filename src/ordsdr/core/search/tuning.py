@@ -9,22 +9,16 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
 from ordsdr.core.heldout.folds import Folds
-from ordsdr.core.heldout.metrics import Predictions
-from ordsdr.core.heldout.scorecard import Figures, Scorecard
-from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
+from ordsdr.core.heldout.scorecard import Figures
+from ordsdr.core.heldout.scorers import Calibration
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.search.choice import Choice
 from ordsdr.core.search.constants import MOST_OUTPUTS
-from ordsdr.core.search.evidence import (
-    OWN,
-    Evidence,
-    candidate_table,
-    held_out_outputs,
-    permutation_importance,
-)
+from ordsdr.core.search.evidence import Evidence, candidate_table, judge
 from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.gross import gross_rows
+from ordsdr.core.search.importance import permutation_importance
 from ordsdr.core.search.response import Response, Targets
 from ordsdr.core.search.space import SearchSpace
 from ordsdr.core.search.stages import search
@@ -98,8 +92,7 @@ def tune(
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
     importances = permutation_importance(trials, choice, preparations.n_sources)
     trials.forget_rows()
-    outputs = held_out_outputs(trials, choice)
-    own_outputs = outputs.pop(OWN)
+    outcome = judge(trials, choice, folds, targets, given)
 
     entries, weights = zip(*choice.members, strict=True)
     recipe = Recipe([entry.candidate for entry in entries], weights, space)
@@ -111,44 +104,27 @@ def tune(
     )
     found, terms = recipe.fit(rows, targets, all_rows.stand_in(rows, targets) if all_rows else None)
 
-    card, (mean, sd, least), calibration = trials.card, targets.units, None
-    rivals = {name: card.predictions(own) for name, own in outputs.items()}
-    if isinstance(card.scorer, LogLossScorer):
-        calibration = card.scorer.calibrate(own_outputs)
-        own = Predictions.likeliest(calibration(own_outputs.T))
-        has_signal = card.beats_chance(own)
-        if all_rows and space.priors is None:
-            counts = found.ranking.projected.counts
-            calibration = replace(calibration, priors=counts / counts.sum())
-    else:
-        own = card.predictions(own_outputs)
-        if not (has_signal := card.beats_chance(own)) and card.kind != "times":
-            factor, own = _towards_chance(card, own)
-            terms = [replace(term, weight=factor * term.weight) for term in terms]
-    if given is not None:  # Figures are against the response as given; one alone keeps its units.
-        level, unit = (0.0, 1.0) if card.kind == "several" else (mean, sd)
-        card = Scorecard(folds, trials.splits, (given[folds.rows] - mean) / sd * unit + level)
-        own = Predictions(own.values * unit + level)
-        rivals = {name: Predictions(other.values * unit + level) for name, other in rivals.items()}
-
+    calibration = outcome.calibration
+    if calibration and all_rows and space.priors is None:
+        counts = found.ranking.projected.counts
+        calibration = replace(calibration, priors=counts / counts.sum())
+    terms = [replace(term, weight=outcome.factor * term.weight) for term in terms]
     is_used = np.bincount(sources, found.directions.any(axis=0), len(importances)) > 0
-    importances = np.maximum(importances, 0) * is_used * has_signal
+    importances = np.maximum(importances, 0) * is_used * outcome.figures.has_signal
     return Tuned(
         found.directions,
         found.mean,
         found.sd,
         found.ranking,
-        Ensemble(tuple(terms), mean, sd, least),
+        Ensemble(tuple(terms), *targets.units),
         calibration,
         candidate_table(choice, trials, targets),
         int(choice.weights.argmax()),
-        replace(card.figures(own, rivals), has_signal=has_signal),
+        outcome.figures,
         importances / (importances.sum() or 1.0),
         targets.kind,
-        recipe=recipe,
-        evidence=Evidence(
-            card, own, folds.rows[card.places], np.flatnonzero(is_gross[folds.source])
-        ),
+        recipe,
+        outcome.evidence,
     )
 
 
@@ -181,13 +157,3 @@ def _search_until_clear(
     wanted = min(room, round(2 * judged * _CLEAR_GAIN / max(gain, 1.0)))
     trials = Trials(folds, response, preparations, space.priors, wanted)
     return trials, search(trials, space, lambda done: progress(0.6 + 0.2 * done))
-
-
-def _towards_chance(card: Scorecard, own: Predictions) -> tuple[float, Predictions]:
-    """Shrink numbers as held-out rows ask, so that a fit to noise is no worse than chance."""
-    truth, chance = card.truth, card.truth.chance.values
-    gaps = own.values - chance
-    weighted = gaps * truth.weights[:, None]
-    slope = np.vdot(weighted, truth.y - chance) / (np.vdot(weighted, gaps) or 1.0)
-    factor = float(np.clip(slope, 1e-3, 1.0))
-    return factor, Predictions(chance + factor * gaps)

@@ -138,7 +138,8 @@ def _name(options: Options) -> str:
         return {"log": "log counts", "clr": "log-ratios"}[options.counts]
     scale = "normal scores" if options.skew == "normal" else "own units"
     scale += ", outliers drawn in" * (options.outliers == "clip")
-    return scale + ", no trend in time" * (options.without_trend is not None)
+    left_out = [part for part in ("trend", "cycles") if getattr(options, f"without_{part}")]
+    return f"{scale}, no {' or '.join(left_out)} in time" if left_out else scale
 
 
 @dataclass(frozen=True)
@@ -212,8 +213,10 @@ class TrainingTable:
         used = np.arange(len(self.rows)) if self.weights is None else np.flatnonzero(self.weights)
         options = self.options
         if folds.time is not None and not options[0].without_trend and self.n_predictors > 1:
-            # A trend that is fitted to noise runs on for ever, so it has to earn its place.
-            options = [replace(own, without_trend=folds.time.name) for own in options] + options
+            # A trend or a cycle that is fitted to chance recurs for ever, so each must pay.
+            name = folds.time.name
+            cycles = [replace(own, without_trend=name) for own in options]
+            options = [replace(own, without_cycles=name) for own in cycles] + cycles + options
         return Learnt(self.columns, options, used, self.weights, folds)
 
 
