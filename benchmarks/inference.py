@@ -4,17 +4,24 @@ python benchmarks/inference.py speed                        # under a minute; ne
 python benchmarks/inference.py tests --replicates 400       # the default tests, and the classical
 python benchmarks/inference.py methods --replicates 40      # ordering_test, for every method
 python benchmarks/inference.py designs --replicates 200     # shrunk fits, weights, groups, classes
+python benchmarks/inference.py censoring --replicates 100   # censoring that depends on a column
+python benchmarks/inference.py covariates --replicates 20   # labels that follow an adjusted batch
+python benchmarks/inference.py series --replicates 50       # SDR's tests on drifting series
+python benchmarks/inference.py intervals --replicates 20    # coverage of SDR's loadings
 python benchmarks/inference.py estimates --replicates 200
 """
 
 import argparse
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from harness import describe_machine, make_data, seconds, show
+from scipy.signal import lfilter
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 
 import ordsdr
 from ordsdr.core.parallel import seeded_map
@@ -23,6 +30,7 @@ from ordsdr.registry import REDUCTIONS
 
 LEVEL = 0.05
 COLUMNS = ["normal", "lognormal", "t, 3 df", "2% 0/1"]
+TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 SUBSPACES = ("IRE", "LAD", "OPG", "MAVE")
 
 
@@ -143,7 +151,14 @@ def designs(replicates, n_jobs):
         (X, y, _), level = plain(rng, 400, 6), np.arange(400) % 2
         return np.column_stack([level, X]), y * (1 + level), {}
 
+    def echo(rng):
+        X = rng.standard_normal((400, 6))
+        wave = np.sin(3 * X[:, 0])
+        X[:, -1] = wave + 0.3 * X[:, -1]
+        return X, wave + 0.3 * rng.standard_normal(400), {}
+
     cases = {
+        "a noisy echo of sin(3x)": (ordsdr.DR(), echo),
         "400 x 25": (ordsdr.DR(), partial(plain, n=400, p=25)),
         "shrunk, 100 x 30": (ordsdr.DR(), partial(plain, n=100, p=30)),
         "wide, 60 x 300": (ordsdr.SIR(), partial(plain, n=60, p=300)),
@@ -162,6 +177,118 @@ def designs(replicates, n_jobs):
 
         rows.append({"design": name, **rejections(replicate, replicates, n_jobs, name)})
     show(f"Percentage of {replicates} true nulls that the default tests reject", rows)
+
+
+def draw_censored(rng, effect, n=400, is_proportional=True):
+    """x1 has this effect on the log time, and x2 decides who is censored: about 45% are."""
+    X = draw_columns(rng, "normal", n, 6) + 0.6 * rng.standard_normal((n, 1))
+    noise = rng.exponential(size=n) if is_proportional else rng.lognormal(size=n)
+    times, ends = (
+        noise * np.exp(-effect * X[:, 0]),
+        1.5 * rng.exponential(size=n) * np.exp(-1.3 * X[:, 1]),
+    )
+    return X, np.rec.fromarrays([times <= ends, np.minimum(times, ends)], names="event,time")
+
+
+def findings(model, X, y, columns):
+    """Return the p-values of dimensions 0 and 1, of two columns, and of the two best ranks."""
+    with held_warnings():
+        model.fit(X, y)
+    found = [
+        *model.dimension_tests(X, y, max_dim=1)["p_value"],
+        *model.coordinate_tests(X, y, columns=columns)["p_value"],
+        *np.sort(np.append(model.ordering_test(X, y)["p_value"], 1.0))[:2],
+    ]
+    names = ["dimension 0", "dimension 1", "x1", "x2", "a rank", "two ranks"]
+    return dict(zip(names, found, strict=True))
+
+
+def censoring(replicates, n_jobs):
+    cases = {"none": (0.0,), "weak": (0.25,), "strong": (1.0,)}
+    cases["strong, lognormal times, 2,000 rows"] = (1.0, 2000, False)
+    rows = []
+    for (name, case), Method in product(cases.items(), (ordsdr.SIR, ordsdr.SDR)):
+
+        def replicate(rng, case=case, Method=Method):
+            return findings(Method(), *draw_censored(rng, *case), [0, 1])
+
+        count = replicates if Method is ordsdr.SIR else replicates // 5
+        rates = rejections(replicate, count, n_jobs, name)
+        rows.append({"effect of x1": name, "model": Method.__name__, "draws": count, **rates})
+    show("Percentage rejected, when x2 decides only who is censored", rows)
+
+
+def draw_batches(rng, n, effect, p=100):
+    """Sparse counts whose rates differ between two batches; nine labels in ten follow the batch."""
+    batch = rng.integers(2, size=n)
+    y = np.where(rng.random(n) < 0.9, batch, 1 - batch)
+    rates = (rng.gamma(0.5, 1, p) * rng.lognormal(size=(2, p)))[batch]
+    if effect == "mean":
+        rates[:, :5] = (1 + rates[:, :5]) * np.where(y, 2.5, 1)[:, None]
+    X = pd.DataFrame(rng.poisson(rates)).add_prefix("gene ")
+    if effect == "spread":
+        X["gene 0"] = np.rint(rng.normal(50, 4, n) + y * rng.choice([-16, 16], n))
+    return X.assign(batch=np.array(["May", "June"])[batch]), y
+
+
+def adjusted_fit(rng, Method, effect, n=200):
+    """Say whether a signal is claimed, and give the AUC of new rows: all, and within a batch."""
+    X, y = draw_batches(rng, n + 2000, effect)
+    with held_warnings():
+        model = Method(adjust=["batch"]).fit(X[:n], y[:n])
+        new = pd.DataFrame({"y": y[n:], "p": model.predict_proba(X[n:])[:, 1]})
+    within = [roc_auc_score(own.y, own.p) for _, own in new.groupby(X["batch"][n:].to_numpy())]
+    found = {"AUC": roc_auc_score(new.y, new.p), "AUC within batches": np.mean(within)}
+    return {"signal claimed": float(model.has_signal_), **found}
+
+
+def covariates(replicates, n_jobs):
+    rows = []
+    for effect, Method in product(("none", "mean", "spread"), (ordsdr.SDR, ordsdr.SDRClassifier)):
+
+        def replicate(_, rng, case=(Method, effect)):
+            return adjusted_fit(rng, *case)
+
+        count = replicates if effect == "none" else replicates // 4
+        found = pd.DataFrame(seeded_map(replicate, count, random_state=0, n_jobs=n_jobs))
+        rows.append({"effect": effect, "model": Method.__name__, "draws": count, **found.mean()})
+    show("200 rows of 100 counts, adjusted for a batch that the labels follow", rows)
+
+
+def series(replicates, n_jobs):
+    rows = []
+    for effect in (0.0, 1.0):
+
+        def replicate(rng, effect=effect):
+            noise, *columns = lfilter([1], [1, -0.9], rng.standard_normal((13, 350)))[:, 50:]
+            X = pd.DataFrame(np.transpose(columns)).add_prefix("x")
+            X["day"] = pd.date_range("2020-01-01", periods=300)
+            return findings(ordsdr.SDR(), X, noise + effect * columns[0], ["x0", "x1"])
+
+        rows.append({"effect of x1": effect, **rejections(replicate, replicates, n_jobs, "series")})
+    show(f"Percentage rejected of {replicates} draws of 300 days of 12 AR(0.9) series", rows)
+
+
+def intervals(replicates, n_jobs):
+    """Plant a linear response, with R² 0.8, in three columns of a real table in logs."""
+    rows = []
+    for name in ("ais", "hitters", "college"):
+        X = np.log1p(pd.read_csv(TABLES / f"{name}.csv.gz").select_dtypes("number").dropna())
+        X = X.to_numpy()
+
+        def covered(_, rng, X=X):
+            truth = rng.permutation(np.pad(rng.choice([-1, 1], 3), (0, X.shape[1] - 3))) / X.std(0)
+            truth /= np.std(X @ truth)
+            y = X @ truth + 0.5 * rng.standard_normal(len(X))
+            with held_warnings():
+                model = ordsdr.SDR(1, prepare=None).fit(X, y)
+            truth *= np.sign(np.cov(model.transform(X)[:, 0], y)[0, 1])
+            table = model.bootstrap(X, y, n_resamples=100, n_jobs=1).query("quantity == 'loading'")
+            return np.mean((table["lower"] <= truth) & (truth <= table["upper"]))
+
+        shares = seeded_map(covered, replicates, random_state=0, n_jobs=n_jobs, title=name)
+        rows.append({"table": name, "covered": np.mean(shares)})
+    show(f"Share of true loadings inside their 95% intervals, over {replicates} draws", rows)
 
 
 def estimates(replicates, n_jobs):
@@ -213,7 +340,8 @@ def speed(n_jobs):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (tests, methods, designs, estimates)}
+    parts = tests, methods, designs, censoring, covariates, series, intervals, estimates
+    studies = {study.__name__: study for study in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=["speed", *studies], nargs="?", default="speed")
     parser.add_argument("--replicates", type=int, default=200)
