@@ -53,6 +53,9 @@ class Observations:
         Decides the folds.
     log_risks : ndarray or None
         Of censored times, under the null hypothesis that :meth:`given` has fitted.
+    bands : ndarray or int
+        Rows of about the same log risk, which share a baseline hazard: so hazards need not be
+        proportional.
     """
 
     sample: Sample
@@ -60,6 +63,7 @@ class Observations:
     strata: IntArray
     seed: int = 0
     log_risks: FloatArray | None = None
+    bands: IntArray | int = 0
 
     def take(self, rows: IntArray) -> "Observations":
         """Return some rows of one stratum."""
@@ -83,11 +87,13 @@ class Observations:
             return self
         log_risks = np.zeros(len(terms))
         for _ in range(_COX_STEPS):
-            rows = replace(self, log_risks=log_risks)
+            rows = replace(self, log_risks=log_risks, bands=0)
             fit = LeastSquares(rows.regressors(terms), ridge=0.3)
             fitted = (fit.terms @ fit.coefficients(rows.response) / rows.roots)[:, 0]
             log_risks = log_risks + np.clip(fitted - log_risks, -1, 1)
-        rows = replace(self, log_risks=log_risks)
+        log_risks = log_risks.round(9)
+        cuts = np.quantile(log_risks, np.linspace(0, 1, self.degree + 1)[1:-1])
+        rows = replace(self, log_risks=log_risks, bands=np.digitize(log_risks, cuts))
         # These depend on X alone, and are costly.
         known = {"_principal_axes", "coordinates", "splits"} & vars(self).keys()
         vars(rows).update({name: vars(self)[name] for name in known})
@@ -95,11 +101,12 @@ class Observations:
 
     @cached_property
     def _expected_events(self) -> FloatArray:
-        """Each stratum has a baseline hazard of its own."""
+        """By Breslow's estimate in each stratum and band."""
         survival, expected = self.sample.survival, np.empty(len(self.strata))
         assert survival is not None
         risks = np.ones(len(expected)) if self.log_risks is None else np.exp(self.log_risks)
-        for rows in members(self.strata):
+        cells = self.strata * self.degree + self.bands
+        for rows in members(np.unique(cells, return_inverse=True)[1]):
             expected[rows] = expected_events(survival.take(rows), self.weights[rows], risks[rows])
         return np.maximum(expected, 1e-6)[:, None]
 
