@@ -25,8 +25,8 @@ from ordsdr.inference.robust.regression import (
 
 # The regressions have powers and products of this many columns.
 _CURVED_COLUMNS = 6
-# A column's own curve has up to this many times the degree of an index's, at this price a term.
-_FINEST, _PRICE = 4, 3
+# A column's own curve has up to this degree, and each term must save this much deviance.
+_FINEST, _PRICE = 32, 3
 
 
 def has_rows_for(n_rows: int, n_columns: int) -> bool:
@@ -84,21 +84,22 @@ class _StratumTests:
         curve: what both regressions missed of it would be credited to any column that echoes it.
         """
         rows, p = self.rows, ranks.shape[1]
-        finest = min(_FINEST * rows.degree, self._most_terms)
-        gains = np.array([_gains_by_degree(rows, own, finest) for own in ranks.T]).round(6)
+        finest = min(_FINEST, self._most_terms)
+        gains = np.array([_gains(rows, _in_ranks(own, finest)) for own in ranks.T]).round(6)
         count = min(_CURVED_COLUMNS, self._most_terms // 3)
         leading = np.argsort(-gains[:, 1:].max(axis=1, initial=-np.inf), kind="stable")[:count]
+        scores = standardized(self._raw[:, leading])
         degrees = term_degrees(len(leading), self._degree, self._most_terms)[1:]
         uses = np.zeros((len(degrees), p), dtype=bool)
         uses[:, leading] = degrees > 0
-        curves, all_uses = [curve_terms(standardized(self._raw[:, leading]), degrees)], [uses]
-        room = 2 * self._most_terms - len(degrees)
-        for j in leading:
-            needed = int(gains[j].argmax())
-            if 2 < needed < room:
-                # Chosen for y alone, the curve would be too coarse for a sharper echo.
-                degree = min(2 * needed, finest, room)
-                curves.append(legvander(2 * ranks[:, j] - 1, degree)[:, 1:].astype(float))
+        curves, all_uses = [curve_terms(scores, degrees)], [uses]
+        room, powers = 2 * self._most_terms - len(degrees), np.arange(degrees.max(initial=0) + 1)
+        for j, score in zip(leading, scores.T, strict=True):
+            # Twice what y alone asks for: an echo may be sharper than y.
+            degree = min(2 * int(gains[j].argmax()), finest, room)
+            coarse = _gains(rows, curve_terms(score[:, None], powers[:, None]))
+            if degree > 4 and gains[j].max() > coarse.max():
+                curves.append(_in_ranks(ranks[:, j], degree)[:, 1:])
                 all_uses.append(np.tile(np.arange(p) == j, (degree, 1)))
                 room -= degree
         return np.hstack(curves), np.vstack(all_uses)
@@ -169,13 +170,17 @@ def _ranks(values: FloatArray, weights: FloatArray) -> FloatArray:
     return ((totals.cumsum() - totals / 2) / totals.sum())[codes]
 
 
-def _gains_by_degree(rows: Observations, ranks: FloatArray, highest: int) -> FloatArray:
-    """Say what a polynomial in the ranks saves of the deviance, less its price, by degree."""
-    terms, (n, q) = legvander(2 * ranks - 1, highest) * rows.roots, rows.response.shape
-    root = np.linalg.cholesky(terms.T @ terms + 1e-6 * n * np.eye(highest + 1))
+def _in_ranks(ranks: FloatArray, degree: int) -> FloatArray:
+    return np.asarray(legvander(2 * ranks - 1, degree), dtype=np.float64)
+
+
+def _gains(rows: Observations, terms: FloatArray) -> FloatArray:
+    """Say what the first 1, 2, ... terms save of the deviance of y, less their price."""
+    terms, (n, q), count = terms * rows.roots, rows.response.shape, terms.shape[1]
+    root = np.linalg.cholesky(terms.T @ terms + 1e-6 * n * np.eye(count))
     explained = np.cumsum(np.linalg.solve(root, terms.T @ rows.response) ** 2, axis=0).sum(axis=1)
     left = 1 - explained / max(np.sum(rows.response**2), 1e-300)
-    return -q * (n * np.log(np.maximum(left, 1e-12)) + _PRICE * np.arange(highest + 1))
+    return -q * (n * np.log(np.maximum(left, 1e-12)) + _PRICE * np.arange(count))
 
 
 def _z_scores(X: FloatArray, weights: FloatArray) -> FloatArray:
