@@ -218,7 +218,7 @@ def censoring(replicates, n_jobs):
     show("Percentage rejected, when x2 decides only who is censored", rows)
 
 
-def draw_batches(rng, n, effect, p=100):
+def draw_batches(rng, n, effect, p):
     """Sparse counts whose rates differ between two batches; nine labels in ten follow the batch."""
     batch = rng.integers(2, size=n)
     y = np.where(rng.random(n) < 0.9, batch, 1 - batch)
@@ -231,9 +231,9 @@ def draw_batches(rng, n, effect, p=100):
     return X.assign(batch=np.array(["May", "June"])[batch]), y
 
 
-def adjusted_fit(rng, Method, effect, n=200):
+def adjusted_fit(rng, Method, effect, p, n=200):
     """Say whether a signal is claimed, and give the AUC of new rows: all, and within a batch."""
-    X, y = draw_batches(rng, n + 2000, effect)
+    X, y = draw_batches(rng, n + 2000, effect, p)
     with held_warnings():
         model = Method(adjust=["batch"]).fit(X[:n], y[:n])
         new = pd.DataFrame({"y": y[n:], "p": model.predict_proba(X[n:])[:, 1]})
@@ -244,15 +244,17 @@ def adjusted_fit(rng, Method, effect, n=200):
 
 def covariates(replicates, n_jobs):
     rows = []
-    for effect, Method in product(("none", "mean", "spread"), (ordsdr.SDR, ordsdr.SDRClassifier)):
+    cases = ("none", 100), ("mean", 100), ("spread", 10), ("spread", 100)
+    for (effect, p), Method in product(cases, (ordsdr.SDR, ordsdr.SDRClassifier)):
 
-        def replicate(_, rng, case=(Method, effect)):
+        def replicate(_, rng, case=(Method, effect, p)):
             return adjusted_fit(rng, *case)
 
         count = replicates if effect == "none" else replicates // 4
         found = pd.DataFrame(seeded_map(replicate, count, random_state=0, n_jobs=n_jobs))
-        rows.append({"effect": effect, "model": Method.__name__, "draws": count, **found.mean()})
-    show("200 rows of 100 counts, adjusted for a batch that the labels follow", rows)
+        case = {"effect": effect, "columns": p, "model": Method.__name__, "draws": count}
+        rows.append({**case, **found.mean()})
+    show("200 rows of counts, adjusted for a batch that the labels follow", rows)
 
 
 def series(replicates, n_jobs):

@@ -14,6 +14,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, shares_of, strata_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing
 from ordsdr.core.heldout.folds import thin
+from ordsdr.core.heldout.series import time_blocks
 from ordsdr.core.memory import require_memory
 from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.method import ShrunkMoments
@@ -140,6 +141,10 @@ class InferenceInput:
         Slices a sample, as the model does.
     features : ndarray of shape (p,) or None
         Each column's own name, such as a factor's level, where ``columns`` has its source's.
+    covariates : ndarray of shape (n, k) or None
+        What the columns were adjusted for.
+    is_series : bool
+        Whether the ``groups`` are blocks of time.
     """
 
     name: str
@@ -151,6 +156,8 @@ class InferenceInput:
     shrinkage: float = 0.0
     read: Callable[[Sample], SlicedData] = _READ_PLAINLY
     features: NDArray[np.object_] | None = None
+    covariates: FloatArray | None = None
+    is_series: bool = False
 
     @property
     def family(self) -> str | None:
@@ -184,12 +191,12 @@ class InferenceInput:
         """Return the rows for a robust test; a partial method's are centred in its strata."""
         sample = replace(self.sample, X=self.data.rows()[0].X)
         groups, strata = self.groups, self.strata
-        if groups is not None:
+        if groups is not None and not self.is_series:
             _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
             if len(first) < _FEWEST_CLUSTERS and (sample.y != sample.y[first][codes]).any():
                 strata = np.unique(strata * len(first) + codes, return_inverse=True)[1]
                 groups = None
-        return Observations(sample, groups, strata, seed)
+        return Observations(sample, groups, strata, seed, self.covariates)
 
     def fold_scores(self, train: IntArray) -> FloatArray:
         """Refit to some rows, and return the scores of all; none if the fit fails."""
@@ -235,7 +242,19 @@ class InferenceInput:
     def take(self, rows: IntArray, **changes: Any) -> "InferenceInput":
         """Keep some rows, with these changes to their sample."""
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, sample=replace(self.sample.take(rows), **changes), groups=groups)
+        covariates = None if self.covariates is None else self.covariates[rows]
+        sample = replace(self.sample.take(rows), **changes)
+        return replace(self, sample=sample, groups=groups, covariates=covariates)
+
+    def in_time(self, times: FloatArray) -> "InferenceInput":
+        """Take blocks of time as the units, unless there are groups that are fewer still."""
+        blocks = time_blocks(times, self.sample.y)
+        if (
+            self.groups is not None
+            and _FEWEST_CLUSTERS <= len(np.unique(self.groups)) <= blocks.max()
+        ):
+            return self
+        return replace(self, groups=blocks, is_series=True)
 
     def in_cells(self) -> "InferenceInput":
         """Fix a partial method's centring and cells, so that X need not hold the groups."""
@@ -252,11 +271,13 @@ class InferenceInput:
             raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")
 
     def require_plain_sample(self, tool: str, instead: Part) -> None:
-        """Refuse weights that leave the sample size unknown, and censored times."""
+        """Refuse weights that leave the sample size unknown, and rows that cannot be exchanged."""
         if self.sample.weighting == "relative":
             cause = "needs weights that are counts, but these are relative"
         elif self.sample.survival and not self.sample.survival.event.all():
             cause = "would take a column that decides who is censored for one that changes the risk"
+        elif self.is_series or self.covariates is not None:
+            cause = "treats all rows alike, but these share a time or a covariate"
         else:
             return
         raise NotApplicableError(f"{tool} {cause}. Use ", instead, ".")

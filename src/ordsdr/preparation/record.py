@@ -1,7 +1,7 @@
 """A learnt preparation, and how it is applied to any rows."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ordsdr.core.data.arrays import IntArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.memory import require_memory
 from ordsdr.preparation.options import Options
 from ordsdr.preparation.schema import Columns, Schema
@@ -105,6 +105,14 @@ class Preparation:
             self.normal_scores.apply(X)
         X = self.assemble(columns, X)
         return self.adjustment.apply(X) if self.adjustment else X
+
+    def covariates(self, columns: Columns) -> FloatArray | None:
+        """Return the covariates as they are adjusted for: numbers, and indicators of batches."""
+        if self.adjustment is None:
+            return None
+        return np.asarray(replace(self, adjustment=None).apply(columns))[
+            :, self.adjustment.covariates
+        ]
 
     def assemble(self, columns: Columns, X: Matrix) -> Matrix:
         """Fill the gaps of the numeric columns X, and set the coded columns among them."""

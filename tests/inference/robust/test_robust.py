@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse
+from scipy.signal import lfilter
 
 from ordsdr import DR, PHD, SAVE, SDR, SIR, OrderedPCA
 from ordsdr.errors import held_warnings
@@ -84,6 +85,19 @@ def test_the_classical_tests_refuse_censored_times(tool, kind, rng):
 
     with pytest.raises(ValueError, match="who is censored"):
         getattr(SIR().fit(X, y), tool)(X, y, kind=kind)
+
+
+def test_drifting_series_are_tested_and_resampled_in_blocks_of_time(rng):
+    false = np.zeros(3)
+    for y, *columns in lfilter([1], [1, -0.9], rng.normal(size=(4, 5, 300))):
+        X = pd.DataFrame(np.transpose(columns), columns=[*"abcd"])
+        X["day"], model = pd.date_range("2020-01-01", periods=300), SDR()
+        with held_warnings():
+            nulls, kept, ranks = rejected(model, X, y)
+        false += nulls[0], kept.mean(), ranks.any()
+
+    assert (false <= 1).all()
+    assert "blocks of time" in model.bootstrap(X, y, n_resamples=5).attrs["resamples"]
 
 
 def test_a_noisy_echo_of_a_wave_adds_nothing_unless_y_follows_the_echo(rng):

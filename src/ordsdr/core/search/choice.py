@@ -19,6 +19,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.heldout.losses import CVLosses
 from ordsdr.core.heldout.scorers import Scorer
 from ordsdr.core.search import constants
+from ordsdr.core.search.covariates import without_batch_readers
 from ordsdr.core.search.space import Plan
 from ordsdr.core.search.trials import Entry, Trials
 
@@ -138,6 +139,9 @@ class Choice:
 def choose(trials: Trials, preparation: int, plan: Plan) -> Choice:
     """Choose among the entries of one preparation that the plan allows."""
     entries = [own for own in trials.entries if own.preparation == preparation]
+    fair = without_batch_readers(trials, entries)
+    if len(fair) < len(entries) and any(plan.is_allowed(own.candidate) for own in fair):
+        trials.entries = entries = fair  # nor are the others rivals
     entries = [own for own in entries if plan.is_allowed(own.candidate)]
     return Choice(entries, plan, weigh(plan, entries, trials))
 

@@ -1,7 +1,7 @@
 """What the held-out rows of a search say about its choice, in the user's units."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,6 +14,7 @@ from ordsdr.core.heldout.metrics import Predictions
 from ordsdr.core.heldout.scorecard import ALL_COLUMNS, LINEAR, SIGNAL_GAIN, Figures, Scorecard
 from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
 from ordsdr.core.search.choice import Choice, weigh
+from ordsdr.core.search.covariates import adds_to_covariates
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.trials import Entry, Trials
 
@@ -74,7 +75,9 @@ def judge(
     evidence = Evidence(
         card, own, folds.rows[card.places], np.flatnonzero(folds.is_gross[folds.source])
     )
-    return Outcome(card.figures(own, rivals), evidence, calibration, factor)
+    figures = card.figures(own, rivals)
+    figures = replace(figures, has_signal=figures.has_signal and adds_to_covariates(trials, mine))
+    return Outcome(figures, evidence, calibration, factor)
 
 
 def _trust(card: Scorecard, own: Predictions) -> float:

@@ -49,6 +49,9 @@ class Preparations(Protocol):
     def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
         """Learn from all the rows; return them prepared, and the source of each column."""
 
+    def covariates(self) -> FloatArray | None:
+        """Return the columns that all the rows are adjusted for, if there are any."""
+
 
 @dataclass(frozen=True)
 class Fold:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ordsdr.core.data.arrays import Matrix
+from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.matrices import is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
+from ordsdr.core.heldout.folds import Time
 from ordsdr.core.ordering.orders import Order, criterion_for
 from ordsdr.core.ordering.reduction import Reduction
 from ordsdr.core.search.evidence import Evidence
@@ -25,8 +26,9 @@ from ordsdr.estimators.validation.features import check_rows
 from ordsdr.estimators.validation.parameters import column_names
 from ordsdr.estimators.validation.response import response_columns
 from ordsdr.estimators.validation.sample import check_groups, check_sample
+from ordsdr.estimators.validation.time import find_time
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
-from ordsdr.preparation import groups_of, learn_preparation
+from ordsdr.preparation import groups_of, learn_preparation, read_columns
 
 
 @with_shared_docs
@@ -92,7 +94,7 @@ class SDR(TunedFit, InferenceMixin):
 
     def _inference_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> InferenceInput:
         """Pair the prepared rows with the candidates that the model chose."""
-        rows, columns, features = self._prepared(X, sample_weight)
+        rows, columns, features, covariates = self._prepared(X, sample_weight)
         with held_warnings():  # the fit has given them
             targets = self._targets(rows, y, sample_weight)
         full = self._in_full(X, y, sample_weight, groups)
@@ -114,25 +116,34 @@ class SDR(TunedFit, InferenceMixin):
         if self.prepare_ is not None:
             groups = groups_of(X, groups, self.prepare_)
         codes = check_groups(groups, len(rows), sample_weight)
+        inputs = InferenceInput(
+            "SDR", sample, columns, refit, codes, features=features, covariates=covariates
+        )
+        if tuned.figures.time is not None:
+            inputs = inputs.in_time(self._times(X, sample, sample_weight))
         if len(gross):  # the fit has left them out
-            kept = np.delete(np.arange(len(sample.y)), gross[gross < len(sample.y)])
-            sample, codes = sample.take(kept), None if codes is None else codes[kept]
-        inputs = InferenceInput("SDR", sample, columns, refit, codes, features=features)
+            inputs = inputs.take(np.delete(np.arange(len(sample.y)), gross[gross < len(sample.y)]))
         return replace(inputs, settings=replace(inputs.settings, order=self.order))
 
-    def _prepared(self, X: Any, sample_weight: Any) -> tuple[Matrix, Any, Any]:
-        """Return the rows as numbers, and for each column its source's name and its own.
+    def _times(self, X: Any, sample: Sample, sample_weight: Any) -> FloatArray:
+        """Return the column along which the fit took the rows for a series."""
+        columns = read_columns(X, self.prepare_ and self.prepare_.day_first)
+        asked = self._fitted().figures.time if self.time == "auto" else self.time
+        weights = check_weights(sample_weight, len(columns), self.weighting)
+        return cast(Time, find_time(asked, columns, sample, weights, None)).values
+
+    def _prepared(self, X: Any, sample_weight: Any) -> tuple[Matrix, Any, Any, FloatArray | None]:
+        """Return the rows as numbers, each column's source's name and its own, and any covariates.
 
         The preparation is learnt again without y, as a level's mean of y would pass any test.
         """
         if self.prepare_ is None:
-            return (
-                check_rows(self, X, reset=False, in_blocks=is_sparse(X)),
-                column_names(self),
-                None,
-            )
+            given = check_rows(self, X, reset=False, in_blocks=is_sparse(X))
+            return given, column_names(self), None, None
         fitted = self.prepare_.preparation_
         columns = fitted.read(on_host(X) if is_on_device(X) else X)
         weights = check_weights(sample_weight, columns.shape[0], self.weighting)
         preparation, rows = learn_preparation(columns, fitted.options, weights)
-        return as_rows(rows), column_names(self)[preparation.sources], preparation.names
+        if (covariates := preparation.covariates(columns)) is not None and weights is not None:
+            covariates = covariates[weights > 0]
+        return as_rows(rows), column_names(self)[preparation.sources], preparation.names, covariates

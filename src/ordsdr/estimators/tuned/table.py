@@ -54,6 +54,9 @@ class AsGiven:
         """Return all the rows."""
         return self.X, np.arange(self.n_sources)
 
+    def covariates(self) -> None:
+        """Return None: adjusting is a step of preparation."""
+
     def preparer(self) -> None:
         """Return None: new rows are taken as they are, too."""
 
@@ -105,6 +108,13 @@ class Learnt:
         self.preparation, X = self._learn(which, np.arange(len(self.rows)))
         self._chosen = which
         return as_rows(X), self.preparation.sources
+
+    def covariates(self) -> FloatArray | None:
+        """Return the columns that the rows are adjusted for, if there are any."""
+        if not len(self.options[0].covariates(self.columns.schema)):
+            return None
+        preparation = self._learn(0, np.arange(len(self.rows)))[0]
+        return preparation.covariates(self.columns.take(self.rows))
 
     def of_batch(self, X: pd.DataFrame) -> FloatArray:
         """Prepare rows of the table that these were drawn from, as ``of_all_rows`` did its own.

@@ -80,7 +80,7 @@ def bootstrap(
             **dict(zip(("median", "lower", "upper"), summaries, strict=True)),
         }
     )
-    unit = "groups" if resampler.has_groups else "rows"
+    unit = "blocks of time" if inputs.is_series else "groups" if resampler.has_groups else "rows"
     table.attrs = {
         "resamples": f"{len(replicates)} of {unit}; scores are on the rows that each leaves out",
         "intervals": f"{100 * confidence:g}% percentile",

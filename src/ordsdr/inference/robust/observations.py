@@ -51,6 +51,8 @@ class Observations:
         The levels that a partial method conditions on, and 0 for any other method.
     seed : int
         Decides the folds.
+    covariates : ndarray of shape (n, k) or None
+        What the columns were adjusted for; so is the response.
     log_risks : ndarray or None
         Of censored times, under the null hypothesis that :meth:`given` has fitted.
     bands : ndarray or int
@@ -62,14 +64,15 @@ class Observations:
     groups: IntArray | None
     strata: IntArray
     seed: int = 0
+    covariates: FloatArray | None = None
     log_risks: FloatArray | None = None
     bands: IntArray | int = 0
 
     def take(self, rows: IntArray) -> "Observations":
         """Return some rows of one stratum."""
         groups = None if self.groups is None else self.groups[rows]
-        strata = np.zeros_like(rows)
-        return replace(self, sample=self.sample.take(rows), groups=groups, strata=strata)
+        covariates = None if self.covariates is None else self.covariates[rows]
+        return Observations(self.sample.take(rows), groups, 0 * rows, self.seed, covariates)
 
     @cached_property
     def weights(self) -> FloatArray:
@@ -115,7 +118,16 @@ class Observations:
         """Each row's event less those expected, weighted: 0 on average, however it was censored."""
         assert self.sample.survival is not None
         residuals = self.sample.survival.event[:, None] - self._expected_events
-        return residuals * np.sqrt(self.weights / self._expected_events.mean())[:, None]
+        roots = np.sqrt(self.weights / self._expected_events.mean())[:, None]
+        return self._adjusted(residuals * roots)
+
+    def _adjusted(self, response: FloatArray) -> FloatArray:
+        """Take out what the covariates explain, which the columns' spreads would still show."""
+        if self.covariates is None:
+            return response
+        design = standardized(self.covariates)
+        design -= np.average(design, axis=0, weights=self.roots[:, 0] ** 2)
+        return LeastSquares(design * self.roots).residuals(response)
 
     @cached_property
     def _exposure(self) -> FloatArray | float:
@@ -185,7 +197,7 @@ class Observations:
             if self.log_risks is None:
                 return self.martingale_residuals
             steps = survival.event[:, None] / self._expected_events - 1
-            return (self.log_risks[:, None] + steps) * self.roots
+            return self._adjusted((self.log_risks[:, None] + steps) * self.roots)
         if labels is None:
             scores = np.empty((len(y), 1))
             for rows in members(self.strata):
@@ -194,7 +206,7 @@ class Observations:
         else:
             terms = np.eye(min(len(labels), _MOST_CLASSES))[y % _MOST_CLASSES]
         terms -= self.weights @ terms / len(y)
-        return column_basis(terms * self.roots) * np.sqrt(len(y))
+        return column_basis(self._adjusted(terms * self.roots)) * np.sqrt(len(y))
 
     @cached_property
     def _principal_axes(self) -> Reduction:
