@@ -1,7 +1,7 @@
 """Turn held-out predictions into figures with standard errors, for every fit and comparison."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ ALL_COLUMNS, LINEAR = "all columns", "linear"
 
 # Once one class has this share of the rows, the error rate hardly tells models from chance.
 _DOMINANT_SHARE = 0.75
+_MANY_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,11 @@ class Scorecard:
         """Whether one class has so many of the rows that error rates say little."""
         return bool(self.priors.max(initial=0) >= _DOMINANT_SHARE)
 
+    @cached_property
+    def has_few_groups(self) -> bool:
+        """Whether even a calibration could fit the luck of the groups."""
+        return self.groups is not None and len(np.unique(self.groups)) < _MANY_GROUPS
+
     @property
     def units(self) -> IntArray:
         """For each row, a code that it shares with the rows that it depends on."""
@@ -199,9 +205,16 @@ class Scorecard:
 
     def predictions(self, outputs: np.ndarray) -> Predictions:
         """Turn a rule's (outputs, rows) into predictions; log-likelihoods are calibrated."""
-        if isinstance(scorer := self.scorer, LogLossScorer):
+        if not isinstance(scorer := self.scorer, LogLossScorer):
+            return Predictions(outputs.T.astype(np.float64))
+        if not self.has_few_groups:
             return Predictions.likeliest(scorer.calibrate(outputs)(outputs.T))
-        return Predictions(outputs.T.astype(np.float64))
+        probabilities = np.empty(outputs.T.shape)
+        for rows, others in self.parts:
+            probabilities[rows] = replace(scorer, weights=others).calibrate(outputs)(
+                outputs.T[rows]
+            )
+        return Predictions.likeliest(probabilities)
 
     def measure(self, name: str, predictions: Predictions) -> tuple[float, float]:
         """Return a metric of the predictions against the response as given, and its error."""

@@ -21,7 +21,7 @@ from ordsdr.core.search.trials import Entry, Trials
 _OWN = "own"
 
 # Beyond this gain over chance, in nats, the luck of the choice no longer shows in the figures.
-_MOST_LUCK, _MANY_GROUPS = 10.0, 20
+_MOST_LUCK = 10.0
 # A fit to noise predicts nearly the mean, but still ranks the rows by their scores.
 _LEAST_TRUST = 1e-3
 
@@ -59,11 +59,10 @@ def judge(
     card, outputs, calibration, factor = trials.card, _held_out_outputs(trials, choice), None, 1.0
     mine = outputs.pop(_OWN)
     rivals = {name: card.predictions(other) for name, other in outputs.items()}
+    own, chance = card.predictions(mine), card.truth.chance.values
     if isinstance(card.scorer, LogLossScorer):
         calibration = card.scorer.calibrate(mine)
-        own = Predictions.likeliest(calibration(mine.T))
     else:
-        own, chance = card.predictions(mine), card.truth.chance.values
         factor = _trust(card, own)
         own = Predictions(chance + factor * (own.values - chance))
     if given is not None:  # One response gets its own units back; several stay standardised.
@@ -124,8 +123,7 @@ def _held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.fl
                 if weight:
                     outputs[name][:, rows] += weight * entry.outputs[:, rows]
                     finalists.add(entry.candidate)
-    has_few_groups = card.groups is not None and len(np.unique(card.groups)) < _MANY_GROUPS
-    is_clear = not has_few_groups and card.gain(card.predictions(outputs[_OWN])) >= _MOST_LUCK
+    is_clear = not card.has_few_groups and card.gain(card.predictions(outputs[_OWN])) >= _MOST_LUCK
     if is_clear or len(trials.splits) == 1:
         return outputs
 
