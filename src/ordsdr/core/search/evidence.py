@@ -126,6 +126,8 @@ def _held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.fl
     is_clear = not card.has_few_groups and card.gain(card.predictions(outputs[_OWN])) >= _MOST_LUCK
     if is_clear or len(trials.splits) == 1:
         return outputs
+    if card.has_few_groups:  # to be a finalist at all is luck with each group's offset
+        finalists = {own.candidate for own in tried}
 
     for k, split in enumerate(trials.splits):
         try:
