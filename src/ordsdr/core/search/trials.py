@@ -28,6 +28,9 @@ from ordsdr.core.search.families import fit_candidates
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.training import Training
 
+# In nats. A trend that is fitted to a drifting response costs far more later than in any fold.
+_TREND_PRICE = 6.0
+
 
 class Prepared(NamedTuple):
     """A fold's rows as numbers, and the user's column behind each of their columns."""
@@ -38,9 +41,13 @@ class Prepared(NamedTuple):
 
 
 class Preparations(Protocol):
-    """The ways to turn the user's ``n_sources`` columns into numbers, numbered like ``names``."""
+    """The ways to turn the user's ``n_sources`` columns into numbers, numbered like ``names``.
+
+    Those that ``extrapolate`` carry a trend in time on into later rows.
+    """
 
     names: list[str]
+    extrapolate: list[bool]
     n_sources: int
 
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
@@ -79,7 +86,8 @@ class Fold:
 class Entry:
     """A candidate under one preparation: its model in each fold, and how those did.
 
-    ``outputs``, of shape (outputs, held-out rows), are already multiplied by ``scale``.
+    ``outputs``, of shape (outputs, held-out rows), are already multiplied by ``scale``. The
+    ``complexity_penalty`` is the held-out loss, in nats, that the entry must save to be preferred.
     """
 
     preparation: int
@@ -89,13 +97,7 @@ class Entry:
     outputs: NDArray[np.float32]
     losses: NDArray[Any]
     reported: NDArray[Any]
-
-    @property
-    def complexity_penalty(self) -> float:
-        """The held-out loss, in nats, that the entry must save to be preferred."""
-        return self.candidate.complexity_penalty + constants.PREPARATION_PRICE * bool(
-            self.preparation
-        )
+    complexity_penalty: float
 
 
 class Trials:
@@ -158,7 +160,8 @@ class Trials:
         done = {entry.candidate for entry in self.entries if entry.preparation == preparation}
         if not (candidates := [own for own in dict.fromkeys(candidates) if own not in done]):
             return False
-        folds = self.folds(preparation)
+        folds, price = self.folds(preparation), constants.PREPARATION_PRICE * bool(preparation)
+        price += _TREND_PRICE * self.preparations.extrapolate[preparation]
 
         def work(start: int, stop: int) -> list[tuple[list[Model], NDArray[np.float32]]]:
             return [self._predict(fold, candidates) for fold in folds[start:stop]]
@@ -175,8 +178,17 @@ class Trials:
             outputs = np.concatenate([part[run] for part in parts], axis=2)
             scored = zip(candidates[run], outputs, *self.scorer(outputs), strict=True)
             self.entries += [
-                Entry(preparation, own, next(fitted), scale, np.float32(scale) * output, *losses)
-                for own, output, scale, *losses in scored
+                Entry(
+                    preparation,
+                    own,
+                    next(fitted),
+                    scale,
+                    np.float32(scale) * output,
+                    losses,
+                    reported,
+                    price + own.complexity_penalty,
+                )
+                for own, output, scale, losses, reported in scored
             ]
         return True
 

@@ -45,6 +45,7 @@ class AsGiven:
 
     def __init__(self, folds: Folds) -> None:
         self.X, self.names, self.n_sources = folds.sample.X, ["none"], folds.sample.X.shape[1]
+        self.extrapolate = [False]
 
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
         """Return a fold's rows."""
@@ -83,6 +84,7 @@ class Learnt:
         self.counts = folds.sample.weights
         self.y, self.is_classes = folds.sample.y, folds.sample.labels is not None
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
+        self.extrapolate = [bool(folds.time) and not own.without_trend for own in options]
         self._shared: dict[int, Preparation] = {}
 
     def _learn(self, which: int, places: IntArray) -> tuple[Preparation, Matrix]:
