@@ -207,6 +207,21 @@ def test_an_ambiguous_order_is_named_with_the_option_that_settles_it(ordsdr):
     assert_array_equal(np.diff(load("model")[0].transform(X)[:3, 0]), [1, 1])
 
 
+def test_a_stand_in_date_keeps_its_century_and_is_named():
+    X = pd.DataFrame({"seen": ["0001-01-01", *pd.date_range("2020", periods=99).astype(str)]})
+    with pytest.warns(ReadingWarning, match="0001-01-01 in row 0"):
+        assert prepared(X)["seen"][0] == -719_162
+
+
+def test_a_code_that_is_labelled_missing_stays_a_gap_in_a_file_without_labels(ordsdr, rng):
+    table = pd.DataFrame(
+        {"income": np.r_[[999.0] * 9, rng.normal(50, 9, 51)], "y": np.sqrt(range(60))}
+    )
+    pyreadstat.write_sav(table, "t", variable_value_labels={"income": {999: "Refused"}})
+    ordsdr("fit t -t y -m sir --save model")
+    assert_allclose(load("model")[0].transform(table[:1]), [[table["income"][9:].mean(), 1]])
+
+
 def test_nobody_is_born_in_the_future():
     born = pd.date_range("1931-03-05", "2004-01-01", periods=60).normalize()
     days = prepared(pd.DataFrame({"born": born.strftime("%d-%b-%y")}))["born"]
@@ -286,6 +301,8 @@ def test_each_column_is_used_or_named_in_a_warning(seed):
 def test_clusters_in_order_of_size_are_classes(rng):
     y = np.repeat(np.arange(10), [90, 70, 50, 40, 30, 20, 12, 9, 6, 4])
     assert len(SIR().fit(rng.normal(size=(len(y), 3)), y).labels_) == 10
+    named = pd.Series(np.repeat(np.arange(7), [150, 80, 30, 12, 5, 2, 1]), name="leiden")
+    assert len(SIR().fit(rng.normal(size=(280, 3)), named).labels_) == 7
 
 
 def test_levels_of_five_rows_have_the_same_fate_in_the_folds_and_in_the_final_fit(rng):

@@ -111,7 +111,16 @@ def test_codes_that_look_like_numbers_stay_levels(levels):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["%Y-%m-%d", "%Y/%m/%d %H:%M", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%b %d, %Y", "%d%b%Y"],
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%y",
+        "%m.%d.%Y",
+        "%b %d, %Y",
+        "%d%b%Y",
+    ],
 )
 def test_dates_in_text_are_days_also_where_a_new_one_is_ambiguous(pattern):
     days = pd.date_range("2024-03-01", periods=40)
@@ -119,6 +128,15 @@ def test_dates_in_text_are_days_also_where_a_new_one_is_ambiguous(pattern):
     preparer = Preparer().fit(X)
     assert_array_equal(preparer.transform(X)[:40, 0], 19783 + np.arange(40))
     assert preparer.transform(X[:1])[0, 0] == 19783
+
+
+def test_durations_are_days_however_they_are_written():
+    spans = pd.to_timedelta(np.arange(-3, 37) * 95, "min")
+    clock = [
+        f"{'-' * int(k < 0)}{abs(k) // 60:02}:{abs(k) % 60:02}:00" for k in np.arange(-3, 37) * 95
+    ]
+    for cells in (spans, spans.astype(str), clock):
+        assert_allclose(prepared({"took": cells})["took"], np.arange(-3, 37) * 95 / 1440)
 
 
 def test_names_that_polars_takes_for_patterns_are_plain_names(rng):
@@ -157,6 +175,13 @@ def test_measurements_that_are_distinct_whole_numbers_stay(rng):
     X = {"day": np.arange(100), "paid": rng.integers(10**5, 10**6, 100), "id": np.arange(100)}
     assert list(prepared(X)) == ["day", "paid"]
     assert list(prepared(X, keep=["id"])) == ["day", "paid", "id"]
+
+
+def test_ranks_stay_and_row_numbers_are_known_in_a_sample_of_the_rows(rng):
+    X = pd.DataFrame({"line": np.arange(1, 101), "x": rng.normal(size=100)})
+    assert list(prepared(X.sample(40, random_state=0))) == ["x"]
+    ranks = {"wealth": rng.permutation(100) + 1, "crime": rng.permutation(100) + 1}
+    assert list(prepared(ranks)) == ["wealth", "crime"]
 
 
 def test_a_lazy_or_empty_table_is_refused():

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 import numpy as np
@@ -144,13 +144,19 @@ def _literal(text: str) -> Any:
         return text
 
 
-class Streamed(NamedTuple):
-    """A fitted model, a sample of its rows, the number of them all, and what was done."""
+@dataclass(frozen=True)
+class TableFit:
+    """A model fitted to ``n_rows`` rows; after a fit in batches, ``data`` is a sample of them."""
 
     model: BaseEstimator
-    sample: Dataset
+    data: Dataset
     n_rows: int
     notes: list[str]
+
+    @property
+    def encoding(self) -> Encoding:
+        """How the file was written, and which of its columns the model needs."""
+        return Encoding.of(self.data.plan).for_model(self.model)
 
 
 def read_responses(plan: ColumnPlan) -> Dataset:
@@ -162,7 +168,7 @@ def read_responses(plan: ColumnPlan) -> Dataset:
     return concatenate(parts)
 
 
-def stream_tuned(model: Pipeline, responses: Dataset) -> Streamed:
+def stream_tuned(model: Pipeline, responses: Dataset) -> TableFit:
     """Read the table twice: for the sample that the search runs on, and to finish on all rows."""
     plan, notes = responses.plan, _said(responses.notes())
     fit = BatchFit(model[-1], responses.y, responses.weights, _share(plan, _TUNING_CELLS))
@@ -177,10 +183,10 @@ def stream_tuned(model: Pipeline, responses: Dataset) -> Streamed:
     notes += _said([how, *sample.column_notes()])
     estimator = for_columns(model, sample)
     fit.run(sample.columns, sample.groups, (part.X for part in batches(plan)))
-    return Streamed(estimator, sample, len(responses), notes)
+    return TableFit(estimator, sample, len(responses), notes)
 
 
-def stream_named(model: Pipeline, plan: ColumnPlan) -> Streamed:
+def stream_named(model: Pipeline, plan: ColumnPlan) -> TableFit:
     """Take the moments while drawing a sample; again if the sample shows that cells need work."""
     preparer, estimator = model
     slice_notes, first = _fix_slices(estimator, plan), _FirstPass(plan)
@@ -196,7 +202,7 @@ def stream_named(model: Pipeline, plan: ColumnPlan) -> Streamed:
             shards = _accumulate(estimator, batches(plan, progress), preparer.transform)
     estimator = shards[0].merge(*shards[1:]) if shards else estimator
     estimator.summary()  # The directions are found, and any refusal raised, when first asked for.
-    return Streamed(make_pipeline(preparer, estimator), sample, first.n_rows, notes)
+    return TableFit(make_pipeline(preparer, estimator), sample, first.n_rows, notes)
 
 
 def _said(notes: Iterable[object]) -> list[str]:
@@ -270,21 +276,6 @@ def _accumulate(estimator: BaseEstimator, parts: Iterable[Dataset], prepare: Any
     return [shard for shard in shards if shard.__sklearn_is_fitted__()]
 
 
-@dataclass(frozen=True)
-class TableFit:
-    """A model fitted to ``n_rows`` rows; after a fit in batches, ``data`` is a sample of them."""
-
-    model: BaseEstimator
-    data: Dataset
-    n_rows: int
-    notes: list[str]
-
-    @property
-    def encoding(self) -> Encoding:
-        """How the file was written, and which of its columns the model needs."""
-        return Encoding.of(self.data.plan).for_model(self.model)
-
-
 def read_table(plan: ColumnPlan, models: Iterable[Any], remedy: str) -> tuple[Dataset, list[str]]:
     """Read the whole table and say what was done, or refuse at once if it cannot be held."""
     table, width = plan.table, len(plan.predictors)
@@ -344,10 +335,10 @@ def fit_table(
     is_large = table.is_large or table.n_rows * width > LARGE_CELLS
     if can_stream and is_tall and is_large and not (needs_rows or table.is_sparse):
         if not is_tuned:
-            return TableFit(*stream_named(model, plan))
+            return stream_named(model, plan)
         responses = read_responses(plan)
         check_kind(model, responses)
-        return TableFit(*stream_tuned(model, responses))
+        return stream_tuned(model, responses)
     remedy = (
         "Use fewer rows or --columns. A tall table of any size can be read in batches, without "
         "--tests or --report, by the default method and by dr, sir, save, sir2, ssdr and pca."

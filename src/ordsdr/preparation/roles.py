@@ -2,10 +2,10 @@
 
 import re
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import chdtri
 
@@ -92,7 +92,7 @@ def role_of_text(name: str, text: Text) -> Role:
     return _role_by_name(name, len(text.levels), len(text.codes), 3 if has_digits else 5)
 
 
-def role_of_numbers(name: str, values: FloatArray, index: pd.Index, is_serial: bool) -> Role:
+def role_of_numbers(name: str, values: FloatArray, numbers_rows: bool, is_serial: bool) -> Role:
     """Find the whole numbers that are named as identifiers, or that number the rows."""
     distinct, words = np.unique(values[np.isfinite(values)]), words_of(name)
     if INDEX_NAME.fullmatch(name):
@@ -101,12 +101,9 @@ def role_of_numbers(name: str, values: FloatArray, index: pd.Index, is_serial: b
         return Role.PREDICTOR
     if role := _role_by_name(name, len(distinct), len(values), 3):
         return role
-    if len(distinct) < _NEARLY_ALL * len(values):
-        return Role.PREDICTOR
-    if (words and _ROW.fullmatch(words)) or (is_serial and name in _NO_NAME):
-        return Role.IDENTIFIER
-    is_time = name != "X" and _TIME.fullmatch(words)  # R calls a file's row numbers X
-    return Role.IDENTIFIER if not is_time and _number_the_rows(values, index) else Role.PREDICTOR
+    is_named = (words and _ROW.fullmatch(words)) or (is_serial and name in _NO_NAME)
+    is_distinct = len(distinct) >= _NEARLY_ALL * len(values)
+    return Role.IDENTIFIER if is_distinct and (is_named or numbers_rows) else Role.PREDICTOR
 
 
 def _role_by_name(name: str, n_values: int, n_rows: int, fewest_people: int) -> Role:
@@ -121,23 +118,26 @@ def names_levels(name: str) -> bool:
     return bool(_ID.fullmatch(words_of(name)))
 
 
-def _number_the_rows(values: FloatArray, index: pd.Index) -> bool:
-    """Say whether values run from 0 or 1 to the last row, here or in the table that was sampled."""
-    if may_number_rows(np.nanmin(values), np.nanmax(values), pd.RangeIndex(len(values))):
-        return True
-    offsets = values - index.to_numpy() if index.dtype.kind == "i" else values
-    return len(values) >= _FEWEST_ROWS and np.ptp(offsets) == 0 and abs(offsets[0]) < _FEWEST_ROWS
+def row_numbers(
+    names: NDArray[np.object_], X: FloatArray, low: FloatArray, high: FloatArray, index: pd.Index
+) -> NDArray[np.bool_]:
+    """Flag a column that runs from 0 or 1 to the last row, and is not named as a time.
+
+    Several such columns are ranks. In a sample of a table's rows, it is their index that tells.
+    """
+    found = np.isin(low, (0, 1)) & (np.abs(high - len(X)) <= 1 + (1 - _NEARLY_ALL) * len(X))
+    if index.dtype.kind == "i" and len(X) < _NEARLY_ALL * np.ptp(index):
+        offset = low - index.min()  # a file's rows count from its first line
+        for k in np.flatnonzero((high - low == np.ptp(index)) & (offset > -100) & (offset <= 1)):
+            found[k] = np.ptp(X[:, k] - index.to_numpy()) == 0
+    for k in np.flatnonzero(found):
+        is_time = names[k] != "X" and _TIME.fullmatch(words_of(names[k]))  # R's name for them is X
+        is_distinct = len(np.unique(X[:, k])) >= _NEARLY_ALL * len(X)
+        found[k] = is_distinct and not (is_time or names_identifier(names[k]))
+    return found & (len(X) >= _FEWEST_ROWS and found.sum() == 1)
 
 
-def may_number_rows(low: Any, high: Any, index: pd.Index) -> np.ndarray:
-    """Flag the columns whose least and greatest values are about those of the rows' numbers."""
-    first, last = (index.min(), index.max()) if index.dtype.kind == "i" else (0, len(index) - 1)
-    is_near = np.abs(high - last) <= 2 + (1 - _NEARLY_ALL) * len(index)
-    starts = np.isin(low, (0, 1)) | (first > 0) & (high - low == last - first)
-    return is_near & starts & (len(index) >= _FEWEST_ROWS)
-
-
-def are_serial(low: FloatArray, high: FloatArray) -> np.ndarray:
+def are_serial(low: FloatArray, high: FloatArray) -> NDArray[np.bool_]:
     """Flag the one column of large numbers in a table of small ones."""
     is_large = high >= _SERIAL_NUMBER
     return is_large & (is_large.sum() == 1) & (low >= high / 1000)
@@ -164,12 +164,8 @@ def are_counts(mean: FloatArray, variance: FloatArray, n_rows: int) -> bool:
         return False
     rare, usual, common = np.quantile(mean, [0.05, 0.5, 0.95])
     least = min(chdtri(n_rows - 1, 0.999) / n_rows, 0.8)
-    # E[x(x - 1)] is the squared mean for Poisson counts, and 0 for flags.
-    expected, pairs = (
-        n_rows * own[mean < 0.5].sum() for own in (mean**2, variance + mean**2 - mean)
-    )
-    return bool(
-        common >= max(10 * rare, 3 * usual)
-        and (variance < least * mean).mean() < 0.1
-        and (expected < 20 or pairs > expected / 2)
-    )
+    pairs = variance + mean**2 - mean  # E[x(x - 1)]: the squared mean for Poisson's, 0 for flags
+    found, expected = (n_rows * own[mean < 0.5].sum() for own in (pairs, mean**2))
+    are_flags = (pairs < 0.5 / n_rows).mean() > 0.75 or (expected > 20 and found < expected / 2)
+    is_steady = variance < least * mean
+    return bool(common >= max(10 * rare, 3 * usual) and is_steady.mean() < 0.1 and not are_flags)

@@ -17,8 +17,9 @@ from ordsdr.errors import InputError, Phrase, ReadingWarning
 from ordsdr.preparation import roles, times
 from ordsdr.preparation.frames import Frame, as_frame, elapsed_days
 from ordsdr.preparation.roles import Role
-from ordsdr.preparation.steps.limits import Extent, Survey, extent_of, survey
+from ordsdr.preparation.steps.limits import Extent, Survey, extent_of, outliers, survey
 from ordsdr.preparation.text import DAYS, Text, as_numbers, factorize, parse_numbers
+from ordsdr.spelling import is_number
 from ordsdr.wording import quoted, quoted_list
 
 _ABSENT = -1
@@ -45,7 +46,7 @@ class Spelling:
     unit : str
         What may stand beside a number, such as ``kg``.
     gap_words : tuple of str
-        Text that stands for a gap among numbers.
+        The words or codes that stand for a gap among numbers.
     day_first : bool or None
         Whether 03/04/2024 is in April; None if no training date had that form.
     middle_year : int
@@ -144,7 +145,11 @@ class Schema:
                 cells = known[j] if j in known else frame.column(int(places[j]))
             return self._read_cells(j, cells, frame.index)
 
-        typed = ((places != _ABSENT) & frame.is_numeric()[places])[self.numeric]
+        is_typed = (places != _ABSENT) & frame.is_numeric()[places]
+        is_typed[[j for j, own in self.spellings.items() if any(map(is_number, own.gap_words))]] = (
+            False
+        )
+        typed = is_typed[self.numeric]
         numbers = frame.numbers(places[self.numeric[typed]])
         if not typed.all():
             block, numbers = numbers, np.full((len(frame.index), len(typed)), np.nan, order="F")
@@ -347,7 +352,7 @@ def read_columns(X: Any, day_first: bool | None = None) -> Columns:
             kinds[j] = Kind.LEVELS
     if np.count_nonzero(kinds == Kind.NUMBER) < columns.numbers.shape[1]:
         columns = replace(schema)._convert(frame, np.arange(width), known)
-    return replace(columns, notes=(*notes, *marker_notes(columns)))
+    return replace(columns, notes=(*notes, *marker_notes(columns), *_far_dates(columns)))
 
 
 def learn_kind(
@@ -419,15 +424,25 @@ def _roles(columns: Columns) -> Iterator[tuple[int, Role]]:
     (low, high, _), names = columns.extent, schema.names[schema.numeric]
     is_whole = (low == np.floor(low)) & (high == np.floor(high))
     is_serial = roles.are_serial(low, high)
-    is_odd = is_serial | roles.may_number_rows(low, high, columns.index)
-    is_odd |= roles.may_number_rows(low, high, pd.RangeIndex(len(columns)))
+    numbers_rows = roles.row_numbers(names, columns.numbers, low, high, columns.index)
     for k in np.flatnonzero([bool(roles.NOT_GENES.fullmatch(own)) for own in names]).tolist():
         yield int(schema.numeric[k]), Role.NO_GENE
         is_whole[k] = False
     for k in np.flatnonzero(is_whole).tolist():
-        if is_odd[k] or roles.names_identifier(names[k]):
+        if is_serial[k] or numbers_rows[k] or roles.names_identifier(names[k]):
             j = int(schema.numeric[k])
-            yield j, roles.role_of_numbers(names[k], columns.values(j), columns.index, is_serial[k])
+            yield (
+                j,
+                roles.role_of_numbers(names[k], columns.values(j), numbers_rows[k], is_serial[k]),
+            )
+
+
+def _far_dates(columns: Columns) -> Iterator[ReadingWarning]:
+    for j in columns.schema.dates.tolist():
+        if len(rows := np.flatnonzero(outliers(days := columns.values(j)))):
+            where = cell(columns.index, rows[0], columns.names[j])
+            day = np.datetime64(int(days[rows[0]] // 1), "D")
+            yield ReadingWarning(f"The date {day} in {where} is far from the rest of its column.")
 
 
 def marker_notes(columns: Columns) -> list[ReadingWarning]:

@@ -137,7 +137,8 @@ def as_numbers(text: Text) -> tuple[str, tuple[str, ...]] | None:
     if text.labels:
         unanswered = _unanswered(text)
         n_labelled = len(text.labels) - len(unanswered)
-        return None if 2 * n_labelled > len(text.levels) - len(unanswered) else ("", (*unanswered,))
+        are_levels = 2 * n_labelled > len(text.levels) - len(unanswered)
+        return None if are_levels or parse_numbers(text)[1].any() else ("", (*unanswered,))
     glance = text.levels[:_GLANCE]
     unit = _common_unit(glance)
     first = [_number(level, unit) for level in glance]

@@ -59,6 +59,7 @@ class Dates(NamedTuple):
     """The parts of some written dates, with a month of 0 where the text is no date.
 
     ``is_open`` marks those like 03/04/2024, whose ``month`` and ``day`` may have to change places.
+    A year of two digits is held as that number less 100.
     """
 
     year: IntArray
@@ -66,6 +67,7 @@ class Dates(NamedTuple):
     day: IntArray
     is_open: NDArray[np.bool_]
     seconds: FloatArray
+    is_dotted: bool = False
 
     @property
     def is_ambiguous(self) -> NDArray[np.bool_]:
@@ -73,9 +75,9 @@ class Dates(NamedTuple):
         return self.is_open & (np.maximum(self.month, self.day) <= 12) & (self.month != self.day)
 
     def proven_order(self) -> bool | None:
-        """Say whether the day comes first, if some number past 12 shows it."""
+        """Say whether the day comes first, if some number past 12 shows it, or dots do."""
         first, second = ((part[self.is_open] > 12).sum() for part in (self.month, self.day))
-        return bool(first > second) if first or second else None
+        return bool(first > second) if first or second else self.is_dotted or None
 
     def likely_order(self) -> bool | None:
         """Do the same where one of the numbers never changes: it is the day of a monthly series."""
@@ -85,8 +87,8 @@ class Dates(NamedTuple):
     def middle_year(self) -> int:
         """Return a year within fifty of all the dates. Years of two digits are mostly past."""
         years = np.unique(self.year[self.month > 0])
-        if (years >= 100).any():
-            return int(np.median(years[years >= 100]))
+        if (years >= 0).any():
+            return int(np.median(years[years >= 0]))
         steps = np.diff(years, append=years[0] + 100)  # the longest unused stretch is the cut
         middle, latest = years[steps.argmax()] - (100 - steps.max()) // 2, date.today().year + 2
         return int(latest - (latest - middle) % 100)
@@ -95,7 +97,7 @@ class Dates(NamedTuple):
         """Count the days since 1970; NaN where there is no such date."""
         is_turned, first = self.is_open & day_first, middle_year - 50
         month, day = np.where(is_turned, (self.day, self.month), (self.month, self.day))
-        year = np.where(self.year < 100, first + (self.year - first) % 100, self.year)
+        year = np.where(self.year < 0, first + (self.year - first) % 100, self.year)
         months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (day - 1)
         exists = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
@@ -120,7 +122,8 @@ def split_dates(texts: NDArray[np.object_]) -> Dates:
     ).reshape(-1, 4)
     year, month, day, is_open = parts[codes].T
     seconds = np.array([_seconds(*match.groups()) if match else 0.0 for match in found])
-    return Dates(year, month, day, is_open > 0, seconds)
+    is_dotted = any("." in text for text in distinct[parts[:, 3] > 0][:_GLANCE])
+    return Dates(year, month, day, is_open > 0, seconds, is_dotted)
 
 
 def _date_parts(text: str) -> tuple[int, int, int, bool]:
@@ -129,8 +132,7 @@ def _date_parts(text: str) -> tuple[int, int, int, bool]:
     if match := _PERIOD.fullmatch(text):
         return int(match[1]), int(match[2] or 3 * int(match[3]) - 2), 1, False
     if match := _YEAR_LAST.fullmatch(text):
-        first, second, year = int(match[1]), int(match[3]), int(match[4])
-        return (year, second, first, False) if match[2] == "." else (year, first, second, True)
+        return _year(match[4]), int(match[1]), int(match[3]), True
     words = re.findall(r"[^\W\d]+", text)
     months = [_MONTHS[word.lower()] for word in words if word.lower() in _MONTHS]
     numbers = sorted(re.findall("[0-9]+", text), key=lambda digits: len(digits) == 4)
@@ -139,8 +141,12 @@ def _date_parts(text: str) -> tuple[int, int, int, bool]:
             case [4]:
                 return int(numbers[0]), months[0], 1, False
             case [1 | 2, 2 | 4]:
-                return int(numbers[1]), months[0], int(numbers[0]), False
+                return _year(numbers[1]), months[0], int(numbers[0]), False
     return 0, 0, 0, False
+
+
+def _year(digits: str) -> int:
+    return int(digits) - 100 * (len(digits) == 2)
 
 
 @lru_cache(2**12)

@@ -70,7 +70,7 @@ def run(job: CompareJob) -> None:
     peers = {m: peer(m, is_classes, tuning.n_components) for m in methods if m in PEERS}
     models = {name: for_columns(model, data) for name, model in (ours | peers).items()}
     with held_warnings():  # The comparison has them among its notes.
-        preparer = preparer_for(data).fit(data.X, sample_weight=data.weights)
+        preparer = preparer_for(data).fit(data.columns, sample_weight=data.weights)
     with progress_bar("Comparing") as progress:
         result = compare(
             models,
@@ -87,7 +87,8 @@ def run(job: CompareJob) -> None:
             time=plan.roles.time_setting,
             progress=lambda done, total: progress(done / total),
         )
-    later = [*preparer.notes_, *map(spell, result.messages)]
+    said = tuple(preparer.notes_)  # each method warns again of the columns that it leaves out
+    later = [*said, *(own for own in map(spell, result.messages) if not own.endswith(said))]
     note(*later)
 
     if job.output:

@@ -1,5 +1,6 @@
 """Read a response: classes, numbers, censored times, or a y of several columns."""
 
+import re
 from dataclasses import replace
 from math import ceil
 from numbers import Real
@@ -16,10 +17,14 @@ from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
 from ordsdr.estimators.validation.features import holds_numbers
 from ordsdr.estimators.validation.parameters import check_choice, check_slices
+from ordsdr.preparation.roles import words_of
 from ordsdr.preparation.steps.limits import outliers
 from ordsdr.wording import listed
 
 RESPONSES = ("auto", "categorical", "continuous")
+
+# Numbers under such a name are labels, however few rows the last of them have.
+_CLUSTERS = re.compile(r"(seurat |k ?means |cell )?clusters?( id| label)?|(leiden|louvain)( .*)?")
 
 # Two continuous responses get 3 x 3 cells unless a count is given.
 _SLICES_A_RESPONSE = 3
@@ -34,6 +39,8 @@ def check_response(y: Any, n_rows: int, response: str) -> tuple[NDArray[Any], ND
     y = _column(y)
     values = _values(y, n_rows)
     declared = type(getattr(y, "dtype", None)).__name__.startswith(("Categorical", "Enum"))
+    if _CLUSTERS.fullmatch(words_of(str(getattr(y, "name", "")))) and values.dtype.kind in "iuf":
+        declared = is_whole(values)
     reading = "categorical" if declared and response == "auto" else response
     codes, labels = (_of_numbers if values.dtype.kind in "biuf" else _of_objects)(values, reading)
     if labels is None or (levels := declared_levels(y)) is None:

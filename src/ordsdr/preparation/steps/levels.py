@@ -1,5 +1,6 @@
 """Text and categories to numbers: ranks, indicators, or the mean response of each level."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -149,6 +150,7 @@ def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
 
 def _retyped(level: str) -> str:
     """Reduce a level to what stays the same when it is typed or exported again."""
+    level = " ".join(unicodedata.normalize("NFC", level).split())
     return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")
 
 
