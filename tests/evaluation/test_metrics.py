@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import somersd
 from sklearn import metrics
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -36,6 +37,15 @@ def test_weighted_metrics_for_classes(rng, n_classes):
             np.mean(areas),
         ]
     )
+
+
+def test_ordered_classes_get_somers_d():
+    X, y = load_diabetes(return_X_y=True)
+    grades = pd.qcut(pd.Series(y), 4, ["none", "mild", "bad", "grave"])
+    p = cross_val_predict(GaussianNB(), X, grades.cat.codes, cv=CV, method="predict_proba")
+    expected = somersd(grades.cat.codes, p @ np.arange(4)).statistic
+    assert own_row(GaussianNB(), X, grades)["rank_correlation"] == pytest.approx(expected)
+    assert "rank_correlation" not in own_row(GaussianNB(), X, grades.astype(str))
 
 
 def test_metrics_for_numbers():

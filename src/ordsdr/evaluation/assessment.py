@@ -1,9 +1,10 @@
 """A fitted model, checked once on held-out rows for the report, the figures and the terminal."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.matrices import on_host
 from ordsdr.core.data.sample import Sample, strata_of
 from ordsdr.core.heldout.folds import Folds, thin
 from ordsdr.core.heldout.scorecard import ALL_COLUMNS, SIGNAL_GAIN, Figures
@@ -28,6 +30,7 @@ from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion, Subject
+from ordsdr.evaluation.fold_scores import FoldScores, out_of_fold_scores
 from ordsdr.evaluation.loadings import (
     ColumnWeights,
     column_table,
@@ -41,53 +44,9 @@ from ordsdr.preparation import Preparer
 from ordsdr.preparation.preparer import split_pipeline
 from ordsdr.wording import counted, quoted_list
 
-_LISTED_COLUMNS = 30
+_LISTED_COLUMNS, _BAND_ROWS = 30, 2000
 # A column gives the target away if alone it leaves no more than this share of chance's error.
 _GIVEAWAY_SHARE, _GIVEAWAY_ROWS = 0.03, 3000
-
-
-class FoldScores(NamedTuple):
-    """One fold's training rows in the user's X, its held-out places, and the scores of both."""
-
-    rows: IntArray
-    train: FloatArray
-    held_out: IntArray
-    new: FloatArray
-
-
-def out_of_fold_scores(
-    own: FloatArray, folds: Sequence[FoldScores], source: IntArray, n_classes: int
-) -> FloatArray:
-    """Lay each fold's held-out scores on the axes of the whole fit.
-
-    ``own`` holds that fit's scores of the user's rows, and ``source`` their places in the folds.
-    Rows of weight 0 were never trained on, and keep their scores. Rows that no fold holds out
-    get NaN.
-    """
-    # The class means span this many directions, which a fold may find in any rotation.
-    joint = max(2, n_classes - 1)
-    blocks = [slice(0, joint), *(slice(j, j + 1) for j in range(joint, own.shape[1]))]
-    scores = np.full(
-        (max(source.max(), *(fold.held_out.max() for fold in folds)) + 1, own.shape[1]), np.nan
-    )
-    for rows, train, held_out, new in folds:
-        scores[held_out] = np.hstack(
-            [_matched(train[:, b], new[:, b], own[rows, b]) for b in blocks]
-        )
-    return np.where(source[:, None] < 0, own, scores[source])
-
-
-def _matched(train: FloatArray, new: FloatArray, target: FloatArray) -> FloatArray:
-    """Turn and scale ``new`` as would bring ``train`` closest to ``target`` (Procrustes).
-
-    Only training rows are matched, so no held-out row is moved towards its own class. Along a
-    direction that the fold lacks, its rows are at the mean.
-    """
-    if not (train.shape[1] and target.shape[1]):
-        return np.zeros((len(new), target.shape[1]))
-    own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (train, target))
-    left, _, right = np.linalg.svd((train / own).T @ (target / wanted), full_matrices=False)
-    return (new / own) @ left @ right * wanted
 
 
 class Assessment:
@@ -181,17 +140,23 @@ class Assessment:
                 FoldScores(data.thinned(split.train).X, train.X, split.held_out, new)
                 for split, (train, new) in zip(data.splits, scores, strict=True)
             ], data.source
-        (folds, parts), used = self._tuned_scores, self.sample.X
-        source = np.full(np.shape(self.X)[0], -1)
+        (folds, fits), used = self._tuned_refits, self.sample.X
+        source, rows, parts = np.full(np.shape(self.X)[0], -1), used[folds.rows], []
         source[used] = folds.source
-        return [
-            FoldScores(used[folds.rows[rows]], train, held_out, new)
-            for (rows, held_out), (train, new) in zip(folds.splits, parts, strict=True)
-        ], source
+        table = self._rows[0]
+        if self.tuned.prepare_ is not None:  # the cells are read once, and not for each fit
+            table = self.tuned.prepare_.preparation_.read(on_host(table))
+        for (train, held_out), fit in zip(folds.splits, fits, strict=True):
+            with held_warnings():
+                scores = np.asarray(on_host(fit._scores(table)))[rows]
+            parts.append(FoldScores(rows[train], scores[train], held_out, scores[held_out]))
+        return parts, source
 
     @cached_property
-    def _tuned_scores(self) -> tuple[Folds, list[tuple[FloatArray, FloatArray]]]:
-        return self.reducer._scores_in_folds(*self._rows)
+    def _tuned_refits(self) -> tuple[Folds, list[TunedFit]]:
+        """A tuned fit's choice, fitted without each fold; for bands alone, a sample will do."""
+        most = sys.maxsize if self.out_of_fold else _BAND_ROWS
+        return self.reducer._fits_in_folds(*self._rows, most)
 
     def are_training_rows(self) -> bool:
         """Say whether the model was fitted to these very rows and responses."""

@@ -4,7 +4,7 @@ A measure's standard error is that of the weighted mean of those influences (the
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -129,6 +129,16 @@ def _area(positive: np.ndarray, scores: FloatArray, weights: FloatArray) -> Esti
     return area, (places - area) / np.where(positive, share, 1 - share)
 
 
+def _rank_correlation(truth: Truth, predicted: Predictions) -> Estimate:
+    """Return Somers' D between ordered classes and the mean rank that is predicted."""
+    given = predicted.probabilities
+    ranks = 1.0 * predicted.values if given is None else given @ np.arange(given.shape[1])
+    order = Survival(np.ones(len(ranks), bool), -1.0 * truth.y)
+    as_times = replace(truth, survival=order, fold=np.zeros_like(truth.fold))
+    share, influence = _concordance(as_times, Predictions(ranks[:, None]))
+    return 2 * share - 1, 2 * influence
+
+
 def _mean_loss(truth: Truth, predicted: Predictions) -> Estimate:
     return _mean(truth, row_losses(truth, predicted))
 
@@ -188,6 +198,7 @@ METRICS = {
     "balanced_error": Metric("balanced error", ("classes",), _balanced_error, format_spec=".1%"),
     "log_loss": Metric("log-loss", ("classes",), _mean_loss),
     "auc": Metric("AUC", ("classes",), _auc, is_loss=False),
+    "rank_correlation": Metric("rank correlation", ("ordered",), _rank_correlation, is_loss=False),
     "r2": Metric("R²", ("numbers", "several"), _r2, is_loss=False),
     "rmse": Metric("RMSE", ("numbers",), _rmse, format_spec=""),
     "mae": Metric("MAE", ("numbers",), _mae, format_spec=""),

@@ -111,6 +111,7 @@ class Scorecard:
         )
         self.time = None if folds.time is None else folds.time.name
         self.is_gross, self.is_relative = folds.is_gross[places], sample.weighting == "relative"
+        self.is_ordered = sample.levels is not None
         weights, counts = np.concatenate([split.weights for split in splits]), weights_of(sample)
         self.priors, self.is_learnable = np.empty(0), np.ones(len(places), bool)
         if y.dtype.kind == "f":
@@ -150,7 +151,8 @@ class Scorecard:
     @property
     def metrics(self) -> list[str]:
         """The metrics that suit the response, the usual one first."""
-        return [name for name, metric in METRICS.items() if self.kind in metric.kinds]
+        kinds = {self.kind, "ordered"} if self.is_ordered and len(self.priors) > 2 else {self.kind}
+        return [name for name, metric in METRICS.items() if kinds & {*metric.kinds}]
 
     @property
     def has_dominant_class(self) -> bool:

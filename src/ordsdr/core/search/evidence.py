@@ -1,7 +1,7 @@
 """What the held-out rows of a search say about its choice, in the user's units."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,6 +24,7 @@ _OWN = "own"
 _MOST_LUCK = 10.0
 # A fit to noise predicts nearly the mean, but still ranks the rows by their scores.
 _LEAST_TRUST = 1e-3
+_MOST_DIMENSIONS = 8
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,15 @@ class Evidence:
     """The rows that judged a search, and what it predicted for them. No model file holds this.
 
     ``rows`` are the judged ones and ``gross_rows`` those left out of the fit, as places in the
-    sample that was given.
+    sample that was given. ``by_dimension`` has the outputs of the best single candidate with at
+    most so many directions, which ``card.predictions`` reads.
     """
 
     card: Scorecard
     predictions: Predictions
     rows: IntArray
     gross_rows: IntArray
+    by_dimension: dict[int, NDArray[Any]] = field(default_factory=dict)
 
 
 class Outcome(NamedTuple):
@@ -57,7 +60,7 @@ def judge(
 ) -> Outcome:
     """Measure the choice and its rivals against the classes, or the numbers as ``given``."""
     card, outputs, calibration, factor = trials.card, _held_out_outputs(trials, choice), None, 1.0
-    mine = outputs.pop(_OWN)
+    mine, by_dimension = outputs.pop(_OWN), _best_by_dimension(trials, choice.entries)
     rivals = {name: card.predictions(other) for name, other in outputs.items()}
     own, chance = card.predictions(mine), card.truth.chance.values
     if isinstance(card.scorer, LogLossScorer):
@@ -71,9 +74,9 @@ def judge(
         card = Scorecard(folds, trials.splits, (given[folds.rows] - mean) / sd * unit + level)
         own = Predictions(own.values * unit + level)
         rivals = {name: Predictions(other.values * unit + level) for name, other in rivals.items()}
-    evidence = Evidence(
-        card, own, folds.rows[card.places], np.flatnonzero(folds.is_gross[folds.source])
-    )
+        by_dimension = {d: (best.T * unit + level).T for d, best in by_dimension.items()}
+    gross = np.flatnonzero(folds.is_gross[folds.source])
+    evidence = Evidence(card, own, folds.rows[card.places], gross, by_dimension)
     figures = card.figures(own, rivals)
     figures = replace(figures, has_signal=figures.has_signal and adds_to_covariates(trials, mine))
     return Outcome(figures, evidence, calibration, factor)
@@ -146,6 +149,20 @@ def _held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.fl
                 for (outer, own), weight in zip(pairs, weights, strict=True)
                 if weight
             )
+    return outputs
+
+
+def _best_by_dimension(trials: Trials, entries: Sequence[Entry]) -> dict[int, NDArray[Any]]:
+    """Predict each part of the rows by the best entry on the others, under each limit."""
+    sizes = np.array([own.candidate.n_components for own in entries])
+    limits = np.unique(sizes[sizes <= _MOST_DIMENSIONS]).tolist()
+    outputs = {limit: np.empty_like(entries[0].outputs) for limit in limits}
+    for rows, others in trials.card.parts:
+        costs = trials.table(entries, others).costs[1:]
+        for limit, own in outputs.items():
+            own[:, rows] = entries[np.where(sizes <= limit, costs, np.inf).argmin()].outputs[
+                :, rows
+            ]
     return outputs
 
 

@@ -87,7 +87,7 @@ def tune(
     """Choose a preparation and a predictor, and fit them; the folds may sample ``all_rows``."""
     given, is_gross = targets.values, gross_rows(folds, targets, preparations)
     folds, kept = folds.without(is_gross), np.flatnonzero(~is_gross)
-    targets = _without_values(targets, np.flatnonzero(is_gross[folds.source]))
+    targets = without_values(targets, np.flatnonzero(is_gross[folds.source]))
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
     importances = permutation_importance(trials, choice, preparations.n_sources)
@@ -128,7 +128,7 @@ def tune(
     )
 
 
-def _without_values(targets: Targets, rows: IntArray) -> Targets:
+def without_values(targets: Targets, rows: IntArray) -> Targets:
     """Put the median in rows that nothing is fitted to, so that they do not set the units."""
     if targets.values is None or not len(rows):
         return targets

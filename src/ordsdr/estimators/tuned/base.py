@@ -1,5 +1,6 @@
 """What the tuned fits share: their parameters, ``fit``, predictions and fitted attributes."""
 
+from copy import copy
 from dataclasses import field, replace
 from typing import Any, ClassVar, Self, cast
 
@@ -21,6 +22,7 @@ from ordsdr.core.heldout.metrics import METRICS
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.search.constants import SEARCH_ROWS
 from ordsdr.core.search.evidence import Evidence
 from ordsdr.core.search.final import Recipe
@@ -28,7 +30,7 @@ from ordsdr.core.search.response import Targets
 from ordsdr.core.search.space import Count, SearchSpace
 from ordsdr.core.search.stand_in import AllRows
 from ordsdr.core.search.training import Training
-from ordsdr.core.search.tuning import Tuned, tune
+from ordsdr.core.search.tuning import Tuned, tune, without_values
 from ordsdr.errors import (
     TARGET,
     Estimator,
@@ -65,13 +67,20 @@ from ordsdr.estimators.validation.response import (
     response_columns,
 )
 from ordsdr.estimators.validation.sample import check_sample
+from ordsdr.preparation import Preparer
 from ordsdr.progress import progress_bar
 from ordsdr.wording import counted
 
 # The columns of cv_results_ that measure a candidate; the others describe it.
 _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
 _NAMED_COLUMNS = 5
-_SUMMARISED = {"error": "error", "auc": "AUC", "r2": "R2", "concordance": "concordance"}
+_SUMMARISED = {
+    "error": "error",
+    "auc": "AUC",
+    "rank_correlation": "rank correlation",
+    "r2": "R2",
+    "concordance": "concordance",
+}
 _RESPONSES = {
     "numbers": "continuous",
     "several": "several, each on the scale of its standard deviation",
@@ -247,23 +256,36 @@ class TunedFit(Reducer[Tuned]):
         with held_warnings():  # the first fit has given them
             return clone(self).fit(X, y, sample_weight, groups=groups)._fitted()
 
-    def _scores_in_folds(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any
-    ) -> tuple[Folds, list[tuple[FloatArray, FloatArray]]]:
-        """Fit the choice without each fold, with no search; score the rows on both sides."""
-        recipe = cast(Recipe, self._in_full(X, y, sample_weight, groups).recipe)
+    def _fits_in_folds(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any, most_rows: int
+    ) -> tuple[Folds, list[Self]]:
+        """Fit the choice without each fold, with no search, to about ``most_rows`` at most.
+
+        Each fit is a model that can transform and predict. The folds' splits have its rows.
+        """
+        tuned = self._in_full(X, y, sample_weight, groups)
+        recipe, gross = cast(Recipe, tuned.recipe), cast(Evidence, tuned.evidence).gross_rows
         recipe = replace(recipe, space=replace(recipe.space, n_components="auto"))
         folds, targets, preparations = self._read_again(X, y, sample_weight, groups, N_FOLDS)
-        response, scores = targets.response(folds), []
-        splits = usable_splits(folds, len(folds.rows), response.codes)
-        for split in splits:
-            *parts, _ = preparations.of_fold(0, split.train, split.held_out)
-            found = recipe.fit(Training(parts[0], response.take(split.train), final=True), targets)[
-                0
-            ]
-            train, held_out = (project_rows(own, found.mean, found.directions) for own in parts)
-            scores.append((train, held_out))
-        return replace(folds, splits=[(own.train, own.held_out) for own in splits]), scores
+        targets = without_values(targets, gross)
+        response, splits, fits = targets.response(folds), [], []
+        for split in usable_splits(folds, len(folds.rows), response.codes):
+            train = split.train[~np.isin(folds.rows[split.train], gross)]
+            kept, own = response.take(train).thinned(most_rows)
+            rows = preparations.of_all_rows(0, train[kept])[0]
+            found, terms = recipe.fit(Training(rows, own, recipe.space.names_a_method), targets)
+            fit = copy(self)
+            fit.prepare_ = self.prepare_ and Preparer.fitted(cast(Learnt, preparations).preparation)
+            fit._fit = replace(
+                tuned,
+                components=found.directions,
+                mean=found.mean,
+                sd=found.sd,
+                rule=Ensemble(tuple(terms), *(unit[: own.n_outputs] for unit in targets.units)),
+            )
+            splits.append((train[kept], split.held_out))
+            fits.append(fit)
+        return replace(folds, splits=splits), fits
 
     def _read_again(
         self,
@@ -346,8 +368,11 @@ class TunedFit(Reducer[Tuned]):
 
     def _outputs(self, X: Any) -> FloatArray:
         """Return each row's predicted responses, or its probability of each of ``labels_``."""
+        return self._outputs_of(np.asarray(on_host(self._scores(X))))
+
+    def _outputs_of(self, scores: FloatArray) -> FloatArray:
         tuned = self._fitted()
-        outputs = tuned.rule(np.asarray(on_host(self._scores(X))))
+        outputs = tuned.rule(scores)
         return outputs if tuned.calibration is None else tuned.calibration(outputs)
 
     def predict(self, X: Any) -> NDArray[Any]:

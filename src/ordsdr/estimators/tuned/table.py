@@ -51,9 +51,9 @@ class AsGiven:
         """Return a fold's rows."""
         return Prepared(self.X[train], self.X[held_out], np.arange(self.n_sources))
 
-    def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
-        """Return all the rows."""
-        return self.X, np.arange(self.n_sources)
+    def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
+        """Return all the rows, or those ``among`` some places."""
+        return self.X if among is None else self.X[among], np.arange(self.n_sources)
 
     def covariates(self) -> None:
         """Return None: adjusting is a step of preparation."""
@@ -105,9 +105,10 @@ class Learnt:
         new = preparation.apply(self.columns.take(self.rows[held_out]))
         return Prepared(as_rows(X), as_rows(new), preparation.sources)
 
-    def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
-        """Learn from all the rows, keep the result as ``preparation``, and prepare them."""
-        self.preparation, X = self._learn(which, np.arange(len(self.rows)))
+    def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
+        """Learn ``preparation`` from all the rows, or those ``among`` some, and prepare them."""
+        places = np.arange(len(self.rows)) if among is None else among
+        self.preparation, X = self._learn(which, places)
         self._chosen = which
         return as_rows(X), self.preparation.sources
 
