@@ -53,6 +53,9 @@ class Preparations(Protocol):
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
         """Learn from the training rows alone, and prepare them and the held-out rows."""
 
+    def learns_from(self, which: int) -> NDArray[np.bool_]:
+        """Flag the rows that a fit may learn from. The others are still held out and scored."""
+
     def of_all_rows(self, which: int) -> tuple[Matrix, IntArray]:
         """Learn from all the rows; return them prepared, and the source of each column."""
 
@@ -148,11 +151,12 @@ class Trials:
         self._folds = {k: self._folds[k] for k in but}
 
     def _fold(self, preparation: int, split: HeldOutSplit) -> Fold:
-        rows, response = self.response.take(split.train).thinned(constants.SEARCH_ROWS)
+        usable = split.train[self.preparations.learns_from(preparation)[split.train]]
+        rows, response = self.response.take(usable).thinned(constants.SEARCH_ROWS)
         train, held_out, sources = self.preparations.of_fold(
-            preparation, split.train[rows], split.held_out
+            preparation, usable[rows], split.held_out
         )
-        present = np.unique(self.response.codes[split.train])
+        present = np.unique(self.response.codes[usable])
         return Fold(Training(train, response), held_out, sources, present)
 
     def run(self, preparation: int, candidates: Sequence[Candidate]) -> bool:

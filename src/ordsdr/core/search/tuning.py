@@ -86,7 +86,7 @@ def tune(
 ) -> Tuned:
     """Choose a preparation and a predictor, and fit them; the folds may sample ``all_rows``."""
     given, is_gross = targets.values, gross_rows(folds, targets, preparations)
-    folds, kept = folds.without(is_gross), np.flatnonzero(~is_gross)
+    folds = folds.without(is_gross)
     targets = without_values(targets, np.flatnonzero(is_gross[folds.source]))
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
@@ -97,9 +97,10 @@ def tune(
     entries, weights = zip(*choice.members, strict=True)
     recipe = Recipe([entry.candidate for entry in entries], weights, space)
     X, sources = preparations.of_all_rows(entries[0].preparation)
+    kept = np.flatnonzero(~is_gross & preparations.learns_from(entries[0].preparation))
     rows = (
         Training(X[kept], response.take(kept), final=True)
-        if is_gross.any()
+        if len(kept) < len(is_gross)
         else Training(X, response, final=True)
     )
     found, terms = recipe.fit(rows, targets, all_rows.stand_in(rows, targets) if all_rows else None)

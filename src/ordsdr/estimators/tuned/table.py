@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows, is_on_device, on_host
 from ordsdr.core.data.sample import check_weights
@@ -34,6 +36,8 @@ from ordsdr.preparation import (
 from ordsdr.preparation.learning import observed
 from ordsdr.preparation.preparer import reading_notes
 
+_SPARED = 0.05  # the share of the rows, or of a class, that a fit can do without
+
 
 def as_rows(X: Matrix) -> Matrix:
     """Hand a prepared matrix to the core."""
@@ -50,6 +54,10 @@ class AsGiven:
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
         """Return a fold's rows."""
         return Prepared(self.X[train], self.X[held_out], np.arange(self.n_sources))
+
+    def learns_from(self, which: int) -> NDArray[np.bool_]:
+        """Flag every row."""
+        return np.ones(self.X.shape[0], dtype=bool)
 
     def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
         """Return all the rows, or those ``among`` some places."""
@@ -87,16 +95,19 @@ class Learnt:
         self.extrapolate = [bool(folds.time) and not own.without_trend for own in options]
         self._shared: dict[int, Preparation] = {}
 
+    def _columns_of(self, which: int) -> Preparation:
+        """Learn what needs no response, once."""
+        if which not in self._shared:
+            options = self.options[which]
+            self._shared[which] = learn_columns(self.columns, options, self.weights, True)
+        return self._shared[which]
+
     def _learn(self, which: int, places: IntArray) -> tuple[Preparation, Matrix]:
         """Learn from the rows at these places in the folds, and return them prepared."""
-        if which not in self._shared:
-            self._shared[which] = learn_columns(
-                self.columns, self.options[which], self.weights, True
-            )
         y, rows = self.y[places], self.columns.take(self.rows[places])
         weights = None if self.counts is None else self.counts[places]
         return learn_effects(
-            self._shared[which], rows, weights, y.astype(str) if self.is_classes else y
+            self._columns_of(which), rows, weights, y.astype(str) if self.is_classes else y
         )
 
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
@@ -104,6 +115,23 @@ class Learnt:
         preparation, X = self._learn(which, train)
         new = preparation.apply(self.columns.take(self.rows[held_out]))
         return Prepared(as_rows(X), as_rows(new), preparation.sources)
+
+    def learns_from(self, which: int) -> NDArray[np.bool_]:
+        """Flag all the rows but those with a cell that was drawn in, if these can be spared.
+
+        A slip that is drawn in still sits at the far end of its column, with another's response.
+        """
+        if self.options[which].outliers == "clip" and not self.columns.schema.is_sparse:
+            limits = self._columns_of(which).limits
+            bounded = np.flatnonzero(limits.is_bounded)
+            values = self.columns.numbers[:, bounded][self.rows]
+            is_drawn_in = values != values.clip(limits.least[bounded], limits.most[bounded])
+            sound = ~(is_drawn_in & np.isfinite(values)).any(axis=1)
+            codes = self.y if self.is_classes else np.zeros(len(sound), np.intp)
+            is_few = (np.bincount(codes, ~sound) <= _SPARED * np.bincount(codes)).all()
+            if is_few and rows_are_plentiful(sound.sum(), len(self._columns_of(which).sources)):
+                return sound
+        return np.ones(len(self.rows), dtype=bool)
 
     def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
         """Learn ``preparation`` from all the rows, or those ``among`` some, and prepare them."""
