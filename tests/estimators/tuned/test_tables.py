@@ -129,7 +129,8 @@ def test_ordered_classes_keep_their_order_and_balanced_priors_favour_the_rare(rn
     y = pd.Categorical.from_codes(codes, levels, ordered=True)
     model = SDRClassifier(cv=2, priors="balanced").fit(X, y)
     assert model.labels_.tolist() == levels
-    assert_array_equal(model.predict_proba([[-3, 0], [3, 0]]).argmax(axis=1), [0, 2])
+    likeliest = model.predict_proba([[-3, 0], [3, 0]]).argmax(axis=1)
+    assert model.classes_[likeliest].tolist() == ["low", "high"]
     assert (model.predict(X) == "high").sum() > 1.3 * (codes == 2).sum()
 
 
