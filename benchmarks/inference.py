@@ -251,7 +251,7 @@ def covariates(replicates, n_jobs):
             return adjusted_fit(rng, *case)
 
         count = replicates if effect == "none" else replicates // 4
-        found = pd.DataFrame(seeded_map(replicate, count, random_state=0, n_jobs=n_jobs))
+        found = pd.DataFrame(seeded_map(replicate, count, random_state=1, n_jobs=n_jobs))
         case = {"effect": effect, "columns": p, "model": Method.__name__, "draws": count}
         rows.append({**case, **found.mean()})
     show("200 rows of counts, adjusted for a batch that the labels follow", rows)

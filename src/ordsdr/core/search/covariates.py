@@ -55,7 +55,12 @@ class CovariateCheck:
         beyond = np.vdot(rest, y_rest) / (lengths[2] * lengths[3])
         size = np.vdot(self.roots, self.roots)
         free = size * (1 - self.basis.shape[1] / len(y))
-        return size * _nats(through), free * _nats(beyond)
+        # A few rows whose label is rare in their batch can carry a correlation by luck.
+        products = np.vecdot(rest, y_rest)
+        variance = np.sum(products**2 / np.maximum(self.roots[:, 0] ** 2, 1e-300)) + 1e-12
+        cautious = max(products.sum(), 0.0) ** 2 / variance / 2
+        gain = free * _nats(beyond)
+        return size * _nats(through), gain if cautious > _CLEAR_LEAD else min(gain, cautious)
 
 
 def _centred(values: FloatArray, roots: FloatArray) -> FloatArray:
