@@ -84,10 +84,11 @@ def describe(preparation: Preparation) -> list[str]:
     kinds, numeric = schema.kinds, schema.numeric
     is_used, is_bounded = np.zeros((2, len(kinds)), bool)
     is_used[preparation.sources] = True
-    is_bounded[numeric] = preparation.limits.is_bounded & (preparation.options.outliers == "clip")
+    is_bounded[numeric] = preparation.limits.is_bounded
     for own in preparation.codings:
         if isinstance(own, DateCoding):
             is_bounded[own.source] = np.isfinite([own.first, own.last]).any()
+    clips = preparation.options.outliers == "clip"  # counts have a bound at 0 in any case
     with_unit = [j for j, own in schema.spellings.items() if own.unit and kinds[j] == Kind.NUMBER]
     steps = {
         "Read as numbers with a unit": with_unit,
@@ -96,7 +97,7 @@ def describe(preparation: Preparation) -> list[str]:
         "Read as times of day": is_used & (kinds == Kind.TIME_OF_DAY),
         "Gaps filled with the column's mean": numeric[preparation.filled],
         "Gaps also marked in a column of their own": numeric[preparation.marked],
-        "Outliers drawn in to the range of the other values": is_bounded,
+        "Outliers drawn in to the range of the other values": is_bounded & clips,
         "Adjusted for": preparation.options.covariates(schema),
         "No trend in time is taken from": preparation.options.trendless(schema),
         "No cycles are taken from": preparation.options.cycleless(schema),
