@@ -1,12 +1,14 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event
+from threading import Barrier, Event
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from ordsdr import SDR
 from ordsdr.core import parallel
 from ordsdr.errors import FitWarning, held_warnings, ignoring, warn
 
@@ -46,10 +48,56 @@ def test_overlapping_threads_give_blas_its_threads_back(monkeypatch):
 
 
 def test_passes_keep_their_threads_while_blas_has_one():
-    with threadpool_limits(2, "blas"), parallel.threads_for_passes():
+    with threadpool_limits(2, "blas"), parallel.own_threads():
         assert parallel.map_ranges(lambda *ends: ends, 10, 2**20) == [(0, 5), (5, 10)]
     with threadpool_limits(2, "blas"), parallel.one_blas_thread():
         assert parallel.map_ranges(lambda *ends: ends, 10, 2**20) == [(0, 10)]
+
+
+def test_work_at_any_depth_shares_one_team_of_threads():
+    working, most, both_started = set(), [0], Barrier(3, timeout=10)
+
+    def inner(item):
+        working.add(item)
+        if item in (0, 1, 10):
+            both_started.wait()  # passes only if three threads run at once
+        most[0] = max(most[0], len(working))
+        working.remove(item)
+        return item
+
+    def outer(items):
+        return parallel.side_by_side(inner, items)
+
+    with parallel.own_threads(3):
+        assert parallel.side_by_side(outer, [[0, 1, 2, 3], [10]]) == [[0, 1, 2, 3], [10]]
+    assert most[0] == 3
+
+
+def test_two_jobs_at_once_divide_the_cores():
+    def size_of_another():
+        with parallel.own_threads() as team:
+            return team.size
+
+    with threadpool_limits(4, "blas"), parallel.own_threads() as first:
+        cores = first.size
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(size_of_another).result() == max(cores // 2, 1)
+        assert first.size == cores
+
+
+def test_the_first_error_of_a_thread_reaches_the_caller():
+    with parallel.own_threads(2), pytest.raises(ZeroDivisionError):
+        parallel.side_by_side(lambda item: 1 / item, [1, 0, "text"])
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_tuned_fit_is_the_same_to_the_last_bit_with_any_number_of_threads(classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4500, 4))
+    y = X[:, 0] * X[:, 1] + rng.normal(size=len(X))
+    one, three = (SDR(n_jobs=n).fit(X, y > 0 if classes else y) for n in (1, 3))
+    assert np.array_equal(one.components_, three.components_)
+    assert np.array_equal(one.predict(X), three.predict(X))
 
 
 @pytest.mark.parametrize("block", [held_warnings, lambda: ignoring(UserWarning)])

@@ -1,35 +1,44 @@
 """Use every core, with the same answer for any number of workers.
 
-A pass over the data is shared among threads, each with single-threaded BLAS. Replicates are seeded.
+A job's threads each use single-threaded BLAS. Work at any depth takes up the threads that are
+idle, so folds, candidates and runs of rows share one team. Replicates are seeded.
 """
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
+from itertools import pairwise
 from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
+from ordsdr.core.memory import runs
 from ordsdr.errors import InputError, Phrase, Setting
 from ordsdr.progress import progress_bar
 
+S = TypeVar("S")
 T = TypeVar("T")
-
-_NUMBERS_A_THREAD = 2**19
-_limit_owner = threading.RLock()
-_reserved: ContextVar[int | None] = ContextVar("reserved", default=None)
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 Workers: TypeAlias = Literal["processes", "threads"]
 
+# A pass over fewer numbers than this is over before a thread has started.
+_NUMBERS_A_THREAD = 2**19
+# A repeatable job cuts its passes into this many parts, however many threads it has.
+_FIXED_PARTS = 16
 # Work that would take fewer seconds than this is not worth starting workers for.
 _WORTH_SHARING = {"processes": 4.0, "threads": 0.02}
+
+_lock = threading.RLock()
+_blas_holders: list[object] = []
+_blas_limit = ExitStack()
+_teams: list["_Team"] = []
+_team: ContextVar["_Team | None"] = ContextVar("team", default=None)
 
 
 @cache
@@ -38,56 +47,133 @@ def _blas_pools() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_threads() -> int:
+    """Return what ``OMP_NUM_THREADS``, threadpoolctl and joblib allow, or else every core."""
+    return min((pool.num_threads for pool in _blas_pools().lib_controllers), default=1)
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread.
-
-    The limit belongs to the process, so a thread leaves it alone while another has lowered it.
-    Otherwise the later one would take 1 for the original, and put that back for good.
-    """
-    if not _limit_owner.acquire(blocking=False):
-        yield
-        return
+    """Hold BLAS to one thread. The limit is the process's, so the last thread out lifts it."""
+    with _lock:
+        if not _blas_holders:
+            _blas_limit.enter_context(_blas_pools().limit(limits=1))
+        _blas_holders.append(None)
     try:
-        with _blas_pools().limit(limits=1):
-            yield
+        yield
     finally:
-        _limit_owner.release()
+        with _lock:
+            _blas_holders.pop()
+            if not _blas_holders:
+                _blas_limit.close()
 
 
-def _allowed_threads() -> int:
-    return _reserved.get() or min((pool["num_threads"] for pool in _blas_pools().info()), default=1)
+class _Team:
+    """The threads of one job. Jobs that run at once in a process divide its cores."""
+
+    def __init__(self, n_jobs: int | None, is_repeatable: bool) -> None:
+        self.asked = n_jobs and effective_n_jobs(n_jobs)
+        self.cores: int = _teams[0].cores if _teams else _blas_threads()
+        self.is_repeatable, self.working = is_repeatable, 1
+
+    @property
+    def size(self) -> int:
+        return self.asked or max(self.cores // len(_teams), 1)
+
+    def enlist(self) -> bool:
+        """Count one more thread as working, if there is room for it."""
+        with _lock:
+            has_room = self.working < self.size
+            self.working += has_room
+        return has_room
+
+    def count(self, change: int) -> None:
+        with _lock:
+            self.working += change
 
 
 @contextmanager
-def threads_for_passes() -> Iterator[None]:
-    """Give BLAS's threads to :func:`map_ranges` for a whole loop of short passes.
+def own_threads(n_jobs: int | None = None, is_repeatable: bool = False) -> Iterator[_Team]:
+    """Take BLAS's threads for :func:`side_by_side`, unless an enclosing job already has.
 
-    BLAS threads keep spinning for a while after each product, and would slow the next pass.
+    BLAS threads keep spinning for a while after each product, and would slow our own. A job that
+    ``is_repeatable`` gives the same result, to the last bit, with any number of threads.
     """
-    token = _reserved.set(_allowed_threads())
+    if (team := _team.get()) is not None:
+        yield team
+        return
+    with _lock:
+        _teams.append(team := _Team(n_jobs, is_repeatable))
+    token = _team.set(team)
     try:
         with one_blas_thread():
-            yield
+            yield team
     finally:
-        _reserved.reset(token)
+        _team.reset(token)
+        with _lock:
+            _teams.remove(team)
+
+
+def side_by_side(work: Callable[[S], T], items: Sequence[S], is_worth_it: bool = True) -> list[T]:
+    """Return ``[work(item) for item in items]``, with the help of any threads that are idle."""
+    if len(items) < 2 or not is_worth_it:
+        return [work(item) for item in items]
+    waiting = list(range(len(items)))[::-1]
+    results: dict[int, T] = {}
+    errors: dict[int, BaseException] = {}
+    helpers: list[threading.Thread] = []
+
+    def take_items(team: _Team) -> None:
+        while not errors:
+            with _lock:
+                if not waiting:
+                    return
+                index = waiting.pop()
+                if waiting and team.enlist():
+                    helpers.append(threading.Thread(target=copy_context().run, args=(assist, team)))
+                    helpers[-1].start()
+            try:
+                results[index] = work(items[index])
+            except BaseException as error:  # an interrupt, too, must stop the other threads
+                errors[index] = error
+
+    def assist(team: _Team) -> None:
+        take_items(team)
+        team.count(-1)
+
+    with own_threads() as team:
+        take_items(team)
+        team.count(-1)  # while this thread waits, the work of the others can use its core
+        with _lock:
+            waiting.clear()
+        for helper in helpers:
+            helper.join()
+        team.count(1)
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]
 
 
 def map_ranges(work: Callable[[int, int], T], length: int, width: int, most: int = 256) -> list[T]:
-    """Call ``work(start, stop)`` on even parts of ``range(length)``, a thread a part.
+    """Call ``work(start, stop)`` on at most ``most`` even parts of ``range(length)``, side by side.
 
-    There are as many parts as BLAS may use threads, so ``OMP_NUM_THREADS``, threadpoolctl and
-    joblib's limits all hold. ``width`` is the count of numbers an item; small jobs run in place.
+    ``width`` is the count of numbers an item; small jobs are done in one part.
     """
-    parts = min(most, length, length * width // _NUMBERS_A_THREAD)
-    if parts > 1:
-        parts = min(parts, _allowed_threads())
-    if parts <= 1:
+    if (parts := min(most, length, length * width // _NUMBERS_A_THREAD)) <= 1:
         return [work(0, length)]
+    if (team := _team.get()) is None:
+        parts = min(parts, _blas_threads())
+    elif team.is_repeatable:  # a power of two keeps the usual numbers of cores evenly busy
+        parts = min(1 << parts.bit_length() - 1, _FIXED_PARTS)
+    else:
+        parts = min(parts, team.size)
     cuts = [length * k // parts for k in range(parts + 1)]
-    with one_blas_thread(), ThreadPoolExecutor(parts - 1) as pool:
-        others = pool.map(work, cuts[1:-1], cuts[2:])
-        return [work(0, cuts[1]), *others]
+    return side_by_side(lambda part: work(*part), list(pairwise(cuts)))
+
+
+def map_runs(work: Callable[[slice], T], length: int, step: int) -> list[T]:
+    """Call ``work`` on each run of ``step`` rows, side by side."""
+    return side_by_side(work, list(runs(0, length, step)))
 
 
 def fixed_seed(random_state: Seed) -> int:

@@ -123,7 +123,7 @@ def test_calibrated_probabilities_expect_as_many_rare_events_as_there_are(rng):
     labels = (rng.random(4000) < expit(margin - 3)).astype(int)
     biased = np.array([0 * margin, margin - 2])
     scorer = LogLossScorer(labels, np.ones(4000), np.bincount(labels) / 4000)
-    assert scorer.calibrate(biased, 1.0)(biased.T)[:, 1].sum() == pytest.approx(labels.sum(), 0.02)
+    assert scorer.calibrate(biased)(biased.T)[:, 1].sum() == pytest.approx(labels.sum(), 0.02)
 
 
 def test_the_cubic_spline_of_one_score_is_the_smoothing_spline(rng):

@@ -30,7 +30,7 @@ from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.moments.sliced import SliceMoments
 from ordsdr.core.moments.sparse import SparseMoments
 from ordsdr.core.moments.spread import SpreadTest
-from ordsdr.core.parallel import threads_for_passes
+from ordsdr.core.parallel import own_threads
 from ordsdr.errors import InputError, Setting
 
 MOST_DIRECT = 3000
@@ -79,7 +79,7 @@ class SparseData(ScaledData):
 
     def basis_for(self, method: MethodNeeds, intensity: float) -> WorkingBasis:
         data, sample = self.moments, self.sample
-        with threads_for_passes():
+        with own_threads():
             spreads = self._spreads() if method.sees == "spreads" else np.empty((0, len(self.sd)))
             spanning = np.vstack([*self._spanning(method, intensity), spreads])
             basis = _orthonormal(spanning * (self.sd > 0))

@@ -26,7 +26,7 @@ from ordsdr.core.linalg.local_linear import (
 from ordsdr.core.memory import require_memory, spans
 from ordsdr.core.methods.inverse.solvers import axes_within, orthonormal, span_gap, without_noise
 from ordsdr.core.methods.method import ShrunkMoments, representatives
-from ordsdr.core.parallel import map_ranges, threads_for_passes
+from ordsdr.core.parallel import map_ranges, own_threads
 
 N_ANCHORS = 256
 
@@ -234,7 +234,7 @@ def narrow_by_rounds(
     """Start from the gradients in all the columns, and take steps until the span stops moving."""
     if smoother.size > MANY_ROWS:
         tolerance = max(tolerance, _WITHIN_NOISE)
-    with threads_for_passes():
+    with own_threads():
         spectrum = gradient_axes(smoother).head(dimension)
         for _ in range(rounds):
             basis = spectrum.vectors.T

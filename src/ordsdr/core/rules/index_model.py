@@ -4,6 +4,7 @@ Each Gauss-Newton step is a Bayesian linear regression for B. Its prior is picke
 likelihood and then thinned of the columns that the step finds no use for, so nothing is tuned.
 """
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from scipy.special import expit
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.linalg.eigen import signed
+from ordsdr.core.parallel import map_runs, side_by_side
 from ordsdr.core.rules.centres import spread_rows
 from ordsdr.core.rules.spline import SplineBasis
 
 _N_COSINES = 8
+_RUN_ROWS = 1024
 _INCLUSION_ODDS = 0.25
 
 
@@ -35,15 +38,17 @@ def response_features(y: FloatArray, weights: FloatArray) -> FloatArray:
     return (table / np.sqrt(shares @ table**2 + 1e-300))[codes]
 
 
-class _Linearised(NamedTuple):
-    """Ranked directions, the link's gradients and its whitened residuals, and how well it fits.
+class _Link(NamedTuple):
+    """A spline of the directions' scores, whose outputs are whitened, and how well it fits.
 
     ``misfit`` is the log determinant of the residuals' covariance, and ``unexplained`` their least
     variance.
     """
 
     directions: FloatArray
-    gradients: FloatArray
+    scores: FloatArray
+    basis: SplineBasis
+    coefficients: FloatArray
     residuals: FloatArray
     misfit: float
     unexplained: float
@@ -53,7 +58,7 @@ class IndexModel:
     """The fit of ``features`` on standardised ``rows``, from many directions down to few."""
 
     def __init__(self, rows: FloatArray, features: FloatArray, weights: FloatArray) -> None:
-        self.rows, self.weights = rows, weights
+        self.rows, self.weights, self.roots = rows, weights, np.sqrt(weights)[:, None]
         self.features = features - weights @ features / weights.sum()
         self.covariance = (rows.T * weights) @ rows / weights.sum()
         identity = np.eye(rows.shape[1])
@@ -67,13 +72,13 @@ class IndexModel:
         Their scores come out uncorrelated, with unit variance, and ranked by how fast the fit
         changes along them.
         """
-        fit = min((self._linearise(own.T) for own in starts), key=lambda own: round(own.misfit, 6))
+        link = min((self._link(own.T) for own in starts), key=lambda own: round(own.misfit, 6))
         for _ in range(n_steps):
-            self.unexplained = fit.unexplained
-            fit = self._linearise(self._step(fit.directions, fit.gradients, fit.residuals))
-        return fit.directions.T
+            self.unexplained = link.unexplained
+            link = self._link(self._step(*self._linearised(link)))
+        return self._linearised(link)[0].T
 
-    def _linearise(self, directions: FloatArray) -> _Linearised:
+    def _link(self, directions: FloatArray) -> _Link:
         """Fit the link for directions that are given as columns."""
         directions = directions / np.linalg.norm(directions, axis=0)
         variances, axes = np.linalg.eigh(directions.T @ self.covariance @ directions)
@@ -84,50 +89,74 @@ class IndexModel:
         # This link is never saved, so its centres may be rows.
         count = int(max(2, min(n / 3, 15 * d + 5)))
         basis = SplineBasis(spread_rows(scores / np.sqrt(d), count), np.sqrt(d), 3)
-        features = basis.features(scores)
-        features -= weights @ features / n
-        weighted = features.T * weights
-        sums = weighted @ features, weighted @ self.features
-        (coefficients,) = basis.solve(*sums, [0.3 * self.unexplained])
-        residuals = self.features - features @ coefficients
+        parts = map_runs(lambda rows: (rows, basis.features(scores[rows])), len(scores), _RUN_ROWS)
+        mean = sum(weights[rows] @ features for rows, features in parts) / n
+
+        def products(part: tuple[slice, FloatArray]) -> FloatArray:
+            rows, features = part
+            features -= mean
+            weighted = features * self.roots[rows]
+            cross = weighted.T @ (self.features[rows] * self.roots[rows])
+            return np.hstack([weighted.T @ weighted, cross])
+
+        sums = np.sum(side_by_side(products, parts), axis=0)
+        scatter, cross = sums[:, : len(mean)], sums[:, len(mean) :]
+        (coefficients,) = basis.solve(scatter, cross, [0.3 * self.unexplained])
+        residuals = self.features - np.vstack(
+            side_by_side(lambda own: own[1] @ coefficients, parts)
+        )
         noise = (residuals.T * weights) @ residuals / n
         spent = len(basis.centres) / 2 + directions.size / len(noise)
         levels, mixes = np.linalg.eigh(noise * n / max(n - spent, n / 4))
         whitener = mixes / np.sqrt(np.abs(levels) + 0.02 * levels.mean() + 1e-10)
-
-        roots = np.sqrt(weights)
-        gradients = whitener.T @ basis.cubic_gradients(scores, coefficients) * roots[:, None, None]
-        stacked = gradients.reshape(-1, d)
-        ranking = np.linalg.eigh(stacked.T @ stacked)[1][:, ::-1]
-        ranking = signed(ranking.T).T
-        gradients = (stacked @ ranking).reshape(gradients.shape)
         misfit, unexplained = np.log(np.abs(levels) + 1e-6).sum(), max(noise.diagonal().min(), 1e-4)
-        return _Linearised(
-            directions @ ranking, gradients, residuals @ whitener, misfit, unexplained
-        )
+        whitened = coefficients @ whitener, residuals @ whitener
+        return _Link(directions, scores, basis, *whitened, misfit, unexplained)
 
-    def _step(
-        self, directions: FloatArray, gradients: FloatArray, residuals: FloatArray
-    ) -> FloatArray:
+    def _linearised(self, link: _Link) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Rank the directions, and return them with what each row says about them.
+
+        With G the link's gradients and r the residuals of a row, that is ``G'G`` and ``G'r``.
+        """
+
+        def of_rows(rows: slice) -> FloatArray:
+            gradients = link.basis.cubic_gradients(link.scores[rows], link.coefficients)
+            gradients *= self.roots[rows, None]
+            both = np.concatenate([gradients, link.residuals[rows, :, None]], axis=2)
+            return gradients.transpose(0, 2, 1) @ both
+
+        said = np.concatenate(map_runs(of_rows, len(self.rows), _RUN_ROWS))
+        products, pulls = said[:, :, :-1], said[:, :, -1]
+        ranking = signed(np.linalg.eigh(products.sum(axis=0))[1].T[::-1]).T
+        products = products.reshape(len(said), -1) @ _kron(ranking, ranking)
+        return link.directions @ ranking, products.reshape(-1, *ranking.shape), pulls @ ranking
+
+    def _step(self, directions: FloatArray, products: FloatArray, pulls: FloatArray) -> FloatArray:
         """Return the posterior mean of the directions in the linearised model."""
         p, d = directions.shape
-        products = gradients.transpose(0, 2, 1) @ gradients
-        pulls = (residuals[:, None, :] @ gradients)[:, 0]
         # The noise is largest where the link is steep, and this scale allows for it.
         noise = max((pulls**2).sum() / (np.einsum("naa->", products) + 1e-300), 1e-6)
-        information = np.empty((d, p, d, p))
-        for a, b in zip(*np.triu_indices(d), strict=True):
-            block = (self.rows.T * (products[:, a, b] / noise)) @ self.rows
-            information[a, :, b] = information[b, :, a] = block
-        curvature = information.reshape(d * p, d * p)
+
+        def information(rows: slice) -> FloatArray:
+            own, blocks = self.rows[rows], np.empty((d, p, d, p))
+            for a, b in combinations_with_replacement(range(d), 2):
+                blocks[a, :, b] = blocks[b, :, a] = (own.T * products[rows, a, b]) @ own
+            return blocks.reshape(d * p, d * p)
+
+        curvature = np.sum(map_runs(information, len(pulls), _RUN_ROWS), axis=0) / noise
         curvature.flat[:: d * p + 1] += 1e-10 * curvature.diagonal().max()
         right = curvature @ directions.T.ravel()
-        right += ((pulls.T * np.sqrt(self.weights)) @ self.rows).ravel() / noise
+        right += ((pulls * self.roots).T @ self.rows).ravel() / noise
 
         posteriors = (_Posterior(curvature, right, directions, prior) for prior in self.precisions)
         moved = max(posteriors, key=lambda posterior: posterior.evidence).thinned_mean()
         # A trace of the old directions keeps one that the response ignores from vanishing.
         return moved.reshape(d, p).T + 1e-4 * directions
+
+
+def _kron(a: FloatArray, b: FloatArray) -> FloatArray:
+    """Return the Kronecker product of square matrices, without the overhead of NumPy's."""
+    return (a[:, None, :, None] * b[None, :, None, :]).reshape(len(a) * len(b), -1)
 
 
 class _Posterior:
@@ -144,7 +173,7 @@ class _Posterior:
         self.curvature, self.right, self.precision = curvature, right, precision
         spread = directions.T @ precision @ directions
         self.strength = p * np.linalg.inv(spread + 1e-6 * np.diag(spread.diagonal()))
-        self.joint = curvature + np.kron(self.strength, precision)
+        self.joint = curvature + _kron(self.strength, precision)
         # Factorising the bordered matrix gives the determinant and the fit's height at once.
         bordered = np.block([[self.joint, right[:, None]], [right, np.array(1e300)]])
         root = np.linalg.cholesky(bordered)
@@ -165,5 +194,5 @@ class _Posterior:
         volumes = np.linalg.slogdet(blocks)[1] + np.linalg.slogdet(self.strength)[1]
         chances = np.maximum(expit(0.5 * (distances + volumes) + np.log(_INCLUSION_ODDS)), 0.02)
         precision = self.precision * chances.mean() / np.sqrt(np.outer(chances, chances))
-        joint = self.curvature + np.kron(self.strength, precision)
+        joint = self.curvature + _kron(self.strength, precision)
         return np.asarray(np.linalg.solve(joint, self.right))

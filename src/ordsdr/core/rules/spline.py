@@ -12,6 +12,7 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.memory import runs
+from ordsdr.core.parallel import map_ranges
 from ordsdr.core.rules.centres import distances, synthetic_centres
 
 _BLOCK_ROWS = 512
@@ -48,7 +49,7 @@ class SplineBasis:
 
     def _radial(self, points: FloatArray) -> FloatArray:
         r = distances(points, self.centres)
-        return r * r * r if self.power == 3 else np.negative(r, out=r)
+        return np.multiply(r * r, r, out=r) if self.power == 3 else np.negative(r, out=r)
 
     def cubic_gradients(self, scores: FloatArray, coefficients: FloatArray) -> FloatArray:
         """Differentiate a cubic spline: an array of shape (rows, outputs, scores)."""
@@ -64,15 +65,21 @@ class SplineBasis:
         self, scores: FloatArray, targets: FloatArray, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Return the features' mean, their scatter and their cross-products with ``targets``."""
-        size = sum(self.centres.shape)
-        gram, cross = np.zeros((size, size)), np.zeros((size, targets.shape[1] + 1))
         roots = np.sqrt(weights)[:, None]
         padded = np.hstack([targets * roots, roots])
-        for rows in runs(0, len(scores), _BLOCK_ROWS):
-            features = self.features(scores[rows])
-            features *= roots[rows]
-            gram += features.T @ features
-            cross += features.T @ padded[rows]
+
+        def of_rows(start: int, stop: int) -> FloatArray:
+            sums = np.zeros((size, size + padded.shape[1]))
+            for rows in runs(start, stop, _BLOCK_ROWS):
+                features = self.features(scores[rows])
+                features *= roots[rows]
+                sums[:, :size] += features.T @ features
+                sums[:, size:] += features.T @ padded[rows]
+            return sums
+
+        size = sum(self.centres.shape)
+        sums = np.sum(map_ranges(of_rows, len(scores), 2 * size), axis=0)
+        gram, cross = sums[:, :size], sums[:, size:]
         total = cross[:, -1]
         mean = total / weights.sum()
         return mean, gram - np.outer(total, mean), cross[:, :-1] - np.outer(mean, weights @ targets)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import wraps
+from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -20,6 +21,8 @@ from ordsdr.core.search.smooth import learn_scales
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_LARGE = 2**17
+
 
 def remembered(
     step: Callable[Concatenate["Training", P], T],
@@ -28,8 +31,9 @@ def remembered(
 
     @wraps(step)
     def recall(training: "Training", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if (key := (step, *args)) not in training.memory:
-            training.memory[key] = step(training, *args, **kwargs)
+        with training.locks.setdefault(key := (step, *args), Lock()):
+            if key not in training.memory:
+                training.memory[key] = step(training, *args, **kwargs)
         return training.memory[key]
 
     return recall
@@ -58,6 +62,7 @@ class Training:
     def __init__(self, X: Matrix, response: Response, final: bool = False) -> None:
         self.X, self.response, self.final = X, response, final
         self.memory: dict[Any, Any] = {}
+        self.locks: dict[Any, Lock] = {}
         codes, counts = response.codes, response.counts
         weights = None if (counts == 1).all() else counts
         self.counts, self.offsets, self.variances = column_moments(
@@ -70,6 +75,11 @@ class Training:
         self.varying = varying_columns(self.sd)
         self.factors = column_factors(self.sd, self.within, "total")
 
+    @property
+    def is_large(self) -> bool:
+        """Whether steps on these rows free the interpreter for long enough to gain by threads."""
+        return len(self.X) * max(self.X.shape[1], 100) >= _LARGE
+
     def _weighted_sums(self, weights: FloatArray) -> FloatArray:
         """Return ``weights @ X``; sparse rows stay sparse."""
         return weights @ (self.X.matrix if isinstance(self.X, SparseRows) else self.X)
@@ -79,7 +89,8 @@ class Training:
         shares = self.response.shares
         return self._weighted_sums((values - shares @ values).T * shares)
 
-    @cached_property
+    @property
+    @remembered
     def correlations(self) -> FloatArray:
         """Of each class's indicator, or each response, with each column."""
         if self.response.numbers is not None:
@@ -127,7 +138,8 @@ class Training:
             total += shares[rows] @ np.square(np.square(powers, out=powers), out=powers)
         return total[self.varying]
 
-    @cached_property
+    @property
+    @remembered
     def _tiebreak(self) -> FloatArray:
         """A number that depends on all of a column's values, and not on its units."""
         noise = np.random.default_rng(0).normal(size=(len(self.X), 1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
@@ -19,8 +20,8 @@ from ordsdr.core.heldout.folds import (
 )
 from ordsdr.core.heldout.losses import CVLosses
 from ordsdr.core.heldout.scorecard import Scorecard
-from ordsdr.core.memory import runs
-from ordsdr.core.parallel import map_ranges
+from ordsdr.core.memory import CACHE_NUMBERS, runs
+from ordsdr.core.parallel import side_by_side
 from ordsdr.core.rules.gaussian import among_all_classes
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
@@ -134,7 +135,9 @@ class Trials:
     def folds(self, preparation: int) -> list[Fold]:
         """Return the folds under one preparation."""
         if preparation not in self._folds:
-            self._folds[preparation] = [self._fold(preparation, split) for split in self.splits]
+            is_large = np.prod(self._given.sample.X.shape) > CACHE_NUMBERS
+            prepare = partial(self._fold, preparation)
+            self._folds[preparation] = side_by_side(prepare, self.splits, is_large)
         return self._folds[preparation]
 
     def of(self, response: Response) -> "Trials":
@@ -167,14 +170,8 @@ class Trials:
         folds, price = self.folds(preparation), constants.PREPARATION_PRICE * bool(preparation)
         price += _TREND_PRICE * self.preparations.extrapolate[preparation]
 
-        def work(start: int, stop: int) -> list[tuple[list[Model], NDArray[np.float32]]]:
-            return [self._predict(fold, candidates) for fold in folds[start:stop]]
-
-        # Threads pay once a fold's arrays are large enough to free the interpreter for a while.
-        size = len(folds[0].training.X) * max(folds[0].training.X.shape[1], 100)
-        models, parts = zip(
-            *(own for part in map_ranges(work, len(folds), size) for own in part), strict=True
-        )
+        predict = partial(self._predict, candidates=candidates)
+        models, parts = zip(*side_by_side(predict, folds, folds[0].training.is_large), strict=True)
         fitted = zip(*models, strict=True)
         for run in runs(
             0, len(candidates), constants.MOST_OUTPUTS // (len(folds) * parts[0][0].size)

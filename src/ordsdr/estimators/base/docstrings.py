@@ -77,6 +77,9 @@ _TEXTS = {
             Whether ``sample_weight`` is on any scale, or counts repeated rows.
         cv : int, splitter or iterable of (train, test), default=5
             A number gives folds that do not depend on the order of the rows or columns.
+        n_jobs : int or None, default=None
+            The number of threads. None is every core, or this fit's share of them inside another
+            parallel job. The result does not depend on it.
     """,
     "tuned_attributes": """
         components_ : ndarray of shape (n_components, n_prepared)

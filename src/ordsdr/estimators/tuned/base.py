@@ -1,5 +1,6 @@
 """What the tuned fits share: their parameters, ``fit``, predictions and fitted attributes."""
 
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import field, replace
 from typing import Any, ClassVar, Self, cast
@@ -22,6 +23,7 @@ from ordsdr.core.heldout.metrics import METRICS
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.core.parallel import own_threads
 from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.search.constants import SEARCH_ROWS
 from ordsdr.core.search.evidence import Evidence
@@ -150,6 +152,7 @@ class TunedFit(Reducer[Tuned]):
     time: str | int | None = "auto"
     weighting: str = "relative"
     cv: Any = 5
+    n_jobs: int | None = None
 
     _response: ClassVar[str]
 
@@ -234,7 +237,7 @@ class TunedFit(Reducer[Tuned]):
         self
         """
         self._forget()
-        with naming_columns(self):
+        with naming_columns(self), self._threads():
             self._search(*self._read(X, y, sample_weight, groups))
         if named := name_rows(
             y, sample_weight, self._evidence(X, y, sample_weight, groups).gross_rows
@@ -244,6 +247,12 @@ class TunedFit(Reducer[Tuned]):
             )
             warn(GrossResponseWarning(message), stacklevel=2)
         return self
+
+    def _threads(self) -> AbstractContextManager[object]:
+        """Return the context in which a fit uses its share of the cores."""
+        if not (self.n_jobs is None or is_count(self.n_jobs) or self.n_jobs == -1):
+            raise invalid("n_jobs", self.n_jobs, "a number of threads, -1 for every core, or None")
+        return own_threads(self.n_jobs, is_repeatable=True)
 
     def _evidence(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Evidence:
         """Return the rows behind the figures."""

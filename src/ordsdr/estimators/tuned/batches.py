@@ -47,9 +47,6 @@ class BatchFit:
                 rows = slice(rows.stop, rows.stop + len(batch))
                 yield preparations.of_batch(batch)[self.is_used[rows]]
 
-        model._search(
-            folds,
-            targets,
-            preparations,
-            AllRows(self.targets, prepared(), model._outlying(self.targets)),
-        )
+        all_rows = AllRows(self.targets, prepared(), model._outlying(self.targets))
+        with model._threads():
+            model._search(folds, targets, preparations, all_rows)

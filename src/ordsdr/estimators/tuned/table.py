@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -94,12 +95,14 @@ class Learnt:
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
         self.extrapolate = [bool(folds.time) and not own.without_trend for own in options]
         self._shared: dict[int, Preparation] = {}
+        self._learning = Lock()
 
     def _columns_of(self, which: int) -> Preparation:
         """Learn what needs no response, once."""
-        if which not in self._shared:
-            options = self.options[which]
-            self._shared[which] = learn_columns(self.columns, options, self.weights, True)
+        with self._learning:
+            if which not in self._shared:
+                options = self.options[which]
+                self._shared[which] = learn_columns(self.columns, options, self.weights, True)
         return self._shared[which]
 
     def _learn(self, which: int, places: IntArray) -> tuple[Preparation, Matrix]:
