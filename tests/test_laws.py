@@ -357,8 +357,10 @@ def test_a_file_holds_nothing_of_one_person_or_of_an_unused_column(seed, ordsdr)
     table = messy_table(seed, 420)
     save(make_pipeline(Preparer(), SIR(1)).fit(table.cells, table.y), "named")
     ordsdr(f"fit {write(table.cells.assign(y=table.y), 'csv')} -t y --set cv=2 --save tuned")
-    for text, numbers in map(stored, ["named", "tuned"]):
-        assert "south, far" in text
+    tuned = load("tuned")
+    uses_site = "site" in tuned.feature_names_in_[tuned.get_support()]
+    for (text, numbers), is_used in (stored("named"), True), (stored("tuned"), uses_site):
+        assert ("south, far" in text) == is_used
         assert not re.search("example.org|Elm Street|8675309", text)
         assert not ((numbers > 770_000) & (numbers < 771_000) | (numbers == 8_675_309.25)).any()
 

@@ -91,6 +91,10 @@ class ReadingWarning(FitWarning):
     """A column was set aside, or was read in one of several possible ways."""
 
 
+class OverlapWarning(FitWarning):
+    """New rows lack some of the many columns that a model uses."""
+
+
 class GrossResponseWarning(FitWarning):
     """A few values of the response lie far beyond the others, and X does not explain them."""
 

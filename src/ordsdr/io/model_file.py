@@ -116,7 +116,7 @@ def _encode_estimator(model: Reducer, encode: Encoder) -> dict[str, Any]:
         "n_features": int(model.n_features_in_),
         "feature_names": encode(getattr(model, "feature_names_in_", None), "feature_names"),
         "output": _output_of(model),
-        "preparation": preparer and encode(preparer.preparation_, "preparation"),
+        "preparation": preparer and encode(preparer.preparation_.without_unused(), "preparation"),
         "state": state,
     }
 

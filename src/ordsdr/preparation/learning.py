@@ -47,7 +47,8 @@ def learn_columns(
     """
     columns, weights = observed(columns.alone(), weights, options.weighting)
     options = options.settled(columns)
-    if options.skew != "keep" or options.counts == "clr" or len(options.covariates(columns.schema)):
+    is_regressed = len(options.covariates(columns.schema)) or len(options.forced(columns.schema))
+    if options.skew != "keep" or options.counts == "clr" or is_regressed:
         columns = columns.stored(is_sparse=False)
     repeats = weights if options.weighting == "counts" else None
     fewest = _fewest_rows(len(columns) if repeats is None else repeats.sum())
@@ -92,7 +93,7 @@ def _learn_numbers(
     measured, covariates = options.measurements(schema), options.covariates(schema)
     found = columns.survey if weights is None else survey(X, columns.extent, weights)
     limits = found.limits if options.outliers == "clip" else found.limits.without_bounds()
-    is_kept = np.isin(schema.numeric, covariates)
+    is_kept = np.isin(schema.numeric, np.r_[covariates, options.forced(schema)])
     is_kept[measured] = True
 
     filled = marked = np.flatnonzero(columns.extent.has_gaps & is_kept & (not schema.is_sparse))
@@ -110,7 +111,9 @@ def _learn_numbers(
         if not schema.is_sparse:
             limits.lower[counted] = limits.least[counted] = 0.0
         X = mended(columns, limits, copy=True)
-        log_counts = learn_log_counts(X, counted, options.counts == "clr", fewest)
+        log_counts = learn_log_counts(
+            X, counted, options.counts == "clr", fewest, options.n_reference
+        )
         is_kept[log_counts.rare] = False
         if not schema.is_sparse:
             X, counted = log_counts.apply(X), counted[is_kept[counted]]

@@ -32,7 +32,9 @@ class Options:
     skew: str = "keep"
     counts: str | None = "auto"
     outliers: str = "auto"
+    n_reference: int | None = None
     adjust: Any = None
+    baseline: Any = None
     keep: Any = None
     without_trend: Any = None
     without_cycles: Any = None
@@ -44,10 +46,17 @@ class Options:
             if getattr(self, name) not in choices:
                 allowed = ", ".join(map(repr, choices))
                 raise InputError(Setting(name, getattr(self, name)), f" is not one of {allowed}.")
+        count = self.n_reference
+        if count is not None and not (isinstance(count, int | np.integer) and count > 0):
+            raise InputError(Setting("n_reference", count), " is not a positive integer or None.")
 
     def covariates(self, schema: Schema) -> IntArray:
         """Return the positions of the columns to adjust for."""
         return self._positions("adjust", schema.labels)
+
+    def forced(self, schema: Schema) -> IntArray:
+        """Return the positions of the baseline's columns."""
+        return self._positions("baseline", schema.labels)
 
     def trendless(self, schema: Schema) -> IntArray:
         """Return the positions of the columns of times whose trend is no predictor."""
@@ -61,12 +70,14 @@ class Options:
         """Flag the identifiers and people that the user did not ask to keep or to adjust for."""
         found = schema.roles != Role.PREDICTOR
         found[self._positions("keep", schema.labels)] = found[self.covariates(schema)] = False
+        found[self.forced(schema)] = False
         return found
 
     def measurements(self, schema: Schema) -> IntArray:
-        """Return those of the numeric columns that are neither set aside nor covariates."""
+        """Return those of the numeric columns that are not set aside, covariates or baseline."""
         aside = self.set_aside(schema)
         aside[self.covariates(schema)] = aside[self.trendless(schema)] = True
+        aside[self.forced(schema)] = True
         return np.flatnonzero(~aside[schema.numeric])
 
     def count_columns(self, columns: Columns) -> IntArray:
@@ -95,7 +106,8 @@ class Options:
         if counts == "auto":
             counts = "log" if self.holds_counts(columns) else None
         skew, bounds = (own.replace("auto", "keep") for own in (self.skew, self.outliers))
-        return replace(self, skew=skew, counts=counts, outliers=bounds)
+        n_reference = self.n_reference if counts else None
+        return replace(self, skew=skew, counts=counts, outliers=bounds, n_reference=n_reference)
 
     def candidates(self, columns: Columns) -> list["Options"]:
         """List the settled options that held-out rows should choose among."""
@@ -103,7 +115,8 @@ class Options:
         if schema.is_sparse:
             return [plain]
         if plain.counts:
-            return [plain, replace(plain, counts="clr")] if self.counts == "auto" else [plain]
+            is_open = self.counts == "auto" and not self.n_reference
+            return [plain, replace(plain, counts="clr")] if is_open else [plain]
         found, measured = [plain], self.measurements(schema)
         has_outliers = columns.survey.limits.is_bounded[measured].any() or any(
             outliers(columns.values(j)).any() for j in schema.dates
@@ -166,7 +179,8 @@ def groups_of(X: Any, given: Any = None, preparer: Any = None) -> Any:
     """
     if given is not None or not (isinstance(X, Columns) or hasattr(X, "columns")):
         return given
-    options = Options(adjust=preparer.adjust, keep=preparer.keep) if preparer else None
+    named = ("adjust", "baseline", "keep") if preparer else ()
+    options = Options(**{name: getattr(preparer, name) for name in named})
     columns = X if isinstance(X, Columns) else read_columns(X, preparer and preparer.day_first)
     position = group_column(columns, options)
     return None if position is None else group_codes(columns, position)

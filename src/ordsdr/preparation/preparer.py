@@ -33,8 +33,10 @@ def gross_cells(preparation: Preparation, columns: Columns) -> pd.DataFrame:
     )
 
 
-def warn_of_gross_cells(preparation: Preparation, columns: Columns) -> None:
-    """Name the first few gross cells, and say what became of them.
+def warn_of_gross_cells(
+    preparation: Preparation, columns: Columns, among: NDArray[np.bool_]
+) -> None:
+    """Name the first few gross cells ``among`` some columns, and say what became of them.
 
     Among thousands of genes some honest cells pass their limits, so there it takes more to warn.
     """
@@ -43,6 +45,7 @@ def warn_of_gross_cells(preparation: Preparation, columns: Columns) -> None:
     rows, places, values = _find_gross(preparation, columns, widening)
     is_drawn_in = values != values.clip(limits.least[places], limits.most[places])
     for chosen, fate in (is_drawn_in, "drawn in to its range"), (~is_drawn_in, "used as they are"):
+        chosen = chosen & among[numeric[places]]
         if chosen.any():
             first = np.flatnonzero(chosen)[:6]
             names = columns.names[numeric[places]]
@@ -105,6 +108,7 @@ def describe(preparation: Preparation) -> list[str]:
     if counts:
         scale = "centred log-ratios" if counts.centred else "logs on a common library size"
         steps[f"Counts turned to {scale}"] = numeric[counts.columns]
+        steps["The library size is taken from the reference genes"] = preparation.reference
         steps["Left out, as too few rows have a count"] = numeric[counts.rare]
     if preparation.normal_scores:
         steps["Skewed, and mapped to normal scores"] = numeric[preparation.normal_scores.columns]
@@ -114,7 +118,7 @@ def describe(preparation: Preparation) -> list[str]:
 def _left_out(preparation: Preparation) -> list[str]:
     schema = preparation.schema
     is_aside, is_text = preparation.options.set_aside(schema), schema.kinds == Kind.LEVELS
-    is_unused = ~preparation.needed & ~is_aside
+    is_unused = ~preparation.inputs & ~is_aside
     is_unused[preparation.options.trendless(schema)] = False
     steps = {
         "Left out as identifiers": is_aside & (schema.roles != Role.NO_GENE),
@@ -154,12 +158,17 @@ class Preparer(TransformerMixin, BaseEstimator):
     counts : {"auto", None, "log", "clr"}, default="auto"
         Scale counts to a common library size and take logs, or centred log-ratios. Features
         that hardly any rows have are left out. ``"auto"`` does so for a table of counts.
+    n_reference : int, optional
+        Take the library size from so many stable genes, and not from all the counts. A tuned fit
+        with ``max_features`` sets this, so that its list needs no other genes.
     outliers : {"auto", "keep", "clip"}, default="auto"
         With ``"clip"``, a column that has gross training cells is held within the range of its
         other values. ``"auto"`` keeps them, unless a tuned fit's held-out rows favour clipping.
     adjust : list of str or int, optional
         Covariates, text or numeric. Their linear effect is removed from the other columns, and
         they are left out themselves.
+    baseline : list of str or int, optional
+        Columns that keep their own scale, such as an age beside counts.
     keep : list of str or int, optional
         Columns to use even if they look like identifiers.
     without_trend, without_cycles : list of str or int, optional
@@ -207,8 +216,10 @@ class Preparer(TransformerMixin, BaseEstimator):
         *,
         skew: str = "keep",
         counts: str | None = "auto",
+        n_reference: int | None = None,
         outliers: str = "auto",
         adjust: Any = None,
+        baseline: Any = None,
         keep: Any = None,
         without_trend: Any = None,
         without_cycles: Any = None,
@@ -217,8 +228,10 @@ class Preparer(TransformerMixin, BaseEstimator):
     ) -> None:
         self.skew = skew
         self.counts = counts
+        self.n_reference = n_reference
         self.outliers = outliers
         self.adjust = adjust
+        self.baseline = baseline
         self.keep = keep
         self.without_trend = without_trend
         self.without_cycles = without_cycles
@@ -241,15 +254,19 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         """Return new rows prepared. Columns are matched by name, and extra ones are ignored."""
-        return self.prepared(X)
+        check_is_fitted(self)
+        return self.preparation_.apply(self.read(X, in_full=True))
 
     def prepared(self, X: Any) -> Matrix:
-        """Do the same whatever ``set_output`` says."""
-        check_is_fitted(self)
-        columns = self.preparation_.read(X)
-        warn_of_gross_cells(self.preparation_, columns)
+        """Do the same whatever ``set_output`` says, from only the columns that a fit uses."""
+        return self.preparation_.apply(self.read(X))
+
+    def read(self, X: Any, in_full: bool = False) -> Columns:
+        """Read new rows as the training rows were read, and warn of what is odd in them."""
+        columns = self.preparation_.read(X, in_full)
+        warn_of_gross_cells(self.preparation_, columns, self.preparation_.needed)
         warn_of_new_batches(self.preparation_, columns)
-        return self.preparation_.apply(columns)
+        return columns
 
     @property
     def sources_(self) -> IntArray:
@@ -288,7 +305,7 @@ class Preparer(TransformerMixin, BaseEstimator):
             self.gross_cells_ = gross_cells(preparation, columns)
             for sentence in _left_out(preparation):
                 warn(ReadingWarning(sentence), stacklevel=4)
-            warn_of_gross_cells(preparation, columns)
+            warn_of_gross_cells(preparation, columns, preparation.inputs)
             warn_of_new_batches(preparation, columns)
         return self
 

@@ -12,12 +12,15 @@ from scipy import sparse
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.memory import require_memory
 from ordsdr.preparation.options import Options
+from ordsdr.preparation.overlap import Reliance
 from ordsdr.preparation.schema import Columns, Schema
 from ordsdr.preparation.steps.adjustment import Adjustment
 from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import LevelCoding
 from ordsdr.preparation.steps.limits import Limits
 from ordsdr.preparation.steps.scales import LogCounts, NormalScores
+
+_MANY_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Preparation:
         One for each column of text or dates that is passed on.
     log_counts, normal_scores, adjustment : record or None
         The steps that the options ask for, in the order in which they run.
+    reliance : Reliance or None
+        Which columns the tuned fit that learnt this goes on to use.
     """
 
     schema: Schema
@@ -50,6 +55,7 @@ class Preparation:
     log_counts: LogCounts | None = None
     normal_scores: NormalScores | None = None
     adjustment: Adjustment | None = None
+    reliance: Reliance | None = None
 
     @cached_property
     def sources(self) -> IntArray:
@@ -82,25 +88,92 @@ class Preparation:
         is_changed = is_rescaled or self.limits.is_bounded.any()
         return not is_changed and len(self.kept) == len(self._made_from) == len(self.schema.kinds)
 
+    @property
+    def is_like_genes(self) -> bool:
+        """Whether the columns are counts, or so many that two studies never have quite the same."""
+        return bool(self.log_counts) or len(self.schema.numeric) >= _MANY_COLUMNS
+
+    @cached_property
+    def inputs(self) -> NDArray[np.bool_]:
+        """Which of the user's columns play any part in the prepared ones."""
+        return self._with_helpers(self._made_from)
+
     @cached_property
     def needed(self) -> NDArray[np.bool_]:
-        """Which of the user's columns a new table must have."""
-        needed = np.zeros(len(self.schema.kinds), dtype=bool)
-        needed[self._made_from] = needed[self.options.covariates(self.schema)] = True
-        if self.log_counts:
-            needed[self.schema.numeric[self.log_counts.columns]] = True
-        return needed
+        """Which of the user's columns the model reads from a new table."""
+        return (
+            self.inputs if self.reliance is None else self._with_helpers(self.reliance.weights > 0)
+        )
 
-    def read(self, X: Any) -> Columns:
-        """Read a new table, matching its columns by name."""
-        return self.schema.read(X, self.needed)
+    @cached_property
+    def required(self) -> NDArray[np.bool_]:
+        """Which of those it cannot do without."""
+        required = self.needed.copy()
+        if self.reliance is not None and self.reliance.may_lack:
+            required[self.schema.numeric[self.options.measurements(self.schema)]] = False
+        return required
+
+    @property
+    def library(self) -> IntArray:
+        """The positions of the counts that add up to a row's total."""
+        return self.schema.numeric[self.log_counts.library if self.log_counts else []]
+
+    @property
+    def reference(self) -> IntArray:
+        """The same, if they are a few reference genes; otherwise none."""
+        return self.library if self.options.n_reference else self.library[:0]
+
+    def _with_helpers(self, chosen: NDArray[Any]) -> NDArray[np.bool_]:
+        """Flag some columns, and those that it takes to prepare them."""
+        flags = np.zeros(len(self.schema.kinds), dtype=bool)
+        flags[chosen] = flags[self.options.covariates(self.schema)] = True
+        if self.log_counts and flags[self.schema.numeric[self.log_counts.columns]].any():
+            flags[self.library] = True
+        return flags
+
+    def read(self, X: Any, in_full: bool = False) -> Columns:
+        """Read from a new table, by name, the columns that are needed, or all that are prepared."""
+        columns = self.schema.read(X, self.required, self.inputs if in_full else self.needed)
+        if self.reliance is not None:
+            library, reference = (own[self.needed[own]] for own in (self.library, self.reference))
+            self.reliance.check_absent(columns, library)
+            if self.is_like_genes:
+                self.reliance.check_gaps(columns, self.filled, reference)
+        return columns
+
+    def without_unused(self) -> "Preparation":
+        """Return a preparation of the same width that holds nothing of the unused columns."""
+        if (self.needed == self.inputs).all():
+            return self
+        is_unused, counts, scores = (
+            ~self.needed[self.schema.numeric],
+            self.log_counts,
+            self.normal_scores,
+        )
+        codings = tuple(own if self.needed[own.source] else own.blank() for own in self.codings)
+        spellings = {j: own for j, own in self.schema.spellings.items() if self.needed[j]}
+        adjustment = self.adjustment
+        if adjustment:
+            is_used = self.needed[self.assembled_sources[adjustment.kept]]
+            parts = {name: getattr(adjustment, name) * is_used for name in ("coefficients", "fill")}
+            adjustment = replace(adjustment, **parts)
+        return replace(
+            self,
+            schema=replace(self.schema, spellings=spellings),
+            limits=self.limits.cleared(is_unused),
+            filled=self.filled[~is_unused[self.filled]],
+            codings=codings,
+            log_counts=counts if self.needed[self.library].all() else None,
+            normal_scores=scores and scores.of(~is_unused[scores.columns]),
+            adjustment=adjustment,
+        )
 
     def apply(self, columns: Columns) -> Matrix:
         """Return the prepared rows in float64, without a copy if nothing needs work."""
         columns = columns.stored(self.schema.is_sparse)
         X = mended(columns, self.limits, copy=bool(self.log_counts or self.normal_scores))
         if self.log_counts:
-            X = self.log_counts.apply(X)
+            X = self.log_counts.apply(X, columns.is_absent)
         if self.normal_scores:
             self.normal_scores.apply(X)
         X = self.assemble(columns, X)

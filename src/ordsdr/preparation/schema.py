@@ -97,29 +97,38 @@ class Schema:
         """The position in the table of each column of dates."""
         return np.flatnonzero(self.kinds == Kind.DATE)
 
-    def read(self, X: Any, needed: NDArray[np.bool_]) -> "Columns":
-        """Read new rows as the training rows were. Only the ``needed`` columns must be there."""
+    def read(
+        self, X: Any, needed: NDArray[np.bool_], wanted: NDArray[np.bool_] | None = None
+    ) -> "Columns":
+        """Read new rows as the training rows were.
+
+        The ``needed`` columns must be there, and any others that are ``wanted`` are read if so.
+        """
         if isinstance(X, Columns):
             if not np.array_equal(X.schema.kinds, self.kinds):
                 raise InputError("These rows were read by the schema of another table.")
             return X
         frame = as_frame(X)
-        places = self._match(frame, needed)
+        wanted = needed if wanted is None else wanted
+        places = self._match(frame, needed, wanted)
         if sparse.issparse(frame.data) and len(self.numeric) < len(places):
             frame = replace(frame, data=frame.data.toarray())
         elif self.names is not None and not sparse.issparse(frame.data):
-            places = np.where(needed, places, _ABSENT)
-        return self._convert(frame, places, {})
+            places = np.where(wanted, places, _ABSENT)
+        columns, is_absent = self._convert(frame, places, {}), places == _ABSENT
+        return replace(columns, is_absent=is_absent) if is_absent.any() else columns
 
-    def _match(self, frame: Frame, needed: NDArray[np.bool_]) -> IntArray:
+    def _match(
+        self, frame: Frame, needed: NDArray[np.bool_], wanted: NDArray[np.bool_]
+    ) -> IntArray:
         """Find each column in a new table: by name, or by position if either has none."""
-        found, wanted = frame.data.shape[1], len(self.kinds)
+        found, width = frame.data.shape[1], len(self.kinds)
         if frame.names is None or self.names is None or np.array_equal(frame.names, self.names):
-            if found != wanted:
+            if found != width:
                 raise InputError(
-                    f"X has {found} features, but Preparer is expecting {wanted} features as input."
+                    f"X has {found} features, but Preparer is expecting {width} features as input."
                 )
-            return np.arange(wanted)
+            return np.arange(width)
         place = {name: j for j, name in enumerate(frame.names)}
         places = np.array([place.get(name, _ABSENT) for name in self.names])
         if len(lacking := self.names[needed & (places == _ABSENT)]):
@@ -128,7 +137,7 @@ class Schema:
         for names in (frame.names, self.names):
             if len(set(names)) < len(names):
                 distinct, counts = np.unique(names, return_counts=True)
-                if repeated := sorted(set(distinct[counts > 1]) & set(self.names[needed])):
+                if repeated := sorted(set(distinct[counts > 1]) & set(self.names[wanted])):
                     raise InputError(
                         f"More than one column is named {quoted_list(repeated)}, so the columns "
                         "cannot be matched by name. Give those of the fit, in the same order."
@@ -151,10 +160,17 @@ class Schema:
         )
         typed = is_typed[self.numeric]
         numbers = frame.numbers(places[self.numeric[typed]])
-        if not typed.all():
+        is_text = ~typed & (places[self.numeric] != _ABSENT)
+        if not (typed.all() or is_text.any()) and (self.is_sparse or sparse.issparse(numbers)):
+            numbers = sparse.csr_array(numbers)  # what it lacks is left at zero
+            parts = numbers.data, np.flatnonzero(typed)[numbers.indices], numbers.indptr
+            numbers = sparse.csr_array(parts, (len(frame.index), len(typed)))
+        elif not typed.all():
+            job = f"Giving {len(frame.index):,} rows all the columns of the fit"
+            require_memory(2.0 * len(frame.index) * len(typed), job, "Give fewer rows at a time.")
             block, numbers = numbers, np.full((len(frame.index), len(typed)), np.nan, order="F")
             numbers[:, typed] = block
-            for k in np.flatnonzero(~typed & (places[self.numeric] != _ABSENT)):
+            for k in np.flatnonzero(is_text):
                 numbers[:, k] = read(int(self.numeric[k]))
         others = {j: read(j) for j in np.flatnonzero(self.kinds != Kind.NUMBER).tolist()}
         columns = Columns(self, numbers, others, frame.index, extent_of(numbers))
@@ -227,6 +243,8 @@ class Columns:
         Whether that table has other rows too.
     notes : tuple of ReadingWarning
         What the user should know of the way in which the training table was read.
+    is_absent : ndarray or None
+        Which columns of the schema were not read from a new table, if any.
     """
 
     schema: Schema
@@ -236,6 +254,7 @@ class Columns:
     extent: Extent
     is_part: bool = False
     notes: tuple[ReadingWarning, ...] = ()
+    is_absent: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.index)
@@ -266,7 +285,7 @@ class Columns:
         """Return some rows, given as positions, a mask or a slice."""
         others = {j: column[rows] for j, column in self.others.items()}
         numbers, index = self.numbers[rows], self.index[rows]
-        return Columns(self.schema, numbers, others, index, self.extent, is_part=True)
+        return replace(self, numbers=numbers, others=others, index=index, is_part=True, notes=())
 
     def alone(self) -> "Columns":
         """Return these rows as a table of their own, to learn from."""
@@ -297,6 +316,8 @@ class Columns:
             remedy = "Keep fewer columns, or do without log-ratios, normal scores and covariates."
             require_memory(3.0 * np.prod(self.shape), "Making the sparse table dense", remedy)
             numbers = self.numbers.toarray()
+            if self.is_absent is not None:
+                numbers[:, self.is_absent[self.schema.numeric]] = np.nan
         schema = replace(self.schema, is_sparse=is_sparse)
         return replace(self, schema=schema, numbers=numbers, extent=extent_of(numbers))
 

@@ -75,6 +75,13 @@ class Tuned:
     recipe: Unstored[Recipe | None] = None
     evidence: Unstored[Evidence | None] = None
 
+    @property
+    def loadings(self) -> FloatArray:
+        """The directions, from standardised columns to standardised scores."""
+        along = self.ranking.projected
+        spreads = np.sqrt(along.between + along.shares @ along.variances)
+        return self.components * self.sd / np.where(spreads > 0, spreads, 1.0)[:, None]
+
 
 def tune(
     folds: Folds,

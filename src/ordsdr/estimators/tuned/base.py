@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.metrics import r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
@@ -53,7 +53,7 @@ from ordsdr.estimators.tuned.table import (
     TrainingTable,
     as_rows,
 )
-from ordsdr.estimators.validation.features import check_columns, naming_columns
+from ordsdr.estimators.validation.features import check_columns, check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import (
     check_components,
@@ -70,6 +70,8 @@ from ordsdr.estimators.validation.response import (
 )
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.preparation import Preparer
+from ordsdr.preparation.frames import column_labels
+from ordsdr.preparation.overlap import without_absent
 from ordsdr.progress import progress_bar
 from ordsdr.wording import counted
 
@@ -335,10 +337,14 @@ class TunedFit(Reducer[Tuned]):
     ) -> None:
         """Tune, and keep the result. The folds may hold only a sample of ``all_rows``."""
         space, quiet = self._space(targets.sample), np.prod(folds.sample.X.shape) < _WORTH_A_BAR
+        if isinstance(limit := space.max_features, int):
+            if limit <= preparations.n_reference:
+                raise invalid("max_features", limit, "more than the number of reference genes")
+            space = replace(space, max_features=limit - preparations.n_reference)
         folds = replace(folds, is_outlying=self._outlying(targets)[folds.rows])
         with progress_bar(f"Fitting {type(self).__name__}", quiet) as progress:
             fit = tune(folds, targets, preparations, space, progress, all_rows)
-        self.prepare_, self._fit = preparations.preparer(), fit
+        self.prepare_, self._fit = preparations.preparer(fit, is_list=bool(limit)), fit
         if space.n_components == "auto" and not (space.predicts or self.has_signal_):
             found = " clearly better than chance on held-out rows. What is kept may be noise."
             warn(NoSignalWarning("No direction predicts ", TARGET, found), stacklevel=3)
@@ -353,7 +359,8 @@ class TunedFit(Reducer[Tuned]):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The columns that were fitted; those of a frame are matched by name.
+            The columns that were fitted. Those of a frame are matched by name, and it needs
+            only those of ``get_support()``.
 
         Returns
         -------
@@ -366,14 +373,34 @@ class TunedFit(Reducer[Tuned]):
         """Return the scores as an array of the kind of X, whatever ``set_output`` says."""
         tuned, preparer = self._fitted(), self.prepare_
         if preparer is None:
+            if (listed := self._only_support(X)) is not None:
+                used = self.get_support()
+                return project_rows(listed, tuned.mean[used], tuned.components[:, used])
             return project(self, X, tuned.mean, tuned.sd, tuned.components)
 
         def in_memory(rows: Any) -> FloatArray:
-            return project_rows(as_rows(preparer.prepared(rows)), tuned.mean, tuned.components)
+            columns, directions = preparer.read(rows), tuned.components
+            if columns.is_absent is not None:
+                directions = directions * without_absent(
+                    tuned.loadings, columns.is_absent[preparer.sources_]
+                )
+            return project_rows(
+                as_rows(preparer.preparation_.apply(columns)), tuned.mean, directions
+            )
 
         if is_lazy(X):
             return map_rows(self, X, in_memory)
         return DeviceRows(X).put(in_memory(on_host(X))) if is_on_device(X) else in_memory(X)
+
+    def _only_support(self, X: Any) -> Matrix | None:
+        """Return the columns that are used, from a frame that has them but lacks others."""
+        names, fitted = column_labels(X), getattr(self, "feature_names_in_", None)
+        if names is None or fitted is None or len(names) >= len(fitted) or is_lazy(X):
+            return None
+        places = pd.Index(names).get_indexer_for(fitted[self.get_support()])
+        if len(places) != self.get_support().sum() or (places < 0).any():
+            return None
+        return check_rows(None, _safe_indexing(X, places, axis=1))
 
     def _outputs(self, X: Any) -> FloatArray:
         """Return each row's predicted responses, or its probability of each of ``labels_``."""
@@ -536,10 +563,11 @@ class TunedFit(Reducer[Tuned]):
         return {k: v for k, v in row.items() if k not in _MEASURES and not pd.isna(v)}
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
-        """Say which columns of X the directions use, as a mask or as ``indices``."""
+        """Say which columns of X are used, reference genes too, as a mask or as ``indices``."""
         used: NDArray[Any] = np.count_nonzero(self.components_, axis=0) > 0
         if self.prepare_ is not None:
             used = np.bincount(self.prepare_.sources_, used, self.n_features_in_) > 0
+            used[self.prepare_.preparation_.reference] = True
         return np.flatnonzero(used) if indices else used
 
     @property

@@ -141,7 +141,7 @@ class SDR(TunedFit, InferenceMixin):
             given = check_rows(self, X, reset=False, in_blocks=is_sparse(X))
             return given, column_names(self), None, None
         fitted = self.prepare_.preparation_
-        columns = fitted.read(on_host(X) if is_on_device(X) else X)
+        columns = fitted.schema.read(on_host(X) if is_on_device(X) else X, fitted.inputs)
         weights = check_weights(sample_weight, columns.shape[0], self.weighting)
         preparation, rows = learn_preparation(columns, fitted.options, weights)
         if (covariates := preparation.covariates(columns)) is not None and weights is not None:

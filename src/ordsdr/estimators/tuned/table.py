@@ -16,8 +16,10 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows, is_on_device, on_host
 from ordsdr.core.data.sample import check_weights
 from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.search.constants import USUAL_LIST
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.trials import Prepared
+from ordsdr.core.search.tuning import Tuned
 from ordsdr.errors import InputError, Setting, warn
 from ordsdr.estimators.validation.features import check_columns, check_rows
 from ordsdr.estimators.validation.parameters import column_names, invalid, is_count
@@ -35,9 +37,11 @@ from ordsdr.preparation import (
     read_columns,
 )
 from ordsdr.preparation.learning import observed
+from ordsdr.preparation.overlap import Reliance
 from ordsdr.preparation.preparer import reading_notes
 
 _SPARED = 0.05  # the share of the rows, or of a class, that a fit can do without
+_MOST_REFERENCE_GENES = 10
 
 
 def as_rows(X: Matrix) -> Matrix:
@@ -49,6 +53,7 @@ class AsGiven:
     """The one preparation of ``prepare=None``."""
 
     def __init__(self, folds: Folds) -> None:
+        self.n_reference = 0
         self.X, self.names, self.n_sources = folds.sample.X, ["none"], folds.sample.X.shape[1]
         self.extrapolate = [False]
 
@@ -67,7 +72,7 @@ class AsGiven:
     def covariates(self) -> None:
         """Return None: adjusting is a step of preparation."""
 
-    def preparer(self) -> None:
+    def preparer(self, fit: Tuned, is_list: bool) -> None:
         """Return None: new rows are taken as they are, too."""
 
 
@@ -94,6 +99,7 @@ class Learnt:
         self.y, self.is_classes = folds.sample.y, folds.sample.labels is not None
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
         self.extrapolate = [bool(folds.time) and not own.without_trend for own in options]
+        self.n_reference = options[0].n_reference or 0
         self._shared: dict[int, Preparation] = {}
         self._learning = Lock()
 
@@ -172,9 +178,15 @@ class Learnt:
         X = learn_effects(shared, rows, weights, y.astype(str) if self.is_classes else y)[1]
         return pd.DataFrame(X, rows.index, copy=False)
 
-    def preparer(self) -> Preparer:
-        """Return what ``of_all_rows`` learnt as a transformer, which warns of gross cells."""
-        return Preparer.fitted(self.preparation, self.columns)
+    def preparer(self, fit: Tuned, is_list: bool) -> Preparer:
+        """Return what ``of_all_rows`` learnt as a transformer, which warns of gross cells.
+
+        It asks only for the columns that the ``fit`` uses, and for all of them if it ``is_list``.
+        """
+        preparation = self.preparation
+        may_lack = preparation.is_like_genes and not is_list
+        reliance = Reliance.of(fit.loadings, preparation.sources, self.n_sources, may_lack)
+        return Preparer.fitted(replace(preparation, reliance=reliance), self.columns)
 
 
 def _name(options: Options) -> str:
@@ -221,6 +233,8 @@ class TrainingTable:
         weights = check_weights(sample_weight, columns.shape[0], model.weighting)
         if weights is not None:
             require_weighted_rows(int(np.count_nonzero(weights)))
+        if options.n_reference is None:
+            options = replace(options, n_reference=_n_reference(model, columns.shape[1]))
         offered = options.candidates(observed(columns, weights, model.weighting)[0])
         plain = learn_columns(columns, offered[0], weights, with_means=False)
         plain, rows = learn_effects(plain, columns, weights)
@@ -262,6 +276,15 @@ class TrainingTable:
             cycles = [replace(own, without_trend=name) for own in options]
             options = [replace(own, without_cycles=name) for own in cycles] + cycles + options
         return Learnt(self.columns, options, used, self.weights, folds)
+
+
+def _n_reference(model: BaseEstimator, n_columns: int) -> int | None:
+    """Give a fifth of a short list of counts to the reference genes that normalise it."""
+    length = USUAL_LIST if isinstance(model.max_features, str) else model.max_features
+    least = model.n_components if is_count(model.n_components) else 1
+    if not (is_count(length) and least < length < n_columns):
+        return None
+    return int(np.clip(round(length / 5), 1, min(length - least, _MOST_REFERENCE_GENES)))
 
 
 def is_sparse(X: Any) -> bool:

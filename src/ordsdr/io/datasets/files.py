@@ -133,6 +133,8 @@ class Encoding:
         The file's decimal mark, encoding and markers of gaps.
     columns, text : tuple of str
         The columns that the model needs, and those of them that are not numbers. Not stored.
+    optional : frozenset of str
+        Those that a table may lack, if the model finds that it has enough of them. Not stored.
     """
 
     targets: tuple[str, ...] = ()
@@ -141,6 +143,7 @@ class Encoding:
     notation: Notation = field(default_factory=Notation)
     columns: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    optional: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, plan: ColumnPlan) -> Self:
@@ -157,11 +160,17 @@ class Encoding:
             model.feature_names_in_ if has_names else np.array([*map(by_position, range(width))])
         )
         needed, is_text = np.ones(width, dtype=bool), np.zeros(width, dtype=bool)
+        required = needed
         if preparer is not None:
             needed = preparer.preparation_.needed | (not has_names)
+            required = preparer.preparation_.required | (not has_names)
             is_text = preparer.preparation_.schema.kinds != Kind.NUMBER
         columns, text = (tuple(names[chosen].tolist()) for chosen in (needed, needed & is_text))
-        return replace(self, width=self.width if has_names else width, columns=columns, text=text)
+        optional, n_places = (
+            frozenset(names[needed & ~required]),
+            self.width if has_names else width,
+        )
+        return replace(self, width=n_places, columns=columns, text=text, optional=optional)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the stored fields as plain JSON types."""
@@ -214,6 +223,10 @@ def new_rows(
     table: Table, encoding: Encoding, id: str | None = None, carry: tuple[str, ...] = ()
 ) -> Iterator[NewRows]:
     """Match a table's columns to a model's by name, and give every row in the file's order."""
+    if encoding.width is None and (lacking := encoding.optional.difference(table.names)):
+        lacking = frozenset(name for name in lacking if not table.lookup.get(name))
+        if shared := tuple(name for name in encoding.columns if name not in lacking):
+            encoding = replace(encoding, columns=shared)
     matched = _match(table, encoding)
     found = dict(zip(encoding.columns, matched, strict=True))
     text = {*(found[name] for name in encoding.text), *table.value_labels}

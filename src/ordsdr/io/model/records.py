@@ -30,6 +30,7 @@ from ordsdr.estimators.base.ranked import Fit
 from ordsdr.io.model.migration import KernelMapOfRows, SplineOfRows
 from ordsdr.io.model.withholding import Abridged
 from ordsdr.preparation import Options, Preparation, Preparer
+from ordsdr.preparation.overlap import Reliance
 from ordsdr.preparation.schema import Schema, Spelling
 from ordsdr.preparation.steps.adjustment import Adjustment
 from ordsdr.preparation.steps.dates import DateCoding
@@ -112,6 +113,7 @@ RECORDS = {
     "options": Record(Options),
     "preparation": Record(Preparation),
     "preparer": Record(Preparer),  # unfitted, as the parameter of a tuned fit
+    "reliance": Record(Reliance),
     "schema": Record(Schema),
     "spelling": Record(Spelling),
 }

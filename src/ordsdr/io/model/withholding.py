@@ -81,7 +81,9 @@ class Abridged:
 def withhold(state: Fit | Tuned) -> Fit | Tuned:
     """Return a fitted state that gives the same output, less what it can do without."""
     if isinstance(state, Tuned):
-        return replace(state, ranking=_masked(state.ranking))
+        is_used = state.components.any(axis=0)  # of the others, it tells only whether they vary
+        mean, sd = np.where(is_used, state.mean, 0.0), np.where(is_used, state.sd, state.sd > 0)
+        return replace(state, mean=mean, sd=sd, ranking=_masked(state.ranking))
     result = state.result
     if not isinstance(result, Reduction):  # abridged already, or made of landmarks
         return state

@@ -1,6 +1,6 @@
 """A date or a time of day to a trend, and to its place in the year, the week and the day."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,10 @@ class DateCoding:
         return np.array(
             [*[""] * self.has_trend, *waves, *[" (missing)"] * self.marks_gaps], dtype=object
         )
+
+    def blank(self) -> "DateCoding":
+        """Return a coding of the same width that knows no date."""
+        return replace(self, first=-np.inf, middle=0.0, last=np.inf)
 
     def write(self, columns: Columns, out: FloatArray) -> None:
         """Fill ``out``, which has a row for each new column."""

@@ -57,6 +57,12 @@ class LevelCoding:
         ]
         return text.spread(found, GAP)
 
+    def blank(self) -> "LevelCoding":
+        """Return a coding of the same width that knows no level."""
+        width = len(self.suffixes)
+        suffixes = _texts([f" (unused {k + 1})" for k in range(width)])
+        return LevelCoding(self.source, _texts([]), np.zeros((2, width)), suffixes)
+
     def write(self, columns: Columns, out: FloatArray) -> None:
         """Fill ``out``, which has a row for each new column."""
         np.take(self.table.T, self.places(columns.text(self.source)), 1, out, mode="wrap")
