@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -7,11 +6,6 @@ import polars as pl
 import pytest
 
 from ordsdr.registry import PREDICTORS
-
-
-def test_the_demo_shows_a_gain_from_ordering_on_held_out_rows(ordsdr):
-    errors = re.search(r"^save +([\d.]+)% +([\d.]+)%", ordsdr("demo").stdout, re.MULTILINE)
-    assert float(errors[2]) < float(errors[1]) / 2
 
 
 def test_compare_sets_methods_by_orders_between_the_two_baselines(trial, ordsdr):

@@ -11,7 +11,7 @@ from ordsdr.registry import METHODS, PEERS, USUAL_METHODS
 
 @click.command(short_help="Show a fit to a sample data set.")
 def demo() -> None:
-    """Rank the directions of a sample data set, and show what the ranking gains."""
+    """Tell odd from even handwritten digits by two directions, and write ordsdr-demo.html."""
     from ordsdr.cli.jobs.demo import run
 
     run()
