@@ -53,7 +53,7 @@ def test_max_features_gives_a_short_list_with_the_class_that_each_is_high_in(gen
     assert (best["column"] in genes.index[:10], best["high_in"]) == (True, "a")
     assert best["stability"] > 0.2
     assert re.search(
-        rf"{best['column']} +a +{best['stability']:.3f}.*log-loss +chosen",
+        rf"{best['column']} +a +[0-9.]+ +{best['stability']:.3f}.*log-loss +chosen",
         ordsdr(line).stdout,
         re.S,
     )

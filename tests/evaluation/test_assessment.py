@@ -98,4 +98,4 @@ def test_the_conclusion_names_a_factor_once_and_the_dimension_that_is_kept(rng):
         f"1 direction predicts outcome on held-out rows: error rate {error:.1%}"
     )
     assert conclusion.lines[-1].endswith(": site, dose.")
-    assert columns[["feature", "high_in"]].values.tolist() == [["site=c", "cured"], ["dose", "ill"]]
+    assert columns["column"].tolist() == ["site", "dose"]

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from ordsdr import DR, SAVE, SIR, Preparer, SDRClassifier, SDRRegressor
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.plot import FeatureCurveDisplay, write_report
-from ordsdr.plot.report import save_figures
+from ordsdr.plot.panels import save_figures
 
 NAMES = [
     "<script>document.title='ran'</script>",
@@ -141,10 +141,12 @@ def test_a_short_list_is_reported_with_its_stability_and_its_curve(tmp_path, rng
     X[NAMES[0]] -= 6 * (y == "high")
     model = SDRClassifier(max_features=2, rule="lda", kernel="sir", cv=2).fit(X, y)
     write_report(model, X, y, tmp_path / "report.html")
-    section = (tmp_path / "report.html").read_text("utf-8").split('id="signature"')[1]
+    section = (tmp_path / "report.html").read_text("utf-8").split('id="columns"')[1]
     section = section.split("</section>")[0]
-    assert re.search(r"&lt;script&gt;.*?</td><td>low</td><td[^>]*>1\.00<", section)
-    assert "<img" in section
+    assert re.search(
+        r"&lt;script&gt;.*?</td><td>low</td><td[^>]*>[56]\.\d+</td><td[^>]*>1\.000<", section
+    )
+    assert section.count("<img") == 2  # the heat map, and the curve
 
     line = FeatureCurveDisplay.from_estimator(model).line_
     assert line.get_xydata().tolist() == [[1, 0], [2, 0]]

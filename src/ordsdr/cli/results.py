@@ -14,9 +14,10 @@ from ordsdr.cli.messages import spell
 from ordsdr.cli.terminal import print_table, say
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.columns import for_reading
 from ordsdr.evaluation.conclusion import Conclusion
 from ordsdr.evaluation.inference_tables import Finding
-from ordsdr.evaluation.loadings import ColumnWeights, column_table
+from ordsdr.evaluation.loadings import ColumnWeights
 from ordsdr.evaluation.models import fitted_preparer, last_step, may_overfit
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.files import Source
@@ -47,13 +48,9 @@ def direction_names(count: int) -> list[str]:
 
 
 def print_fit(
-    fitted: BaseEstimator,
-    target: str,
-    n_rows: int,
-    conclusion: Conclusion | None = None,
-    most: int = 10,
+    fitted: BaseEstimator, target: str, n_rows: int, conclusion: Conclusion | None = None
 ) -> None:
-    """Print any conclusion, the choices made, and the best directions with their columns."""
+    """Print any conclusion, and the choices made."""
     model, n_columns = last_step(fitted), len(set(fitted_preparer(fitted).sources_))
     summary, size = model.summary(), f"{counted(n_rows, 'row')}, {counted(n_columns, 'column')}"
     say(f"{type(model).__name__} for {target}: {size}")
@@ -64,8 +61,12 @@ def print_fit(
     for name, value in summary.attrs.items():
         if (name, value) != ("weights", "none") and (not is_tuned or name in _PLAIN_CHOICES):
             say(f"{name}: {value}")
-    if is_tuned and conclusion and not conclusion.has_signal:
-        return  # The weights of noise would only mislead.
+
+
+def print_directions(fitted: BaseEstimator, n_rows: int, most: int = 10) -> None:
+    """Print the best directions, with their heaviest columns."""
+    model = last_step(fitted)
+    summary, is_tuned = model.summary(), isinstance(model, TunedFit)
     shown = _TUNED_DIRECTIONS if is_tuned else most
     if model.n_components_ < len(summary):
         shown = max(most, model.n_components_)
@@ -85,39 +86,35 @@ def print_fit(
         say(f"... and {len(summary) - shown:,} more; fit --json gives them all.")
 
 
-def print_columns(assessment: Assessment, most: int = 10) -> None:
-    """Print the columns that matter most, each with the class or end in which it is high."""
-    count = assessment.reducer.n_components_
-    table = column_table(assessment.model, assessment.high_in, count, most)
-    if (table := table[table["importance"].round(3) > 0]).empty:
+def print_columns(assessment: Assessment, most: int = 30) -> None:
+    """Print the one ranking of the columns; for a short list, also the results by its length."""
+    if assessment.columns.empty:
         return
-    levels = table["feature"].where(table["feature"] != table["column"], "")
-    table = table.assign(feature=levels) if any(levels) else table.drop(columns="feature")
+    table, notes = for_reading(assessment.columns)
     say()
-    say("Importance is a column's share of what held-out predictions lose when one is shuffled:")
-    high_in = "high in" if assessment.sample.labels is None else "high in class"
-    print_table(table.rename(columns={"feature": "mainly", "high_in": high_in}), ".3f")
-
-
-def print_signature(assessment: Assessment, most: int = 30) -> None:
-    """Print the selected columns, and the search's held-out results by their number."""
-    table, curve = assessment.signature, assessment.reducer.feature_curve_
-    say()
-    say(f"{counted(len(table), 'column')} selected; stability is how often from half of the rows:")
-    print_table(table.head(most).rename(columns={"high_in": "high in"}), ".3f")
+    print_table(table.head(most), ".3f")
     if len(table) > most:
-        say(f"... and {len(table) - most:,} more; --loadings gives them all.")
-    say()
-    say("The best candidate with each number of columns, on the folds of the search:")
-    names = {"n_features": "columns", "log_loss": "log-loss", "r2": "R2"}
-    print_table(curve.drop(columns="mse", errors="ignore").rename(columns=names), ".3f")
+        say(f"... and {len(table) - most:,} more; --json gives them all.")
+    for line in ("", *notes):
+        say(line)
+    if assessment.leading.has_short_list:
+        curve = assessment.reducer.feature_curve_.drop(columns="mse", errors="ignore")
+        names = {"n_features": "columns", "log_loss": "log-loss", "r2": "R2"}
+        say()
+        say("The best candidate with each number of columns, on the folds of the search:")
+        print_table(curve.rename(columns=names), ".3f")
 
 
-def signature_record(assessment: Assessment) -> dict[str, Any]:
-    """Collect the same for ``--json``."""
-    if not assessment.has_short_list:
+def tuned_record(assessment: Assessment) -> dict[str, Any]:
+    """Collect the same for ``--json``, with the held-out figures by the number of directions."""
+    if assessment.tuned is None:
         return {}
-    return {"signature": assessment.signature, "feature_curve": assessment.reducer.feature_curve_}
+    by_dimension = [{"n_components": d} | own.values for d, own in assessment.by_dimension.items()]
+    record: dict[str, Any] = {"columns": assessment.columns, "by_dimension": by_dimension}
+    if assessment.leading.has_short_list:
+        record["signature"] = assessment.leading.signature
+        record["feature_curve"] = assessment.reducer.feature_curve_
+    return record
 
 
 def print_finding(finding: Finding, most: int = 15) -> None:
@@ -186,8 +183,8 @@ def loadings_table(assessment: Assessment) -> pl.DataFrame:
     )
     if hasattr(model, "feature_importances_"):
         table = table.with_columns(importance=model.feature_importances_[columns.sources])
-    if assessment.has_short_list:
-        stability = assessment.signature["stability"].reindex(columns.sources).to_numpy()
+    if assessment.leading.has_short_list:
+        stability = assessment.leading.signature["stability"].reindex(columns.sources).to_numpy()
         table = table.with_columns(stability=stability).filter(
             np.count_nonzero(weights, axis=0) > 0
         )

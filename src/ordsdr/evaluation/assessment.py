@@ -1,7 +1,7 @@
 """A fitted model, checked once on held-out rows for the report, the figures and the terminal."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,17 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import on_host
-from ordsdr.core.data.sample import Sample, strata_of
-from ordsdr.core.heldout.folds import Folds, thin
-from ordsdr.core.heldout.scorecard import ALL_COLUMNS, SIGNAL_GAIN, Figures
+from ordsdr.core.data.sample import Sample
+from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.scorecard import ALL_COLUMNS, SIGNAL_GAIN, Figures, Rival
 from ordsdr.core.search.evidence import Evidence
 from ordsdr.errors import Estimator, InputError, held_warnings
 from ordsdr.estimators.base.estimator import Reducer
@@ -28,25 +24,17 @@ from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.response import name_rows
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.evaluation import models
+from ordsdr.evaluation.columns import LeadingColumns
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion, Subject
+from ordsdr.evaluation.effects import Effect, as_dates
 from ordsdr.evaluation.fold_scores import FoldScores, out_of_fold_scores
-from ordsdr.evaluation.loadings import (
-    ColumnWeights,
-    column_table,
-    high_in,
-    prepared_rows,
-    signature_table,
-)
 from ordsdr.evaluation.plain_model import Fits, PlainModel, Result
 from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, predictions_table, refit
-from ordsdr.preparation import Preparer
 from ordsdr.preparation.preparer import split_pipeline
-from ordsdr.wording import counted, quoted_list
 
-_LISTED_COLUMNS, _BAND_ROWS = 30, 2000
-# A column gives the target away if alone it leaves no more than this share of chance's error.
-_GIVEAWAY_SHARE, _GIVEAWAY_ROWS = 0.03, 3000
+# Bands need no more rows than this in each fold's fit.
+_BAND_ROWS = 2000
 
 
 class Assessment:
@@ -92,6 +80,9 @@ class Assessment:
         check_aligned(X, y, sample_weight, groups)
         self.X, self.y, self.sample_weight, self.groups = X, y, sample_weight, groups
         self.target = target or models.response_name(y)
+        self.targets = [self.target]
+        if np.shape(y)[1:] > (1,):
+            self.targets = list(map(str, getattr(y, "columns", range(1, 1 + np.shape(y)[1]))))
         self.orders = models.orders_for(model)
         self.response = models.fitted_response(model, y)
         self._progress, self._time = progress, time
@@ -225,13 +216,41 @@ class Assessment:
         return Evidence(card, self.results[0].predictions, folds.rows[card.places], gross)
 
     @cached_property
-    def predictions(self) -> pd.DataFrame:
-        """The model's prediction of each held-out row, but for those with a gross response."""
-        card, own, rows = self._evidence.card, self._evidence.predictions, self._evidence.rows
-        table = (
-            predictions_table(card, own, self.sample.labels).assign(row=rows)[~card.is_gross].copy()
+    def by_dimension(self) -> dict[int, Rival]:
+        """The figures of a search's best single candidate with at most so many directions."""
+        card, tried = self._evidence.card, self._evidence.by_dimension
+        rivals = {str(size): card.predictions(outputs) for size, outputs in tried.items()}
+        found = card.figures(self._evidence.predictions, rivals).rivals
+        return {int(size): rival for size, rival in found.items()}
+
+    @property
+    def gross_rows(self) -> IntArray:
+        """The positions in X of the rows whose response is gross."""
+        return (
+            self.sample.X[self._evidence.gross_rows] if self.figures.without_gross else np.arange(0)
         )
-        table["weight"] *= len(table) / table["weight"].sum()
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The model's prediction of each held-out row, but for those with a gross response.
+
+        It has a ``weight`` only if rows are weighted, and a ``period`` if they form a series.
+        """
+        card, own, rows = self._evidence.card, self._evidence.predictions, self._evidence.rows
+        table = predictions_table(card, own, self.sample.labels).assign(row=rows)
+        if card.kind == "several" and self.tuned is not None:  # which were standardised
+            rule = self.tuned._fitted().rule
+            numbers = ["observed", "predicted"]
+            table[numbers] = table[numbers] * rule.scale[0] + rule.offset[0]
+        if card.times is not None:
+            preparer = models.preparer_of(self.model)
+            schema = None if preparer is None else preparer.preparation_.schema
+            is_date = schema is not None and card.time in schema.labels[schema.dates]
+            table["period"] = as_dates(card.times) if is_date else card.times
+        table = table[~card.is_gross]
+        copies = table["weight"] / table["weight"].min()
+        if self.sample_weight is None and np.allclose(copies, copies.round()):
+            table = table.loc[table.index.repeat(copies.round())].drop(columns="weight")
         return table.sort_values("row", kind="stable", ignore_index=True)
 
     @property
@@ -256,31 +275,27 @@ class Assessment:
         return 1 + (gains[-1] - gains[0] > SIGNAL_GAIN)
 
     @cached_property
+    def leading(self) -> LeadingColumns:
+        """What is known of the columns of a linear model."""
+        return LeadingColumns(self.model, self._rows, self.sample, self.targets, self.n_telling)
+
+    @property
     def columns(self) -> pd.DataFrame:
         """The columns that matter most; none without a signal, or for a nonlinear model."""
         if not (self.figures.has_signal and hasattr(self.reducer, "components_")):
-            return pd.DataFrame(columns=["column", "weight", "feature", "high_in"])
-        return column_table(self.model, self.high_in, self.n_telling, _LISTED_COLUMNS)
+            return pd.DataFrame(columns=["column", "weight"])
+        return self.leading.table
 
     @property
-    def has_short_list(self) -> bool:
-        """Whether the model was asked for a short list of columns."""
-        return bool(getattr(self.reducer, "max_features", None))
-
-    @cached_property
-    def signature(self) -> pd.DataFrame:
-        """The columns that a tuned fit uses, and how surely each is selected."""
-        stability = self.reducer.stability(*self._rows[:3], groups=self.groups)
-        return signature_table(self.reducer, self.high_in, stability)
-
-    @cached_property
     def high_in(self) -> pd.Categorical:
         """The class, or the end of the response, in which each prepared column is highest."""
-        return high_in(self._prepared, self.sample, self.target)
+        return self.leading.high_in
 
-    @cached_property
-    def _prepared(self) -> Matrix:
-        return prepared_rows(self.reducer, self._rows[0])
+    def effects(self, positions: Sequence[int]) -> list[Effect]:
+        """Return how a tuned fit's prediction moves with some columns, with standard errors."""
+        folds, fits = self._tuned_refits
+        share = np.mean([len(train) for train, _ in folds.splits]) / len(folds.rows)
+        return self.leading.effects.of(positions, fits, float(share))
 
     @property
     def n_columns(self) -> int:
@@ -295,22 +310,19 @@ class Assessment:
             figures = self.figures
         except ValueError as error:
             return Conclusion.unchecked(error)
-        names = (
-            list(map(str, getattr(self.y, "columns", [])))
-            if figures.by_response is not None
-            else []
-        )
+        may_leak = self.n_columns > 1 and len(self.targets) == 1 and not self.sample.survival
         subject = Subject(
-            names or ["the responses" if figures.by_response is not None else self.target],
+            self.targets if figures.by_response is not None else [self.target],
             self.reducer.n_components_,
             self.n_columns,
             self.tuned is not None,
             self.columns,
-            name_rows(self.y, self.sample_weight, self._evidence.gross_rows)
+            gross_rows=name_rows(self.y, self.sample_weight, self._evidence.gross_rows)
             if figures.without_gross
             else "",
-            self._giveaway(),
-            self._rare_class() if figures.metric == "auc" else "",
+            giveaway=self.leading.giveaway() if may_leak and len(self.columns) else None,
+            rare_class=self._rare_class() if figures.metric == "auc" else "",
+            by_dimension=self.by_dimension if self.reducer.n_components_ > 1 else {},
         )
         conclusion = Conclusion.of(figures, subject)
         if self._keeps_all and self.reducer.n_components_ > self._data.largest:
@@ -319,41 +331,6 @@ class Assessment:
                 "as many of the first as help. Ask for 'auto' to keep only those."
             )
         return conclusion
-
-    @property
-    def preparation_notes(self) -> list[str]:
-        """What was done to the columns."""
-        return _preparation_notes(models.preparer_of(self.model))
-
-    def _giveaway(self) -> str | None:
-        """Name a leading column from which a small tree predicts held-out rows almost exactly."""
-        sample, figures = self.sample, self.figures
-        if (
-            self.columns.empty
-            or self.n_columns < 2
-            or sample.survival
-            or figures.by_response is not None
-        ):
-            return None
-        sample = sample.take(thin(strata_of(sample), _GIVEAWAY_ROWS)[0])
-        columns, y = ColumnWeights.of(self.model), sample.y
-        tree = (DecisionTreeRegressor if sample.labels is None else DecisionTreeClassifier)(
-            random_state=0
-        )
-        for name in self.columns["column"].head(3):
-            X = self._prepared[:, np.flatnonzero(columns.names[columns.sources] == name)][sample.X]
-            X = X.toarray() if sparse.issparse(X) else np.asarray(X, float)
-            X = rankdata(np.nan_to_num(X), "dense", axis=0)
-            folds = PredefinedSplit(np.lexsort([y, *X.T]).argsort() % 3)
-            predicted = cross_val_predict(tree, X, y, cv=folds)
-            left = (
-                np.mean((predicted - y) ** 2) / y.var()
-                if sample.labels is None
-                else np.sum(predicted != y) / (len(y) - np.bincount(y).max())
-            )
-            if left <= _GIVEAWAY_SHARE:
-                return str(name)
-        return None
 
     def _rare_class(self) -> str:
         """Say what the model is worth for finding the rarest class."""
@@ -369,16 +346,6 @@ class Assessment:
             f"{self.sample.labels[rare]}, so error rates say little. The likeliest tenth of the "
             f"rows holds {found:.0%} of that class."
         )
-
-
-def _preparation_notes(preparer: Preparer | None) -> list[str]:
-    """Say what was done to the columns, with the gross cells, which a loaded model has lost."""
-    if preparer is None:
-        return []
-    if not len(cells := getattr(preparer, "gross_cells_", pd.DataFrame())):
-        return preparer.notes_
-    count, names = counted(len(cells), "value"), quoted_list(cells["column"].unique())
-    return [f"Replaced {count} far outside the rest of the column: {names}.", *preparer.notes_]
 
 
 def signature(
@@ -401,9 +368,11 @@ def signature(
     Returns
     -------
     DataFrame
-        For each ``column``: the class, or the end of the response, that it is ``high_in`` once
-        prepared; its ``stability``; and its ``importance``. The index is its position in X. A
-        factor goes by the name of its heaviest level.
+        For each ``column``: the class, or the end of the response, that it is ``high_in`` when
+        taken alone; its ``stability`` and ``importance``; and its ``effect`` in the model, on
+        ``effect_on``. With classes it also has that class's ``log2_fold_change`` over the other
+        rows, or their ``difference`` if the values may be logs already. The index is the column's
+        position in X. A factor goes by the name of its heaviest level.
 
     Examples
     --------
@@ -412,9 +381,9 @@ def signature(
     >>> y = np.repeat(["healthy", "tumour"], 20)
     >>> X = np.random.default_rng(0).normal(size=(40, 50))
     >>> X[20:, 7] += 4
-    >>> signature(SDR(max_features=1).fit(X, y), X, y)
-      column high_in  stability  importance
-    7     x7  tumour        1.0         1.0
+    >>> signature(SDR(max_features=1).fit(X, y), X, y).round(1).iloc[:, :5]
+      column high_in  difference  stability  importance
+    7     x7  tumour         4.0        1.0         1.0
     """
     if not isinstance(model, TunedFit):
         raise InputError(
@@ -422,4 +391,4 @@ def signature(
             Estimator("SDR"),
             " with max_features.",
         )
-    return Assessment(model, X, y, sample_weight, groups).signature
+    return Assessment(model, X, y, sample_weight, groups).leading.signature

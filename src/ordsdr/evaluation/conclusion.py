@@ -1,7 +1,7 @@
 """The answer about a fit in a few sentences, for the top of the page and of the terminal."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -15,8 +15,8 @@ from ordsdr.wording import counted, listed, quoted
 _NAMED_COLUMNS = 5
 # The metrics that are quoted, by the one that leads.
 _QUOTED = {
-    "error": ("error", "auc"),
-    "auc": ("auc", "log_loss"),
+    "error": ("error", "rank_correlation", "auc"),
+    "auc": ("auc", "rank_correlation", "log_loss"),
     "r2": ("r2", "rmse"),
     "concordance": ("concordance",),
 }
@@ -34,13 +34,15 @@ class Subject:
     is_tuned : bool
         Whether the rivals come from the model's own search.
     columns : DataFrame
-        The columns that matter, as ``column_table`` gives them.
+        The columns that matter, as ``LeadingColumns`` ranks them.
     gross_rows : str
         The gross responses and their rows, in words.
     giveaway : str or None
         A column that alone predicts the response almost without error.
     rare_class : str
         What the model is worth for finding a rare class, in words.
+    by_dimension : dict of Rival
+        The best single model with at most so many directions.
     """
 
     targets: Sequence[str]
@@ -51,6 +53,7 @@ class Subject:
     gross_rows: str = ""
     giveaway: str | None = None
     rare_class: str = ""
+    by_dimension: Mapping[int, Rival] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -101,10 +104,18 @@ class Conclusion:
             )
             headline = f"No clear gain over chance on {rows}: {found} ({own})."
             lines = _without_signal(figures, subject)
-        messages: list[str | Explained] = [*_cautions(figures, subject), *lines]
-        messages.append(f"Chance gives {_quote(figures, figures.chance)}.")
+        messages: list[str | Explained] = [*lines]
+        messages += [
+            f"Chance gives {_quote(figures, figures.chance)}.",
+            *_cautions(figures, subject),
+        ]
         if figures.has_signal:
-            messages += filter(None, [subject.rare_class, _leading_columns(subject.columns)])
+            firmness = _how_firm(figures, subject)
+            messages += filter(
+                None, [firmness, subject.rare_class, _leading_columns(subject.columns)]
+            )
+        if subject.giveaway is not None:  # no comparison means anything until that is settled
+            messages = [_giveaway(subject.giveaway), *messages[len(lines) :]]
         return cls(figures.has_signal, headline, messages)
 
 
@@ -113,17 +124,19 @@ def _quote(figures: Figures, values: Mapping[str, float], most: int = 2) -> str:
     return ", ".join(f"{METRICS[name].label} {METRICS[name].show(values[name])}" for name in names)
 
 
-def _cautions(figures: Figures, subject: Subject) -> list[str | Explained]:
+def _giveaway(column: str) -> Explained:
+    name = quoted(column)
+    remedy: Part = Phrase("drop it from X", f"leave it out with --drop {name}")
+    said = (
+        f"The column {name} alone all but gives the target away. If it restates the target, or is "
+        "not known in advance, "
+    )
+    return Explained(said, remedy, ".")
+
+
+def _cautions(figures: Figures, subject: Subject) -> list[str]:
     """Say what the headline's figure does and does not stand for."""
-    lines: list[str | Explained] = []
-    if subject.giveaway is not None:
-        name = quoted(subject.giveaway)
-        remedy: Part = Phrase("drop it from X", f"leave it out with --drop {name}")
-        said = (
-            f"{name} alone all but gives the target away. If it restates the target, or is "
-            "not known in advance, "
-        )
-        lines.append(Explained(said, remedy, "."))
+    lines = []
     if figures.by_response is not None:
         pairs = zip(subject.targets, figures.by_response, strict=False)
         if len(subject.targets) != len(figures.by_response):  # classes have an output each
@@ -131,7 +144,7 @@ def _cautions(figures: Figures, subject: Subject) -> list[str | Explained]:
                 map(str, range(1, 1 + len(figures.by_response))), figures.by_response, strict=True
             )
         lines.append(
-            f"That is their mean R². Each has: {listed((f'{n} {v:.3f}' for n, v in pairs), 20)}."
+            f"The model's R² is the mean of {listed((f'{v:.3f} for {n}' for n, v in pairs), 20)}."
         )
     if figures.without_gross:
         lines.append(
@@ -142,51 +155,71 @@ def _cautions(figures: Figures, subject: Subject) -> list[str | Explained]:
         lines.append(
             f"The rows form a series along {quoted(figures.time)}, so each period was predicted "
             "from earlier ones only."
+            + " Chance is the mean of those earlier rows."
+            * (figures.metric == "r2")
         )
     return lines
 
 
-def _relation(figures: Figures, rival: Rival) -> str:
-    """Compare the model with a rival, in the one metric that is quoted for the rival."""
-    metric = METRICS[figures.metric]
+def _lead(figures: Figures, rival: Rival) -> float:
+    """Return by how much the model beats a rival, in the leading metric."""
     own, theirs = figures.values[figures.metric], rival.values[figures.metric]
-    lead = theirs - own if metric.is_loss else own - theirs
-    word = "better" if lead > 0 else "worse"
-    if metric.show(own) == metric.show(theirs) or not abs(lead) > min(rival.gap_error, 0.02):
-        return "about the same as"
-    return (
-        f"{word} than"
-        if abs(lead) > 2 * rival.gap_error
-        else f"{word}, though perhaps by chance, than"
-    )
+    return theirs - own if METRICS[figures.metric].is_loss else own - theirs
+
+
+def _compared(figures: Figures, rival: Rival, name: str) -> str:
+    """Compare the model with a rival, in words that agree with the figures as they are shown."""
+    lead, theirs = _lead(figures, rival), _quote(figures, rival.values, 1)
+    if theirs == _quote(figures, figures.values, 1) or not abs(lead) > min(rival.gap_error, 0.02):
+        return f"That is about the same as {name} ({theirs})."
+    doubt = "" if abs(lead) > 2 * rival.gap_error else ", though the gap may be chance"
+    return f"That is {'better' if lead > 0 else 'worse'} than {name} ({theirs}){doubt}."
+
+
+def _how_firm(figures: Figures, subject: Subject) -> str:
+    """Say whether fewer directions would do as well."""
+    fewer = {d: own for d, own in subject.by_dimension.items() if d < subject.n_directions}
+    if not fewer:
+        return ""
+    close = [d for d, own in fewer.items() if _lead(figures, own) <= 2 * own.gap_error]
+    size = min(close) if close else max(fewer)
+    best = f"the best model with {size} gives {_quote(figures, fewer[size].values, 1)}"
+    if close:
+        return f"The number of directions is not firm: {best}, which is not clearly worse."
+    return f"Fewer directions did clearly worse: {best}."
+
+
+def _all_columns(subject: Subject) -> str:
+    few = {1: "the one column", 2: "both columns"}
+    return few.get(subject.n_columns, f"all {subject.n_columns:,} columns")
 
 
 def _name_of_rival(subject: Subject) -> str:
-    columns = f"all {subject.n_columns:,} columns" if subject.n_columns > 1 else "the column"
     if subject.is_tuned:
-        return f"the best single model of {columns} that the search met"
-    return f"a plain model of {columns}"
+        return f"the best single model tried on {_all_columns(subject)}"
+    return f"a plain model of {_all_columns(subject)}"
 
 
 def _against_rivals(figures: Figures, subject: Subject) -> list[str]:
-    lines = []
-    if best := figures.rivals.get(ALL_COLUMNS):
-        theirs = _quote(figures, best.values, 1)
-        lines.append(f"That is {_relation(figures, best)} {_name_of_rival(subject)} ({theirs}).")
-        if best.share > 0:
-            share = "all" if best.share > 0.995 else f"{best.share:.0%}"
-            holds = "direction holds" if subject.n_directions == 1 else "directions hold"
-            measure = {"r2": "squared error", "concordance": "concordance"}.get(
-                figures.metric, "log-loss"
-            )
-            lines[-1] += f" The {holds} {share} of that model's gain over chance in {measure}."
-    linear = figures.rivals.get(LINEAR)
-    if linear and not (
-        best and _quote(figures, best.values, 1) == _quote(figures, linear.values, 1)
+    """Compare the model with the stronger of its rivals, and quote a linear one that is weaker."""
+    best, linear = figures.rivals.get(ALL_COLUMNS), figures.rivals.get(LINEAR)
+    name, of_linear = _name_of_rival(subject), f"linear model of {_all_columns(subject)}"
+    if linear and (
+        best is None
+        or _lead(figures, linear) < _lead(figures, best)
+        or _quote(figures, best.values, 1) == _quote(figures, linear.values, 1)
     ):
-        lines.append(
-            f"A linear model of all the columns gives {_quote(figures, linear.values, 1)}."
-        )
+        best, name, linear = linear, f"a {of_linear}", None
+    if best is None:
+        return []
+    lines = [_compared(figures, best, name)]
+    # Where the model is no worse, a share under the whole would contradict that sentence.
+    if 0 < best.share < 0.995 and lines[0].startswith("That is worse"):
+        keeps = "direction keeps" if subject.n_directions == 1 else "directions keep"
+        measure = ", in log-loss" * (figures.metric in ("error", "auc"))
+        lines[0] += f" The {keeps} {best.share:.0%} of that model's gain over chance{measure}."
+    if linear:
+        lines.append(f"A {of_linear} gives {_quote(figures, linear.values, 1)}.")
     return lines
 
 
@@ -207,7 +240,10 @@ def _leading_columns(columns: pd.DataFrame) -> str:
     """Name any leading columns, down to a tenth of the first one's figure."""
     if columns.empty:
         return ""
-    sizes = columns.iloc[:, 1]
-    names = ", ".join(columns["column"][sizes >= 0.1 * sizes.iloc[0]].head(_NAMED_COLUMNS))
-    which = "that matter most" if "importance" in columns else "of largest weight"
+    if "stability" in columns:
+        return f"The short list of {len(columns):,}: {listed(columns['column'], _NAMED_COLUMNS)}."
+    measure = "importance" if "importance" in columns else "weight"
+    is_named = columns[measure] >= 0.1 * columns[measure].iloc[0]
+    names = ", ".join(columns["column"][is_named].head(_NAMED_COLUMNS))
+    which = "that matter most" if measure == "importance" else "of largest weight"
     return f"Columns {which}: {names}."

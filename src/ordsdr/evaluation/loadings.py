@@ -137,15 +137,3 @@ def column_table(
         },
         index=np.unique(columns.sources).searchsorted(top),
     )
-
-
-def signature_table(
-    model: BaseEstimator, highest: pd.Categorical, stability: pd.Series
-) -> pd.DataFrame:
-    """List every column that a tuned fit uses; a factor goes by the name of its heaviest level."""
-    columns, used = ColumnWeights.of(model), model.get_support(indices=True)
-    features = columns.heaviest(used)
-    table = pd.DataFrame({"column": columns.features[features], "high_in": highest[features]}, used)
-    table["stability"] = stability.to_numpy()[used]
-    table["importance"] = model.feature_importances_[used]
-    return table.sort_values(["stability", "importance"], ascending=False)

@@ -229,8 +229,8 @@ def predictions_table(card: Scorecard, own: Predictions, labels: np.ndarray | No
     elif labels is None or own.probabilities is None:
         columns |= {"observed": truth.y[:, 0], "predicted": own.values[:, 0]}
     else:
-        columns["observed"] = pd.Categorical.from_codes(truth.y, labels)
-        columns["predicted"] = pd.Categorical.from_codes(own.values, labels)
+        columns["observed"] = pd.Categorical.from_codes(truth.y, labels, card.is_ordered)
+        columns["predicted"] = pd.Categorical.from_codes(own.values, labels, card.is_ordered)
         columns |= {f"probability_{name}": own.probabilities[:, h] for h, name in enumerate(labels)}
     return pd.DataFrame(columns | {"weight": truth.weights})
 

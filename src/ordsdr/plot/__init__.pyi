@@ -1,6 +1,7 @@
 from .displays.curves import DimensionCurveDisplay as DimensionCurveDisplay
 from .displays.curves import DimensionDisplay as DimensionDisplay
 from .displays.curves import FeatureCurveDisplay as FeatureCurveDisplay
+from .displays.effects import EffectsDisplay as EffectsDisplay
 from .displays.loadings import LoadingsDisplay as LoadingsDisplay
 from .displays.ordering import OrderingDisplay as OrderingDisplay
 from .displays.ordering import RankingDisplay as RankingDisplay

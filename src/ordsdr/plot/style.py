@@ -4,7 +4,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
 
@@ -20,9 +23,15 @@ MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<")
 COLOUR_MAP = "viridis"
 
 
-def series_style(index: int) -> dict[str, Any]:
-    """Return a ``color`` and ``marker``; no two of the first 180 series share both."""
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+def series_style(index: int, n_ordered: int = 0) -> dict[str, Any]:
+    """Return a ``color`` and ``marker``; no two of the first 180 series share both.
+
+    A series that is one of ``n_ordered`` in a row gets its colour from dark to light.
+    """
+    colour = COLOURS[index % len(COLOURS)]
+    if n_ordered > 2:
+        colour = to_hex(colormaps[COLOUR_MAP](0.9 * index / (n_ordered - 1)))
+    return {"color": colour, "marker": MARKERS[index % len(MARKERS)]}
 
 
 def class_name(label: Any, longest: int) -> str:
@@ -51,6 +60,12 @@ def tidy(ax: Axes) -> Axes:
 def caption(ax: Axes, text: str) -> None:
     """Write a small remark, such as the number of rows, above the right corner."""
     ax.set_title(text, loc="right", fontsize=8, color="#555555")
+
+
+def date_ticks(ax: Axes, most: int) -> None:
+    """Mark the x axis with a few short dates."""
+    locator = AutoDateLocator(minticks=2, maxticks=most + 1)
+    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 
 def legend_below(ax: Axes, keys: Sequence[Any], labels: Sequence[str], **options: Any) -> Legend:

@@ -18,10 +18,10 @@ from ordsdr.cli.results import (
     fit_record,
     loadings_table,
     print_columns,
+    print_directions,
     print_finding,
     print_fit,
-    print_signature,
-    signature_record,
+    tuned_record,
 )
 from ordsdr.cli.terminal import print_json
 from ordsdr.errors import held_warnings
@@ -69,7 +69,9 @@ def run(job: FitJob) -> None:
         import_module("ordsdr.plot.report")  # A missing extra is named before any work.
 
     with open_training(job.source) as plan:
-        needs_rows, in_batches = job.tests or job.draws, bool(job.source.reading.batch_rows)
+        # A tuned fit is drawn from the rows that it searched on, so a report changes no result.
+        needs_rows = job.tests or (job.draws and method not in PREDICTORS)
+        in_batches = bool(job.source.reading.batch_rows)
         fit = fit_table(model, plan, needs_rows, in_batches)
         if job.save and not job.allow_rows:
             _keep_few_if_wide(fit)
@@ -98,11 +100,15 @@ def run(job: FitJob) -> None:
         record["figures"] = (
             asdict(assessment.figures) if conclusion and conclusion.has_signal is not None else None
         )
-        print_json(record | signature_record(assessment))
+        print_json(record | tuned_record(assessment))
     else:
         print_fit(fit.model, target, fit.n_rows, conclusion)
-        if conclusion and conclusion.has_signal and method in PREDICTORS:
-            (print_signature if assessment.has_short_list else print_columns)(assessment)
+        if assessment.tuned is None:
+            print_directions(fit.model, fit.n_rows)
+        elif assessment.figures.has_signal:  # The weights of noise would only mislead.
+            if not assessment.leading.is_gene_list:  # Genes get one ranking, and not two.
+                print_directions(fit.model, fit.n_rows)
+            print_columns(assessment)
         for finding in findings:
             print_finding(finding)
 
@@ -170,7 +176,7 @@ def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: 
     if job.scores:
         _write_scores(fit, assessment, job.scores)
     if job.figures:
-        from ordsdr.plot.report import save_figures
+        from ordsdr.plot.panels import save_figures
 
         save_figures(assessment, job.figures, job.figure_format)
     if job.report:
@@ -178,7 +184,13 @@ def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: 
 
         source = fit.data.plan.table.source
         write_page(
-            assessment, job.report, source=source, notes=fit.notes, findings=findings, spell=spell
+            assessment,
+            job.report,
+            source=source,
+            n_rows=fit.n_rows,
+            notes=fit.notes,
+            findings=findings,
+            spell=spell,
         )
 
 

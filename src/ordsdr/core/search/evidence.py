@@ -160,9 +160,8 @@ def _best_by_dimension(trials: Trials, entries: Sequence[Entry]) -> dict[int, ND
     for rows, others in trials.card.parts:
         costs = trials.table(entries, others).costs[1:]
         for limit, own in outputs.items():
-            own[:, rows] = entries[np.where(sizes <= limit, costs, np.inf).argmin()].outputs[
-                :, rows
-            ]
+            best = int(np.where(sizes <= limit, costs, np.inf).argmin())
+            own[:, rows] = entries[best].outputs[:, rows]
     return outputs
 
 

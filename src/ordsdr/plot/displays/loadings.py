@@ -8,12 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
+from scipy.ndimage import maximum_filter1d
 from sklearn.base import BaseEstimator
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.errors import InputError
 from ordsdr.estimators.validation.parameters import is_count
 from ordsdr.evaluation.assessment import Assessment
+from ordsdr.evaluation.columns import wavelengths_of
 from ordsdr.evaluation.loadings import ColumnWeights
 from ordsdr.plot.style import (
     BLACK,
@@ -27,11 +29,11 @@ from ordsdr.plot.style import (
     series_style,
 )
 
-_NEUTRAL = "#B8B8B8"
+_NEUTRAL, _NAMED_PEAKS = "#B8B8B8", 4
 
 
 class LoadingsDisplay:
-    """A bar for each of the heaviest columns of one direction.
+    """A bar for each of the heaviest columns of one direction; for a spectrum, a line.
 
     Parameters
     ----------
@@ -39,11 +41,12 @@ class LoadingsDisplay:
         Weights that can be compared from column to column.
     feature_names : sequence of str, optional
         By default ``x0``, ``x1`` and so on.
-
     signed : array-like of bool, default=True
         Which weights have a sign. That of a factor with several levels has none, and is grey.
     high_in : Categorical, optional
         The class in which each column is highest.
+    wavelengths : array-like, optional
+        Of each column, or NaN. By default they are read from names such as ``nm_900``.
 
     Attributes
     ----------
@@ -67,6 +70,7 @@ class LoadingsDisplay:
         *,
         signed: ArrayLike = True,
         high_in: pd.Categorical | None = None,
+        wavelengths: ArrayLike | None = None,
     ) -> None:
         self.loadings = np.atleast_2d(np.asarray(loadings, dtype=np.float64))
         n_features = self.loadings.shape[1]
@@ -75,6 +79,11 @@ class LoadingsDisplay:
         )
         self.signed = np.broadcast_to(signed, n_features)
         self.high_in = high_in
+        self.wavelengths = (
+            wavelengths_of(self.feature_names)
+            if wavelengths is None
+            else np.asarray(wavelengths, float)
+        )
 
     @classmethod
     def of(cls, estimator: BaseEstimator, assessment: Assessment | None = None) -> Self:
@@ -84,7 +93,10 @@ class LoadingsDisplay:
         if assessment is None:
             return cls(weights, names, signed=signed)
         first = np.unique(columns.sources, return_index=True)[1]
-        return cls(weights, names, signed=signed, high_in=assessment.high_in[first])
+        found = assessment.leading.wavelengths
+        wavelengths = None if found is None else found[first]
+        high_in = assessment.high_in[first]
+        return cls(weights, names, signed=signed, high_in=high_in, wavelengths=wavelengths)
 
     @classmethod
     def from_estimator(
@@ -121,8 +133,14 @@ class LoadingsDisplay:
     def plot(self, ax: Axes | None = None, *, direction: int = 1, n_columns: int = 12) -> Self:
         """Draw the ``n_columns`` heaviest columns of ``direction`` on ``ax`` or a new figure."""
         top, everything = self._top(direction, n_columns), self.loadings[direction - 1]
+        if self.wavelengths is not None:
+            ax = new_axes(ax)
+            _draw_spectrum(ax, self.wavelengths, everything)
+            ax.set(xlabel="Wavelength", ylabel=f"Weight in direction {direction}")
+            self.ax_, self.figure_ = ax, ax.figure
+            return self
         weights, ax = everything[top], new_axes(ax, (6.0, 1.6 + 0.25 * max(len(top), 4)))
-        self.draw_bars(ax, top, weights)
+        self._draw_bars(ax, top, weights)
         ax.set_xlabel(f"Weight in direction {direction}")
         if len(top) < len(everything):
             share = weights @ weights / (everything @ everything or 1.0)
@@ -132,7 +150,7 @@ class LoadingsDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def draw_bars(self, ax: Axes, columns: list[int], values: FloatArray) -> None:
+    def _draw_bars(self, ax: Axes, columns: list[int], values: FloatArray) -> None:
         """Draw a bar for each of some columns: coloured by class or sign, or grey for a factor."""
         signed, keys = self.signed[columns], {}
         colours = np.where(values > 0, BLUE, VERMILION)
@@ -153,3 +171,15 @@ class LoadingsDisplay:
         if keys:
             patches = [Patch(color=colour) for colour in keys.values()]
             legend_below(ax, patches, list(keys), handlelength=1)
+
+
+def _draw_spectrum(ax: Axes, wavelengths: FloatArray, weights: FloatArray) -> None:
+    """Draw the weights as a line, and name the wavelengths of its largest peaks."""
+    x, y = (own[~np.isnan(wavelengths)] for own in (wavelengths, weights))
+    ax.plot(x, y, color=BLUE, lw=1.2)
+    ax.axhline(0, color=BLACK, lw=0.8)
+    ax.margins(0.02, 0.12)
+    peaks = np.flatnonzero((y != 0) & (np.abs(y) == maximum_filter1d(np.abs(y), len(x) // 4 + 1)))
+    for j in peaks[np.argsort(-np.abs(y[peaks]))[:_NAMED_PEAKS]]:
+        side = "bottom" if y[j] > 0 else "top"
+        ax.text(x[j], 1.03 * y[j], f"{x[j]:g}", ha="center", va=side, size=8)

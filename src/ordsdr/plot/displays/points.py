@@ -50,14 +50,15 @@ def draw_points(
         y, response = sample.survival.time, "Time"
         if marks is None:
             marks = pd.Categorical.from_codes(1 * ~sample.survival.event, ["event", "censored"])
-    points = _Points(ax, len(shown), None if marks is None else marks[shown])
+    n_ordered = 0 if sample.levels is None or sample.labels is None else len(sample.labels)
+    points = _Points(ax, len(shown), None if marks is None else marks[shown], n_ordered)
     X, y = sample.X[shown], y[shown]
     if sample.labels is not None:
         names = [plain(label, 22) for label in sample.labels]
         (_clouds if is_pair else _strips)(points, X, y, names)
         ax.set_ylabel("" if response == "y" else plain(response))
         for h in np.unique(y) if ellipses and is_pair else ():
-            _ellipse(ax, sample.take(np.flatnonzero(sample.y == h)), series_style(h)["color"])
+            _ellipse(ax, sample.take(np.flatnonzero(sample.y == h)), points.style(h)["color"])
     elif is_pair:
         low, high = np.quantile(y, [0.02, 0.98])
         low, high = (low, high) if high > low else (y.min(), y.max())
@@ -76,10 +77,10 @@ def draw_points(
 class _Points:
     """Scatters points at a size that suits their number, and gathers the keys to them."""
 
-    def __init__(self, ax: Axes, count: int, marks: pd.Categorical | None) -> None:
+    def __init__(self, ax: Axes, count: int, marks: pd.Categorical | None, n_ordered: int) -> None:
         if marks is not None and (len(marks.categories) > len(MARKERS) or marks.isna().any()):
             raise InputError(f"marks must give every row one of at most {len(MARKERS)} labels.")
-        self.ax, self.marks = ax, marks
+        self.ax, self.marks, self.n_ordered = ax, marks, n_ordered
         self.keys: list[tuple[Line2D, str]] = []
         self.look: dict[str, Any] = {
             "s": float(np.clip(450 / np.sqrt(count), 7, 34)),
@@ -87,6 +88,10 @@ class _Points:
             "lw": 0,
             "rasterized": count > 1000,
         }
+
+    def style(self, code: int) -> dict[str, Any]:
+        """Return the colour and the marker of a class."""
+        return series_style(code, self.n_ordered)
 
     def draw(self, x: FloatArray, y: FloatArray, rows: Any = slice(None), **style: Any) -> Any:
         """Draw some of the rows; marks, where there are any, override the style's marker."""
@@ -121,11 +126,11 @@ class _Points:
 def _strips(points: _Points, X: FloatArray, codes: IntArray, names: list[str]) -> None:
     """Give each class a strip, with a bar at its median; many go in the order of their medians."""
     medians = pd.Series(X[:, 0]).groupby(codes).median()
-    if len(medians) > _MOST_IN_LEGEND:
+    if len(medians) > _MOST_IN_LEGEND and not points.n_ordered:
         medians = medians.sort_values(kind="stable")
     ax, jitter = points.ax, np.random.default_rng(0).uniform(-0.28, 0.28, len(codes))
     for place, h in enumerate(medians.index):
-        points.draw(X[:, 0], place + jitter, codes == h, **series_style(h))
+        points.draw(X[:, 0], place + jitter, codes == h, **points.style(h))
     places = np.arange(len(medians))
     ax.errorbar(medians, places, 0.38, ls="", color="#222222", lw=1.5)
     places = places[:: -(-len(places) // _MOST_NAMED)]
@@ -138,24 +143,25 @@ def _clouds(points: _Points, X: FloatArray, codes: IntArray, names: list[str]) -
     """Draw the largest classes first. Name few in a legend, and many in the margin."""
     classes = pd.Series(codes).value_counts().index
     for h in classes:
-        points.draw(X[:, 0], X[:, 1], codes == h, **series_style(h))
+        points.draw(X[:, 0], X[:, 1], codes == h, **points.style(h))
     if len(classes) > _MOST_IN_LEGEND:
         centres = pd.DataFrame(X).groupby(codes).median().loc[classes[:_MOST_NAMED]]
-        _name_in_margin(points.ax, centres, names)
+        _name_in_margin(points, centres, names)
         return
     for h in sorted(classes):
-        style = series_style(h)
+        style = points.style(h)
         points.add_key(names[h], style["color"], style["marker"] if points.marks is None else "o")
 
 
-def _name_in_margin(ax: Axes, centres: pd.DataFrame, names: list[str]) -> None:
+def _name_in_margin(points: _Points, centres: pd.DataFrame, names: list[str]) -> None:
     """List the classes beside the axes, each with a line to its median; no two lines cross."""
+    ax = points.ax
     ax.autoscale_view()
     spots = np.c_[np.full(len(centres), 1.03), (np.arange(len(centres)) + 0.5) / len(centres)]
     # The pairing of least total length has no crossing.
     pairing = linear_sum_assignment(cdist(ax.transLimits.transform(centres.to_numpy()), spots))[1]
     for (h, centre), spot in zip(centres.iterrows(), spots[pairing], strict=True):
-        style = series_style(h)
+        style = points.style(h)
         ax.plot(*centre, ms=7, mec="black", mew=0.8, zorder=4, **style)
         ax.plot(*spot, ms=5, transform=ax.transAxes, clip_on=False, **style)
         line = {"arrowstyle": "-", "lw": 0.5, "alpha": 0.7, "color": style["color"]}

@@ -16,21 +16,26 @@ from ordsdr.core.data.sample import Sample
 from ordsdr.errors import InputError
 from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.comparison import compare
+from ordsdr.evaluation.effects import class_of_interest
 from ordsdr.evaluation.models import orders_for, response_name
 from ordsdr.plot.displays.points import draw_points
 from ordsdr.plot.style import (
     BLACK,
     BLUE,
     GREY,
+    VERMILION,
     caption,
     class_name,
+    date_ticks,
     legend_below,
     new_axes,
     plain,
     series_style,
 )
 
-_MOST_CURVES, _MOST_CLASSES, _MOST_NUMBERED = 7, 30, 12
+_MOST_CURVES, _MOST_CLASSES, _MOST_NUMBERED, _MOST_TICKS = 7, 30, 12, 300
+# Longer series are averaged over this many periods: numbers, and the shares of a class.
+_MOST_PERIODS, _MOST_SHARES = 400, 25
 _DIAGONAL: dict[str, Any] = {"color": GREY, "lw": 1, "ls": ":"}
 
 
@@ -39,7 +44,8 @@ class PredictionsDisplay:
 
     ``kind`` is ``"confusion"``, ``"roc"`` or ``"calibration"`` for classes; ``"observed"`` or
     ``"residuals"`` for numbers; and ``"survival"``, Kaplan-Meier curves by risk group, for
-    censored times. The first of each is the default.
+    censored times. The first of each is the default. Predictions that have a ``period``, as the
+    report's do for a series, also offer ``"series"``.
 
     Parameters
     ----------
@@ -93,23 +99,30 @@ class PredictionsDisplay:
         """The figures that suit these predictions."""
         if "risk" in self.predictions:
             return {"survival": _survival}
+        kinds = {"observed": _observed, "residuals": _residuals}
         if self.predictions["observed"].dtype == "category":
-            return {"confusion": _confusion, "roc": _roc, "calibration": _calibration}
-        return {"observed": _observed, "residuals": _residuals}
+            kinds = {"confusion": _confusion, "roc": _roc, "calibration": _calibration}
+        return kinds | ({"series": _series} if "period" in self.predictions else {})
 
     def plot(self, ax: Axes | None = None, *, kind: str | None = None) -> Self:
         """Draw one ``kind`` of figure on ``ax``, or in a new figure."""
         kind = kind or next(iter(self.kinds))
         check_choice("kind", kind, tuple(self.kinds))
         ax, table = new_axes(ax, (5.2, 4.6)), self.predictions
-        self.kinds[kind](ax, table.assign(weight=table.get("weight", 1.0)), self.response_name)
-        caption(ax, f"{table['row'].nunique():,} held-out rows")
+        is_weighted = "weight" in table and np.ptp(table["weight"]) > 0
+        weights = table["weight"] if is_weighted else 1.0
+        self.kinds[kind](ax, table.assign(weight=weights), self.response_name)
+        count = table["row"].nunique()
+        caption(ax, f"{count:,} held-out rows" + ", weighted" * bool(is_weighted))
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
 
 def _confusion(ax: Axes, table: pd.DataFrame, name: str) -> None:
-    """Count the rows of each pair of classes, and shade each observed class by its shares."""
+    """Count the rows of each pair of classes, and shade each observed class by its shares.
+
+    Sums of weights are no numbers of rows, so weighted rows get the shares alone.
+    """
     observed, predicted = table["observed"].cat, table["predicted"].cat
     codes = np.sort(observed.codes.value_counts().index[:_MOST_CLASSES])
     counts = confusion_matrix(
@@ -133,8 +146,10 @@ def _confusion(ax: Axes, table: pd.DataFrame, name: str) -> None:
     if len(codes) > _MOST_NUMBERED:
         ax.figure.colorbar(cells, ax=ax, label="Share of the observed class")
         return
+    are_rows = (table["weight"] == 1).all()
     for (i, j), count in np.ndenumerate(counts):
         text = f"{count:,.0f}" + f"\n({shares[i, j]:.1%})" * (len(codes) < 6 and bool(count))
+        text = text if are_rows else f"{shares[i, j]:.{1 if len(codes) < 6 else 0}%}"
         colour = "white" if shares[i, j] > 0.55 else BLACK if count else GREY
         ax.text(j, i, text, ha="center", va="center", color=colour, size=size)
 
@@ -145,7 +160,7 @@ def _events(table: pd.DataFrame) -> tuple[list[int], np.ndarray, FloatArray]:
     given = table[[f"probability_{label}" for label in observed.categories]].to_numpy()
     outcomes = observed.codes.to_numpy()[:, None] == np.arange(given.shape[1])
     sizes = table["weight"].to_numpy() @ outcomes
-    codes = [int(sizes[1] <= 2 * sizes[0])] if len(sizes) == 2 else np.flatnonzero(sizes).tolist()
+    codes = [class_of_interest(sizes)] if len(sizes) == 2 else np.flatnonzero(sizes).tolist()
     return codes, outcomes[:, codes].T, given[:, codes].T
 
 
@@ -153,9 +168,12 @@ def _roc(ax: Axes, table: pd.DataFrame, name: str) -> None:
     """Draw each class against the rest. Many curves are thin, and named by their mean area."""
     codes, outcomes, given = _events(table)
     lines, labels, areas, is_many = [], [], [], len(codes) > _MOST_CURVES
+    n_ordered = len(table["observed"].cat.categories) * table["observed"].cat.ordered
     for h, outcome, probability in zip(codes, outcomes, given, strict=True):
         false, true, _ = roc_curve(outcome, probability, sample_weight=table["weight"])
-        lines += ax.plot(false, true, color=series_style(h)["color"], lw=0.8 if is_many else 1.8)
+        lines += ax.plot(
+            false, true, color=series_style(h, n_ordered)["color"], lw=0.8 if is_many else 1.8
+        )
         areas.append(auc(false, true))
         labels.append(f"{class_name(table['observed'].cat.categories[h], 18)}: AUC {areas[-1]:.3f}")
     if is_many:
@@ -212,23 +230,72 @@ def _residuals(ax: Axes, table: pd.DataFrame, name: str) -> None:
     ax.set_ylabel("Observed less predicted")
 
 
+def _series(ax: Axes, table: pd.DataFrame, name: str) -> None:
+    """Draw what was observed and predicted against time; for classes, the share of one."""
+    values, most, label = table[["observed", "predicted"]], _MOST_PERIODS, plain(name)
+    if table["observed"].dtype == "category":
+        codes, outcomes, given = _events(table)
+        values = pd.DataFrame({"observed": 1.0 * outcomes[-1], "predicted": given[-1]}, table.index)
+        most = min(_MOST_SHARES, max(len(table) // 20, 2))
+        label = f"Share of {class_name(table['observed'].cat.categories[codes[-1]], 18)}"
+    steps = table["period"].rank(method="dense") - 1
+    periods, weights = steps // np.ceil((steps.max() + 1) / most), table["weight"]
+    totals = values.mul(weights, axis=0).groupby(periods).sum()
+    means = totals.div(weights.groupby(periods).sum(), axis=0)
+    times = table["period"].groupby(periods).mean()
+    lines = ax.plot(times, means["observed"], color=BLACK, lw=0.9)
+    lines += ax.plot(times, means["predicted"], color=VERMILION, lw=1.2)
+    if times.dtype.kind == "M":
+        date_ticks(ax, 6)
+    is_mean = len(means) < len(table)
+    ax.set(
+        xlabel="Time", ylabel=label + ", mean of each period" * (is_mean and most == _MOST_PERIODS)
+    )
+    legend_below(ax, lines, ["observed", "predicted from earlier rows"])
+
+
+def _kaplan_meier(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the curve by time, with Greenwood's 95% band on the log-log scale.
+
+    Weights are scaled to add up to Kish's effective number of rows.
+    """
+    weights = rows["weight"] * rows["weight"].sum() / (rows["weight"] ** 2).sum()
+    leaving = weights.groupby(rows["time"]).sum()
+    events = (weights * rows["event"]).groupby(rows["time"]).sum()
+    at_risk = leaving[::-1].cumsum()[::-1]
+    curve = (1 - events / at_risk).clip(lower=0).cumprod()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        error = np.sqrt((events / (at_risk * (at_risk - events))).cumsum()) / -np.log(curve)
+    reach = np.exp(1.96 * error.fillna(0))
+    table = pd.DataFrame({"curve": curve, "low": curve**reach, "high": curve ** (1 / reach)})
+    table["is_censored"] = ~rows.groupby("time")["event"].all()
+    return table[at_risk >= 0.1 * leaving.sum()]  # the last few rows make steps of any height
+
+
 def _survival(ax: Axes, table: pd.DataFrame, name: str) -> None:
     """Draw Kaplan-Meier curves for thirds of the risk within each fold; halves if rows are few."""
     names = ["low", "middle", "high"] if table["event"].sum() >= 60 else ["low", "high"]
     risks = table.groupby("fold")["risk"]
-    group = ((risks.rank() - 0.5) / risks.transform("size") * len(names)).astype(int)
-    lines, labels = [], []
-    for place, own in table.groupby(group):
-        by_time = own.assign(events=own["weight"] * own["event"]).groupby("time")
-        leaving, events = by_time["weight"].sum(), by_time["events"].sum()
-        at_risk = leaving[::-1].cumsum()[::-1]
-        is_shown = at_risk >= 0.1 * leaving.sum()  # the last few rows make steps of any height
-        curve = (1 - events / at_risk).cumprod()[is_shown]
-        colour = series_style({"low": 0, "high": 1, "middle": 2}[names[place]])["color"]
-        lines += ax.step([0, *curve.index], [1, *curve], where="post", color=colour, lw=1.8)
-        ax.plot(curve[~by_time["event"].all()[is_shown]], "|", color=colour, ms=5, mew=0.8)
-        labels.append(
-            f"{names[place]} risk: {events.sum():,.0f} events in {leaving.sum():,.0f} rows"
-        )
+    places = ((risks.rank() - 0.5) / risks.transform("size") * len(names)).astype(int)
+    groups = {names[place]: rows for place, rows in table.groupby(places)}
+    colours = {"low": BLUE, "middle": GREY, "high": VERMILION}
+    for risk, rows in groups.items():
+        steps, colour = _kaplan_meier(rows), colours[risk]
+        times, (curve, low, high) = [0, *steps.index], ([1, *steps[k]] for k in steps.columns[:3])
+        ax.step(times, curve, where="post", color=colour, lw=1.8)
+        ax.fill_between(times, low, high, step="post", color=colour, alpha=0.17, lw=0)
+        if len(rows) <= _MOST_TICKS:
+            ax.plot(steps["curve"][steps["is_censored"]], "|", color=colour, ms=5, mew=0.8)
     ax.set(xlabel="Time", ylabel="Share without the event", xlim=(0, None), ylim=(0, 1.02))
-    legend_below(ax, lines, labels)
+    ax.locator_params(axis="x", nbins=5)
+    ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= ax.get_xlim()[1]]
+
+    def write(text: str, time: float, line: int, shift: float = 0, **look: Any) -> None:
+        spot: dict[str, Any] = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        ax.annotate(text, (time, 0), (shift, -42 - 12 * line), size=9, **spot, **look)
+
+    write("Rows at risk", 0, 0, -16, ha="right")
+    for line, (risk, rows) in enumerate(groups.items(), 1):
+        write(f"{risk} risk", 0, line, -16, ha="right", color=colours[risk], weight="bold")
+        for tick in ticks:
+            write(f"{(rows['time'] >= tick).sum():,}", tick, line, ha="center")
