@@ -217,7 +217,7 @@ class Assessment:
 
     @cached_property
     def by_dimension(self) -> dict[int, Rival]:
-        """The figures of a search's best single candidate with at most so many directions."""
+        """The figures of a search's best single candidate with each number of directions."""
         card, tried = self._evidence.card, self._evidence.by_dimension
         rivals = {str(size): card.predictions(outputs) for size, outputs in tried.items()}
         found = card.figures(self._evidence.predictions, rivals).rivals
@@ -248,9 +248,8 @@ class Assessment:
             is_date = schema is not None and card.time in schema.labels[schema.dates]
             table["period"] = as_dates(card.times) if is_date else card.times
         table = table[~card.is_gross]
-        copies = table["weight"] / table["weight"].min()
-        if self.sample_weight is None and np.allclose(copies, copies.round()):
-            table = table.loc[table.index.repeat(copies.round())].drop(columns="weight")
+        if self.sample_weight is None and (table["weight"] % 1 == 0).all():  # merged copies
+            table = table.loc[table.index.repeat(table["weight"])].drop(columns="weight")
         return table.sort_values("row", kind="stable", ignore_index=True)
 
     @property
@@ -263,6 +262,8 @@ class Assessment:
         return [
             f"{len(card.places):,} rows were held out of the search{together}. Each was predicted "
             "by the settings that the others chose."
+            + " “All columns” is the best single model tried on them."
+            * (ALL_COLUMNS in self.figures.rivals)
         ]
 
     @cached_property

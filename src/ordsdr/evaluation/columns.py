@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.ndimage import maximum_filter1d
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -19,7 +20,7 @@ from ordsdr.core.data.sample import Sample, strata_of, weights_of
 from ordsdr.core.heldout.folds import thin
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.evaluation.effects import Effects
-from ordsdr.evaluation.loadings import ColumnWeights, column_table, high_in, prepared_rows
+from ordsdr.evaluation.loadings import ColumnWeights, column_sizes, high_in, prepared_rows
 from ordsdr.evaluation.models import last_step
 
 _LISTED_COLUMNS, _LISTED_GENES = 10, 20
@@ -28,7 +29,7 @@ _GIVEAWAY_SHARE, _GIVEAWAY_ROWS = 0.03, 3000
 # No measurement is 2 to the power of this, so a column that passes it is not in log units.
 _LARGEST_LOG = 50
 _NUMBERED_NAME = re.compile(r"(\D*?)(\d+(?:\.\d+)?)(\D*(?:-1)?)")
-_FEWEST_WAVELENGTHS = 20
+_FEWEST_WAVELENGTHS, _N_BANDS = 20, 20
 _EXPLAINED = {
     "log2_fold_change": "The fold change compares that class with the other rows.",
     "difference": "The difference is that class's mean less the other rows'; for logs, it is the "
@@ -112,9 +113,7 @@ class LeadingColumns:
             table = self.signature
         else:
             most = _LISTED_GENES if self.is_gene_list else _LISTED_COLUMNS
-            table = column_table(self.model, self.high_in, self.n_directions, most)
-            table.index = np.unique(self.weights.sources)[table.index]
-            table = table.drop(columns=["feature", "high_in"])
+            table = self._ranked().head(most)
             if not isinstance(self.model, TunedFit):
                 return table
             table = table[table["importance"].round(3) > 0]
@@ -125,6 +124,16 @@ class LeadingColumns:
             if self.sample.labels is not None
             else table.drop(columns="high_in", errors="ignore")
         )
+
+    def _ranked(self) -> pd.DataFrame:
+        """Rank the columns; of a spectrum, only the first wavelength of each band."""
+        columns, values = self.weights, column_sizes(self.model, self.n_directions)
+        if self.wavelengths is not None:
+            band = columns.sources[~np.isnan(self.wavelengths)]
+            own = values[band].to_numpy()
+            values = values.drop(band[own < maximum_filter1d(own, len(band) // _N_BANDS + 1)])
+        values = values[values > 0].sort_values(ascending=False, kind="stable")
+        return pd.DataFrame({"column": columns.names[values.index], values.name: values})
 
     @cached_property
     def signature(self) -> pd.DataFrame:

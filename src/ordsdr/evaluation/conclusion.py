@@ -42,7 +42,7 @@ class Subject:
     rare_class : str
         What the model is worth for finding a rare class, in words.
     by_dimension : dict of Rival
-        The best single model with at most so many directions.
+        The best single model with each number of directions.
     """
 
     targets: Sequence[str]

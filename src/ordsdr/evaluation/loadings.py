@@ -111,21 +111,28 @@ def high_in(prepared: Matrix, sample: Sample, target: str) -> pd.Categorical:
     return pd.Categorical.from_codes(np.ravel(means.argmax(axis=0)), names)
 
 
+def column_sizes(model: BaseEstimator, n_directions: int) -> pd.Series:
+    """Say how much each of the user's columns matters, by its position.
+
+    That is its ``importance`` if the model measures it, and else its ``weight`` in the first
+    ``n_directions`` directions (their root mean square).
+    """
+    if hasattr(model, "feature_importances_") and last_step(model) is model:
+        return pd.Series(model.feature_importances_, name="importance")
+    columns = ColumnWeights.of(model)
+    squares = np.bincount(columns.sources, (columns.weights[:n_directions] ** 2).mean(axis=0))
+    return pd.Series(np.sqrt(squares), name="weight")
+
+
 def column_table(
     model: BaseEstimator, highest: pd.Categorical, n_directions: int, most: int
 ) -> pd.DataFrame:
     """List the ``most`` columns that matter, each with its heaviest prepared column's ``high_in``.
 
-    They go by ``importance`` if the model measures it, and else by ``weight`` in the first
-    ``n_directions`` directions (their root mean square). The index is their place in
-    :meth:`ColumnWeights.merged`.
+    They go by :func:`column_sizes`. The index is their place in :meth:`ColumnWeights.merged`.
     """
-    columns, last = ColumnWeights.of(model), last_step(model)
-    if hasattr(last, "feature_importances_") and last is model:
-        measure, values = "importance", np.asarray(last.feature_importances_)
-    else:
-        squares = np.bincount(columns.sources, (columns.weights[:n_directions] ** 2).mean(axis=0))
-        measure, values = "weight", np.sqrt(squares)
+    columns, sizes = ColumnWeights.of(model), column_sizes(model, n_directions)
+    measure, values = sizes.name, sizes.to_numpy()
     top = [j for j in np.argsort(-values, kind="stable")[:most] if values[j] > 0]
     features = columns.heaviest(top)
     return pd.DataFrame(

@@ -28,7 +28,7 @@ from ordsdr.plot.displays.loadings import LoadingsDisplay
 from ordsdr.plot.displays.ordering import RankingDisplay
 from ordsdr.plot.displays.predictions import PredictionsDisplay
 from ordsdr.plot.displays.scores import ScoresDisplay
-from ordsdr.plot.style import BLUE, VERMILION, legend_below, plain, tidy
+from ordsdr.plot.style import BLUE, GREY, VERMILION, legend_below, plain, tidy
 
 FORMATS = ("svg", "pdf", "png")
 # Small enough for the text to be read on a phone, or in one column of a paper.
@@ -45,7 +45,7 @@ _PREDICTIONS = {
     "calibration": "Probabilities against outcomes; the dotted line is agreement",
     "observed": "Observed against predicted values; the dotted line is agreement",
     "residuals": "Residuals against predicted values; the curve should stay near zero",
-    "series": "Observed and predicted against time",
+    "series": "Each period as it was observed, and as it was predicted from earlier ones",
     "survival": "Kaplan-Meier curves by held-out risk, with 95% bands",
 }
 _N_EFFECTS, _MAPPED_COLUMNS, _MAPPED_ROWS = 4, 25, 300
@@ -129,24 +129,23 @@ def _scores(assessment: Assessment) -> Iterator[Panel]:
 
 
 def _performance(assessment: Assessment) -> Iterator[Panel]:
-    """Draw the held-out predictions, and the results by the number of directions."""
+    """Draw the held-out predictions, and a tuned fit's results by the number of directions."""
     display = PredictionsDisplay(assessment.predictions, response_name=assessment.target)
-    has_one = assessment.reducer.n_components_ == 1
-    by_dimension = assessment.by_dimension if assessment.tuned else {}
-    left_out = {"observed"} if has_one else set()  # the scores show it
-    if "series" in display.kinds or (by_dimension and not has_one):
-        left_out.add("residuals")
+    # With one direction, the scores already show what was observed.
+    left_out = {"observed" if assessment.reducer.n_components_ == 1 else "residuals"}
+    if "series" in display.kinds:
+        left_out |= {"observed", "residuals"}
     if assessment.figures.metric == "auc":  # nearly every row goes to the one large class
         left_out.add("confusion")
     for kind in display.kinds:
         if kind not in left_out:
             yield Panel("performance", kind, _PREDICTIONS[kind], partial(display.plot, kind=kind))
-    if len(by_dimension) > 1:
+    if assessment.tuned is not None and len(assessment.by_dimension) > 1:
         description = (
-            "The best single model with at most so many directions. One whose bar reaches the "
-            "dashed line is not clearly worse or better than this model"
+            "The best single model with each number of directions. Where its bar reaches the "
+            "dashed line, it is not clearly worse or better than this model"
         )
-        yield Panel("performance", "dimensions", description, partial(_dimensions, assessment))
+        yield Panel("scores", "dimensions", description, partial(_dimensions, assessment))
 
 
 def _dimensions(assessment: Assessment, ax: Axes) -> None:
@@ -157,6 +156,8 @@ def _dimensions(assessment: Assessment, ax: Axes) -> None:
     margins = [2 * rival.gap_error for rival in tried.values()]
     others = tidy(ax).errorbar(list(tried), values, margins, fmt="o-", color=BLUE, ms=5, lw=1.2)
     ax.axhline(own, color=VERMILION, lw=1, ls="--")
+    # With chance in view, a gap of no consequence is not drawn large.
+    chance = ax.axhline(figures.chance[figures.metric], color=GREY, lw=1.5, ls=":")
     count = assessment.reducer.n_components_
     (mark,) = ax.plot(count, own, "D", color=VERMILION, ms=7, zorder=3)
     ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
@@ -164,7 +165,7 @@ def _dimensions(assessment: Assessment, ax: Axes) -> None:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_ylim(bottom=max(ax.get_ylim()[0], -0.02 * ax.get_ylim()[1]))
     ax.set(xlabel="Number of directions", ylabel=f"Held-out {metric.label}")
-    legend_below(ax, [mark, others], ["this model", "best single model"])
+    legend_below(ax, [mark, others, chance], ["this model", "best tried", "chance"])
 
 
 def _columns(assessment: Assessment) -> Iterator[Panel]:
@@ -202,8 +203,25 @@ def _columns(assessment: Assessment) -> Iterator[Panel]:
         loadings.high_in = None  # colours by class would be read as effects
         for rank in range(1, 2 if has_effects else 1 + assessment.n_telling):
             description = f"The weights in direction {rank}, for one standard deviation of a column"
+            description += _trend(assessment, rank)
             draw = partial(loadings.plot, direction=rank)
             yield Panel("columns", f"loadings-{rank}", description, draw)
+
+
+def _trend(assessment: Assessment, rank: int) -> str:
+    """Say which way the response goes along a direction, whose sign is arbitrary."""
+    sample, ranking = assessment.sample, assessment.reducer._ranking
+    if len(assessment.targets) > 1 or ranking.slicing.groups is not None:
+        return ""
+    steps, name = np.diff(ranking.projected.means[:, rank - 1]), assessment.target
+    if sample.labels is not None and sample.levels is None:
+        if len(sample.labels) > 2:
+            return ""
+        name = f"the share of {name} = {sample.labels[1]}"
+    if abs(steps.sum()) < 0.8 * np.abs(steps).sum():
+        return ""
+    name = "the risk" if sample.survival else name
+    return f". Along it, {name} {'rises' if steps.sum() > 0 else 'falls'}"
 
 
 def _effects(effects: Sequence[Effect], ax: Axes) -> None:

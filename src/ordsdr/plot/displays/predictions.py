@@ -109,11 +109,11 @@ class PredictionsDisplay:
         kind = kind or next(iter(self.kinds))
         check_choice("kind", kind, tuple(self.kinds))
         ax, table = new_axes(ax, (5.2, 4.6)), self.predictions
-        is_weighted = "weight" in table and np.ptp(table["weight"]) > 0
-        weights = table["weight"] if is_weighted else 1.0
-        self.kinds[kind](ax, table.assign(weight=weights), self.response_name)
-        count = table["row"].nunique()
-        caption(ax, f"{count:,} held-out rows" + ", weighted" * bool(is_weighted))
+        # Repeated folds give a row several lines, and each stands for a part of it.
+        rows = 1 / table.groupby("row")["row"].transform("size") if "weight" in table else 1.0
+        table = table.assign(weight=table.get("weight", 1.0), rows=rows)
+        self.kinds[kind](ax, table, self.response_name)
+        caption(ax, f"{table['rows'].sum():,.0f} held-out rows")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -146,7 +146,7 @@ def _confusion(ax: Axes, table: pd.DataFrame, name: str) -> None:
     if len(codes) > _MOST_NUMBERED:
         ax.figure.colorbar(cells, ax=ax, label="Share of the observed class")
         return
-    are_rows = (table["weight"] == 1).all()
+    are_rows = np.allclose(table["weight"], table["rows"])
     for (i, j), count in np.ndenumerate(counts):
         text = f"{count:,.0f}" + f"\n({shares[i, j]:.1%})" * (len(codes) < 6 and bool(count))
         text = text if are_rows else f"{shares[i, j]:.{1 if len(codes) < 6 else 0}%}"
@@ -251,7 +251,7 @@ def _series(ax: Axes, table: pd.DataFrame, name: str) -> None:
     ax.set(
         xlabel="Time", ylabel=label + ", mean of each period" * (is_mean and most == _MOST_PERIODS)
     )
-    legend_below(ax, lines, ["observed", "predicted from earlier rows"])
+    legend_below(ax, lines, ["observed", "predicted"])
 
 
 def _kaplan_meier(rows: pd.DataFrame) -> pd.DataFrame:
@@ -259,7 +259,7 @@ def _kaplan_meier(rows: pd.DataFrame) -> pd.DataFrame:
 
     Weights are scaled to add up to Kish's effective number of rows.
     """
-    weights = rows["weight"] * rows["weight"].sum() / (rows["weight"] ** 2).sum()
+    weights = rows["weight"] * rows["weight"].sum() / (rows["weight"] ** 2 / rows["rows"]).sum()
     leaving = weights.groupby(rows["time"]).sum()
     events = (weights * rows["event"]).groupby(rows["time"]).sum()
     at_risk = leaving[::-1].cumsum()[::-1]
@@ -298,4 +298,4 @@ def _survival(ax: Axes, table: pd.DataFrame, name: str) -> None:
     for line, (risk, rows) in enumerate(groups.items(), 1):
         write(f"{risk} risk", 0, line, -16, ha="right", color=colours[risk], weight="bold")
         for tick in ticks:
-            write(f"{(rows['time'] >= tick).sum():,}", tick, line, ha="center")
+            write(f"{rows['rows'][rows['time'] >= tick].sum():,.0f}", tick, line, ha="center")
