@@ -1,8 +1,10 @@
 """``ordsdr fit`` with no ``--method``."""
 
+import html
 import io
 import json
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,29 @@ def test_the_text_opens_with_the_conclusion_and_leaves_out_the_search(trial, ord
     assert not any(line.startswith(("averaged", "held-out")) for line in lines)
 
 
+def test_a_column_that_restates_the_target_is_named_with_the_option_that_drops_it(trial, ordsdr):
+    trial.assign(code=7 * (trial["outcome"] == "ill")).to_csv("trial.csv", index=False)
+    line = "fit trial.csv -t outcome --columns x1,x2,code --set cv=2"
+    warning = ordsdr(line).stdout.splitlines()[3]
+    assert warning.startswith("The column 'code' alone all but gives the target away.")
+    remedy = shlex.split(re.search(r"--drop .*(?=\.$)", warning)[0])
+    after = ordsdr(line, *remedy).stdout
+    assert "code" not in after
+    assert "gives the target away" not in after
+
+
+def test_the_text_the_json_and_the_page_agree(trial, ordsdr, fit_json, in_batches, tmp_path):
+    line = f"trial.csv -t dose --columns x1,x2,x3 {in_batches}"
+    text, record = ordsdr(f"fit {line} --report r.html").stdout, fit_json(line)
+    page = html.unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert all(said in text and said in page for said in record["conclusion"])
+    assert "240 rows" in page
+    effects = {row["column"]: row["effect"] for row in record["columns"]}
+    assert (effects["x1"], effects["x2"]) == ("rises", "falls, then rises")
+    assert re.search(r"x2 +0\.\d+ +falls, then rises", text)
+    assert "<td>falls, then rises</td>" in page
+
+
 @pytest.mark.parametrize(
     ("option", "method"),
     [("--slices 3", "dr"), ("--shrinkage 0.1", "dr"), ("--by site", "sir"), ("--order f", "auto")],
@@ -52,9 +77,10 @@ def test_max_features_gives_a_short_list_with_the_class_that_each_is_high_in(gen
     best = loadings.loc[loadings["importance"].idxmax()]
     assert (best["column"] in genes.index[:10], best["high_in"]) == (True, "a")
     assert best["stability"] > 0.2
+    assert "heaviest columns" not in (text := ordsdr(line).stdout)  # one ranking, and no other
     assert re.search(
         rf"{best['column']} +a +[0-9.]+ +{best['stability']:.3f}.*log-loss +chosen",
-        ordsdr(line).stdout,
+        text,
         re.S,
     )
     assert "does not apply" in ordsdr(f"{line} -m sir", status=2).stderr

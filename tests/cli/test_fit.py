@@ -270,9 +270,7 @@ def test_tests_find_the_column_that_matters_and_take_a_text_column_as_one(trial,
 def test_a_report_has_the_notes_and_brings_a_conclusion_and_figures(trial, ordsdr, tmp_path):
     outputs = "--report report.html --figures out --figure-format pdf"
     result = ordsdr(f"fit trial.csv -t outcome --drop dose -m sir {outputs}")
-    assert "too few rows share a value" in (
-        page := (tmp_path / "report.html").read_text(encoding="utf-8")
-    )
+    assert "&#39;name&#39;" in (page := (tmp_path / "report.html").read_text(encoding="utf-8"))
     assert page.count("Encoded by level") == 1
     assert result.stdout.splitlines()[2].startswith("1 direction predicts outcome")
     assert {path.read_bytes()[:4] for path in (tmp_path / "out").iterdir()} == {b"%PDF"}

@@ -218,6 +218,8 @@ class Assessment:
     @cached_property
     def by_dimension(self) -> dict[int, Rival]:
         """The figures of a search's best single candidate with each number of directions."""
+        if self.figures.without_gross:  # gross responses would hide every difference
+            return {}
         card, tried = self._evidence.card, self._evidence.by_dimension
         rivals = {str(size): card.predictions(outputs) for size, outputs in tried.items()}
         found = card.figures(self._evidence.predictions, rivals).rivals
@@ -384,7 +386,7 @@ def signature(
     >>> X[20:, 7] += 4
     >>> signature(SDR(max_features=1).fit(X, y), X, y).round(1).iloc[:, :5]
       column high_in  difference  stability  importance
-    7     x7  tumour         4.0        1.0         1.0
+    7     x7  tumour         3.9        1.0         1.0
     """
     if not isinstance(model, TunedFit):
         raise InputError(

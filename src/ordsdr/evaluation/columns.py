@@ -225,6 +225,8 @@ class LeadingColumns:
 def for_reading(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Give a ranking headings in words, and explain each of its figures in a sentence."""
     notes = [note for name, note in _EXPLAINED.items() if name in table]
+    if "effect" in table and (table["effect"] == "reference").any():
+        notes.insert(-1, "Reference genes are there to give each row's library size.")
     if "effect" in table and table["effect_on"].nunique() == 1:
         heading = f"effect on {table['effect_on'].dropna().iloc[0]}"
         table = table.drop(columns="effect_on").rename(columns={"effect": heading})

@@ -96,6 +96,9 @@ class Conclusion:
                 f"{counted(count, 'direction')} {verb} {listed(subject.targets)} on {rows}: {own}."
             )
             lines = _against_rivals(figures, subject)
+            if figures.without_gross:  # which make every model's figures those of chance
+                sound = _quote(figures, figures.without_gross)
+                headline, lines = f"{headline} Without the gross responses: {sound}.", []
         else:
             found = (
                 f"the {counted(count, 'direction')} may be noise"
@@ -147,10 +150,9 @@ def _cautions(figures: Figures, subject: Subject) -> list[str]:
             f"The model's R² is the mean of {listed((f'{v:.3f} for {n}' for n, v in pairs), 20)}."
         )
     if figures.without_gross:
-        lines.append(
-            f"The columns do not explain {subject.gross_rows}. "
-            f"Without those rows: {_quote(figures, figures.without_gross)}."
-        )
+        lines.append(f"The columns do not explain {subject.gross_rows}. Check those rows.")
+        if not figures.has_signal:
+            lines[-1] += f" Without them: {_quote(figures, figures.without_gross)}."
     if figures.time:
         lines.append(
             f"The rows form a series along {quoted(figures.time)}, so each period was predicted "

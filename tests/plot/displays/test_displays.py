@@ -171,3 +171,24 @@ def test_loadings_show_a_factor_once_and_the_class_in_which_a_column_is_high(rng
         "several levels",
     ]
     assert sum(bar.get_width() ** 2 for bar in ax.patches) == pytest.approx(1)
+
+
+def test_ordered_classes_run_from_dark_to_light(rng):
+    y = pd.Series(pd.Categorical.from_codes(np.arange(50) % 5, [*"edcba"], ordered=True))
+    ax = ScoresDisplay(rng.normal(size=(50, 2)), y).plot(directions=1).ax_
+    lightness = [dots.get_facecolor()[0, :3] @ [0.2, 0.7, 0.1] for dots in ax.collections[:5]]
+    assert (np.diff(lightness) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "is_smooth", "is_spectrum"),
+    [("nm_{}", 2, False, True), ("wl{}", 1, True, True), ("gene{}", 1, False, False)],
+)
+def test_wavelengths_get_a_line_and_numbered_columns_bars(rng, name, step, is_smooth, is_spectrum):
+    X, numbers = rng.normal(size=(200, 30)), 900 + step * np.arange(30)
+    X = pd.DataFrame(X + 9 * is_smooth * X[:, :1], columns=[name.format(k) for k in numbers])
+    y = X.iloc[:, 20] - X.iloc[:, 5]
+    display = LoadingsDisplay.from_estimator(SIR(1).fit(X, y), X, y)
+    assert len(display.ax_.patches) == (0 if is_spectrum else 12)
+    if is_spectrum:
+        assert_allclose(display.ax_.lines[0].get_data(), [numbers, display.loadings[0]])

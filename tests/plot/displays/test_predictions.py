@@ -5,7 +5,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.datasets import load_wine
 
-from ordsdr import SIR, compare
+from ordsdr import SIR, SDRRegressor, compare
+from ordsdr.errors import ignoring
+from ordsdr.evaluation.assessment import Assessment
 from ordsdr.plot import PredictionsDisplay
 
 
@@ -53,3 +55,36 @@ def test_survival_curves_are_kaplan_meiers_for_halves_of_each_fold(rng):
     truth = stats.ecdf(stats.CensoredData.right_censored(time[low], ~event[low])).sf
     x, y = PredictionsDisplay(table).plot().ax_.lines[0].get_data()
     assert_allclose(y, truth.evaluate(x))
+
+
+def test_survival_curves_have_greenwoods_bands_and_the_rows_at_risk(rng):
+    time, event = rng.integers(1, 20, 60), rng.random(60) < 0.7
+    table = pd.DataFrame({"row": range(60), "fold": 1, "time": time, "event": event})
+    ax = PredictionsDisplay(table.assign(risk=range(60))).plot().ax_
+    truth = stats.ecdf(stats.CensoredData.right_censored(time[:30], ~event[:30])).sf
+    with np.errstate(all="ignore"), ignoring(RuntimeWarning):
+        band = truth.confidence_interval(method="log-log")
+    corners = ax.collections[0].get_paths()[0].vertices
+    for bound in (band.low, band.high):
+        assert np.abs(corners[:, 1] - bound.evaluate(10)).min() < 1e-4
+    counts = [text for text in ax.texts if text.get_text().isdigit()]
+    low = counts[: len(counts) // 2]
+    assert [int(text.get_text()) for text in low] == [sum(time[:30] >= t.xy[0]) for t in low]
+
+
+def test_weights_are_not_shown_as_numbers_of_rows():
+    observed, predicted = pd.Categorical([*"aabb"]), pd.Categorical([*"abbb"])
+    table = pd.DataFrame({"row": range(4), "observed": observed, "predicted": predicted})
+    ax = PredictionsDisplay(table.assign(weight=[300, 100, 1, 1])).plot().ax_
+    assert [text.get_text() for text in ax.texts] == ["75.0%", "25.0%", "0.0%", "100.0%"]
+    assert ax.get_title("right") == "4 held-out rows"
+
+
+def test_a_series_is_drawn_against_its_dates(rng):
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=90), "heat": rng.normal(size=90)})
+    y = 3 * X["heat"] + rng.normal(size=90)
+    model = SDRRegressor(time="day", cv=2).fit(X, y)
+    display = PredictionsDisplay(Assessment(model, X, y).predictions).plot(kind="series")
+    days, observed = display.ax_.lines[0].get_data()
+    assert list(days) == list(X["day"][-len(days) :])
+    assert_allclose(observed, y[-len(days) :])
