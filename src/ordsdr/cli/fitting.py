@@ -61,12 +61,21 @@ class Tuning:
     standardize: bool | None
     order: str | None = None
     max_features: int | str | None = None
+    splines: bool | None = None
     seed: int = 0
     settings: tuple[str, ...] = ()
 
     def parameters(self) -> dict[str, Any]:
         """Give the parameters that have an option of their own and were set."""
-        names = ("n_components", "n_slices", "shrinkage", "standardize", "order", "max_features")
+        names = (
+            "n_components",
+            "n_slices",
+            "shrinkage",
+            "standardize",
+            "order",
+            "max_features",
+            "splines",
+        )
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 

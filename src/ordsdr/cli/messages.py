@@ -28,6 +28,7 @@ _OPTIONS = {
     "response": "--response",
     "sample_weight": "--weights",
     "shrinkage": "--shrinkage",
+    "splines": "--splines",
     "standardize": "--standardize",
     "time": "--time",
 }

@@ -179,6 +179,11 @@ tuning_options = _together(
         help="Use at most N columns; auto lets held-out rows choose (about 30 on wide data).",
     ),
     click.option(
+        "--splines/--no-splines",
+        default=None,
+        help="Give each column a curve of its own in the directions.  [default: if it helps]",
+    ),
+    click.option(
         "--slices",
         "n_slices",
         type=AutoOr(click.IntRange(2), "N"),

@@ -174,8 +174,12 @@ def loadings_table(assessment: Assessment) -> pl.DataFrame:
     """Tabulate each column's weight in each kept direction, in its own units and standardized."""
     model, columns = assessment.reducer, ColumnWeights.of(assessment.model)
     names = direction_names(model.n_components_)
-    weights = np.vstack([model.components_, columns.weights])
+    slopes = model.components_[:, : len(columns.features)].copy()
+    if ramps := fitted_preparer(assessment.model).preparation_.ramps:
+        slopes[:, ramps.sources] = np.nan  # a curve has no one slope
+    weights = np.vstack([slopes, columns.weights])
     table = pl.DataFrame(weights.T, [*names, *(f"{n}_standardized" for n in names)], orient="row")
+    table = table.fill_nan(None)
     table.insert_column(0, pl.Series("column", columns.features.tolist()))
     table = table.with_columns(
         pl.Series("source", columns.names[columns.sources].tolist()),

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.ramps import RampedRows
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.errors import Estimator, InputError, held_warnings
 from ordsdr.evaluation.models import last_step, preparer_of, steps_of
@@ -22,7 +23,8 @@ class ColumnWeights:
     Attributes
     ----------
     weights : ndarray of shape (n_directions, n_prepared)
-        For one standard deviation of each column, in directions of length 1.
+        For one standard deviation of each column, in directions of length 1. A column's ramps are
+        not listed: its weight is the standard deviation of its whole curve.
     features : ndarray of str
         The names of the prepared columns.
     sources : ndarray
@@ -49,10 +51,10 @@ class ColumnWeights:
                 ".",
             )
         weights, preparer = last._standardized(last.components_), preparer_of(model)
+        count = weights.shape[1]
         if preparer is not None and early in ([], [preparer]):
             features, labels = preparer.get_feature_names_out(), preparer.preparation_.schema.labels
-            return cls(weights, features, preparer.sources_, labels)
-        count = weights.shape[1]
+            return cls(weights, features[:count], preparer.sources_[:count], labels)
         names = getattr(last, "feature_names_in_", [f"x{j}" for j in range(count)])
         if early and hasattr(model, "get_feature_names_out"):
             names = model[:-1].get_feature_names_out()
@@ -82,10 +84,11 @@ class ColumnWeights:
 
 
 def prepared_rows(step: BaseEstimator, X: Any) -> Matrix:
-    """Return the columns that a fitted step's directions are over."""
+    """Return the columns that a fitted step's directions are over, without their ramps."""
     if (own := getattr(step, "prepare_", None)) is not None:
         with held_warnings():  # the fit has named any gross cells
-            X = own.transform(X)
+            X = own.prepared(X)
+        X = X.X if isinstance(X, RampedRows) else X
     if not sparse.issparse(X) and (X := np.asarray(X)).dtype == object:
         # The partial methods take columns of text, which get no weight.
         return pd.DataFrame(X).apply(pd.to_numeric, errors="coerce").to_numpy(float)

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.ramps import RampedRows
 from ordsdr.core.data.sample import check_weights
 from ordsdr.errors import FitWarning, GrossCellWarning, Phrase, ReadingWarning, warn
 from ordsdr.preparation.learning import learn_preparation
@@ -112,6 +113,9 @@ def describe(preparation: Preparation) -> list[str]:
         steps["Left out, as too few rows have a count"] = numeric[counts.rare]
     if preparation.normal_scores:
         steps["Skewed, and mapped to normal scores"] = numeric[preparation.normal_scores.columns]
+    if ramps := preparation.ramps:
+        bent = np.unique(preparation.sources[ramps.sources])
+        steps["Each given a curve of its own in the directions"] = bent
     return _sentences(preparation, steps) + _left_out(preparation)
 
 
@@ -255,7 +259,8 @@ class Preparer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Matrix:
         """Return new rows prepared. Columns are matched by name, and extra ones are ignored."""
         check_is_fitted(self)
-        return self.preparation_.apply(self.read(X, in_full=True))
+        rows = self.preparation_.apply(self.read(X, in_full=True))
+        return rows[:] if isinstance(rows, RampedRows) else rows
 
     def prepared(self, X: Any) -> Matrix:
         """Do the same whatever ``set_output`` says, from only the columns that a fit uses."""

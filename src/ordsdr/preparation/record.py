@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.matrices import SparseRows
+from ordsdr.core.data.ramps import RampedRows, Ramps
 from ordsdr.core.memory import require_memory
 from ordsdr.preparation.options import Options
 from ordsdr.preparation.overlap import Reliance
@@ -43,6 +45,9 @@ class Preparation:
         The steps that the options ask for, in the order in which they run.
     reliance : Reliance or None
         Which columns the tuned fit that learnt this goes on to use.
+    ramps : Ramps or None
+        Of the columns that those steps lead to, which they follow. A tuned fit adds them when its
+        directions bend.
     """
 
     schema: Schema
@@ -56,11 +61,13 @@ class Preparation:
     normal_scores: NormalScores | None = None
     adjustment: Adjustment | None = None
     reliance: Reliance | None = None
+    ramps: Ramps | None = None
 
     @cached_property
     def sources(self) -> IntArray:
-        """The position of the user's column behind each prepared column; never decreasing."""
-        return self._arranged(self._made_from)
+        """The position of the user's column behind each prepared column; ramps come last."""
+        sources = self._arranged(self._made_from)
+        return sources if self.ramps is None else np.r_[sources, sources[self.ramps.sources]]
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
@@ -73,7 +80,11 @@ class Preparation:
             np.array(["", " (missing)"], object), [len(self.kept), len(self.marked)]
         )
         suffixes = np.concatenate([numeric, *(coding.suffixes for coding in self.codings)])
-        names = labels[self.sources] + self._arranged(suffixes)
+        names = labels[self._arranged(self._made_from)] + self._arranged(suffixes)
+        if self.ramps is not None:
+            sources = self.ramps.sources
+            numbers = 1 + np.arange(len(sources)) - sources.searchsorted(sources)
+            names = np.r_[names, names[sources] + [f" (ramp {k})" for k in numbers]]
         if len(set(names)) < len(names):
             seen: Counter[str] = Counter()
             for k, name in enumerate(names):
@@ -85,7 +96,7 @@ class Preparation:
     def is_identity(self) -> bool:
         """Whether rows without gaps come out as they went in."""
         is_rescaled = self.log_counts or self.normal_scores or self.adjustment
-        is_changed = is_rescaled or self.limits.is_bounded.any()
+        is_changed = is_rescaled or self.ramps or self.limits.is_bounded.any()
         return not is_changed and len(self.kept) == len(self._made_from) == len(self.schema.kinds)
 
     @property
@@ -169,7 +180,10 @@ class Preparation:
         )
 
     def apply(self, columns: Columns) -> Matrix:
-        """Return the prepared rows in float64, without a copy if nothing needs work."""
+        """Return the prepared rows in float64, without a copy if nothing needs work.
+
+        With ramps, they are made a block at a time as they are read.
+        """
         columns = columns.stored(self.schema.is_sparse)
         X = mended(columns, self.limits, copy=bool(self.log_counts or self.normal_scores))
         if self.log_counts:
@@ -177,13 +191,16 @@ class Preparation:
         if self.normal_scores:
             self.normal_scores.apply(X)
         X = self.assemble(columns, X)
-        return self.adjustment.apply(X) if self.adjustment else X
+        X = self.adjustment.apply(X) if self.adjustment else X
+        if self.ramps is None:
+            return X
+        return RampedRows(SparseRows(sparse.csr_array(X)) if sparse.issparse(X) else X, self.ramps)
 
     def covariates(self, columns: Columns) -> FloatArray | None:
         """Return the covariates as they are adjusted for: numbers, and indicators of batches."""
         if self.adjustment is None:
             return None
-        return np.asarray(replace(self, adjustment=None).apply(columns))[
+        return np.asarray(replace(self, adjustment=None, ramps=None).apply(columns))[
             :, self.adjustment.covariates
         ]
 

@@ -13,11 +13,13 @@ from sklearn.linear_model import LogisticRegression
 
 from ordsdr.core.heldout.scorers import LogLossScorer
 from ordsdr.core.moments.row_pass import slice_moments
-from ordsdr.core.rules.affine import LogLoss, logistic_path
+from ordsdr.core.rules.affine import LogLoss, SquaredLoss, likelihood_path
 from ordsdr.core.rules.centres import synthetic_centres
 from ordsdr.core.rules.gaussian import GaussianRule
-from ordsdr.core.rules.matern import fit_matern
-from ordsdr.core.rules.network import Network, Prototypes
+from ordsdr.core.rules.held import Held
+from ordsdr.core.rules.marginal import minus_log_posterior
+from ordsdr.core.rules.matern import Prior
+from ordsdr.core.rules.network import Network
 from ordsdr.core.rules.spline import SplineBasis, regress
 
 
@@ -44,7 +46,9 @@ def test_the_logistic_path_is_scikit_learn_s_logistic_regression(rng):
     X = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4)) + np.eye(4)[y]
     weights, shares = rng.uniform(0.5, 2, 300), np.zeros(3)
     np.add.at(shares, y, weights / weights.sum())
-    for penalty, rule in zip((20, 2), logistic_path(X, y, weights, (20, 2)), strict=True):
+    for penalty, rule in zip(
+        (20, 2), likelihood_path(X, LogLoss(y, weights), (20, 2)), strict=True
+    ):
         expected = LogisticRegression(C=1 / penalty, tol=1e-8).fit(X, y, weights).predict_proba(X)
         assert_allclose(softmax(rule(X) + np.log(shares), axis=1), expected, atol=0.01)
 
@@ -54,22 +58,49 @@ def differences(function, at):
     return np.reshape([function(at + h) - function(at - h) for h in steps], at.shape) / 2e-6
 
 
-@pytest.mark.parametrize("Rule", [Network, Prototypes])
-def test_the_gradients_of_a_network_s_units_are_their_differences(Rule, rng):
-    scores = rng.normal(size=(30, 2))
-    hidden, inputs = Rule.scattered(scores), np.vstack([scores.T, np.ones(30)])
-    units, pulls = rng.normal(size=(2, len(hidden), 30))
+@pytest.mark.parametrize("widths", [(5,), (5, 4)])
+def test_the_gradients_of_a_network_are_its_differences(widths, rng):
+    arrays = [rng.normal(size=own.shape) for own in Network.flat(2, widths, 3).arrays]
+    parts, pulls = [rng.normal(size=(2, 9)), *arrays], rng.normal(size=(3, 9))
+    network = Network(*arrays)
+    found = network.backward(*network.forward(parts[0]), pulls)
 
-    def pulled(hidden, inputs):
-        Rule.units(hidden, inputs, units)
-        return np.vdot(units, pulls)
+    for k, part in enumerate(parts):
 
-    on_inputs = differences(lambda own: pulled(hidden, own), inputs)
-    on_hidden = differences(lambda own: pulled(own, inputs), hidden)
-    pulled(hidden, inputs)
-    found = Rule.gradients(hidden, inputs, units, pulls)
-    assert_allclose(found[0], on_inputs[:2], atol=1e-6)
-    assert_allclose(found[1], on_hidden, atol=1e-6)
+        def pulled(own, k=k):
+            scores, *rest = *parts[:k], own, *parts[k + 1 :]
+            return np.vdot(Network(*rest)(scores.T), pulls.T)
+
+        assert_allclose(found[k], differences(pulled, part), atol=1e-6)
+
+
+def test_the_squared_loss_has_the_gradient_of_its_value(rng):
+    loss, outputs = (
+        SquaredLoss(rng.normal(size=(9, 2)), rng.uniform(1, 2, 9)),
+        rng.normal(size=(2, 9)),
+    )
+    assert_allclose(loss(outputs)[1], differences(lambda own: loss(own)[0], outputs), atol=1e-5)
+
+
+@pytest.mark.parametrize("smoothness", [2.5, np.inf])
+def test_the_marginal_likelihood_has_the_gradient_of_its_value(smoothness, rng):
+    given = rng.normal(size=(20, 3)), rng.normal(size=(20, 2)), rng.uniform(1, 2, 20), smoothness
+    point = rng.normal(0, 0.5, 8)
+    expected = differences(lambda own: minus_log_posterior(own, *given)[0], point)
+    assert_allclose(minus_log_posterior(point, *given)[1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [
+        (lambda z: 3 * z, [-30, 30]),  # a line runs on
+        (lambda z: np.minimum(z, 0.5), [-10, 0.5]),  # a level end stays level
+        (lambda z: np.sin(2 * z), [-np.sin(2), np.sin(2)]),  # and so does one that has turned back
+    ],
+)
+def test_beyond_its_box_a_rule_never_returns_to_its_middle(curve, expected):
+    held = Held(curve, np.array([-1.0]), np.array([1.0]), is_classes=False)
+    assert_allclose(held(np.array([[-10.0], [10.0]]))[:, 0], expected)
 
 
 def test_the_floored_log_loss_and_its_gradient_follow_their_definition(rng):
@@ -87,7 +118,7 @@ def test_the_floored_log_loss_and_its_gradient_follow_their_definition(rng):
 def test_the_matern_rule_with_every_row_as_a_centre_is_kernel_ridge_regression(rng):
     points, new = rng.normal(size=(2, 60, 3))
     y = np.sin(2 * points[:, :1]) + 0.2 * rng.normal(size=(60, 1))
-    rule = fit_matern(points, y, np.ones(60), points)
+    rule = Prior().fit(points, y, np.ones(60), points)
 
     def kernel(a, b):  # a plane, and an intercept with no penalty to speak of
         return Matern(np.sqrt(3), nu=1.5)(a, b) + a @ b.T / 10 + 1e6

@@ -3,19 +3,21 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import logsumexp
 from sklearn.linear_model import Ridge
 
 from ordsdr import SIR, subspace_distance
-from ordsdr.core.search.candidate import Candidate
-from ordsdr.core.search.families import fit_candidates
-from ordsdr.core.search.final import widen
+from ordsdr.core.data.sample import Survival, deviance_residuals
+from ordsdr.core.search.families import fit_candidates, likelihood
+from ordsdr.core.search.families import ridge as family
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Screen, forward_selection
 from ordsdr.core.search.training import Training
 
 
 def ridge(training, rule, counts, penalty):
-    candidates = [Candidate("ridge", rule, Screen(count), 1, penalty) for count in counts]
+    candidates = [family.Ridge(Screen(count), 1, rule, penalty) for count in counts]
     return fit_candidates(training, candidates)
 
 
@@ -36,9 +38,28 @@ def test_ridge_of_numbers_is_scikit_learn_s_on_every_screen(p, rng):
 def test_ridge_of_classes_spans_shrunk_sir(p, rng):
     y = np.arange(50) % 3
     X = (rng.normal(size=(50, p)) + np.eye(p)[y]) * rng.uniform(0.1, 9, p)
-    (model,) = ridge(Training(X, Response(y, None, np.ones(50), 1.0)), "normal", [None], 3.0)
+    (model,) = ridge(Training(X, Response(y, None, np.ones(50), 1.0)), "lda", [None], 3.0)
     named = SIR(shrinkage=0.75).fit(X, y)
-    assert subspace_distance(widen(model, p)[:2], named.components_) < 1e-8
+    assert subspace_distance(model.widened(p)[:2], named.components_) < 1e-8
+
+
+@pytest.mark.parametrize("p", [4, 50])
+def test_cox_regression_maximises_the_penalised_partial_likelihood_with_ties(p, rng):
+    X, weights = rng.normal(size=(40, p)) * rng.uniform(0.1, 9, p), rng.integers(1, 3, 40) * 1.0
+    times = Survival(
+        rng.random(40) < 0.7, rng.exponential(np.exp(X[:, 0] / X[:, 0].std())).round(1)
+    )
+    residuals = deviance_residuals(times, weights)[:, None]
+    training = Training(X, Response(np.arange(40) % 2, residuals, weights, 1.0, times))
+    model = likelihood.Likelihood(Screen(), 1, "cox", 5.0, (5.0,)).fit(training)
+
+    def objective(slopes):
+        risks, at_risk = X / training.sd @ slopes, times.time >= times.time[:, None]
+        terms = logsumexp(risks + np.log(weights), b=at_risk, axis=1) - risks
+        return (weights * times.event) @ terms + 2.5 * slopes @ slopes
+
+    expected, found = minimize(objective, np.zeros(p)).x, model.widened(p)[0] * training.sd
+    assert found @ expected / np.linalg.norm(found) / np.linalg.norm(expected) > 0.999
 
 
 def test_forward_selection_passes_over_a_copy_of_a_chosen_column(rng):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
 
 from ordsdr import SDR, SDRRegressor, subspace_distance
 
@@ -88,6 +89,28 @@ def test_many_rows_sharpen_the_directions(rng):
     X = rng.normal(size=(20_000, 4))
     y = X[:, 0] ** 2 + rng.normal(size=20_000)
     assert subspace_distance(SDRRegressor(1, cv=2).fit(X, y).components_, np.eye(4)[:1]) < 0.012
+
+
+def test_few_runs_of_a_smooth_simulator_are_interpolated(rng):
+    X = rng.uniform(1, 2, size=(1050, 5))
+    y = X[:, 0] ** 2 * np.log(1 + X[:, 1] / X[:, 2]) + np.sin(3 * X[:, 3])
+    assert SDRRegressor().fit(X[:50], y[:50]).score(X[50:], y[50:]) > 0.999
+
+
+@pytest.mark.parametrize("link", [np.tanh, np.square, np.exp])
+def test_no_prediction_returns_to_the_average_as_a_value_moves_out(link, rng):
+    X = rng.uniform(-2, 2, size=(120, 3))
+    y = link(X[:, 0]) + 0.3 * X[:, 1] * X[:, 2] + 0.02 * rng.normal(size=120)
+    far = np.outer([2, 3, 10, 1e3, 1e6], [1, 0, 0])
+    predicted = SDRRegressor(prepare=None).fit(X, y).predict(far)
+    assert (predicted - y.mean() > 0.8 * (link(2) - y.mean())).all()
+
+
+def test_each_of_several_responses_is_predicted_as_well_as_it_can_be(rng):
+    X = rng.normal(size=(1200, 4))
+    Y = np.column_stack([1e4 * X[:, 0] * X[:, 1], np.sin(2 * X[:, 2]), rng.normal(size=1200)])
+    predicted = SDRRegressor().fit(X[:200], Y[:200]).predict(X[200:])
+    assert (r2_score(Y[200:], predicted, multioutput="raw_values") > [0.95, 0.95, -0.08]).all()
 
 
 def test_noise_is_called_noise(rng):

@@ -76,7 +76,13 @@ def test_every_field_of_every_record_is_in_the_format():
         if field.name not in {record.attributes.get(key, key) for key in record.fields}
     }
     # Only a fit needs these.
-    assert missing == {("slicing", "first"), ("reduction", "extras"), ("tuned", "recipe")}
+    assert missing == {
+        ("slicing", "first"),
+        ("reduction", "extras"),
+        ("tuned", "recipe"),
+        ("tuned", "evidence"),
+        ("tuned", "ramps"),
+    }
 
 
 def test_a_renamed_attribute_keeps_its_stored_key():

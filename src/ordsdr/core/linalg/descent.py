@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, minres
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 
 Objective: TypeAlias = Callable[[NDArray[Any]], tuple[float, NDArray[Any]]]
 """From a point to the function's value and gradient there."""
@@ -53,6 +53,28 @@ def minimise(objective: Objective, start: NDArray[Any], n_steps: int, gain: floa
             inverse[:k, k], inverse[k, k] = known @ (moves[:k] @ turn) / -curvature, 1 / curvature
             moves[k], turns[k], reach = move, turn, curvature / float(turn @ turn)
             k += 1
+    return point
+
+
+def adam(
+    objective: Callable[[NDArray[Any], IntArray], tuple[float, NDArray[Any]]],
+    start: NDArray[Any],
+    n_rows: int,
+    n_steps: int,
+    rate: float = 0.008,
+    batch: int = 256,
+) -> NDArray[Any]:
+    """Take steps on batches of shuffled rows (Kingma and Ba, 2015). The rate rises, then falls."""
+    rng, point, waiting = np.random.default_rng(n_steps), start.copy(), np.empty(0, np.intp)
+    mean, square = np.zeros((2, len(start)), start.dtype)
+    for step in range(1, n_steps + 1):
+        if len(waiting) < batch:
+            waiting = rng.permutation(n_rows)
+        gradient, waiting = objective(point, waiting[:batch])[1], waiting[batch:]
+        mean += 0.1 * (gradient - mean)
+        square += max(0.01, 1 / step) * (gradient * gradient - square)
+        done = step / n_steps
+        point -= rate * min(done / 0.1, (1 - done) / 0.9) * mean / (np.sqrt(square) + 1e-4)
     return point
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_finite
 from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
+from ordsdr.core.data.ramps import RampedRows
 from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments, merge
 from ordsdr.core.parallel import map_ranges
@@ -60,7 +61,7 @@ def _reader(X: Matrix, n_slices: int, n_rows: int) -> tuple[int, _Reader]:
     n, p = X.shape
     if isinstance(X, DeviceRows):
         return 64 * _SPAN_ROWS, lambda span, order: lambda run: X.gather(order[run] + span.start)
-    if isinstance(X, SparseRows):
+    if isinstance(X, SparseRows | RampedRows):
         return _SPAN_ROWS, lambda span, order: lambda run: X[order[run] + span.start][:]
     if isinstance(X, np.ndarray) and abs(X.strides[1]) <= abs(X.strides[0]):
         return _SPAN_ROWS, _by_rows(X, min(block_rows(X), n_rows))

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-
-GROUP_SIZE = 5
-"""The fewest rows behind any stored centre, knot or bound."""
+from ordsdr.core.data.ramps import GROUP_SIZE
 
 
 def distances(points: NDArray[Any], centres: NDArray[Any]) -> NDArray[Any]:

@@ -8,16 +8,27 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.memory import runs
 from ordsdr.core.rules.affine import Affine
-from ordsdr.core.rules.gaussian import GaussianRule
-from ordsdr.core.rules.matern import Matern
-from ordsdr.core.rules.network import Network
-from ordsdr.core.rules.ramps import Ramps
-from ordsdr.core.rules.spline import Spline
-
-Rule: TypeAlias = Affine | GaussianRule | Matern | Network | Ramps | Spline
-"""A function from rows of scores to predictions, or to the log-likelihood of each class."""
+from ordsdr.core.rules.held import Curve, Held
+from ordsdr.core.rules.ramps import RampRule
 
 _BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """A rule for each response, of ``scores @ inputs``."""
+
+    inputs: tuple[FloatArray, ...]
+    rules: tuple["Rule", ...]
+
+    def __call__(self, scores: FloatArray) -> FloatArray:
+        """Return the outputs: one row a row of ``scores``."""
+        pairs = zip(self.rules, self.inputs, strict=True)
+        return np.hstack([rule(scores @ inputs) for rule, inputs in pairs])
+
+
+Rule: TypeAlias = Affine | Curve | Held | RampRule | SideBySide
+"""A function from rows of scores to predictions, or to the log-likelihood of each class."""
 
 
 @dataclass(frozen=True)

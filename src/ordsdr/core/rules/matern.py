@@ -1,7 +1,6 @@
-"""A smooth function of many scores: Gaussian process regression with a Matern 3/2 kernel.
+"""Gaussian process regression with a Matern kernel, and a plane.
 
-It is fitted in the span of a bounded number of centres, so the cost is linear in the rows. A plane
-is added, which the function follows far from the data.
+It is fitted in the span of a bounded number of centres, so the cost is linear in the rows.
 """
 
 from dataclasses import dataclass
@@ -10,37 +9,41 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
+from scipy.spatial.distance import cdist
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.memory import runs
+from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.rules.centres import distances
 
-_BLOCK_ROWS = 512
-# Ratios of noise to signal, tried from the usual one outwards while the marginal likelihood rises.
-_PENALTIES, _USUAL_PLACE = (20.0, 3.0, 0.5, 0.1, 0.02, 3e-3, 3e-4), 2
-_PLANE_PENALTY = 10.0
-# A class's fitted probability is bent to stay above 0, from about this part of its share.
-_BEND = 0.2
+STEEPEST = 6.0
+"""A warp is level once its exponent passes this."""
 
 
-def _decay(r: NDArray[Any]) -> NDArray[Any]:
-    """Return ``exp(-r)``, having capped ``r`` in place short of where ``exp`` becomes slow."""
-    negative = -np.minimum(r, 30, out=r)
-    return np.exp(negative, out=negative)
+def kernel(r: NDArray[Any], smoothness: float, slope: bool = False) -> NDArray[Any]:
+    """Return the correlation at distances r, or its ``slope`` in ``-r**2 / 2``.
+
+    A smoothness of 1.5 or 2.5 is Matern's, and infinity is the squared exponential.
+    """
+    r = np.minimum(r, 8 if smoothness == np.inf else 40)  # farther out, exp is slow
+    decay = np.exp(r * r / -2 if smoothness == np.inf else -r)
+    if smoothness == 2.5:
+        decay *= (1 + r) / 3 if slope else 1 + r * (1 + r / 3)
+    elif smoothness == 1.5 and not slope:
+        decay *= 1 + r
+    return decay
 
 
-def _kernel(points: NDArray[Any], centres: NDArray[Any]) -> NDArray[Any]:
-    """Return ``(1 + r) exp(-r)`` of each distance."""
-    r = distances(points, centres)
-    decay = _decay(r)
-    r += 1
-    return np.multiply(r, decay, out=r)
+def warped(scores: FloatArray, warp: FloatArray | None) -> FloatArray:
+    """Return ``scale * (exp(bend * z) - 1) / bend`` of each score z; ``warp`` is (scale, bend)."""
+    if warp is None:
+        return scores
+    return np.expm1(np.minimum(scores * warp[1], STEEPEST)) * (warp[0] / warp[1])
 
 
 @dataclass(frozen=True)
 class Matern:
-    """``[kernel(scores, centres), scores] @ coefficients + intercept``.
+    """``[kernel of warped scores and centres, scores] @ coefficients + intercept``.
 
     With the classes' ``shares``, these are their probabilities, and the outputs log-likelihoods.
     """
@@ -49,23 +52,25 @@ class Matern:
     coefficients: FloatArray
     intercept: FloatArray
     shares: FloatArray | None = None
+    smoothness: float = 1.5
+    warp: FloatArray | None = None
 
     def __call__(self, scores: FloatArray) -> FloatArray:
         """Return the outputs: one row a row of ``scores``."""
         curved, slopes = np.split(self.coefficients, [len(self.centres)])
-        values = scores @ slopes + self.intercept
-        for rows in runs(0, len(scores), _BLOCK_ROWS):
-            values[rows] += _kernel(scores[rows], self.centres) @ curved
+        values, points = scores @ slopes + self.intercept, warped(scores, self.warp)
+        for rows in runs(0, len(scores), CACHE_NUMBERS // len(self.centres)):
+            values[rows] += kernel(distances(points[rows], self.centres), self.smoothness) @ curved
         if self.shares is None:
             return values
-        # Up to a constant, this is log((f + hypot(f, bend)) / share).
-        return np.arcsinh(values / (_BEND * self.shares))
+        # Up to a constant, this is log(f + hypot(f, share / 5)): a probability bent to stay > 0.
+        return np.arcsinh(5 * values / self.shares)
 
     def gradients(self, scores: NDArray[Any]) -> NDArray[Any]:
-        """Differentiate the fit: one row for each output and row, one column a score."""
+        """Differentiate a fit with no warp: one row for each output and row, one column a score."""
         curved, slopes = np.split(self.coefficients.astype(scores.dtype), [len(self.centres)])
         centres = self.centres.astype(scores.dtype)
-        decay = _decay(distances(scores, centres))
+        decay = kernel(distances(scores, centres), self.smoothness, slope=True)
         return np.vstack(
             [
                 decay @ (own[:, None] * centres) - (decay @ own)[:, None] * scores + slope
@@ -74,43 +79,55 @@ class Matern:
         )
 
 
-def fit_matern(
-    scores: NDArray[Any], targets: FloatArray, weights: FloatArray, centres: FloatArray
-) -> Matern:
-    """Fit the targets, with the penalty of the highest marginal likelihood."""
-    (m, d), size, roots = centres.shape, weights.sum(), np.sqrt(weights)[:, None]
-    level = weights @ targets / size
-    padded = np.hstack([(targets - level) * roots, roots])
-    scatter, cross = np.zeros((m + d, m + d)), np.zeros((m + d, padded.shape[1]))
-    for rows in runs(0, len(scores), 4 * _BLOCK_ROWS):
-        features = np.empty((rows.stop - rows.start, m + d))
-        np.multiply(_kernel(scores[rows], centres), roots[rows], out=features[:, :m])
-        np.multiply(scores[rows], roots[rows], out=features[:, m:])
-        scatter += features.T @ features
-        cross += features.T @ padded[rows]
-    mean, cross, total = cross[:, -1] / size, cross[:, :-1], np.square(padded[:, :-1]).sum()
-    scatter -= np.outer(size * mean, mean)
-    roughness = np.diag(np.repeat([1e-6, _PLANE_PENALTY], [m, d]))
-    roughness[:m, :m] += _kernel(centres, centres)
+@dataclass(frozen=True)
+class Prior:
+    """A Gaussian process before it has seen rows.
 
-    @cache
-    def posterior(place: int) -> tuple[float, FloatArray]:
-        """Return the deviance and the coefficients at one of the penalties."""
-        if not 0 <= place < len(_PENALTIES):
-            return np.inf, 0 * cross
-        system = _PENALTIES[place] * roughness
-        system += scatter
-        root, failed = dpotrf(system.T, lower=True, clean=False, overwrite_a=True)
-        if failed:
-            return np.inf, 0 * cross
-        half = dtrtrs(root, cross, lower=True)[0]
-        unexplained = max(total - np.vdot(half, half), 1e-12 * total, 1e-300)
-        volume = 2 * np.log(root.diagonal()).sum() - (m + d) * np.log(_PENALTIES[place])
-        return size * np.log(unexplained) + volume, dtrtrs(root, half, lower=True, trans=True)[0]
+    ``noise`` and ``plane`` are the variances of an error and of a slope, over that of the curve.
+    """
 
-    place = _USUAL_PLACE
-    for step in (1, -1):
-        while posterior(place + step)[0] < posterior(place)[0]:
-            place += step
-    coefficients = posterior(place)[1]
-    return Matern(centres, coefficients, level - mean @ coefficients)
+    smoothness: float = 1.5
+    warp: FloatArray | None = None
+    noise: float = 0.5
+    plane: float = 0.1
+
+    def fit(
+        self, scores: NDArray[Any], targets: FloatArray, weights: FloatArray, centres: FloatArray
+    ) -> Matern:
+        """Fit the targets, with ``noise`` times the likeliest power of five."""
+        (m, d), size, roots = centres.shape, weights.sum(), np.sqrt(weights)[:, None]
+        points, level = warped(scores, self.warp), weights @ targets / size
+        among = kernel(cdist(centres, centres), self.smoothness)
+        among.flat[:: m + 1] += min(max(self.noise / 100, 1e-10), 1e-5)
+        whitener = dtrtri(np.linalg.cholesky(among), lower=True)[0].T
+        narrow = whitener.astype(points.dtype)
+        padded = np.hstack([(targets - level) * roots, roots])
+        scatter, cross = np.zeros((m + d, m + d)), np.zeros((m + d, padded.shape[1]))
+        for rows in runs(0, len(scores), 2048):
+            curved = kernel(distances(points[rows], centres), self.smoothness) @ narrow
+            features = np.hstack([curved, scores[rows] * self.plane**0.5]) * roots[rows]
+            scatter += features.T @ features
+            cross += features.T @ padded[rows]
+        mean, cross, total = cross[:, -1] / size, cross[:, :-1], np.square(padded[:, :-1]).sum()
+        scatter -= np.outer(size * mean, mean)
+
+        @cache
+        def posterior(step: int) -> tuple[float, FloatArray]:
+            """Return the deviance and the coefficients, so many steps from ``noise``."""
+            system, noise = scatter.copy(), self.noise * 5.0**step
+            system.flat[:: m + d + 1] += noise
+            root, failed = dpotrf(system.T, lower=True, clean=False, overwrite_a=True)
+            if failed or not -5 <= step <= 3:
+                return np.inf, 0 * cross
+            half = dtrtrs(root, cross, lower=True)[0]
+            unexplained = max(total - np.vdot(half, half), 1e-13 * total, 1e-300)
+            volume = 2 * np.log(root.diagonal()).sum() - (m + d) * np.log(noise)
+            return size * np.log(unexplained) + volume, dtrtrs(root, half, lower=True, trans=1)[0]
+
+        step = 0
+        for way in (1, -1):
+            while posterior(step + way)[0] < posterior(step)[0]:
+                step += way
+        found = posterior(step)[1]
+        coefficients = np.vstack([whitener @ found[:m], found[m:] * self.plane**0.5])
+        return Matern(centres, coefficients, level - mean @ found, None, self.smoothness, self.warp)

@@ -1,153 +1,161 @@
-"""Small neural networks for classes, fitted together with their directions by the log-loss.
+"""A small neural network, fitted together with the directions that it takes its scores from.
 
 The directions are penalised by their squares and by each column's length among them, which drops
-the columns that do not help.
+the columns that do not help. While a network is fitted, each array has a column for each row.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.linalg.descent import minimise
-from ordsdr.core.rules.affine import LogLoss
-from ordsdr.core.rules.centres import synthetic_centres
-
-_N_PROTOTYPES, _SHARPNESS, _HEIGHT = 20, 2.0, 3.0
-
-# The penalty on the rule, relative to that on the directions.
-_RULE_PENALTY = 0.3
-# The share of rows whose class may have nothing to do with their columns.
-_STRAYS = 0.05
-_LEAST_GAIN = 0.005
+from ordsdr.core.linalg.descent import adam, minimise
+from ordsdr.core.rules.affine import LogLoss, SquaredLoss
 
 
 @dataclass(frozen=True)
 class Network:
-    """``output @ [units, z, 1]`` for each row of scores z: log-likelihoods.
+    """``output @ [units, z, 1]`` for each row of scores z.
 
-    The units are ``tanh(hidden @ [z, 1])``. While they are fitted, each array has one column for
-    each row of the data, and ``inputs`` holds ``[z, 1]``.
+    A layer turns ``[u, 1]`` into units ``bend(layer @ [u, 1])``, starting from z. One layer bends
+    by ``tanh(a)``, which levels off and suits few rows. Two bend by a SiLU, ``a expit(2 a)``.
     """
 
     hidden: FloatArray
     output: FloatArray
+    second: FloatArray | None = None
 
     @classmethod
-    def flat(cls, scores: FloatArray, n_classes: int) -> Self:
-        """Return a start for standardised scores, in which no unit is used yet."""
-        hidden = cls.scattered(scores)
-        return cls(hidden, np.zeros((n_classes, len(hidden) + scores.shape[1] + 1)))
+    def flat(cls, n_scores: int, widths: tuple[int, ...], n_outputs: int) -> Self:
+        """Return a start for standardised scores, with unused units that point every way."""
+        rng, layers = np.random.default_rng(0), []
+        for before, width in pairwise([n_scores, *widths]):
+            sds = (4 / before, 1.5) if len(widths) == 1 else (before**-0.5, 0.5)
+            layers.append(rng.normal(size=(width, before + 1)) * np.repeat(sds, [before, 1]))
+        return cls(layers[0], np.zeros((n_outputs, widths[-1] + n_scores + 1)), *layers[1:])
 
-    @staticmethod
-    def scattered(scores: FloatArray) -> FloatArray:
-        """Return units that point every way."""
-        d = scores.shape[1]
-        hidden = np.random.default_rng(0).normal(size=(8 + 3 * d // 2, d + 1))
-        return hidden * np.append(np.full(d, 4 / d), 1.5)
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        """The fields that are in use, in their order."""
+        return [self.hidden, self.output] + ([] if self.second is None else [self.second])
 
-    @staticmethod
-    def units(hidden: NDArray[Any], inputs: NDArray[Any], out: NDArray[Any]) -> None:
-        """Write the units' values to ``out``."""
-        np.tanh(np.matmul(hidden, inputs, out=out), out=out)
+    def shifted(self, shift: FloatArray) -> "Network":
+        """Return the same function of scores to which ``shift`` has been added."""
+        hidden, output = self.hidden.copy(), self.output.copy()
+        for layer in (hidden, output):
+            layer[:, -1] -= layer[:, -1 - len(shift) : -1] @ shift
+        return Network(hidden, output, self.second)
 
-    @staticmethod
-    def gradients(
-        hidden: NDArray[Any], inputs: NDArray[Any], units: NDArray[Any], pulls: NDArray[Any]
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Turn ``pulls``, a gradient in the units, into those in the scores and in ``hidden``."""
-        pulls *= 1 - units * units
-        return hidden[:, :-1].T @ pulls, pulls @ inputs.T
+    def forward(self, scores: NDArray[Any]) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
+        """Return the inputs of each layer and of the output, and the slopes of the bends."""
+        ones = np.ones((1, scores.shape[1]), scores.dtype)
+        units, inputs, slopes = scores, [], []
+        for layer in self.arrays[::2]:
+            inputs.append(np.concatenate([units, ones]))
+            sums = layer @ inputs[-1]
+            units = np.tanh(sums)
+            slope = 1 - units * units
+            if self.second is not None:
+                units += 1
+                slope = (slope * sums + units) / 2
+                units *= sums / 2
+            slopes.append(slope)
+        return [*inputs, np.concatenate([units, inputs[0]])], slopes
+
+    def backward(
+        self, inputs: list[NDArray[Any]], slopes: list[NDArray[Any]], pulls: NDArray[Any]
+    ) -> list[NDArray[Any]]:
+        """Turn ``pulls``, a gradient in the outputs, into those in the scores and in ``arrays``."""
+        on_arrays, back = [pulls @ inputs[-1].T], np.dot(self.output.T, pulls)
+        pulls, direct = back[: len(slopes[-1])], back[len(slopes[-1]) : -1]
+        if self.second is not None:
+            pulls *= slopes[1]
+            on_arrays.append(pulls @ inputs[1].T)
+            pulls = self.second[:, :-1].T @ pulls
+        pulls *= slopes[0]
+        return [direct + self.hidden[:, :-1].T @ pulls, pulls @ inputs[0].T, *on_arrays]
 
     def __call__(self, scores: FloatArray) -> FloatArray:
         """Return the outputs: one row a row of ``scores``."""
-        count = len(self.hidden)
-        features = np.ones((self.output.shape[1], len(scores)))
-        features[count:-1] = scores.T
-        self.units(self.hidden, features[count:], features[:count])
-        return features.T @ self.output.T
+        return (self.output @ self.forward(scores.T)[0][-1]).T
 
 
-class Prototypes(Network):
-    """A network whose units share each row among the nearest of some points, ``hidden``.
+@dataclass(frozen=True)
+class Penalties:
+    """On the directions' squares, on each column's length among them, and on the network."""
 
-    It sees neighbourhoods, as an eye or a tree does, and so finds better planes than tanh units.
+    squares: float
+    lengths: float
+    network: float
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """Centred features in single precision and their loss, ready for any number of fits.
+
+    Features of one of the ``owners`` are penalised as one column, each times its ``price``.
     """
 
-    @staticmethod
-    def scattered(scores: FloatArray) -> FloatArray:
-        """Return points where the scores lie."""
-        return synthetic_centres(scores, _N_PROTOTYPES)
+    features: NDArray[np.float32]
+    loss: LogLoss | SquaredLoss
+    owners: IntArray
+    price: NDArray[np.float32]
 
-    @staticmethod
-    def units(hidden: NDArray[Any], inputs: NDArray[Any], out: NDArray[Any]) -> None:
-        """Write the shares, a softmax of minus the squared distances, to ``out``."""
-        planes = np.concatenate([hidden, -0.5 * np.vecdot(hidden, hidden)[:, None]], axis=1)
-        np.matmul(_SHARPNESS * planes, inputs, out=out)
-        out -= out.max(axis=0)
-        np.exp(np.maximum(out, -30, out=out), out=out)
-        out *= _HEIGHT / out.sum(axis=0)
+    @cached_property
+    def covariance(self) -> FloatArray:
+        """Of the features."""
+        scaled = self.features * np.sqrt(self.loss.weights / self.loss.weights.sum())[:, None]
+        return (scaled.T @ scaled).astype(np.float64)
 
-    @staticmethod
-    def gradients(
-        hidden: NDArray[Any], inputs: NDArray[Any], units: NDArray[Any], pulls: NDArray[Any]
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Turn ``pulls``, a gradient in the units, into those in the scores and in ``hidden``."""
-        pulls -= np.einsum("un,un->n", pulls, units) / _HEIGHT
-        pulls *= units
-        sums = _SHARPNESS * (pulls @ inputs.T)
-        return (_SHARPNESS * hidden.T) @ pulls, sums[:, :-1] - sums[:, -1:] * hidden
-
-
-class Refinement:
-    """Standardised rows and their classes, ready for any number of fits."""
-
-    def __init__(self, rows: FloatArray, codes: IntArray, weights: FloatArray) -> None:
-        self.columns = np.ascontiguousarray(rows.T, dtype=np.float32)
-        self.loss = LogLoss(codes, weights, _STRAYS / (int(codes.max()) + 1))
-        self.covariance = (self.columns * weights) @ self.columns.T / weights.sum()
-        # Steps are taken in nearly whitened columns, where the search converges much sooner.
-        variances, axes = np.linalg.eigh(self.covariance)
-        self.stride = ((axes * np.sqrt(1.1 / (variances + 0.1))) @ axes.T).astype(np.float32)
+    @cached_property
+    def _whitener(self) -> NDArray[np.float32]:
+        """Steps in nearly whitened features converge much sooner."""
+        variances, axes = np.linalg.eigh(self.covariance + np.diag(0.1 * self.price))
+        return ((axes * np.sqrt(1.1 / variances)) @ axes.T).astype(np.float32)
 
     def fit(
-        self, directions: FloatArray, rule: Network, penalty: float, n_steps: int
+        self, directions: FloatArray, network: Network, penalties: Penalties, n_steps: int
     ) -> tuple[FloatArray, Network]:
-        """Improve directions (as rows) and their rule by up to ``n_steps`` steps."""
-        columns, stride, d, count = self.columns, self.stride, len(directions), len(rule.hidden)
-        first, second = directions.size, directions.size + rule.hidden.size
-        features = np.ones((count + d + 1, columns.shape[1]), np.float32)
-        units, inputs = features[:count], features[count:]
-        # Units that were drawn towards 0 would all become alike, so they are held where they began.
-        anchor = np.append(rule.hidden, np.zeros(rule.output.size)).astype(np.float32)
+        """Improve directions (as rows) and their network: two layers by Adam, one by L-BFGS."""
+        whitener = self._whitener if network.second is None else None
+        first = directions if whitener is None else np.linalg.solve(whitener, directions.T).T
+        shapes = [own.shape for own in (first, *network.arrays)]
+        places = list(pairwise(np.cumsum([0, *map(math.prod, shapes)]).tolist()))
+        start = np.concatenate([first, *network.arrays], axis=None, dtype=np.float32)
+        # Units of one layer would all become alike if drawn to 0, so they are held at their start.
+        anchor = np.zeros_like(start[first.size :])
+        if network.second is None:
+            anchor[: network.hidden.size] = network.hidden.ravel()
 
-        def unpack(flat: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-            return (
-                flat[:first].reshape(d, -1) @ stride,
-                flat[first:second].reshape(count, -1),
-                flat[second:].reshape(-1, len(features)),
+        def unpack(flat: NDArray[Any]) -> tuple[NDArray[Any], Network]:
+            B, *arrays = (
+                flat[a:b].reshape(own) for (a, b), own in zip(places, shapes, strict=True)
             )
+            return B if whitener is None else B @ whitener, Network(*arrays)
 
-        def objective(flat: NDArray[Any]) -> tuple[float, NDArray[Any]]:
-            B, hidden, output = unpack(flat)
-            np.matmul(B, columns, out=inputs[:-1])
-            rule.units(hidden, inputs, units)
-            loss, pulls = self.loss(output @ features)
-            back = output.T @ pulls
-            on_scores, on_hidden = rule.gradients(hidden, inputs, units, back[:count])
-            on_scores += back[count:-1]
-            lengths, rest = np.sqrt(np.vecdot(B.T, B.T) + 1e-4), flat[first:] - anchor
-            loss += 0.5 * penalty * float(lengths @ (lengths + 1) + _RULE_PENALTY * (rest @ rest))
-            on_directions = on_scores @ columns.T + B * (penalty + 0.5 * penalty / lengths)
-            parts = on_directions @ stride, on_hidden, pulls @ features.T
+        def objective(flat: NDArray[Any], rows: Any = slice(None)) -> tuple[float, NDArray[Any]]:
+            (B, own), features = unpack(flat), self.features[rows]
+            inputs, slopes = own.forward(B @ features.T)
+            value, pulls = self.loss(own.output @ inputs[-1], rows)
+            pulls *= len(self.features) / len(features)
+            on_scores, *on_arrays = own.backward(inputs, slopes, pulls)
+            squares = np.bincount(self.owners, np.einsum("dj,dj->j", B, B) * self.price) + 1e-4
+            lengths, rest = np.sqrt(squares), flat[B.size :] - anchor
+            value += penalties.squares * squares.sum() / 2 + penalties.lengths * lengths.sum()
+            shrinking = (penalties.squares + penalties.lengths / lengths).astype(np.float32)
+            on_B = on_scores @ features + B * (shrinking[self.owners] * self.price)
+            parts = on_B if whitener is None else on_B @ whitener, *on_arrays
             gradient = np.concatenate(parts, axis=None)
-            gradient[first:] += penalty * _RULE_PENALTY * rest
-            return loss, gradient
+            gradient[B.size :] += penalties.network * rest
+            return value + penalties.network * float(rest @ rest) / 2, gradient
 
-        start = np.linalg.solve(stride, directions.T).T, rule.hidden, rule.output
-        flat = np.concatenate(start, axis=None, dtype=np.float32)
-        found = minimise(objective, flat, n_steps, _LEAST_GAIN)
-        directions, hidden, output = unpack(found.astype(np.float64))
-        return directions, type(rule)(hidden, output)
+        if whitener is None:
+            found = adam(objective, start, len(self.features), n_steps)
+        else:
+            found = minimise(objective, start, n_steps, 0.005)
+        return unpack(found.astype(np.float64))

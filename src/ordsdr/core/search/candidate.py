@@ -1,93 +1,20 @@
 """One way to predict, and what it becomes when fitted to some rows."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.rules.ensemble import Rule
-from ordsdr.core.search.constants import (
-    CURVE_PRICE,
-    DIMENSION_PRICE,
-    NETWORK_PENALTIES,
-    NETWORK_PRICE,
-    SCREEN_PRICE,
-)
+from ordsdr.core.search.constants import CURVE_PRICE, DIMENSION_PRICE, SCREEN_PRICE
 from ordsdr.core.search.screening import Screen
-
-Source: TypeAlias = Literal["ridge", "moments", "index", "metric", "columns"]
-RuleName: TypeAlias = Literal["line", "normal", "logistic", "network", "spline", "additive"]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """Everything that turns training rows into a predictor.
-
-    Attributes
-    ----------
-    method : {"ridge", "moments", "index", "metric", "columns"}
-        Where the directions come from; see ``fits``.
-    rule : {"line", "normal", "logistic", "network", "spline", "additive"}
-        What predicts from their scores.
-    screen : Screen
-        The columns that it sees.
-    n_components : int
-        The most directions that it uses.
-    penalty : float
-        On the rule, or on ridge's coefficients.
-    blend : float
-        Of a normal rule, from 0 (LDA) to 1 (QDA).
-    kernel, shrinkage, order
-        Of the moment method, as in the named estimators.
-    start : int
-        The dimension of the larger fit that this one is cut down from, if any.
-    """
-
-    method: Source
-    rule: RuleName
-    screen: Screen
-    n_components: int
-    penalty: float = 0.0
-    blend: float = 0.0
-    kernel: str = "none"
-    shrinkage: float = 0.0
-    order: Order = "eigenvalue"
-    start: int = 0
-
-    @property
-    def rule_name(self) -> str:
-        """The rule as users name it."""
-        return (
-            {0.0: "lda", 1.0: "qda"}.get(self.blend, "blend")
-            if self.rule == "normal"
-            else self.rule
-        )
-
-    @property
-    def is_line(self) -> bool:
-        """Whether its scores are its outputs, so that it adds up with others like it."""
-        return self.method == "ridge" or (self.method, self.rule) == ("columns", "logistic")
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether its outputs are linear in the columns."""
-        return self.rule in ("line", "logistic") or (self.rule == "normal" and not self.blend)
-
-    @property
-    def complexity_penalty(self) -> float:
-        """The held-out loss, in nats, that the candidate must save to be preferred."""
-        return (
-            SCREEN_PRICE * (self.screen.count is not None)
-            + CURVE_PRICE * (not self.is_linear)
-            + (
-                NETWORK_PRICE * (1 + NETWORK_PENALTIES.index(self.penalty))
-                if self.rule == "network"
-                else 0.0
-            )
-            + DIMENSION_PRICE * math.log(min(self.n_components, 20))
-        )
+from ordsdr.core.search.space import Plan
+from ordsdr.core.search.training import Training
 
 
 @dataclass(frozen=True)
@@ -95,7 +22,8 @@ class Model:
     """A fitted candidate: ``rule((X - mean)[:, columns] @ directions.T)``.
 
     Directions are in the columns' own units, and a score's variance says how much it matters.
-    A moment method brings their ``ranking``, and ``longer``, a list of directions that they lead.
+    Columns past the last of X are its ramps. A moment method brings the directions' ``ranking``,
+    and ``longer``, a list of directions that they lead.
     """
 
     columns: IntArray | slice
@@ -103,3 +31,89 @@ class Model:
     rule: Rule
     ranking: Ranking | None = None
     longer: FloatArray | None = None
+
+    def widened(self, n_columns: int) -> FloatArray:
+        """Return the directions over all the columns: 0 on those that were screened out."""
+        wide = np.zeros((len(self.directions), n_columns))
+        wide[:, self.columns] = self.directions
+        return wide
+
+
+@dataclass(frozen=True)
+class Candidate(ABC):
+    """Everything that turns training rows into a predictor. Each family adds its own settings.
+
+    Attributes
+    ----------
+    screen : Screen
+        The columns that it sees.
+    n_components : int
+        The most directions that it uses.
+    rule : str
+        What predicts from their scores.
+    splines : bool
+        Whether each column enters the directions through a curve of its own.
+    """
+
+    screen: Screen
+    n_components: int
+    rule: str
+    splines: bool = field(default=False, kw_only=True)
+
+    method: ClassVar[str]
+    """Where the family's directions come from."""
+
+    @classmethod
+    @abstractmethod
+    def proposals(cls, plan: Plan, best: Screen) -> Sequence["Candidate"]:
+        """List the family's candidates, given the screen that has done ``best`` so far."""
+
+    @abstractmethod
+    def fit(self, training: Training) -> Model:
+        """Fit this candidate."""
+
+    @classmethod
+    def fit_all(cls, training: Training, candidates: Sequence[Self]) -> list[Model]:
+        """Fit several, whose screens rank the columns alike."""
+        return [own.fit(training) for own in candidates]
+
+    def sequel(self) -> Self | None:
+        """Return the candidate to try next, if this one is the best of its ``lineage``."""
+        return None
+
+    @property
+    def lineage(self) -> Self:
+        """The candidate of which this one is a sequel, or else itself."""
+        return self
+
+    def is_allowed(self, plan: Plan) -> bool:
+        """Say whether it may be chosen; the others only guide the search."""
+        return self.n_components <= (plan.asked or self.n_components)
+
+    @property
+    def kind(self) -> tuple[str, str, bool]:
+        """What it shares with the candidates that err as it does."""
+        return (
+            self.method,
+            "normal" if self.rule in ("lda", "blend", "qda") else self.rule,
+            self.splines,
+        )
+
+    @property
+    def is_line(self) -> bool:
+        """Whether its scores are its outputs, so that it adds up with others like it."""
+        return self.method == "ridge"
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether its outputs are linear in the columns."""
+        return self.rule in ("line", "lda", "logistic", "cox")
+
+    @property
+    def complexity_penalty(self) -> float:
+        """The held-out loss, in nats, that the candidate must save to be preferred."""
+        return (
+            SCREEN_PRICE * (self.screen.count is not None)
+            + CURVE_PRICE * (not self.is_linear)
+            + DIMENSION_PRICE * math.log(min(self.n_components, 20))
+        )

@@ -17,7 +17,7 @@ from scipy.optimize import nnls
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.heldout.losses import CVLosses
-from ordsdr.core.heldout.scorers import Scorer
+from ordsdr.core.heldout.scorers import LogLossScorer, Scorer
 from ordsdr.core.search import constants
 from ordsdr.core.search.covariates import without_batch_readers
 from ordsdr.core.search.space import Plan
@@ -69,7 +69,7 @@ class Averager:
         self.sizes = np.array([entry.candidate.n_components for entry in entries])
         self.kinds: dict[object, list[int]] = defaultdict(list)
         for k, own in enumerate(entry.candidate for entry in entries):
-            self.kinds["lines" if own.is_line else (own.method, own.rule)].append(k)
+            self.kinds["lines" if own.is_line else own.kind].append(k)
         self._positions: dict[int, FloatArray] = {}
 
     def _member(self, k: int, loss: float) -> _Member:
@@ -98,7 +98,11 @@ class Averager:
         trust = np.clip(np.log(self.scorer.weights.sum() / constants.ROWS_TO_TRUST_ONE), -1, 1)
         for one in sorted(fewer, key=lambda own: own.size):
             error = np.sqrt(2) * np.linalg.norm(one.position - whole.position)  # of the gap in loss
-            if one.loss <= whole.loss + trust * (error + constants.CURVE_PRICE):
+            # Among classes, one curved rule that only comes close errs more on new rows.
+            is_curve = isinstance(self.scorer, LogLossScorer) and all(
+                one is not own for own in line
+            )
+            if one.loss <= whole.loss + min(trust, not is_curve) * (error + constants.CURVE_PRICE):
                 return one.weights
         return whole.weights
 
@@ -140,16 +144,45 @@ def choose(trials: Trials, preparation: int, plan: Plan) -> Choice:
     """Choose among the entries of one preparation that the plan allows."""
     entries = [own for own in trials.entries if own.preparation == preparation]
     fair = without_batch_readers(trials, entries)
-    if len(fair) < len(entries) and any(plan.is_allowed(own.candidate) for own in fair):
+    if len(fair) < len(entries) and any(own.candidate.is_allowed(plan) for own in fair):
         trials.entries = entries = fair  # nor are the others rivals
-    entries = [own for own in entries if plan.is_allowed(own.candidate)]
+    entries = [own for own in entries if own.candidate.is_allowed(plan)]
+    if plan.space.splines is True:
+        entries = [own for own in entries if own.candidate.splines] or entries
     return Choice(entries, plan, weigh(plan, entries, trials))
 
 
 def weigh(
     plan: Plan, entries: Sequence[Entry], trials: Trials, row_weights: FloatArray | None = None
 ) -> FloatArray:
-    """Return each entry's part in the prediction, as held-out rows of these weights decide it."""
+    """Return each entry's part in the prediction, as held-out rows of these weights decide it.
+
+    Straight directions win a tie with bent ones: that is, within a standard error.
+    """
+    weights = _weights(plan, entries, trials, row_weights)
+    is_straight = np.array([not own.candidate.splines for own in entries])
+    if not (is_straight.any() and weights[~is_straight].any()):
+        return weights
+    straight = np.zeros(len(entries))
+    straight[is_straight] = _weights(plan, [*compress(entries, is_straight)], trials, row_weights)
+    scored = trials.scorer(
+        np.array([Choice(entries, plan, own).outputs for own in (weights, straight)])
+    )
+    table: CVLosses[None] = CVLosses(
+        trials.scorer.weights if row_weights is None else row_weights, trials.card.units
+    )
+    table.add(
+        [None, None],
+        trials.nats(entries) * scored.losses,
+        scored.reported,
+        [constants.SPLINE_PRICE, 0.0],
+    )
+    return straight if table.costs[1] - table.costs[0] <= table.gap_errors(0)[1] else weights
+
+
+def _weights(
+    plan: Plan, entries: Sequence[Entry], trials: Trials, row_weights: FloatArray | None
+) -> FloatArray:
     table, space = trials.table(entries, row_weights), plan.space
     widths = np.array([plan.width(own.candidate.screen) for own in entries])
     sizes = np.array([own.candidate.n_components for own in entries])

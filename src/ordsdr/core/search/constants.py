@@ -1,4 +1,4 @@
-"""Every number that steers the search, with its reason. Prices are in nats of held-out loss."""
+"""The numbers that several parts of the search share. Prices are in nats of held-out loss."""
 
 # The candidates
 
@@ -11,51 +11,22 @@ SPREAD_COUNTS = (10, 3)
 RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -6))
 """Added to the correlations' diagonal: from ignoring them to least squares. LDA takes half."""
 
-SHRINKAGES = (0.75, 0.15, 0.001)
-"""For the moment methods. The paper's designs need all of them."""
-
-LOGISTIC_PENALTIES = (100.0, 15.0, 2.0, 0.2)
-"""For logistic and additive rules, on features of unit variance."""
-
-NETWORK_PENALTIES = (15.0, 3.5, 0.8, 0.2)
-"""From noisy classes to clean ones."""
-
-PLANE_STEPS, NETWORK_STEPS = 20, 35
-"""At each penalty in a fold, for one or two directions and for more. The final fit takes three
-times as many, as one fit costs little."""
-
-MANY_ROWS = 1500
+MANY_ROWS, LARGE_ROWS = 1500, 2500
 """More training rows can show finer detail, so they get twice the steps, and a metric with twice
-the centres and one more round. With fewer, that gained nothing on real tables."""
-
-NETWORK_DIMENSIONS = (2, 16)
-"""In an average of classes: a small model, and one that can follow interactions of many columns."""
+the centres and one more round. With fewer, that gained nothing on real tables. Past the
+second number, a network of two layers takes the place of the Gaussian process."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
 """Beyond these, the axes of the learned metric do as well as a refined index."""
 
-NOVELTY = 0.25
-"""The share of a starting direction's variance that the ones before it must leave."""
-
 SMOOTHINGS = (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-5)
 """For the cubic spline of a few scores, from nearly a plane to nearly no noise."""
-
-METRIC_ROUNDS, BANDWIDTH = 2, 0.7
-"""Later rounds fit noise. The bandwidth is in root mean squared distances between rows."""
-
-RAMPS, ALL_RAMPS = 8, 128
-"""For each column, enough to place a threshold within about a tenth of the rows; and for all of
-them, as finer ones of many columns only add noise."""
 
 # Bounds on the work, which make it linear in the rows
 
 SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 50_000
 """Training rows of a fold; those that curved rules see, or a fifth of them if that is more; and
-theirs in the final fit."""
-
-METRIC_CENTRES, CENTRES_A_SCORE, SEARCH_CENTRES, FINAL_FACTOR = 100, 40, 200, 4
-"""Of a radial rule while the metric is learnt; for each score in a fold, and at most; and how many
-times more the final fit has."""
+theirs in the final fit. A network of two layers may see twice that, also in a fold."""
 
 MOST_RIDGE_SIDE = 2000
 """The side of ridge's eigenproblem. Beyond it, SIR serves all the columns."""
@@ -79,12 +50,11 @@ PREPARATION_PRICE, SCREEN_PRICE, CURVE_PRICE, DIMENSION_PRICE = 2.0, 3.0, 1.0, 0
 """What a change of the columns' scale, a screen, a curve and each factor of e in the dimension must
 save. Without them, the luckiest of many candidates wins on small tables."""
 
-NETWORK_PRICE = 2.5
-"""For each step down its penalties: scores that flatter the training rows mislead later models."""
+SPLINE_PRICE = 3.0
+"""What bent directions must save, beyond a standard error."""
 
-USUAL_LIST, LIST_PRICE, LIST_PENALTIES = 30, 5.0, (3.0, 1.0, 0.3)
-"""A few dozen rows cannot choose a gene list's length or penalty: fixed ones erred less than those
-chosen. So lists keep to these penalties, and pay for each factor of e away from this length."""
+USUAL_LIST, LIST_PRICE = 30, 5.0
+"""A few dozen rows cannot choose a gene list's length, so each factor of e from this is priced."""
 
 DIVERSITY, EVENNESS = 0.7, 30.0
 """In an average: the credit for disagreeing (1 is stacking), and the pull to equal weights."""

@@ -174,6 +174,7 @@ def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[st
     table, names = trials.table(choice.entries), trials.preparations.names
     candidates = [entry.candidate for entry in choice.entries]
     reported = table.means(table.reported)
+    orders = [getattr(own, "order", "eigenvalue") for own in candidates]
     columns: dict[str, Any] = {
         "preparation": [names[entry.preparation] for entry in choice.entries],
         "screening": [choice.plan.width(own.screen) for own in candidates],
@@ -181,13 +182,16 @@ def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[st
             "none" if own.screen.count is None else own.screen.by for own in candidates
         ],
         "method": [own.method for own in candidates],
-        "shrinkage": [round(own.shrinkage, 6) for own in candidates],
-        "kernel": [own.kernel for own in candidates],
-        "order": [own.order if isinstance(own.order, str) else "custom" for own in candidates],
+        "splines": [own.splines for own in candidates],
+        "shrinkage": [round(getattr(own, "shrinkage", 0.0), 6) for own in candidates],
+        "kernel": [getattr(own, "kernel", "none") for own in candidates],
+        "order": [own if isinstance(own, str) else "custom" for own in orders],
         "n_components": [own.n_components for own in candidates],
-        "rule": [own.rule_name for own in candidates],
-        "blend": [own.blend if own.rule == "normal" else np.nan for own in candidates],
-        "penalty": [own.penalty or np.nan for own in candidates],
+        "rule": [own.rule for own in candidates],
+        "blend": [
+            getattr(own, "blend", 0.0 if own.rule == "lda" else np.nan) for own in candidates
+        ],
+        "penalty": [getattr(own, "penalty", np.nan) for own in candidates],
     }
     if targets.values is None:
         columns |= {"log_loss": table.means(table.losses)[1:], "error": reported[1:]}

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.ramps import Ramps
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.heldout.folds import make_folds
 from ordsdr.core.linalg.eigen import decompose, decompose_factor
@@ -26,14 +27,7 @@ from ordsdr.errors import InputError, Setting
 Weighted = Sequence[tuple[Model, float]]
 
 # These rules see the rows only through each slice's mean and covariance.
-_RULES_OF_MOMENTS = ("line", "normal")
-
-
-def widen(model: Model, n_columns: int) -> FloatArray:
-    """Return a model's directions over all the columns: 0 on those that were screened out."""
-    wide = np.zeros((len(model.directions), n_columns))
-    wide[:, model.columns] = model.directions
-    return wide
+_RULES_OF_MOMENTS = ("line", "lda", "blend", "qda")
 
 
 def merge_lines(members: Weighted, training: Training) -> Weighted:
@@ -41,7 +35,9 @@ def merge_lines(members: Weighted, training: Training) -> Weighted:
     lines, others = [], []
     for model, weight in members:
         if isinstance(model.rule, Affine) and model.rule.coefficients is None:
-            lines.append((weight * widen(model, len(training.mean)), weight * model.rule.intercept))
+            lines.append(
+                (weight * model.widened(len(training.mean)), weight * model.rule.intercept)
+            )
         else:
             others.append((model, weight))
     if not lines:
@@ -66,7 +62,7 @@ def shared_directions(
     X = training.X if len(rows) == len(training.X) else training.X[rows]
     roots = np.sqrt(response.shares)[:, None]
     own = [training.scores(X, model.columns, model.directions) for model, _ in members]
-    blocks = [widen(model, len(training.mean)) for model, _ in members]
+    blocks = [model.widened(len(training.mean)) for model, _ in members]
     basis, inputs = _whitened_span(blocks, X, roots, training)
     if len(basis) < least:
         leading = decompose_factor(training.correlations[:, support]).vectors[:1]
@@ -137,11 +133,14 @@ def _relevance(
         outputs = outputs.round(9).argsort(axis=0, stable=True).argsort(axis=0).astype(np.float64)
     outputs -= outputs.mean(axis=0)
     centred = scores[rows] - scores[rows].mean(axis=0)
-    trend = np.linalg.lstsq(centred, outputs / (np.sqrt(outputs.var(axis=0).sum()) + 1e-300), 1e-3)[
-        0
-    ]
+    outputs /= np.sqrt(outputs.var(axis=0).sum()) + 1e-300
+    trend = np.linalg.lstsq(centred, outputs, 1e-3)[0]
+    # Any curve shows some trend on these rows by chance, which must not turn the directions.
+    chance = 2 * len(trend) / len(rows) * np.square(outputs - centred @ trend).sum(axis=1).mean()
+    trend *= max(1 - chance / (np.vdot(trend, trend) + 1e-300), 0.1)
+    sizes = [abs(weight) + 1e-300 for _, weight in members]
     used = [part @ part.T / (np.vdot(part, part) + 1e-300) for part in inputs]
-    return trend @ trend.T + 0.1 * np.mean(used, axis=0)
+    return trend @ trend.T + 0.1 * np.average(used, axis=0, weights=sizes)
 
 
 @dataclass(frozen=True)
@@ -154,43 +153,58 @@ class Recipe:
 
     def fit(
         self, rows: Training, targets: Targets, stand_in: Training | None = None
-    ) -> tuple[Reduction, Sequence[Term]]:
-        """Return the directions, best first, and the rules as terms of their scores.
+    ) -> tuple[Reduction, Sequence[Term], Ramps | None]:
+        """Return the directions, best first, the rules as terms of their scores, and any ramps.
 
         If ``rows`` are a sample of a larger table, ``stand_in`` has that table's moments.
+        The directions are over the columns of X, and then over the ramps.
         """
         whole, space = stand_in or rows, self.space
         rows.mean = whole.mean  # every model measures its scores from this one point
         members = self._members(rows, whole)
+        mean, sd, ramps, p = whole.mean, whole.sd, None, len(whole.sd)
         (first, weight), weighting = members[0], targets.sample.weighting
         least = space.n_components if isinstance(space.n_components, int) else 1
         if space.names_a_method and first.ranking is not None:
-            components = widen(first, len(rows.sd))
+            components = first.widened(len(rows.sd))
             ranking = replace(first.ranking, slicing=targets.slicing, weighting=weighting)
             terms = [Term(np.eye(len(components)), first.rule, weight)]
         else:
             least, support = self._room(members, rows, least)
-            components, relevance, terms = shared_directions(
-                merge_lines(members, rows), rows, least, support
+            members, bends = (
+                merge_lines(members, rows),
+                any(rows.bends(own.columns) for own, _ in members),
             )
-            projected = _along(components, relevance, rows)
-            if stand_in:  # which has no fourth moments, so spreads are judged on the sample
+            seen = rows.bent if bends else rows
+            components, relevance, terms = shared_directions(members, seen, least, support)
+            projected = _along(components, relevance, seen)
+            if bends:  # only the ramps that are used are kept
+                is_kept = components.any(axis=0) | (np.arange(len(seen.sd)) < p)
+                components, ramps = components[:, is_kept], rows.ramps.take(is_kept[p:])
+                mean, sd = seen.mean[is_kept], np.r_[sd, seen.sd[p:]][is_kept]
+                projected = replace(projected, counts=whole.counts)
+            elif stand_in:  # which has no fourth moments, so spreads are judged on the sample
                 exact = _along(components, relevance, stand_in)
                 projected = replace(exact, spread_ratio=projected.spread_ratio)
             ranking = unranked(projected, targets.slicing, weighting)
-            components, ranking, terms = self._arranged(components, whole.sd, ranking, terms)
+            components, ranking, terms = self._arranged(components, sd, ranking, terms)
         if (found := min(len(components), len(rows.varying))) < least:
             raise InputError(
                 Setting("n_components", least),
                 f" is more than the {found} directions that these columns and settings "
                 "give. Use a smaller number, or 'auto'.",
             )
-        return Reduction(components, ranking, whole.mean, whole.sd, 0.0), terms
+        return Reduction(components, ranking, mean, sd, 0.0), terms, ramps
 
     def refit(self, sample: Sample) -> Reduction:
-        """Find the directions of other prepared rows, with no new search."""
+        """Find the directions of other prepared rows, with no new search and no ramps."""
+        straight = replace(
+            self, candidates=[replace(own, splines=False) for own in self.candidates]
+        )
         targets, folds = Targets.of([sample]), make_folds(sample)  # which merges and sorts them
-        return self.fit(Training(folds.sample.X, targets.response(folds), final=True), targets)[0]
+        return straight.fit(Training(folds.sample.X, targets.response(folds), final=True), targets)[
+            0
+        ]
 
     def _members(self, rows: Training, whole: Training) -> Weighted:
         """Fit to ``whole`` the candidates that need only moments, and the others to ``rows``."""
@@ -202,8 +216,10 @@ class Recipe:
 
     def _room(self, members: Weighted, rows: Training, least: int) -> tuple[int, IntArray]:
         """Return the fewest directions to give, and the columns that any extra ones may use."""
-        ranked, every = rows.ranked("mean"), np.arange(len(rows.sd))
-        is_used = np.isin(ranked, np.concatenate([every[model.columns] for model, _ in members]))
+        ranked, used = rows.ranked("mean"), [model.columns for model, _ in members]
+        is_used = np.isin(
+            ranked, np.concatenate([ranked if isinstance(own, slice) else own for own in used])
+        )
         room = is_used.sum() if self.space.max_features else constants.MOST_CURVED_COLUMNS
         if self.space.n_components is None:
             least = min(room, len(ranked), len(rows.X) - 1)

@@ -8,11 +8,9 @@ from scipy import sparse
 from scipy.special import softmax
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.ramps import RampedRows
 from ordsdr.core.memory import runs
-from ordsdr.core.rules.ensemble import Rule
-from ordsdr.core.rules.matern import Matern
-from ordsdr.core.rules.ramps import Ramps
-from ordsdr.core.rules.spline import Spline
+from ordsdr.core.rules.affine import Affine
 from ordsdr.core.search import constants
 from ordsdr.core.search.choice import Choice
 from ordsdr.core.search.final import Weighted, merge_lines
@@ -30,7 +28,7 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
         members = merge_lines([(own.models[k], w) for own, w in choice.members], fold.training)
         held = response.take(split.held_out)
         # Plain rules can afford many rows, and few rows are shuffled several times over.
-        cost = sum(_work_a_row(own.rule) for own, _ in members)
+        cost = sum(20 if isinstance(own.rule, Affine) else 200 for own, _ in members)
         count = np.clip(constants.IMPORTANCE_WORK // (n_sources * cost), 300, 3000) // len(folds)
         rows, part = held.thinned(count)
         again = np.tile(np.arange(len(rows)), min(count // len(rows), 20) or 1)
@@ -44,10 +42,6 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
             loss = partial(_squared_error, part.numbers.T, weights)
         rises += _fold_rises(fold, rows, members, loss, n_sources)
     return rises
-
-
-def _work_a_row(rule: Rule) -> int:
-    return constants.SEARCH_CENTRES if isinstance(rule, Matern | Ramps | Spline) else 20
 
 
 def _squared_error(truth: FloatArray, weights: FloatArray, outputs: FloatArray) -> FloatArray:
@@ -68,6 +62,10 @@ def _fold_rises(
     loss: Callable[[FloatArray], FloatArray],
     n_sources: int,
 ) -> FloatArray:
+    if any(fold.training.bends(model.columns) for model, _ in members):
+        ramps = fold.training.ramps  # which are shuffled along with their columns
+        sources = np.r_[fold.sources, fold.sources[ramps.sources]]
+        fold = Fold(fold.training.bent, RampedRows(fold.held_out, ramps), sources, fold.present)
     X, order = fold.held_out[rows], np.random.default_rng(0).permutation(len(rows))
     shuffled = np.roll(order, 1)[order.argsort()]
     every = np.arange(len(fold.sources))

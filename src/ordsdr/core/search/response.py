@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.sample import Sample, compact, weights_of
+from ordsdr.core.data.sample import Sample, Survival, compact, weights_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing, joint_cells, slice_sample
 from ordsdr.core.heldout.folds import Folds, thin
 from ordsdr.core.linalg.eigen import decompose
@@ -27,15 +27,15 @@ class Response:
         The sample's own weights, which the moment methods take.
     ratio : float
         Independent observations for each unit of those.
-    is_censored : bool
-        Whether the numbers stand for censored times.
+    survival : Survival or None
+        The censored times, if the numbers are their deviance residuals.
     """
 
     codes: IntArray
     numbers: FloatArray | None
     counts: FloatArray
     ratio: float
-    is_censored: bool = False
+    survival: Survival | None = None
 
     @property
     def is_classes(self) -> bool:
@@ -75,6 +75,11 @@ class Response:
         """The numbers, or an indicator for each class."""
         return np.eye(self.n_slices)[self.codes] if self.numbers is None else self.numbers
 
+    @property
+    def contrasts(self) -> FloatArray:
+        """The targets, less the first of two classes, which says nothing more than the second."""
+        return self.targets[:, int(self.is_classes and self.n_slices == 2) :]
+
     def with_tails_drawn_in(self) -> "Response | None":
         """Return numbers on a scale that turns logarithmic far out, if that changes them much."""
         if self.numbers is None:
@@ -89,7 +94,8 @@ class Response:
         """Copy the given rows; slices that none of them has are dropped and the rest recoded."""
         numbers = None if self.numbers is None else self.numbers[rows]
         codes = compact(self.codes[rows], self.n_slices)[1]
-        return replace(self, codes=codes, numbers=numbers, counts=self.counts[rows])
+        survival = self.survival and self.survival.take(rows)
+        return Response(codes, numbers, self.counts[rows], self.ratio, survival)
 
     def thinned(self, limit: int) -> tuple[IntArray, "Response"]:
         """Pick about ``limit`` rows, sparing rare classes, weighted to stand for them all."""
@@ -172,6 +178,5 @@ class Targets:
         """Return the response of the folds' rows."""
         numbers = None if self.values is None else self.standardised[folds.rows]
         codes = self.codes[folds.rows].astype(np.intp)
-        return Response(
-            codes, numbers, folds.weights, folds.effective_size_ratio, self.kind == "times"
-        )
+        survival = folds.sample.survival if self.kind == "times" else None
+        return Response(codes, numbers, folds.weights, folds.effective_size_ratio, survival)

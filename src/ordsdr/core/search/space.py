@@ -8,7 +8,6 @@ from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.search import constants
-from ordsdr.core.search.candidate import Candidate
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Criterion, Screen
 from ordsdr.core.search.training import Training
@@ -27,6 +26,8 @@ class SearchSpace:
         None is every direction.
     max_features : int, "auto" or None
         None is no limit.
+    splines : bool or "auto"
+        Whether each column enters the directions through a curve of its own.
     predicts : bool
         Whether prediction comes before a small dimension, so that candidates may be averaged.
     order : str or callable
@@ -40,6 +41,7 @@ class SearchSpace:
 
     n_components: Count = "auto"
     max_features: Count = None
+    splines: bool | Literal["auto"] = "auto"
     predicts: bool = True
     order: Order = "auto"
     priors: FloatArray | None = None
@@ -72,7 +74,13 @@ class Plan:
     most, room : int
         The columns that any candidate may use, and that a curved one has rows enough for.
     lists_genes : bool
-        Whether a short list is wanted from more columns than rows, which only lines can judge.
+        Whether a short list is wanted from more columns than rows; only lines are then reliable.
+    has_few_events : bool
+        Whether censored times are so few that anything but a heavily shrunk line wins only by luck.
+    is_large, may_bend : bool
+        Whether there are rows enough for a network of two layers, and columns that may be bent.
+    curve_screen : list of Screen
+        The widest screen for curves; empty if the user's choices or the data leave no room for any.
     """
 
     def __init__(self, space: SearchSpace, training: Training, response: Response) -> None:
@@ -89,12 +97,24 @@ class Plan:
         )
         self.lists_genes = self.is_wide and bool(space.max_features) and not space.names_a_method
         self.by_mean: Criterion = "moderated" if self.lists_genes else "mean"
-        # A censored time says so little that, with few rows, anything but a heavily shrunk line
-        # wins only by luck.
-        self.is_faint = self.response.is_censored and not rows_are_plentiful(self.n, self.p)
-        self.is_curved = (
-            self.response.n_outputs <= constants.MOST_CURVED_CLASSES and not self.is_faint
+        self.has_few_events = response.survival is not None and not rows_are_plentiful(
+            self.n, self.p
         )
+        self.is_curved = (
+            self.response.n_outputs <= constants.MOST_CURVED_CLASSES and not self.has_few_events
+        )
+        self.is_large = self.n > constants.LARGE_ROWS and not self.is_wide
+        widest = self.curved_screens()[0]
+        has_room = self.is_curved and self.width(widest) <= self.room
+        self.curve_screen = (
+            [widest] if has_room and not (space.names_a_method or self.lists_genes) else []
+        )
+        may_bend = (
+            space.splines
+            and not self.is_wide
+            and self.n_columns <= 4 * constants.MOST_CURVED_COLUMNS
+        )
+        self.may_bend = bool(may_bend and self.curve_screen and len(training.ramps.sources))
 
     def width(self, screen: Screen) -> int:
         """Return the number of columns that pass a screen."""
@@ -137,12 +157,13 @@ class Plan:
             return [d for d in grid if d <= largest]
         return [min(self.asked or largest, largest)]
 
-    def is_allowed(self, own: Candidate) -> bool:
-        """Say whether a candidate may be chosen; the others only guide the search."""
-        space = self.space
-        if own.method == "ridge" and space.names_a_method:
-            is_lda = 0.0 in (space.rules or [0.0]) and "sir" in (space.kernels or ["sir"])
-            return (
-                is_lda and not (space.shrinkages or space.orders) and space.n_components == "auto"
-            )
-        return own.n_components <= (self.asked or own.n_components)
+    def index_dimensions(self, screen: Screen) -> list[int]:
+        """Return the dimensions of directions that are refined against the loss."""
+        most = min(constants.INDEX_DIMENSIONS[0] + 2, max(self.n // 10, self.asked or 2))
+        return self.dimensions(screen, constants.INDEX_DIMENSIONS, most)
+
+    def is_cheap(self, screen: Screen) -> bool:
+        """Say whether the cross-product of a screen's columns takes little work."""
+        return (
+            self.n * self.width(screen) * min(self.n, self.width(screen)) <= constants.CHEAP_RIDGE
+        )

@@ -1,17 +1,36 @@
 """Try the candidates in stages, each of which builds on the best so far."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate
 from ordsdr.core.search.choice import Choice, choose
-from ordsdr.core.search.families import curves, moments
-from ordsdr.core.search.families.ridge import is_cheap, ridges
+from ordsdr.core.search.families.index import Index
+from ordsdr.core.search.families.likelihood import Likelihood
+from ordsdr.core.search.families.metric import Metric
+from ordsdr.core.search.families.moments import Moments
+from ordsdr.core.search.families.network import Neural
+from ordsdr.core.search.families.process import Process
+from ordsdr.core.search.families.ridge import Ridge
+from ordsdr.core.search.families.separate import Separate
+from ordsdr.core.search.families.thresholds import Thresholds
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.space import Plan, SearchSpace
 from ordsdr.core.search.trials import Entry, Trials
+
+FAMILIES: tuple[type[Candidate], ...] = (
+    Likelihood,
+    Moments,
+    Metric,
+    Thresholds,
+    Process,
+    Index,
+    Neural,
+    Separate,
+)
+"""Those that follow ridge, in the order in which they are tried."""
 
 
 def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]) -> Choice:
@@ -29,10 +48,28 @@ def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]
     first = choose(judges, k, plan)
     if tamed is None:
         return first
-    kept = replace(first.entries[int(first.weights.argmax())].candidate, penalty=0.0, shrinkage=0.0)
-    rules = [own.candidate for own in first.entries]
-    trials.run(k, [own for own in rules if replace(own, penalty=0.0, shrinkage=0.0) == kept])
+    kept = _without_rule(first.entries[int(first.weights.argmax())].candidate)
+    trials.run(k, [own.candidate for own in first.entries if _without_rule(own.candidate) == kept])
     return choose(trials, k, plan)
+
+
+def _without_rule(own: Candidate) -> tuple[object, ...]:
+    return own.kind, own.screen, own.n_components
+
+
+def _scouts(plan: Plan) -> list[Candidate]:
+    """List the cheapest curves, by which two preparations can be compared."""
+    found: list[Candidate] = []
+    for screen in plan.curve_screen:
+        width = plan.width(screen)
+        if plan.response.is_classes and (plan.asked or 2) <= constants.INDEX_DIMENSIONS[0]:
+            found += [
+                Neural(screen, min(plan.asked or 2, width), "network", stage, True)
+                for stage in range(2)
+            ]
+        else:
+            found.append(Metric(screen, min(plan.asked or width, width), "process"))
+    return found
 
 
 def _plan(trials: Trials, preparation: int, space: SearchSpace) -> Plan:
@@ -43,29 +80,32 @@ def _best_preparation(trials: Trials, space: SearchSpace) -> int:
     """Compare the preparations by ridge, and the two best of them by a cheap curve too."""
     for k in range(1 if space.names_a_method else len(trials.preparations.names)):
         plan = _plan(trials, k, space)
-        found = ridges(plan)
-        trials.run(k, [own for own in found if is_cheap(plan, own)] or found)
+        found = Ridge.proposals(plan, Screen())
+        trials.run(k, [own for own in found if plan.is_cheap(own.screen)] or found)
     # There are no entries if ridge has no room for the columns that the user fixed.
     kept = list(dict.fromkeys(entry.preparation for entry in trials.ranked()))[:2] or [0]
     # An average can bend each column itself. A few directions need the scale that suits curves.
     if len(kept) > 1 and not space.averages and plan.room == plan.p:
         trials.forget_rows(but=kept)
         for k in kept:
-            trials.run(k, curves.scouts(_plan(trials, k, space)))
+            trials.run(k, _scouts(_plan(trials, k, space)))
         kept = [trials.ranked()[0].preparation]
     trials.forget_rows(but=kept[:1])
     return kept[0]
 
 
 def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float], None]) -> None:
-    """Try the moment methods on ridge's best screen, then curves, then lighter penalties."""
-    trials.run(k, moments.methods(plan, _best_screen(trials, k, plan)))
-    progress(0.5)
-    best = trials.ranked(k)[0].candidate
-    trials.run(k, moments.variations(plan, best) + curves.curves(plan, best))
-    progress(0.9)
-    while trials.run(k, curves.sequels([entry.candidate for entry in trials.ranked(k)])):
-        pass
+    """Try each family, and then go on from the best of each kind for as long as that gains."""
+    screen = _best_screen(trials, k, plan)
+    for done, family in enumerate(FAMILIES, 1):
+        found = [own for own in family.proposals(plan, screen) if own.is_allowed(plan)]
+        if trials.run(k, found) and family is Moments:  # which shows whether spreads matter
+            screen = trials.ranked(k)[0].candidate.screen if plan.response.is_classes else screen
+        progress(0.3 + 0.6 * done / len(FAMILIES))
+    while True:
+        leaders = {own.candidate.lineage: own.candidate for own in trials.ranked(k)[::-1]}
+        if not trials.run(k, [own for best in leaders.values() if (own := best.sequel())]):
+            return
 
 
 def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
@@ -78,5 +118,5 @@ def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
         return Screen()
     widest = max(tried, key=lambda own: plan.width(own.candidate.screen))
     if np.ptp(trials.table([tried[0], widest]).costs[1:]) < constants.WIDENING:
-        trials.run(k, ridges(plan))
+        trials.run(k, Ridge.proposals(plan, Screen()))
     return ridge_entries()[0].candidate.screen

@@ -1,16 +1,18 @@
 """One set of training rows, and the work on it that candidates share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import SparseRows
+from ordsdr.core.data.ramps import RampedRows, Ramps
 from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.moments.projection import column_moments, project_rows
 from ordsdr.core.search import constants, screening
@@ -43,7 +45,19 @@ def select(X: Matrix, columns: IntArray | slice) -> Matrix:
     """Return some columns; sparse rows stay sparse."""
     if isinstance(columns, slice):
         return X
+    if isinstance(X, RampedRows):
+        return X[:].take(columns, 1)
     return SparseRows(X.matrix[:, columns]) if isinstance(X, SparseRows) else X.take(columns, 1)
+
+
+def rounded(values: FloatArray) -> FloatArray:
+    """Make standardised values, and so every later step, the same to the last bit in any units."""
+    return np.rint(values * 2**17) / 2**17
+
+
+def is_indicator(X: FloatArray) -> NDArray[np.bool_]:
+    """Flag the columns that take at most two values."""
+    return ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,7 @@ class Block:
     """A bounded number of rows and screened columns, best first, standardised and dense."""
 
     rows: FloatArray
+    places: IntArray
     response: Response
     columns: IntArray
     factors: FloatArray
@@ -149,20 +164,50 @@ class Training:
     def columns(self, screen: Screen) -> IntArray | slice:
         """Return the columns that pass a screen, best first; very many stay where they are."""
         if screen.count is None and len(self.varying) > 2 * constants.MOST_CURVED_COLUMNS:
-            return slice(None)
+            return slice(len(self.sd))
         return self.ranked(screen.by)[: screen.count]
 
     @remembered
-    def block(self, screen: Screen) -> Block:
+    def block(self, screen: Screen, limit: int | None = None) -> Block:
         """Return the rows and columns to which the curved rules are fitted."""
         columns = self.ranked(screen.by)[: screen.count]
-        limit = constants.FINAL_ROWS if self.final else max(constants.CURVE_ROWS, len(self.X) // 5)
-        rows, response = self.response.thinned(limit)
+        usual = constants.FINAL_ROWS if self.final else max(constants.CURVE_ROWS, len(self.X) // 5)
+        rows, response = self.response.thinned(limit or usual)
         X = np.asarray(select(self.X if len(rows) == len(self.X) else self.X[rows], columns))
-        # Rounding makes the rows, and so every later step, the same to the last bit in any units.
-        scaled = np.rint((X - self.mean[columns]) * (self.factors[columns] * 2**17)) / 2**17
-        return Block(scaled, response, columns, self.factors[columns])
+        scaled = rounded((X - self.mean[columns]) * self.factors[columns])
+        return Block(scaled, rows, response, columns, self.factors[columns])
+
+    @property
+    @remembered
+    def ramps(self) -> Ramps:
+        """The ramps by which columns can bend: more for many rows, and none for an indicator."""
+        columns = np.sort(self.ranked("mean")[: constants.MOST_CURVED_COLUMNS])
+        rows = self.response.thinned(constants.SEARCH_ROWS)[0]
+        X, n = np.asarray(select(self.X[rows], columns)), len(rows)
+        is_number = ~is_indicator(X)
+        count = min(n**0.5 / 3, min(n / 4, 1200) / max(is_number.sum(), 1), 48)
+        ramps = Ramps.spanning(X[:, is_number], int(count))
+        ramps = ramps.take(np.bincount(ramps.sources)[ramps.sources] > 1)
+        return replace(ramps, sources=columns[is_number][ramps.sources])
+
+    @property
+    @remembered
+    def bent(self) -> "Training":
+        """The same rows, with the ramps after the last column."""
+        bent = Training(RampedRows(self.X, self.ramps), self.response, self.final)
+        bent.mean[: len(self.mean)] = self.mean
+        return bent
+
+    def bends(self, columns: IntArray | slice) -> bool:
+        """Say whether any of these columns is a ramp."""
+        return not isinstance(columns, slice) and columns.max() >= len(self.sd)
 
     def scores(self, X: Matrix, columns: IntArray | slice, directions: FloatArray) -> FloatArray:
         """Project any rows on directions over some columns."""
+        if self.bends(columns):
+            return self.bent.scores(RampedRows(X, self.ramps), columns, directions)
+        if isinstance(X, RampedRows):
+            wide = np.zeros((len(directions), len(self.sd)))
+            wide[:, columns] = directions
+            return project_rows(X, self.mean, wide)
         return project_rows(select(X, columns), self.mean[columns], directions)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
+from ordsdr.core.data.ramps import Ramps
 from ordsdr.core.heldout.folds import Folds
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.heldout.scorers import Calibration
@@ -57,6 +58,9 @@ class Tuned:
         NaN if it was not measured.
     response : {"classes", "numbers", "several", "times"}
         What was fitted.
+    ramps : Ramps or None
+        The last of the prepared columns, if the directions bend. A model file has them in its
+        preparation.
     recipe, evidence : Recipe and Evidence, or None
         How to fit the choice again, and the rows behind the figures. A model file leaves them out.
     """
@@ -72,6 +76,7 @@ class Tuned:
     figures: Figures
     importances: FloatArray
     response: str
+    ramps: Unstored[Ramps | None] = None
     recipe: Unstored[Recipe | None] = None
     evidence: Unstored[Evidence | None] = None
 
@@ -110,13 +115,16 @@ def tune(
         if len(kept) < len(is_gross)
         else Training(X, response, final=True)
     )
-    found, terms = recipe.fit(rows, targets, all_rows.stand_in(rows, targets) if all_rows else None)
+    found, terms, ramps = recipe.fit(
+        rows, targets, all_rows.stand_in(rows, targets) if all_rows else None
+    )
 
     calibration = outcome.calibration
     if calibration and all_rows and space.priors is None:
         counts = found.ranking.projected.counts
         calibration = replace(calibration, priors=counts / counts.sum())
     terms = [replace(term, weight=outcome.factor * term.weight) for term in terms]
+    sources = sources if ramps is None else np.r_[sources, sources[ramps.sources]]
     is_used = np.bincount(sources, found.directions.any(axis=0), len(importances)) > 0
     importances = np.maximum(importances, 0) * is_used * outcome.figures.has_signal
     return Tuned(
@@ -131,6 +139,7 @@ def tune(
         outcome.figures,
         importances / (importances.sum() or 1.0),
         targets.kind,
+        ramps,
         recipe,
         outcome.evidence,
     )

@@ -64,6 +64,9 @@ _TEXTS = {
             The most columns to use, chosen inside the folds. ``"auto"`` takes the shortest list
             that does about as well as the best; with more columns than rows, about 30 unless
             held-out rows clearly favour another length.
+        splines : "auto" or bool, default="auto"
+            Whether each numeric column enters a direction through a curve of its own. ``"auto"``
+            bends them only where held-out rows clearly gain. False keeps the directions straight.
         prepare : "auto", Preparer or None, default="auto"
             ``"auto"`` prepares the table, normalises counts, and chooses on held-out rows whether
             to make skewed columns normal or draw outliers in. A :class:`Preparer` can fix those
@@ -83,8 +86,8 @@ _TEXTS = {
     """,
     "tuned_attributes": """
         components_ : ndarray of shape (n_components, n_prepared)
-            The directions, best first, on the columns of ``prepare_``. Columns that were screened
-            out have weight 0.
+            The directions, best first, on the columns of ``prepare_``, which end with any ramps
+            that the curves are made of. Columns that were screened out have weight 0.
         prepare_ : Preparer or None
             What turns a table into those columns.
         feature_importances_ : ndarray of shape (n_features,)

@@ -84,8 +84,11 @@ class Reducer(
                 setattr(other, name, copy.deepcopy(getattr(self, name)))
         return other
 
+    def _per_deviation(self, directions: FloatArray) -> FloatArray:
+        return directions * self.scale_
+
     def _standardized(self, directions: FloatArray) -> FloatArray:
         """Give each column's weight per standard deviation, with each direction of length 1."""
-        weights = directions * self.scale_
+        weights = self._per_deviation(directions)
         lengths = np.linalg.norm(weights, axis=1, keepdims=True)
         return weights / np.where(lengths > 0, lengths, 1)

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import field, replace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -93,9 +93,16 @@ _RESPONSES = {
 _METHODS = {
     "ridge": "a penalised linear fit",
     "moments": "a moment method",
-    "index": "a moment method, refined against the loss",
+    "index": "a smooth fit of a few directions",
     "metric": "a smooth fit in a learned metric",
     "columns": "a smooth fit of the columns",
+}
+_RULES = {
+    "logistic": "logistic regression",
+    "cox": "ridge Cox regression",
+    "process": "a Gaussian process",
+    "network": "a small neural network",
+    "deep network": "a neural network of two layers",
 }
 
 # A fit to fewer numbers than this is over before a progress bar could be read.
@@ -103,19 +110,22 @@ _WORTH_A_BAR = 200_000
 
 
 def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
-    if chosen["averaged"] > 1:
-        used = pd.DataFrame(tuned.results).query("weight > 0")
+    used = pd.DataFrame(tuned.results).query("weight > 0")
+    if len(set(used.get("rule", []))) == 1 and (rule := chosen["rule"]) in _RULES:
+        words = _RULES[rule]
+    elif len(used) > 1:
         are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
-        return f"an average of {len(used)} {'penalised linear fits' if are_lines else 'predictors'}"
-    method = chosen["method"]
-    words = _METHODS[method]
-    if method == "moments" and "kernel" in chosen:
-        words += f" ({chosen['kernel']})"
-    elif chosen.get("rule") == "logistic":
-        words = "logistic regression"
-    if chosen["screened_by"] != "none":
+        words = (
+            f"an average of {len(used)} {'penalised linear fits' if are_lines else 'predictors'}"
+        )
+    else:
+        words = _METHODS[chosen["method"]]
+        words += (
+            f" ({chosen['kernel']})" if chosen["method"] == "moments" and "kernel" in chosen else ""
+        )
+    if len(used) == 1 and chosen["screened_by"] != "none":
         words += f", on {counted(chosen['screening'], 'screened column')}"
-    return words
+    return words + ", with a curve for each column" * any(used.get("splines", []))
 
 
 def _held_out(figures: Figures) -> dict[str, str]:
@@ -149,6 +159,7 @@ class TunedFit(Reducer[Tuned]):
 
     n_components: Count = field(default="auto", kw_only=False)
     max_features: Count = None
+    splines: bool | Literal["auto"] = "auto"
     prepare: Any = "auto"
     adjust: Any = None
     time: str | int | None = "auto"
@@ -207,7 +218,17 @@ class TunedFit(Reducer[Tuned]):
                 Setting("max_features", limit),
                 ".",
             )
-        return SearchSpace(asked, limit)
+        if not isinstance(self.splines, bool | np.bool_) and self.splines != "auto":
+            raise invalid("splines", self.splines, "'auto', True or False")
+        splines: Any = self.splines if isinstance(self.splines, str) else bool(self.splines)
+        if splines is True and self.prepare is None:
+            raise InputError(
+                Setting("splines", True),
+                " adds prepared columns. Use ",
+                Setting("prepare", "auto"),
+                ".",
+            )
+        return SearchSpace(asked, limit, self.prepare is not None and splines)
 
     def _targets(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> Targets:
         return Targets.of(self._responses(rows, y, sample_weight))
@@ -284,9 +305,13 @@ class TunedFit(Reducer[Tuned]):
             train = split.train[~np.isin(folds.rows[split.train], gross)]
             kept, own = response.take(train).thinned(most_rows)
             rows = preparations.of_all_rows(0, train[kept])[0]
-            found, terms = recipe.fit(Training(rows, own, recipe.space.names_a_method), targets)
+            found, terms, ramps = recipe.fit(
+                Training(rows, own, recipe.space.names_a_method), targets
+            )
             fit = copy(self)
-            fit.prepare_ = self.prepare_ and Preparer.fitted(cast(Learnt, preparations).preparation)
+            fit.prepare_ = self.prepare_ and Preparer.fitted(
+                replace(cast(Learnt, preparations).preparation, ramps=ramps)
+            )
             fit._fit = replace(
                 tuned,
                 components=found.directions,
@@ -468,6 +493,11 @@ class TunedFit(Reducer[Tuned]):
         if not self._keeps_eigenvectors():
             table[["eigenvalue", "eigen_rank"]] = np.nan
         return table
+
+    def _per_deviation(self, directions: FloatArray) -> FloatArray:
+        if ramps := self.prepare_ and self.prepare_.preparation_.ramps:
+            return ramps.folded(directions, self.mean_, self.scale_)
+        return super()._per_deviation(directions)
 
     def _keeps_eigenvectors(self) -> bool:
         """Say whether the directions are a moment method's, as its eigenproblem gave them."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
 from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.matrices import on_host
@@ -19,7 +20,8 @@ from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count, is_fraction
-from ordsdr.estimators.validation.response import is_censored
+from ordsdr.estimators.validation.response import is_censored, response_columns
+from ordsdr.estimators.validation.sample import check_sample
 
 T = TypeVar("T")
 
@@ -219,6 +221,18 @@ class SDRRegressor(RegressorMixin, TunedFit):
     """
 
     _response = "continuous"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _responses(self, rows: Matrix, y: Any, sample_weight: ArrayLike | None) -> list[Sample]:
+        columns = response_columns(y) or [y]
+        return [
+            check_sample(rows, own, sample_weight, "continuous", self.weighting) for own in columns
+        ]
+
     score = TunedFit.score
 
 

@@ -183,7 +183,7 @@ class Learnt:
 
         It asks only for the columns that the ``fit`` uses, and for all of them if it ``is_list``.
         """
-        preparation = self.preparation
+        preparation = replace(self.preparation, ramps=fit.ramps)
         may_lack = preparation.is_like_genes and not is_list
         reliance = Reliance.of(fit.loadings, preparation.sources, self.n_sources, may_lack)
         return Preparer.fitted(replace(preparation, reliance=reliance), self.columns)

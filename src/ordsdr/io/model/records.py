@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, is_dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
 
+from ordsdr.core.data.ramps import Ramps
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.dimension import DimensionChoice
 from ordsdr.core.heldout.scorecard import Figures, Rival
@@ -19,15 +20,16 @@ from ordsdr.core.methods.kernel_sir import KernelMap, KernelScores
 from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.rules.affine import Affine
-from ordsdr.core.rules.ensemble import Ensemble, Term
+from ordsdr.core.rules.ensemble import Ensemble, SideBySide, Term
 from ordsdr.core.rules.gaussian import GaussianRule
+from ordsdr.core.rules.held import Held
 from ordsdr.core.rules.matern import Matern
-from ordsdr.core.rules.network import Network, Prototypes
-from ordsdr.core.rules.ramps import Ramps
+from ordsdr.core.rules.network import Network
+from ordsdr.core.rules.ramps import RampRule
 from ordsdr.core.rules.spline import Spline, SplineBasis
 from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit
-from ordsdr.io.model.migration import KernelMapOfRows, SplineOfRows
+from ordsdr.io.model.migration import KernelMapOfRows, Prototypes, SplineOfRows
 from ordsdr.io.model.withholding import Abridged
 from ordsdr.preparation import Options, Preparation, Preparer
 from ordsdr.preparation.overlap import Reliance
@@ -94,17 +96,20 @@ RECORDS = {
     # Rules
     "affine": Record(Affine),
     "ensemble": Record(Ensemble),
+    "held": Record(Held),
     "matern": Record(Matern),
     "network": Record(Network),
     "normal_rule": Record(GaussianRule),
     "prototypes": Record(Prototypes),
-    "ramps": Record(Ramps),
+    "ramps": Record(RampRule),
+    "side_by_side": Record(SideBySide),
     "spline": Record(Spline),
     "spline_basis": Record(SplineBasis),
     "spline_of_rows": Record(SplineOfRows),
     "term": Record(Term),
     # The preparation
     "adjustment": Record(Adjustment),
+    "column_ramps": Record(Ramps),
     "date_coding": Record(DateCoding),
     "level_coding": Record(LevelCoding),
     "limits": Record(Limits),

@@ -15,7 +15,7 @@ from ordsdr.preparation.text import Text
 
 MANY_LEVELS = 64
 _MOST_LEVELS, _MOST_CELLS = 1000, 2**25
-_MOST_CLASSES = 10
+_MOST_CLASSES, _N_PARTS = 10, 5
 OTHER, GAP = -2, -1
 
 
@@ -118,7 +118,8 @@ def learn_means(
 ) -> tuple[LevelCoding, FloatArray]:
     """Give each level its mean response, shrunk as in a model with random effects.
 
-    Also returns the training rows' values, each of which leaves out that row's own response.
+    Also returns the training rows' values, each from the other parts of its level's rows. With only
+    the row itself left out, a flexible rule could read its response from the value.
     """
     targets, suffixes = _targets(y)
     targets = targets - weights @ targets / weights.sum()
@@ -134,8 +135,11 @@ def learn_means(
 
     is_shared = np.bincount(groups, minlength=len(sizes))[:, None] > 1
     sums *= is_shared  # the mean of one row is that row's response
-    own = weights[:, None] * is_shared[groups]
-    left_out = (sums[groups] - own * targets) / (sizes[groups] - own + prior_size)
+    order = np.argsort(groups, kind="stable")
+    parts = groups * _N_PARTS + order.argsort() % _N_PARTS
+    own = np.column_stack([np.bincount(parts, weights * t)[parts] for t in (1, *targets.T)])
+    own *= is_shared[groups]
+    left_out = (sums[groups] - own[:, 1:]) / (sizes[groups] - own[:, :1] + prior_size)
     return replace(coding, table=sums / (sizes + prior_size), suffixes=suffixes), left_out
 
 

@@ -1,52 +1,91 @@
-"""A few directions refined against the loss, starting from those of the moments.
+"""A few straight directions for numbers, refined with a cubic spline of their scores.
 
-Classes are fitted with a small network. Numbers are fitted with an index model, which begins with
-more directions than are wanted, some from the learned metric, and drops the least useful in steps.
+The fit begins with more directions than are wanted, from the moments and the learned metric, and
+drops the least useful in steps.
 """
 
-from dataclasses import replace
-from itertools import chain, zip_longest
+from dataclasses import dataclass, replace
+from itertools import chain, product, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.linalg.eigen import signed
 from ordsdr.core.rules.centres import evenly_spaced
+from ordsdr.core.rules.held import Held, box_around
 from ordsdr.core.rules.index_model import IndexModel, response_features
-from ordsdr.core.rules.network import Network, Prototypes, Refinement
 from ordsdr.core.rules.spline import Spline, SplineBasis, regress
-from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
-from ordsdr.core.search.families.curves import metric_axes
-from ordsdr.core.search.families.moments import reduce_slices, slices_of
+from ordsdr.core.search.constants import INDEX_DIMENSIONS, MOST_INDEX_COLUMNS, SMOOTHINGS
+from ordsdr.core.search.families.metric import metric_axes
+from ordsdr.core.search.families.moments import moment_directions, uncorrelated
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.smooth import n_centres
+from ordsdr.core.search.space import Plan
 from ordsdr.core.search.training import Training, remembered
 
 
-def _uncorrelated(directions: FloatArray, covariance: FloatArray, count: int) -> FloatArray:
-    """Take the first ``count`` directions that add enough, less their part along the others."""
-    kept = np.empty((0, len(covariance)))
-    for direction in directions:
-        rest = direction - (kept @ covariance @ direction) @ kept
-        variance = rest @ covariance @ rest
-        if (
-            variance
-            > constants.NOVELTY * (direction @ covariance @ direction) + 1e-12 * rest @ rest
-        ):
-            kept = np.vstack([kept, rest / np.sqrt(variance)])
-        if len(kept) == count:
-            break
-    return kept
+@dataclass(frozen=True)
+class Index(Candidate):
+    """An index model that was cut down from ``start`` directions, with this spline ``penalty``."""
+
+    penalty: float
+    start: int
+
+    method = "index"
+
+    @classmethod
+    def proposals(cls, plan: Plan, best: Screen) -> list[Candidate]:
+        if plan.response.is_classes or not plan.curve_screen:
+            return []
+        found: list[Candidate] = []
+        for screen in plan.curved_screens()[:2]:
+            sizes = plan.index_dimensions(screen)
+            spare = 2 * bool(plan.asked)  # which keep a weak direction from being missed
+            start = min(max(sizes) + spare, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
+            found += [cls(screen, d, "spline", a, start) for d, a in product(sizes, SMOOTHINGS)]
+        return found
+
+    def fit(self, training: Training) -> Model:
+        return _models(training, replace(self, penalty=0.0))[self.penalty]
 
 
-def _moment_directions(training: Training, screen: Screen, order: str) -> FloatArray:
-    """Return SIR's and SIR-II's directions in the block."""
-    block = training.block(screen)
-    shrinkage = min(0.8, 0.05 + 2 * len(block.columns) / len(block.rows))
-    data = slices_of(block.rows, block.response)
-    return signed(reduce_slices(data, "sir+sir2", shrinkage, order).directions)
+@remembered
+def _models(training: Training, own: Index) -> dict[float, Model]:
+    """Fit the spline of the refined directions' scores, at every smoothing."""
+    block, found = training.block(own.screen), _refined(training, own)
+    directions = np.zeros((len(found), len(block.columns)))
+    directions[:, _index_model(training, own.screen)[1]] = found
+    scores, weights = block.rows @ directions.T, block.response.weights
+    basis = SplineBasis.spanning(scores, weights, n_centres(len(found), training.final), 3)
+    links = regress(basis, scores, block.response.targets, weights, SMOOTHINGS)
+    box, directions, models = box_around(scores), directions * block.factors, {}
+    for penalty, part in zip(
+        SMOOTHINGS, np.split(np.arange(len(links.intercept)), len(SMOOTHINGS)), strict=True
+    ):
+        link = Spline(basis, links.coefficients[:, part], links.intercept[part])
+        models[penalty] = Model(block.columns, directions, Held(link, *box, is_classes=False))
+    return models
+
+
+@remembered
+def _refined(training: Training, own: Index) -> FloatArray:
+    """Return directions over the index model's columns, each size from the next larger one."""
+    (model, kept), axes = _index_model(training, own.screen), metric_axes(training, own.screen)
+    if larger := [d for d in (own.start, *INDEX_DIMENSIONS) if own.n_components < d <= own.start]:
+        found = _refined(training, replace(own, n_components=min(larger)))
+        is_common = _is_common(training, own.screen)[kept]
+        starts = [found, axes[:, kept] * is_common] + (
+            [] if is_common.all() else [found * is_common]
+        )
+    else:  # take in turn by mean, by spread and by the metric
+        found = moment_directions(training, own.screen, "eigenvalue")
+        means, spreads = np.split(found, [training.response.n_slices - 1])
+        turns = chain(*zip_longest(spreads, axes, [None, *means[1:]]))
+        starts = [np.array([*means[:1], *(axis for axis in turns if axis is not None)])[:, kept]]
+    starts = [uncorrelated(start, model.covariance, own.n_components) for start in starts]
+    starts = [start for start in starts if len(start) == len(starts[0])]
+    return model.refine(starts, n_steps=2 + bool(larger))
 
 
 @remembered
@@ -60,99 +99,12 @@ def _is_common(training: Training, screen: Screen) -> NDArray[np.bool_]:
     return (low < high) | (low == high).all()
 
 
-def _start(training: Training, screen: Screen) -> FloatArray:
-    """List directions in the block, taking in turn by mean, by spread and by the metric."""
-    found = _moment_directions(training, screen, "eigenvalue")
-    means, spreads = np.split(found, [training.response.n_slices - 1])
-    turns = zip_longest(spreads, metric_axes(training, screen), [None, *means[1:]])
-    return np.array([*means[:1], *(own for own in chain(*turns) if own is not None)])
-
-
-def _larger(own: Candidate) -> Candidate | None:
-    """Return the candidate that this one is refined from."""
-    sizes = [
-        d for d in (own.start, *constants.INDEX_DIMENSIONS) if own.n_components < d <= own.start
-    ]
-    return replace(own, n_components=min(sizes)) if sizes else None
-
-
-@remembered
-def _refinement(training: Training, screen: Screen) -> Refinement:
-    block = training.block(screen)
-    return Refinement(block.rows, block.response.codes, block.response.weights)
-
-
-@remembered
-def _network(training: Training, own: Candidate) -> tuple[FloatArray, Network]:
-    """Refine directions for classes; each penalty goes on from the one before."""
-    refinement, place = (
-        _refinement(training, own.screen),
-        constants.NETWORK_PENALTIES.index(own.penalty),
-    )
-    if place:
-        start = _network(training, replace(own, penalty=constants.NETWORK_PENALTIES[place - 1]))
-    else:
-        axes = (
-            metric_axes(training, own.screen)
-            if own.start
-            else _moment_directions(training, own.screen, "auto")
-        )
-        directions = _uncorrelated(axes, refinement.covariance, own.n_components)
-        scores = training.block(own.screen).rows @ directions.T
-        kind = Prototypes if len(directions) <= 2 else Network
-        start = directions, kind.flat(scores, training.response.n_slices)
-    n_steps = constants.PLANE_STEPS if own.n_components <= 2 else constants.NETWORK_STEPS
-    n_steps *= 3 if training.final else training.response.effort
-    return refinement.fit(*start, own.penalty, n_steps)
-
-
 @remembered
 def _index_model(training: Training, screen: Screen) -> tuple[IndexModel, IntArray]:
     """Set the model up on the columns that weigh most in the metric, and say which they are."""
     block = training.block(screen)
     sizes = np.linalg.norm(metric_axes(training, screen), axis=0)
-    kept = np.sort(np.argsort(-sizes, kind="stable")[: constants.MOST_INDEX_COLUMNS])
+    kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_INDEX_COLUMNS])
     targets, weights = block.response.targets, block.response.weights
     features = response_features(targets[:, 0], weights) if targets.shape[1] == 1 else targets
     return IndexModel(block.rows[:, kept], features, weights), kept
-
-
-@remembered
-def _index(training: Training, own: Candidate) -> FloatArray:
-    """Refine directions for numbers, over the index model's columns."""
-    model, kept = _index_model(training, own.screen)
-    larger = _larger(own)
-    if larger is None:
-        starts = [_start(training, own.screen)[:, kept]]
-    else:
-        found, is_common = _index(training, larger), _is_common(training, own.screen)[kept]
-        starts = [found, metric_axes(training, own.screen)[:, kept] * is_common]
-        if not is_common.all():
-            starts.append(found * is_common)
-    starts = [_uncorrelated(start, model.covariance, own.n_components) for start in starts]
-    starts = [start for start in starts if len(start) == len(starts[0])]
-    return model.refine(starts, n_steps=2 + bool(larger))
-
-
-@remembered
-def _links(training: Training, own: Candidate) -> tuple[FloatArray, Spline]:
-    """Return directions in the block, and the spline of their scores at every smoothing."""
-    block, found = training.block(own.screen), _index(training, own)
-    directions = np.zeros((len(found), len(block.columns)))
-    directions[:, _index_model(training, own.screen)[1]] = found
-    scores, weights = block.rows @ directions.T, block.response.weights
-    basis = SplineBasis.spanning(scores, weights, n_centres(len(found), training.final), 3)
-    return directions, regress(basis, scores, block.response.targets, weights, constants.SMOOTHINGS)
-
-
-def fit_index(training: Training, own: Candidate) -> Model:
-    """Refine the directions, and return them with their rule."""
-    block = training.block(own.screen)
-    if own.rule == "network":
-        directions, network = _network(training, own)
-        return Model(block.columns, directions * block.factors, network)
-    directions, links = _links(training, replace(own, penalty=0.0))
-    outputs = np.arange(len(links.intercept)).reshape(len(constants.SMOOTHINGS), -1)
-    mine = outputs[constants.SMOOTHINGS.index(own.penalty)]
-    link = Spline(links.basis, links.coefficients[:, mine], links.intercept[mine])
-    return Model(block.columns, directions * block.factors, link)

@@ -5,8 +5,10 @@ Both solve ``(C + penalty * I) slopes = right``. For numbers, C is the columns' 
 the class means, which gives SIR's directions at a shrinkage of ``penalty / (1 + penalty)``.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Self
 
 import numpy as np
 
@@ -17,12 +19,84 @@ from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.rules.affine import Affine
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.space import Plan
 from ordsdr.core.search.training import Training, select
 
 # As a share of a column's variance. One that is constant within classes would get so large a slope
 # that the others were lost in its rounding error.
 _LEAST_WITHIN = 0.01
+
+
+@dataclass(frozen=True)
+class Ridge(Candidate):
+    """Ridge regression, or shrunk LDA, at one ``penalty``."""
+
+    penalty: float
+
+    method = "ridge"
+
+    @classmethod
+    def proposals(cls, plan: Plan, best: Screen) -> list[Candidate]:
+        space, is_classes = plan.space, plan.response.is_classes
+        screens, penalties = (
+            plan.screens(plan.by_mean, plan.most),
+            constants.RIDGE_PENALTIES[:: 1 + is_classes],
+        )
+        if plan.has_few_events:
+            penalties = tuple(own for own in penalties if own > 0.3)
+        elif plan.lists_genes and is_classes:
+            penalties = (3.0, 1.0, 0.3)  # a few dozen rows erred more when they had a wider choice
+        elif not space.screens and (space.max_features or not is_classes):
+            screens += plan.screens("joint", min(plan.most, constants.MOST_INDEX_COLUMNS))
+        return [
+            cls(screen, plan.n_lines(screen), "lda" if is_classes else "line", penalty)
+            for screen, penalty in product(dict.fromkeys(screens), penalties)
+            if min(plan.n, plan.width(screen)) <= constants.MOST_RIDGE_SIDE
+        ]
+
+    @property
+    def kernel(self) -> str:
+        """The moment method that has the same directions."""
+        return "sir"
+
+    @property
+    def shrinkage(self) -> float:
+        """Of that method."""
+        return self.penalty / (1 + self.penalty)
+
+    def is_allowed(self, plan: Plan) -> bool:
+        space = plan.space
+        if plan.response.survival is not None and plan.is_cheap(self.screen):
+            return False  # Cox regression takes its place
+        if not space.names_a_method:
+            return super().is_allowed(plan)
+        is_lda = 0.0 in (space.rules or [0.0]) and "sir" in (space.kernels or ["sir"])
+        return is_lda and not (space.shrinkages or space.orders) and space.n_components == "auto"
+
+    def fit(self, training: Training) -> Model:
+        return self.fit_all(training, [self])[0]
+
+    @classmethod
+    def fit_all(cls, training: Training, candidates: Sequence[Self]) -> list[Model]:
+        ranked = training.ranked(candidates[0].screen.by)
+        widths, n = [len(ranked[: own.screen.count]) for own in candidates], len(training.X)
+        if max(widths) > n:  # columns are gathered far faster in their own order, screen by screen
+            ranked = np.concatenate(
+                [np.sort(shell) for shell in np.split(ranked, np.unique(widths))]
+            )
+        system = _System(training, ranked)
+        penalties = np.unique([own.penalty for own in candidates])
+        tall, wide = (sorted({k for k in widths if (k <= n) == side}) for side in (True, False))
+        solved = dict(zip(tall, system.tall(tall, penalties), strict=True)) if tall else {}
+        solved |= zip(wide, system.wide(wide, penalties), strict=True) if wide else ()
+        columns, models = {k: ranked[:k] for k in solved}, []
+        for own, k in zip(candidates, widths, strict=True):
+            values, solutions = solved[k]
+            slopes = solutions[penalties.searchsorted(own.penalty)]
+            rule = Affine(system.intercepts(values, slopes, own.penalty))
+            models.append(Model(columns[k], slopes * system.factors[:k], rule))
+        return models
 
 
 class _System:
@@ -97,55 +171,3 @@ class _System:
         sizes = np.maximum(self.training.counts * response.ratio, 1.0)
         distances = np.vecdot(slopes, self.right[:, : slopes.shape[1]])
         return 0.5 * (trace * n / degrees / unfitted / sizes - distances)
-
-
-def fit_ridge(training: Training, candidates: list[Candidate]) -> list[Model]:
-    """Fit candidates whose screens share a ranking."""
-    ranked = training.ranked(candidates[0].screen.by)
-    widths, n = [len(ranked[: own.screen.count]) for own in candidates], len(training.X)
-    if max(widths) > n:  # columns are gathered far faster in their own order, screen by screen
-        ranked = np.concatenate([np.sort(shell) for shell in np.split(ranked, np.unique(widths))])
-    system = _System(training, ranked)
-    penalties = np.unique([own.penalty for own in candidates])
-    tall, wide = (sorted({k for k in widths if (k <= n) == side}) for side in (True, False))
-    solved = dict(zip(tall, system.tall(tall, penalties), strict=True)) if tall else {}
-    solved |= zip(wide, system.wide(wide, penalties), strict=True) if wide else ()
-    columns, models = {k: ranked[:k] for k in solved}, []
-    for own, k in zip(candidates, widths, strict=True):
-        values, solutions = solved[k]
-        slopes = solutions[penalties.searchsorted(own.penalty)]
-        rule = Affine(system.intercepts(values, slopes, own.penalty))
-        models.append(Model(columns[k], slopes * system.factors[:k], rule))
-    return models
-
-
-def ridges(plan: Plan) -> list[Candidate]:
-    """List every penalty under every screen."""
-    space, is_classes = plan.space, plan.response.is_classes
-    screens = plan.screens(plan.by_mean, plan.most)
-    penalties = constants.RIDGE_PENALTIES[:: 1 + is_classes]
-    if plan.is_faint:
-        penalties = tuple(own for own in penalties if own > 0.3)
-    elif plan.lists_genes and is_classes:
-        penalties = constants.LIST_PENALTIES
-    elif not space.screens and (space.max_features or not is_classes):
-        screens += plan.screens("joint", min(plan.most, constants.MOST_INDEX_COLUMNS))
-    return [
-        Candidate(
-            "ridge",
-            "normal" if is_classes else "line",
-            screen,
-            plan.n_lines(screen),
-            penalty,
-            kernel="sir" if is_classes else "none",
-            shrinkage=penalty / (1 + penalty),
-        )
-        for screen, penalty in product(dict.fromkeys(screens), penalties)
-        if min(plan.n, plan.width(screen)) <= constants.MOST_RIDGE_SIDE
-    ]
-
-
-def is_cheap(plan: Plan, ridge: Candidate) -> bool:
-    """Say whether the cross-product of the candidate's columns takes little work."""
-    width = plan.width(ridge.screen)
-    return plan.n * width * min(plan.n, width) <= constants.CHEAP_RIDGE

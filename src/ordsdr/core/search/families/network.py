@@ -1,0 +1,129 @@
+"""Directions, straight or bent, learnt together with a small neural network on their scores.
+
+A network is fitted in stages, each with lighter penalties than the last, until its held-out loss
+stops falling. On a large table it has two layers and sees the rows in batches.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.rules.affine import LogLoss, SquaredLoss
+from ordsdr.core.rules.held import Held, box_around
+from ordsdr.core.rules.network import Network, Penalties, Refinement
+from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.families.metric import metric_axes
+from ordsdr.core.search.families.moments import moment_directions, uncorrelated
+from ordsdr.core.search.screening import Screen
+from ordsdr.core.search.space import Plan
+from ordsdr.core.search.splines import Features
+from ordsdr.core.search.training import Training, remembered
+
+# From noisy rows to clean ones: for one layer, and for two.
+_STAGES = [Penalties(a, a / 2, 0.3 * a) for a in (15.0, 3.5, 0.8, 0.2)]
+_DEEP_STAGES = [Penalties(a / 20, a, a / 20) for a in (80.0, 40.0, 20.0, 10.0)]
+
+
+@dataclass(frozen=True)
+class Neural(Candidate):
+    """A network after ``stage`` lighter penalties, begun ``from_moments`` or the metric."""
+
+    stage: int = 0
+    from_moments: bool = False
+
+    method = "index"
+
+    @classmethod
+    def proposals(cls, plan: Plan, best: Screen) -> list[Candidate]:
+        found: list[Neural] = []
+        for screen in plan.curve_screen:
+            found += cls._straight(plan, screen) if plan.response.is_classes else []
+            if plan.response.is_classes and best.by == "spread" and not plan.space.averages:
+                found += cls._straight(plan, plan.curved_screens()[1])
+            if plan.is_large:
+                sizes = [plan.asked] if plan.asked else [24] if plan.space.averages else [2, 8]
+                found += [cls(screen, d, "deep network", splines=plan.may_bend) for d in sizes]
+            elif plan.may_bend and (not plan.space.averages or plan.space.splines is True):
+                sizes = [plan.asked] if plan.asked else [1, 2]
+                found += [
+                    cls(screen, d, "network", splines=True)
+                    for d in sizes
+                    if d <= plan.width(screen)
+                ]
+        return [replace(own, stage=stage) for own, stage in product(found, range(2))]
+
+    @classmethod
+    def _straight(cls, plan: Plan, screen: Screen) -> list[Self]:
+        """An average takes a plane, and a model that can follow interactions of many columns."""
+        if plan.space.averages:
+            return [cls(screen, min(d, plan.width(screen)), "network") for d in (2, 16)]
+        sizes = plan.index_dimensions(screen)
+        # A plane is easily missed, so it is sought from both the moments and the metric.
+        found = [
+            cls(screen, d, "network", from_moments=True) for d in sizes if d == 2 or plan.asked
+        ]
+        return found if plan.asked else found + [cls(screen, d, "network") for d in sizes]
+
+    @property
+    def complexity_penalty(self) -> float:
+        """Later stages pay more, as scores that overfit mislead whatever is fitted to them."""
+        return super().complexity_penalty + 2.5 * (1 + self.stage)
+
+    @property
+    def penalty(self) -> float:
+        """On each column's length among the directions."""
+        return (_STAGES if self.rule == "network" else _DEEP_STAGES)[self.stage].lengths
+
+    @property
+    def lineage(self) -> Self:
+        return replace(self, stage=0)
+
+    def sequel(self) -> Self | None:
+        return replace(self, stage=self.stage + 1) if self.stage + 1 < len(_STAGES) else None
+
+    def fit(self, training: Training) -> Model:
+        features = _features(training, self.screen, self.splines, self.rule)[0]
+        weights, network = _refined(training, self)
+        directions, shift = features.directions(weights)
+        scores = features.values @ weights.T.astype(np.float32) + shift
+        held = Held(network.shifted(shift), *box_around(scores), training.response.is_classes)
+        return Model(features.columns, directions, held)
+
+
+@remembered
+def _features(
+    training: Training, screen: Screen, splines: bool, rule: str
+) -> tuple[Features, Refinement]:
+    features = Features.of(training, screen, splines, rule != "network")
+    response = features.response
+    loss: LogLoss | SquaredLoss
+    if response.numbers is not None:
+        loss = SquaredLoss(response.numbers, response.weights)
+    else:  # On a small table, a twentieth of the rows may have a class that is a mistake.
+        strays = 0.05 if rule == "network" else 1e-6
+        loss = LogLoss(response.codes, response.weights, strays / response.n_outputs)
+    return features, Refinement(features.values, loss, features.owners, features.price)
+
+
+@remembered
+def _refined(training: Training, own: Neural) -> tuple[FloatArray, Network]:
+    """Return the features' weights and the network; each stage goes on from the one before."""
+    refinement = _features(training, own.screen, own.splines, own.rule)[1]
+    d, width, n_outputs = own.n_components, refinement.features.shape[1], refinement.loss.n_outputs
+    if own.stage:
+        start = _refined(training, replace(own, stage=own.stage - 1))
+    elif own.rule == "network":
+        axes = (moment_directions if own.from_moments else metric_axes)(training, own.screen)
+        axes = np.pad(axes, ((0, 0), (0, width - axes.shape[1])))
+        axes = uncorrelated(axes, refinement.covariance, d)
+        start = axes, Network.flat(len(axes), (8 + 3 * len(axes) // 2,), n_outputs)
+    else:
+        axes = np.random.default_rng(0).normal(size=(d, width)) * 0.3 / np.sqrt(width)
+        start = axes, Network.flat(d, (64, 32), n_outputs)
+    if own.rule != "network":
+        return refinement.fit(*start, _DEEP_STAGES[own.stage], 400 * 2**own.stage)
+    n_steps = (20 if d <= 2 else 35) * (3 if training.final else training.response.effort)
+    return refinement.fit(*start, _STAGES[own.stage], n_steps)
