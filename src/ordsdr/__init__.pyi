@@ -2,6 +2,7 @@ from . import tl as tl
 from .core.linalg.eigen import subspace_distance as subspace_distance
 from .core.moments.projection import ProjectedMoments as ProjectedMoments
 from .core.moments.sliced import SliceMoments as SliceMoments
+from .errors import ShiftWarning as ShiftWarning
 from .estimators.elimination import BackwardElimination as BackwardElimination
 from .estimators.methods.classical import DR as DR
 from .estimators.methods.classical import SAVE as SAVE

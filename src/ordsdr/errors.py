@@ -99,24 +99,29 @@ class GrossResponseWarning(FitWarning):
     """A few values of the response lie far beyond the others, and X does not explain them."""
 
 
+class ShiftWarning(FitWarning):
+    """Many of the new rows are unlike those that the model learnt from."""
+
+
 # warnings.catch_warnings changes the whole process, and two threads in it can leave it changed.
-_held: ContextVar[list[Warning] | None] = ContextVar("held", default=None)
+_held: ContextVar[tuple[tuple[type[Warning], list[Warning]], ...]] = ContextVar("held", default=())
 _changing_filters = threading.RLock()
 
 
 def warn(warning: Warning, stacklevel: int = 1) -> None:
     """Give a warning as ``warnings.warn`` does, except inside :func:`held_warnings`."""
-    if (held := _held.get()) is None:
-        warnings.warn(warning, stacklevel=stacklevel + 1)
-    else:
-        held.append(warning)
+    for category, held in _held.get():
+        if isinstance(warning, category):
+            held.append(warning)
+            return
+    warnings.warn(warning, stacklevel=stacklevel + 1)
 
 
 @contextmanager
-def held_warnings() -> Iterator[list[Warning]]:
+def held_warnings(category: type[Warning] = Warning) -> Iterator[list[Warning]]:
     """Collect in a list, and do not show, what this thread passes to :func:`warn`."""
     held: list[Warning] = []
-    token = _held.set(held)
+    token = _held.set(((category, held), *_held.get()))
     try:
         yield held
     finally:

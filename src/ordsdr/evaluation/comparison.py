@@ -22,6 +22,7 @@ from ordsdr.errors import (
     NoSignalWarning,
     Part,
     Setting,
+    ShiftWarning,
     held_warnings,
     ignoring,
 )
@@ -227,10 +228,10 @@ def compare(
             refusals.append(error)
             notes.append(Explained(f"{name} was skipped: ", *_parts(error)))
             continue
-        # The table says what has no signal, and the first notes name any gross response.
-        caught = [
-            own for own in caught if not isinstance(own, NoSignalWarning | GrossResponseWarning)
-        ]
+        # The table says what has no signal or does not carry over to other rows, and the first
+        # notes name any gross response.
+        said = NoSignalWarning | GrossResponseWarning | ShiftWarning
+        caught = [own for own in caught if not isinstance(own, said)]
         for warning in caught[:1]:
             warned.setdefault(_parts(warning), []).append(name)
         if pick := keeps_all(model) and refits[0].predictions is None:

@@ -117,6 +117,7 @@ def _encode_estimator(model: Reducer, encode: Encoder) -> dict[str, Any]:
         "feature_names": encode(getattr(model, "feature_names_in_", None), "feature_names"),
         "output": _output_of(model),
         "preparation": preparer and encode(preparer.preparation_.without_unused(), "preparation"),
+        "domain": encode(getattr(model, "_domain", None), "domain"),
         "state": state,
     }
 
@@ -212,7 +213,7 @@ def _load(
 def _decode(header: Header, arrays: Arrays) -> None:
     """Decode in place the parts of a header that ``save`` encodes."""
     header["parameters"] = {key: decode(own, arrays) for key, own in header["parameters"].items()}
-    for key in ("feature_names", "preparation", "state"):
+    for key in ("feature_names", "preparation", "domain", "state"):
         header[key] = decode(header.get(key), arrays)
     if pipeline := header.get("pipeline"):
         pipeline["preparation"] = decode(pipeline["preparation"], arrays)
@@ -247,6 +248,7 @@ def _restore(cls: type, header: Header) -> Reducer:
     if not isinstance(model, RankedTransformer):
         preparation = build(header["preparation"])
         model.prepare_ = preparation and Preparer.fitted(preparation)
+        model._domain = build(header["domain"])
     if (names := header["feature_names"]) is not None:
         if names.dtype != object or names.shape != (model.n_features_in_,):
             raise ValueError("the names do not match the columns")
@@ -270,6 +272,10 @@ def _try_out(model: BaseEstimator) -> None:
         scores = np.asarray(model.transform(row))
         output = getattr(model, "predict_proba", None) or getattr(model, "predict", None)
         finite = np.isfinite(scores).all() and (output is None or np.isfinite(output(row)).all())
+        if getattr(estimator, "_domain", None) is not None:
+            estimator.novelty(row)
+        if getattr(result, "intervals", None) is not None:
+            estimator.predict_interval(row)
     if not (
         finite
         and scores.shape == (1, estimator.n_components_)

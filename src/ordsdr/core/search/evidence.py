@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.metrics import Predictions
 from ordsdr.core.heldout.scorecard import ALL_COLUMNS, LINEAR, SIGNAL_GAIN, Figures, Scorecard
 from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
@@ -41,6 +42,13 @@ class Evidence:
     rows: IntArray
     gross_rows: IntArray
     by_dimension: dict[int, NDArray[Any]] = field(default_factory=dict)
+
+    def intervals(self) -> Intervals | None:
+        """Learn the prediction intervals of a numeric response; new rows have gross ones too."""
+        if self.card.kind != "numbers":
+            return None
+        truth, n_rows = self.card.as_given, len(np.unique(self.rows))
+        return Intervals.learn(self.predictions.values[:, 0], truth.y[:, 0], truth.weights, n_rows)
 
 
 class Outcome(NamedTuple):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
 from ordsdr.core.data.ramps import Ramps
 from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.heldout.scorers import Calibration
 from ordsdr.core.ordering.reduction import Ranking
@@ -58,6 +59,8 @@ class Tuned:
         NaN if it was not measured.
     response : {"classes", "numbers", "several", "times"}
         What was fitted.
+    intervals : Intervals or None
+        For one numeric response, how far it lies from the predictions.
     ramps : Ramps or None
         The last of the prepared columns, if the directions bend. A model file has them in its
         preparation.
@@ -76,6 +79,7 @@ class Tuned:
     figures: Figures
     importances: FloatArray
     response: str
+    intervals: Intervals | None = None
     ramps: Unstored[Ramps | None] = None
     recipe: Unstored[Recipe | None] = None
     evidence: Unstored[Evidence | None] = None
@@ -139,6 +143,7 @@ def tune(
         outcome.figures,
         importances / (importances.sum() or 1.0),
         targets.kind,
+        outcome.evidence.intervals(),
         ramps,
         recipe,
         outcome.evidence,

@@ -40,6 +40,7 @@ from ordsdr.errors import (
     InputError,
     NoSignalWarning,
     Setting,
+    ShiftWarning,
     held_warnings,
     warn,
 )
@@ -60,6 +61,7 @@ from ordsdr.estimators.validation.parameters import (
     column_names,
     invalid,
     is_count,
+    is_fraction,
 )
 from ordsdr.estimators.validation.response import (
     check_response,
@@ -70,6 +72,7 @@ from ordsdr.estimators.validation.response import (
 )
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.preparation import Preparer
+from ordsdr.preparation.domain import Domain, GivenRows
 from ordsdr.preparation.frames import column_labels
 from ordsdr.preparation.overlap import without_absent
 from ordsdr.progress import progress_bar
@@ -168,6 +171,7 @@ class TunedFit(Reducer[Tuned]):
     n_jobs: int | None = None
 
     _response: ClassVar[str]
+    _domain = cast(Domain | None, None)  # an older model file has none
 
     def _predicts(self) -> str | None:
         """Return the kind of response, as ``Targets`` names it; None if y has yet to show it."""
@@ -309,6 +313,7 @@ class TunedFit(Reducer[Tuned]):
                 Training(rows, own, recipe.space.names_a_method), targets
             )
             fit = copy(self)
+            fit._domain = None
             fit.prepare_ = self.prepare_ and Preparer.fitted(
                 replace(cast(Learnt, preparations).preparation, ramps=ramps)
             )
@@ -370,12 +375,14 @@ class TunedFit(Reducer[Tuned]):
         with progress_bar(f"Fitting {type(self).__name__}", quiet) as progress:
             fit = tune(folds, targets, preparations, space, progress, all_rows)
         self.prepare_, self._fit = preparations.preparer(fit, is_list=bool(limit)), fit
+        self._domain = preparations.domain(folds, fit)
         if space.n_components == "auto" and not (space.predicts or self.has_signal_):
             found = " clearly better than chance on held-out rows. What is kept may be noise."
             warn(NoSignalWarning("No direction predicts ", TARGET, found), stacklevel=3)
 
     def _forget(self) -> None:
         self.__dict__.pop("prepare_", None)
+        self.__dict__.pop("_domain", None)
         super()._forget()
 
     def transform(self, X: Any) -> Any:
@@ -391,6 +398,11 @@ class TunedFit(Reducer[Tuned]):
         -------
         ndarray of shape (n_samples, n_components)
             The scores, on which alone the predictions depend.
+
+        Warns
+        -----
+        ShiftWarning
+            If many of the rows are unlike the training rows; see :meth:`novelty`.
         """
         return self._scores(X)
 
@@ -401,10 +413,15 @@ class TunedFit(Reducer[Tuned]):
             if (listed := self._only_support(X)) is not None:
                 used = self.get_support()
                 return project_rows(listed, tuned.mean[used], tuned.components[:, used])
-            return project(self, X, tuned.mean, tuned.sd, tuned.components)
+            scores = project(self, X, tuned.mean, tuned.sd, tuned.components)
+            if not is_lazy(X):
+                rows = check_rows(None, X, in_blocks=True)
+                self._warn_of_shift(GivenRows.of_numbers(rows, column_names(self)))
+            return scores
 
         def in_memory(rows: Any) -> FloatArray:
             columns, directions = preparer.read(rows), tuned.components
+            self._warn_of_shift(GivenRows(columns, preparer.preparation_))
             if columns.is_absent is not None:
                 directions = directions * without_absent(
                     tuned.loadings, columns.is_absent[preparer.sources_]
@@ -426,6 +443,50 @@ class TunedFit(Reducer[Tuned]):
         if len(places) != self.get_support().sum() or (places < 0).any():
             return None
         return check_rows(None, _safe_indexing(X, places, axis=1))
+
+    def _given(self, X: Any) -> GivenRows:
+        """Read new rows, and leave them unprepared."""
+        if self.prepare_ is not None:
+            return GivenRows(self.prepare_.preparation_.read(X), self.prepare_.preparation_)
+        if (listed := self._only_support(X)) is None:
+            rows = check_rows(self, X, reset=False, in_blocks=True)
+        else:
+            rows = np.zeros((len(listed), self.n_features_in_))
+            rows[:, self.get_support()] = listed
+        return GivenRows.of_numbers(rows, column_names(self))
+
+    def _warn_of_shift(self, given: GivenRows) -> None:
+        if self._domain is not None and (warning := self._domain.shift(given)):
+            warn(warning, stacklevel=5)
+
+    def novelty(self, X: Any) -> pd.DataFrame:
+        """Say which rows are unlike the training rows, and so should not be trusted.
+
+        A row is judged as it is given, by the columns that the model uses: their values, alone
+        and together, unknown levels and unusual gaps. A later date is no novelty. The limit was
+        set on held-out rows, so that one or two honest rows in a hundred are outside.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            As for ``transform``.
+
+        Returns
+        -------
+        DataFrame
+            For each row its ``distance``, whether it is ``outside`` the limit of 1, and if it is,
+            the ``column`` most to blame.
+        """
+        self._fitted()
+        if self._domain is None:
+            raise InputError("This model was saved without a measure of novelty. Fit it again.")
+        given = self._given(on_host(X))
+        distance, blamed, _ = self._domain.judge(given)
+        names = np.append(column_names(self), np.array(None))[blamed]
+        index = X.index if isinstance(X, pd.DataFrame) else given.columns.index
+        column = pd.Series(names, index, dtype=object, copy=False)
+        table = {"distance": distance, "outside": distance > 1, "column": column}
+        return pd.DataFrame(table, copy=False)
 
     def _outputs(self, X: Any) -> FloatArray:
         """Return each row's predicted responses, or its probability of each of ``labels_``."""
@@ -452,9 +513,39 @@ class TunedFit(Reducer[Tuned]):
         """Return each row's probability of each of ``classes_``, calibrated on held-out rows."""
         return self._outputs(X)[:, self._class_order]
 
+    @available_if(lambda model: model._predicts() in ("numbers", None))
+    def predict_interval(self, X: Any, level: float = 0.9) -> FloatArray:
+        """Give each row an interval that holds its response with probability ``level``.
+
+        It comes from the residuals of held-out rows, which respect groups and time, and its width
+        follows the prediction. It holds on average over rows like the training rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            As for ``transform``.
+        level : float, default=0.9
+            Between 0 and 1. The response is as likely to lie above the interval as below it.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper end; not negative if the training response never was.
+        """
+        tuned = self._fitted()
+        if not (is_fraction(level) and 0 < level < 1):
+            raise invalid("level", level, "a number between 0 and 1, such as 0.9")
+        if self._predicts() == "several":
+            raise InputError("Intervals are for one response. Fit one model to each.")
+        if tuned.intervals is None:
+            raise InputError("This model was saved without intervals. Fit it again.")
+        ends = tuned.intervals(self.predict(X), level)
+        return ends.clip(0) if np.isfinite(tuned.rule.least[0]) else ends
+
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy for classes, R² for numbers, or Harrell's concordance for times."""
-        predicted, kind = self.predict(X), self._predicts()
+        with held_warnings(ShiftWarning):  # the figure itself shows what a shift costs
+            predicted, kind = self.predict(X), self._predicts()
         weights, y = check_weights(sample_weight, len(predicted)), on_host(y)
         if kind == "times":
             return concordance(check_survival(y, len(predicted)), predicted, weights)

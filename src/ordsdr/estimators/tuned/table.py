@@ -36,6 +36,7 @@ from ordsdr.preparation import (
     learn_effects,
     read_columns,
 )
+from ordsdr.preparation.domain import Domain, GivenRows
 from ordsdr.preparation.learning import observed
 from ordsdr.preparation.overlap import Reliance
 from ordsdr.preparation.preparer import reading_notes
@@ -68,6 +69,13 @@ class AsGiven:
     def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
         """Return all the rows, or those ``among`` some places."""
         return self.X if among is None else self.X[among], np.arange(self.n_sources)
+
+    def domain(self, folds: Folds, fit: Tuned) -> Domain:
+        """Learn what the rows are like, in the columns that the ``fit`` uses."""
+        weights = np.square(fit.loadings).sum(axis=0)
+        return Domain.learn(
+            GivenRows.of_numbers(self.X, None), np.arange(len(self.X)), folds, weights
+        )
 
     def covariates(self) -> None:
         """Return None: adjusting is a step of preparation."""
@@ -148,6 +156,13 @@ class Learnt:
         self.preparation, X = self._learn(which, places)
         self._chosen = which
         return as_rows(X), self.preparation.sources
+
+    def domain(self, folds: Folds, fit: Tuned) -> Domain:
+        """Learn what the rows are like, in the columns that the ``fit`` uses."""
+        preparation = replace(self.preparation, ramps=fit.ramps)
+        weights = Reliance.of(fit.loadings, preparation.sources, self.n_sources, False).weights
+        weights[preparation.options.covariates(preparation.schema)] = np.inf
+        return Domain.learn(GivenRows(self.columns, preparation), self.rows, folds, weights)
 
     def covariates(self) -> FloatArray | None:
         """Return the columns that the rows are adjusted for, if there are any."""

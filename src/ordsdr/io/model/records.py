@@ -14,6 +14,8 @@ from typing import Any, get_type_hints
 from ordsdr.core.data.ramps import Ramps
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.dimension import DimensionChoice
+from ordsdr.core.heldout.intervals import Intervals
+from ordsdr.core.heldout.region import Region
 from ordsdr.core.heldout.scorecard import Figures, Rival
 from ordsdr.core.heldout.scorers import Calibration
 from ordsdr.core.methods.kernel_sir import KernelMap, KernelScores
@@ -32,6 +34,7 @@ from ordsdr.estimators.base.ranked import Fit
 from ordsdr.io.model.migration import KernelMapOfRows, Prototypes, SplineOfRows
 from ordsdr.io.model.withholding import Abridged
 from ordsdr.preparation import Options, Preparation, Preparer
+from ordsdr.preparation.domain import Domain
 from ordsdr.preparation.overlap import Reliance
 from ordsdr.preparation.schema import Schema, Spelling
 from ordsdr.preparation.steps.adjustment import Adjustment
@@ -90,7 +93,10 @@ RECORDS = {
     "slicing": Record(Slicing),
     # Tuned fits
     "calibration": Record(Calibration, attributes={"sharpness": "inverse_temperature"}),
+    "domain": Record(Domain),
     "figures": Record(Figures),
+    "intervals": Record(Intervals),
+    "region": Record(Region),
     "rival": Record(Rival),
     "tuned": Record(Tuned),
     # Rules

@@ -161,7 +161,7 @@ def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
 def _retyped(level: str) -> str:
     """Reduce a level to what stays the same when it is typed or exported again."""
     level = " ".join(unicodedata.normalize("NFC", level).split())
-    return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")
+    return "".join(level.split()).casefold().removesuffix(".0").rstrip(".").lstrip("0")
 
 
 def _texts(texts: Any) -> NDArray[np.object_]:
