@@ -114,9 +114,9 @@ def test_repeats_deal_anew_and_every_row_is_traced_to_its_copy(rng, grouped):
     assert (np.bincount(np.concatenate(held_out)) == 2).all()
 
 
-def test_with_very_many_classes_each_is_scored_once_and_not_in_every_fold(rng):
+def test_more_classes_than_the_limit_do_not_raise_the_number_of_scored_rows(rng):
     y = np.arange(3000) % 300
     folds = make_folds(classes(rng.normal(size=(3000, 2)), y))
     rows, weights = folds.scored(folds.sample.y, 200)
-    assert_array_equal(np.sort(folds.sample.y[np.concatenate(rows)]), np.arange(300))
+    assert sum(map(len, rows)) == 200
     assert np.concatenate(weights).sum() == pytest.approx(200, rel=0.1)

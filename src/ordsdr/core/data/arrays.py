@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.errors import TABLE, InputError, Phrase
+from ordsdr.errors import TABLE, TARGET, InputError, Phrase
 from ordsdr.wording import listed
 
 FloatArray: TypeAlias = NDArray[np.float64]
@@ -44,3 +44,16 @@ def require_finite(per_column: FloatArray) -> None:
     finite = np.isfinite(per_column)
     if not finite.all():
         raise NonFiniteError(np.flatnonzero(~finite).tolist())
+
+
+def require_moderate(y: FloatArray, power: int) -> None:
+    """Refuse a response whose spread, to this power, would leave the range of floating point."""
+    spread, most = float(y.max()) - float(y.min()), 10.0 ** (280 / power)
+    if spread > most or 0 < spread < 1 / most:
+        raise InputError(
+            "The values of ",
+            TARGET,
+            f" run from {y.min():.3g} to {y.max():.3g}, which is too "
+            f"{'wide' if spread > 1 else 'narrow'} a range to compute with. Check for a code that "
+            "stands for a gap, or change the units.",
+        )

@@ -133,17 +133,12 @@ class Folds:
         repeats = max(1.0, share * total / len(strata)) * _design_effect(self.sample, self.groups)
         strata = np.where(self.is_outlying, strata.max() + 1, strata)
         weights, rows, shares = self.weights, [], []
-        for k, (_, held_out) in enumerate(self.splits):
+        for _, held_out in self.splits:
             count = int(np.ceil(share * len(held_out)))
-            # With more strata than a fold has room for, the folds take turns to score them.
-            crowded = share < 1 and strata.max() >= max(count, 2 * len(self.splits))
-            turns = len(self.splits) if crowded else 1
-            held_out = held_out[strata[held_out] % turns == k % turns]
-            kept, factors = thin(strata[held_out], count)
+            has_room = strata.max() < count  # for a row of every stratum
+            kept, factors = thin(strata[held_out] * has_room, count)
             rows.append(held_out[kept])
-            shares.append(
-                weights[rows[-1]] * factors * (self.effective_size_ratio * turns * share / repeats)
-            )
+            shares.append(weights[rows[-1]] * factors * self.effective_size_ratio * share / repeats)
         return rows, shares
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import comb
 
-from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_moderate
 from ordsdr.core.linalg.triangular import lean_product
 from ordsdr.core.memory import CACHE_NUMBERS, runs
 
@@ -268,6 +268,7 @@ class Trend:
 def trend_of(X: Matrix, y: FloatArray, weights: FloatArray | None, degree: int) -> Trend:
     """Take the sums in one pass over the rows."""
     n, p = X.shape
+    require_moderate(y, 2 * degree)
     centre, origin = float(np.average(y, weights=weights)), np.asarray(X[0], dtype=np.float64)
     powers, products = np.zeros(2 * degree + 1), np.zeros((degree + 1, p))
     for rows in runs(0, n, max(CACHE_NUMBERS // p, 16)):

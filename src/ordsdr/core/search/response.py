@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_moderate
 from ordsdr.core.data.sample import Sample, Survival, compact, weights_of
 from ordsdr.core.data.slicing import SlicePlan, Slicing, joint_cells, slice_sample
 from ordsdr.core.heldout.folds import Folds, thin
@@ -127,6 +127,8 @@ class Targets:
     def of(cls, responses: Sequence[Sample]) -> "Targets":
         """Among several responses, one of classes is predicted as an indicator for each."""
         first = responses[0]
+        for own in responses:
+            require_moderate(own.y, 4)
         sliced = [slice_sample(own, SlicePlan(6)) for own in responses]  # refuses a constant one
         if len(responses) == 1:
             return cls(first, *sliced[0], first.y[:, None] if first.labels is None else None)

@@ -100,7 +100,10 @@ class Learnt:
         used: IntArray,
         weights: FloatArray | None,
         folds: Folds,
+        is_as_given: bool,
     ) -> None:
+        # The folds already hold a copy of rows that need no work, and it may be very large.
+        self._dealt = folds.sample.X if is_as_given else None
         self.columns, self.options, self.used, self.weights = columns, options, used, weights
         self.rows, self.source = used[folds.rows], folds.source
         self.counts = folds.sample.weights
@@ -153,8 +156,10 @@ class Learnt:
     def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
         """Learn ``preparation`` from all the rows, or those ``among`` some, and prepare them."""
         places = np.arange(len(self.rows)) if among is None else among
+        self.preparation, self._chosen = self._columns_of(which), which
+        if self._dealt is not None and among is None and self.preparation.is_identity:
+            return self._dealt, self.preparation.sources
         self.preparation, X = self._learn(which, places)
-        self._chosen = which
         return as_rows(X), self.preparation.sources
 
     def domain(self, folds: Folds, fit: Tuned) -> Domain:
@@ -290,7 +295,8 @@ class TrainingTable:
             name = folds.time.name
             cycles = [replace(own, without_trend=name) for own in options]
             options = [replace(own, without_cycles=name) for own in cycles] + cycles + options
-        return Learnt(self.columns, options, used, self.weights, folds)
+        is_as_given = self.rows is self.columns.numbers
+        return Learnt(self.columns, options, used, self.weights, folds, is_as_given)
 
 
 def _n_reference(model: BaseEstimator, n_columns: int) -> int | None:
