@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubplotParams
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.transforms import Bbox
 
 from ordsdr.core.data.sample import Sample, strata_of, weights_of
 from ordsdr.core.heldout.folds import thin
@@ -63,8 +64,9 @@ class Panel:
     def save(self, file: BinaryIO, format: str, dpi: int) -> None:
         """Draw the figure into a file."""
         with style.context(_STYLE):
-            figure = Figure(_INCHES, layout="constrained")
+            figure = Figure(_INCHES, subplotpars=SubplotParams(0.15, 0.14, 0.97, 0.93))
             self.draw(ax=figure.add_subplot())
+            _fit_margins(figure)
             figure.savefig(file, format=format, dpi=dpi, metadata=_UNDATED.get(format))
 
     def svg(self) -> bytes:
@@ -73,6 +75,19 @@ class Panel:
         with ignoring(UserWarning):
             self.save(buffer, "svg", 170)
         return buffer.getvalue()
+
+
+def _fit_margins(figure: Figure) -> None:
+    """Make room for the labels. One pass does; matplotlib's layout engines take several."""
+    box = Bbox.union([own for ax in figure.axes if (own := ax.get_tightbbox())])
+    (left, bottom), (right, top) = figure.transFigure.inverted().transform(box)
+    now, margin = figure.subplotpars, 0.015
+    figure.subplots_adjust(
+        left=min(now.left - left + margin + 0.06 * bool(figure.get_supylabel()), 0.6),
+        bottom=min(now.bottom - bottom + margin, 0.6),
+        right=max(now.right + 1 - right - margin, 0.65),
+        top=max(now.top + 1 - top - margin, 0.65),
+    )
 
 
 def save_figures(assessment: Assessment, folder: StrPath, format: str = "svg") -> list[Path]:
@@ -229,8 +244,10 @@ def _effects(effects: Sequence[Effect], ax: Axes) -> None:
     figure, is_shared = ax.figure, len({effect.outcome for effect in effects}) == 1
     ax.remove()
     shape = (2, 2) if len(effects) > 2 else (1, len(effects))
+    has_slant = any(own.values.dtype == object and len(own.values) > 2 for own in effects[:2])
+    gaps = {"wspace": 0.12 if is_shared else 0.5, "hspace": 1.0 if has_slant else 0.55}
     with style.context({"font.size": 9}):
-        grid = figure.subplots(*shape, sharey=is_shared, squeeze=False).ravel()
+        grid = figure.subplots(*shape, sharey=is_shared, squeeze=False, gridspec_kw=gaps).ravel()
         for own, effect in zip(grid, effects, strict=False):
             own.locator_params(nbins=4)
             EffectsDisplay(effect).plot(own)

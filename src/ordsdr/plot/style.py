@@ -59,7 +59,7 @@ def tidy(ax: Axes) -> Axes:
 
 def caption(ax: Axes, text: str) -> None:
     """Write a small remark, such as the number of rows, above the right corner."""
-    ax.set_title(text, loc="right", fontsize=8, color="#555555")
+    ax.set_title(text, loc="right", y=1, fontsize=8, color="#555555")
 
 
 def date_ticks(ax: Axes, most: int) -> None:

@@ -135,7 +135,11 @@ class EffectsDisplay:
         ax.vlines(places, low[shown], high[shown], color=BLUE, alpha=0.35, lw=4)
         names = [f"{own:g}" if isinstance(own, float) else plain(own, 12) for own in values[shown]]
         slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        ax.set_xticks(places, names, **slant if len(names) * max(map(len, names)) > 20 else {})
+        ax.set_xticks(
+            places,
+            names,
+            **slant if len(names) > 2 and len(names) * max(map(len, names)) > 20 else {},
+        )
         ax.set_xlim(-0.5, len(shown) - 0.5)
 
 
