@@ -217,7 +217,7 @@ class Assessment:
 
     @cached_property
     def by_dimension(self) -> dict[int, Rival]:
-        """The figures of a search's best single candidate with each number of directions."""
+        """The figures of a search's best single candidate with at most so many directions."""
         if self.figures.without_gross:  # gross responses would hide every difference
             return {}
         card, tried = self._evidence.card, self._evidence.by_dimension

@@ -42,7 +42,7 @@ class Subject:
     rare_class : str
         What the model is worth for finding a rare class, in words.
     by_dimension : dict of Rival
-        The best single model with each number of directions.
+        The best single model with at most so many directions.
     """
 
     targets: Sequence[str]
@@ -172,7 +172,8 @@ def _lead(figures: Figures, rival: Rival) -> float:
 def _compared(figures: Figures, rival: Rival, name: str) -> str:
     """Compare the model with a rival, in words that agree with the figures as they are shown."""
     lead, theirs = _lead(figures, rival), _quote(figures, rival.values, 1)
-    if theirs == _quote(figures, figures.values, 1) or not abs(lead) > min(rival.gap_error, 0.02):
+    slight = min(max(rival.gap_error, figures.std_errors[figures.metric] / 2), 0.02)
+    if theirs == _quote(figures, figures.values, 1) or not abs(lead) > slight:
         return f"That is about the same as {name} ({theirs})."
     doubt = "" if abs(lead) > 2 * rival.gap_error else ", though the gap may be chance"
     return f"That is {'better' if lead > 0 else 'worse'} than {name} ({theirs}){doubt}."

@@ -157,7 +157,7 @@ def _performance(assessment: Assessment) -> Iterator[Panel]:
             yield Panel("performance", kind, _PREDICTIONS[kind], partial(display.plot, kind=kind))
     if assessment.tuned is not None and len(assessment.by_dimension) > 1:
         description = (
-            "The best single model with each number of directions. Where its bar reaches the "
+            "The best single model with at most so many directions. Where its bar reaches the "
             "dashed line, it is not clearly worse or better than this model"
         )
         yield Panel("scores", "dimensions", description, partial(_dimensions, assessment))
@@ -228,15 +228,15 @@ def _trend(assessment: Assessment, rank: int) -> str:
     sample, ranking = assessment.sample, assessment.reducer._ranking
     if len(assessment.targets) > 1 or ranking.slicing.groups is not None:
         return ""
-    steps, name = np.diff(ranking.projected.means[:, rank - 1]), assessment.target
+    means, name = ranking.projected.means[:, rank - 1], assessment.target
     if sample.labels is not None and sample.levels is None:
         if len(sample.labels) > 2:
             return ""
         name = f"the share of {name} = {sample.labels[1]}"
-    if abs(steps.sum()) < 0.8 * np.abs(steps).sum():
+    if np.ptp(means) == 0 or abs(trend := np.corrcoef(means, range(len(means)))[0, 1]) < 0.7:
         return ""
     name = "the risk" if sample.survival else name
-    return f". Along it, {name} {'rises' if steps.sum() > 0 else 'falls'}"
+    return f". Along it, {name} {'rises' if trend > 0 else 'falls'}"
 
 
 def _effects(effects: Sequence[Effect], ax: Axes) -> None:

@@ -33,8 +33,8 @@ class Evidence:
     """The rows that judged a search, and what it predicted for them. No model file holds this.
 
     ``rows`` are the judged ones and ``gross_rows`` those left out of the fit, as places in the
-    sample that was given. ``by_dimension`` has the outputs of the best single candidate with each
-    number of directions, which ``card.predictions`` reads.
+    sample that was given. ``by_dimension`` has the outputs of the best single candidate with at
+    most so many directions, which ``card.predictions`` reads.
     """
 
     card: Scorecard
@@ -161,14 +161,14 @@ def _held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.fl
 
 
 def _best_by_dimension(trials: Trials, entries: Sequence[Entry]) -> dict[int, NDArray[Any]]:
-    """Predict each part of the rows by the best entry on the others, for each dimension."""
+    """Predict each part of the rows by the best entry on the others, up to each dimension."""
     sizes = np.array([own.candidate.n_components for own in entries])
     tried = np.unique(sizes[sizes <= _MOST_DIMENSIONS]).tolist()
     outputs = {size: np.empty_like(entries[0].outputs) for size in tried}
     for rows, others in trials.card.parts:
         costs = trials.table(entries, others).costs[1:]
         for size, own in outputs.items():
-            best = int(np.where(sizes == size, costs, np.inf).argmin())
+            best = int(np.where(sizes <= size, costs, np.inf).argmin())
             own[:, rows] = entries[best].outputs[:, rows]
     return outputs
 
