@@ -94,10 +94,12 @@ def test_labels_of_noise_are_not_separated(rng):
 def test_labels_that_follow_the_donor_are_no_signal_in_new_donors(rng):
     donors = np.arange(200) // 10
     X = rng.normal(size=(20, 40))[donors] + 0.3 * rng.normal(size=(200, 40))
-    study = AnnData(X, {"ill": donors % 2, "donor": donors})
-    for groups, expected in [(None, True), ("donor", False)]:
-        tl.sdr(study, "ill", groups=groups, model=quick(), held_out=False)
+    for name, expected in [("well", True), ("donor", False)]:
+        study = AnnData(X, {"ill": donors % 2, name: donors})
+        tl.sdr(study, "ill", model=quick())
         assert study.uns["sdr"]["has_signal"] == expected
+        assert (roc_auc_score(donors % 2, study.obsm["X_sdr"][:, 0]) > 0.8) == expected
+    assert study.uns["sdr"]["params"] == {"key": "ill", "groups": "donor", "held_out": True}
 
 
 @pytest.mark.parametrize(

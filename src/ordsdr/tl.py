@@ -5,19 +5,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
+from ordsdr.core.data.arrays import IntArray
 from ordsdr.core.data.matrices import require_in_memory
 from ordsdr.core.data.sample import is_whole
-from ordsdr.errors import InputError
+from ordsdr.errors import InputError, ReadingWarning, warn
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.sdr import SDR
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.loadings import ColumnWeights, column_table
 from ordsdr.io.formats.single_cell import features_of
-from ordsdr.preparation import Preparer
+from ordsdr.preparation import Preparer, read_columns
 from ordsdr.preparation.frames import sparse_frame
-from ordsdr.wording import quoted_list
+from ordsdr.preparation.options import group_codes, group_column
+from ordsdr.preparation.roles import names_identifier
+from ordsdr.wording import quoted, quoted_list
 
 __all__ = ["sdr", "to_frame"]
 
@@ -58,7 +62,7 @@ def to_frame(
         frame = sparse_frame(X, names, genes)
     else:
         frame = pd.DataFrame(np.asarray(X), names, genes, copy=False)
-    if obs is None:
+    if obs is None or not np.size(obs):
         return frame
     return pd.concat(
         [frame, *(_entry(adata, "obs", name).iloc[rows] for name in np.ravel(obs).tolist())], axis=1
@@ -92,19 +96,21 @@ def sdr(
     layer : str, optional
         Read in place of ``adata.X``.
     groups : str, optional
-        A column of ``adata.obs``, such as the donor, whose cells are held out together.
+        A column of ``adata.obs`` whose cells are held out together. By default, one that is named
+        as people are, such as ``donor`` or ``patient_id``.
     model : tuned fit, optional
         Fitted in place, so that it can then predict, or be plotted or saved. By default ``SDR()``.
     held_out : bool, optional
         Whether each cell is embedded by a fit that has not seen it, which takes five more fits.
-        By default it is with under ten cells a gene, where a fit flatters its own cells.
+        By default it is wherever a fit would overfit: with under ten cells a gene, or with a label
+        that all the cells of a donor share.
     key_added : str, default="sdr"
         Takes the place of ``sdr`` in the three names.
     copy : bool, default=False
         Whether to return a copy with the results, and leave ``adata`` as it is.
     **settings
-        Of the model, such as ``n_components`` or ``max_features``. ``adjust`` names columns of
-        ``adata.obs``.
+        Of the model, such as ``n_components`` or ``max_features``. ``adjust`` and ``baseline``
+        name columns of ``adata.obs``.
 
     Examples
     --------
@@ -118,22 +124,19 @@ def sdr(
     >>> adata.obsm["X_sdr"].shape, adata.varm["sdr"].shape
     ((120, 2), (8, 2))
     """
-    is_raw = _holds_counts(_matrix(adata, layer))
-    model = (SDR() if model is None else model).set_params(**settings)
-    y = _entry(adata, "obs", key)
-    if model.prepare == "auto" and is_raw:
-        model.set_params(prepare=Preparer(counts="log"))  # or depth would stretch the clusters
-    known = y.notna().to_numpy()
-    donors = None if groups is None else _entry(adata, "obs", groups)[known]
-    rows = to_frame(adata, layer, obs=model.adjust, cells=known)
-    model.fit(rows, y[known], groups=donors)
+    model = _configured(model, settings, _matrix(adata, layer))
+    y, known, groups, donors = _labels(adata, key, groups, _beside(model))
+    rows = to_frame(adata, layer, obs=_beside(model), cells=known)
+    model.fit(rows, y, groups=donors)
 
-    assessment = Assessment(model, rows, y[known], groups=donors)
-    held_out = assessment.out_of_fold if held_out is None else held_out
+    assessment = Assessment(model, rows, y, groups=donors)
+    if held_out is None:  # a label of donors has only as many examples as there are donors
+        is_of_donors = donors is not None and y.groupby(donors).nunique().max() == 1
+        held_out = bool(is_of_donors) or assessment.out_of_fold
     scores = np.empty((adata.n_obs, model.n_components_))
     scores[known] = assessment.scores_in(0, held_out)
     if not known.all():
-        scores[~known] = model.transform(to_frame(adata, layer, obs=model.adjust, cells=~known))
+        scores[~known] = model.transform(to_frame(adata, layer, obs=_beside(model), cells=~known))
     columns = ColumnWeights.of(model)
     loadings = np.zeros((rows.shape[1], model.n_components_))
     loadings[np.unique(columns.sources)] = columns.merged()[0].T
@@ -157,6 +160,37 @@ def sdr(
         },
     }
     return adata if copy else None
+
+
+def _configured(model: TunedFit | None, settings: dict[str, Any], X: Any) -> TunedFit:
+    model = (SDR() if model is None else model).set_params(**settings)
+    if model.prepare == "auto" and _holds_counts(X):
+        model.set_params(prepare=Preparer(counts="log"))  # or depth would stretch the clusters
+    return model
+
+
+def _beside(model: TunedFit) -> list[str]:
+    """List the columns of ``obs`` that a model takes beside the genes."""
+    named = (own for own in (model.adjust, model.baseline) if own is not None)
+    return [name for own in named for name in np.ravel(own).tolist()]
+
+
+def _labels(
+    adata: Any, key: str, groups: str | None, beside: list[str]
+) -> tuple[pd.Series, NDArray[np.bool_], str | None, IntArray | None]:
+    """Return the labels, which cells have one, and the name and codes of those cells' donors."""
+    y = _entry(adata, "obs", key)
+    known = y.notna().to_numpy()
+    names = [own for own in adata.obs if names_identifier(str(own)) and own not in (key, *beside)]
+    if groups is None and names:
+        people = read_columns(adata.obs.loc[known, names])
+        if (position := group_column(people)) is not None:
+            groups = names[position]
+            warn(ReadingWarning(f"Cells with the same {quoted(groups)} are held out together."), 3)
+    if groups is None:
+        return y[known], known, None, None
+    donors = _entry(adata, "obs", groups)[known].astype("category")
+    return y[known], known, groups, group_codes(read_columns(donors.to_frame()), 0)
 
 
 def _matrix(adata: Any, layer: str | None) -> Any:

@@ -110,6 +110,8 @@ def make_model(method: str, tuning: Tuning, roles: Roles, strict: bool = True) -
     model = make_pipeline(Preparer(), estimator_class(method)())
     if isinstance(model[-1], TunedFit):
         model[0].set_params(skew="auto")
+    elif strict and roles.baseline:
+        raise click.UsageError(f"--baseline does not apply to the method {method}.")
     known, given = [*model[-1].get_params(), *_PREPARING], tuning.parameters()
     for name, value in given.items():
         if strict and name not in known and (value != "auto" or name == "max_features"):
@@ -137,9 +139,9 @@ def for_columns(model: Pipeline, data: Dataset) -> Any:
     preparer.set_params(keep=given.keep, day_first=given.day_first)
     if "prepare" in estimator.get_params():
         is_default = preparer.get_params() == Preparer(skew="auto").get_params()
-        estimator.set_params(time=data.plan.roles.time_setting)
+        estimator.set_params(time=data.plan.roles.time_setting, baseline=given.baseline)
         return estimator.set_params(prepare="auto" if is_default else preparer, adjust=given.adjust)
-    preparer.set_params(adjust=given.adjust, weighting=given.weighting)
+    preparer.set_params(adjust=given.adjust, baseline=given.baseline, weighting=given.weighting)
     if by := data.plan.roles.by:
         preparer.set_output(transform="pandas")
         estimator.set_params(by=list(by))
@@ -332,7 +334,7 @@ def fit_table(
     """Fit to the rows that have a response; ``in_batches`` asks for batches at any size."""
     estimator, table = last_step(model), plan.table
     is_tuned = isinstance(estimator, TunedFit)
-    can_stream = is_tuned or (
+    can_stream = (is_tuned and not plan.roles.baseline) or (
         hasattr(estimator, "partial_fit")
         and estimator.n_components != "auto"
         and len(plan.targets) == 1

@@ -16,6 +16,7 @@ from ordsdr.registry import METHODS
 _OPTIONS = {
     "adjust": "--adjust",
     "allow_rows": "--allow-rows",
+    "baseline": "--baseline",
     "by": "--by",
     "groups": "--groups",
     "max_features": "--max-features",

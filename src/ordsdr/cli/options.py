@@ -158,6 +158,7 @@ role_options = _together(
     _column("--time", "Predict each period from earlier ones.  [default: a date, if a series]"),
     click.option("--no-time", is_flag=True, help="The rows are no series, whatever their dates."),
     _column("--adjust", "Remove the effect of these, such as batch or age.", multiple=True),
+    _column("--baseline", "Always use these, and say what the others add.", multiple=True),
     _column("--by", "Keep this categorical column unreduced (sir and save).", multiple=True),
     click.option(
         "--day-first/--month-first",

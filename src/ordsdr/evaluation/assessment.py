@@ -324,7 +324,7 @@ class Assessment:
             if figures.without_gross
             else "",
             giveaway=self.leading.giveaway() if may_leak and len(self.columns) else None,
-            rare_class=self._rare_class() if figures.metric == "auc" else "",
+            rare_class=self._rare_class() if self._evidence.card.has_dominant_class else "",
             by_dimension=self.by_dimension if self.reducer.n_components_ > 1 else {},
         )
         conclusion = Conclusion.of(figures, subject)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.heldout.metrics import METRICS
-from ordsdr.core.heldout.scorecard import ALL_COLUMNS, LINEAR, Figures, Rival
+from ordsdr.core.heldout.scorecard import ALL_COLUMNS, BASELINE, LINEAR, Figures, Rival
 from ordsdr.errors import Explained, Part, Phrase
+from ordsdr.estimators.base.summary import beyond_baseline
 from ordsdr.wording import counted, listed, quoted
 
 _NAMED_COLUMNS = 5
@@ -107,6 +108,8 @@ class Conclusion:
             )
             headline = f"No clear gain over chance on {rows}: {found} ({own})."
             lines = _without_signal(figures, subject)
+        if BASELINE in figures.rivals:
+            lines = [f"Beyond the baseline: {beyond_baseline(figures)}."]
         messages: list[str | Explained] = [*lines]
         messages += [
             f"Chance gives {_quote(figures, figures.chance)}.",

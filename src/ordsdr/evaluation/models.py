@@ -61,7 +61,7 @@ def preparer_of(model: BaseEstimator) -> Preparer | None:
     first = steps_of(model)[0]
     own = getattr(first, "prepare_", getattr(first, "prepare", first))
     if isinstance(own, str):  # a tuned fit that has yet to choose one
-        return Preparer(adjust=first.adjust)
+        return Preparer(adjust=first.adjust, baseline=first.baseline)
     return own if isinstance(own, Preparer) else None
 
 

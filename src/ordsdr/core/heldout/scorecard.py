@@ -20,6 +20,9 @@ SIGNAL_GAIN = 3.0
 ALL_COLUMNS, LINEAR = "all columns", "linear"
 """The names of the rivals that every conclusion looks for."""
 
+BASELINE, COMBINED = "baseline", "best with more"
+"""Those of a model with a baseline: that alone, and the best single model that adds to it."""
+
 # Once one class has this share of the rows, the error rate hardly tells models from chance.
 _DOMINANT_SHARE = 0.75
 _MANY_GROUPS = 20
@@ -274,7 +277,8 @@ class Scorecard:
 
     def figures(self, own: Predictions, rivals: Mapping[str, Predictions]) -> Figures:
         """Measure a model's predictions, beside those of chance and of some rivals."""
-        leading = "auc" if self.has_dominant_class else self.metrics[0]
+        by_rank = self.has_dominant_class or (self.kind == "classes" and BASELINE in rivals)
+        leading = "auc" if by_rank else self.metrics[0]
         estimates = self._estimates(self.as_given, own)
         weights, sound = (
             self.as_given.weights,

@@ -25,6 +25,8 @@ from ordsdr.core.search.trials import Entry, Trials
 
 # Of the linear candidates, only so many of the best are averaged.
 _MOST_LINES = 16
+# Columns that were screened on the training rows look stronger there than the baseline does.
+_SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
 
 
 class _Member(NamedTuple):
@@ -134,6 +136,12 @@ class Choice:
         )
 
     @property
+    def leader(self) -> int:
+        """The place of the entry with the most weight; a baseline leads only where it is alone."""
+        is_alone = np.array([own.candidate.screen.count == 0 for own in self.entries])
+        return int(np.where(is_alone, 1e-9 * self.weights, self.weights).argmax())
+
+    @property
     def members(self) -> list[tuple[Entry, float]]:
         """The entries that take part, each with the factor on its rule's outputs."""
         pairs = zip(self.entries, self.weights, strict=True)
@@ -159,6 +167,8 @@ def weigh(
 
     Straight directions win a tie with bent ones: that is, within a standard error.
     """
+    if plan.space.baseline:
+        return _beside_baseline(plan, entries, trials, row_weights)
     weights = _weights(plan, entries, trials, row_weights)
     is_straight = np.array([not own.candidate.splines for own in entries])
     if not (is_straight.any() and weights[~is_straight].any()):
@@ -178,6 +188,25 @@ def weigh(
         [constants.SPLINE_PRICE, 0.0],
     )
     return straight if table.costs[1] - table.costs[0] <= table.gap_errors(0)[1] else weights
+
+
+def _beside_baseline(
+    plan: Plan, entries: Sequence[Entry], trials: Trials, row_weights: FloatArray | None
+) -> FloatArray:
+    """Choose among the models of more columns, and then how far to go from the baseline to that."""
+    is_alone = np.array([own.candidate.screen.count == 0 for own in entries])
+    if is_alone.all():
+        return 1.0 * is_alone
+    whole = np.zeros(len(entries))
+    whole[~is_alone] = _weights(plan, [*compress(entries, ~is_alone)], trials, row_weights)
+    mixes = np.outer(1 - _SHARES, is_alone) + np.outer(_SHARES, whole)
+    losses = trials.scorer(np.array([Choice(entries, plan, own).outputs for own in mixes])).losses
+    costs = (
+        trials.nats(entries)
+        * losses
+        @ (trials.scorer.weights if row_weights is None else row_weights)
+    )
+    return mixes[np.argmin((costs + constants.BASELINE_PRICE * (_SHARES > 0)).round(3))]
 
 
 def _weights(

@@ -53,6 +53,9 @@ save. Without them, the luckiest of many candidates wins on small tables."""
 SPLINE_PRICE = 3.0
 """What bent directions must save, beyond a standard error."""
 
+BASELINE_PRICE = 3.0
+"""What the other columns must save for a model to go beyond its baseline."""
+
 USUAL_LIST, LIST_PRICE = 30, 5.0
 """A few dozen rows cannot choose a gene list's length, so each factor of e from this is priced."""
 

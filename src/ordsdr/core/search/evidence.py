@@ -12,7 +12,15 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.heldout.folds import Folds
 from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.metrics import Predictions
-from ordsdr.core.heldout.scorecard import ALL_COLUMNS, LINEAR, SIGNAL_GAIN, Figures, Scorecard
+from ordsdr.core.heldout.scorecard import (
+    ALL_COLUMNS,
+    BASELINE,
+    COMBINED,
+    LINEAR,
+    SIGNAL_GAIN,
+    Figures,
+    Scorecard,
+)
 from ordsdr.core.heldout.scorers import Calibration, LogLossScorer
 from ordsdr.core.search.choice import Choice, weigh
 from ordsdr.core.search.covariates import adds_to_covariates
@@ -76,6 +84,8 @@ def judge(
     else:
         factor = _trust(card, own)
         own = Predictions(chance + factor * (own.values - chance))
+        if alone := rivals.get(BASELINE):  # or the factor alone would pass for a gain
+            rivals[BASELINE] = Predictions(chance + _trust(card, alone) * (alone.values - chance))
     if given is not None:  # One response gets its own units back; several stay standardised.
         mean, sd, _ = targets.units
         level, unit = (0.0, 1.0) if card.kind == "several" else (mean, sd)
@@ -125,6 +135,9 @@ def _held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.fl
         ALL_COLUMNS: (whole, _best),
         LINEAR: ([own for own in whole if own.candidate.is_linear], _best),
     }
+    if alone := [own for own in tried if own.candidate.screen.count == 0]:
+        more = [own for own in tried if own.candidate.screen.count != 0]
+        contests = {_OWN: contests[_OWN], BASELINE: (alone, _best), COMBINED: (more, _best)}
     contests = {name: own for name, own in contests.items() if own[0]}
     outputs = {name: np.zeros_like(tried[0].outputs) for name in contests}
     finalists, card = {own.candidate for own in tried if own.candidate.is_line}, trials.card
@@ -134,7 +147,10 @@ def _held_out_outputs(trials: Trials, choice: Choice) -> dict[str, NDArray[np.fl
                 if weight:
                     outputs[name][:, rows] += weight * entry.outputs[:, rows]
                     finalists.add(entry.candidate)
-    is_clear = not card.has_few_groups and card.gain(card.predictions(outputs[_OWN])) >= _MOST_LUCK
+    gain = card.gain(card.predictions(outputs[_OWN]))
+    if BASELINE in outputs:  # luck is then measured against what the other columns add
+        gain -= max(card.gain(card.predictions(outputs[BASELINE])), 0.0)
+    is_clear = not card.has_few_groups and gain >= _MOST_LUCK
     if is_clear or len(trials.splits) == 1:
         return outputs
     if card.has_few_groups:  # to be a finalist at all is luck with each group's offset

@@ -196,15 +196,14 @@ class Recipe:
             )
         return Reduction(components, ranking, mean, sd, 0.0), terms, ramps
 
-    def refit(self, sample: Sample) -> Reduction:
+    def refit(self, sample: Sample, sources: IntArray) -> Reduction:
         """Find the directions of other prepared rows, with no new search and no ramps."""
         straight = replace(
             self, candidates=[replace(own, splines=False) for own in self.candidates]
         )
         targets, folds = Targets.of([sample]), make_folds(sample)  # which merges and sorts them
-        return straight.fit(Training(folds.sample.X, targets.response(folds), final=True), targets)[
-            0
-        ]
+        rows = Training(folds.sample.X, targets.response(folds), final=True, sources=sources)
+        return straight.fit(rows, targets)[0]
 
     def _members(self, rows: Training, whole: Training) -> Weighted:
         """Fit to ``whole`` the candidates that need only moments, and the others to ``rows``."""

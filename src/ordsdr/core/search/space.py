@@ -28,6 +28,8 @@ class SearchSpace:
         None is no limit.
     splines : bool or "auto"
         Whether each column enters the directions through a curve of its own.
+    baseline : tuple of int
+        The user's columns that are in every model.
     predicts : bool
         Whether prediction comes before a small dimension, so that candidates may be averaged.
     order : str or callable
@@ -42,6 +44,7 @@ class SearchSpace:
     n_components: Count = "auto"
     max_features: Count = None
     splines: bool | Literal["auto"] = "auto"
+    baseline: tuple[int, ...] = ()
     predicts: bool = True
     order: Order = "auto"
     priors: FloatArray | None = None
@@ -118,7 +121,7 @@ class Plan:
 
     def width(self, screen: Screen) -> int:
         """Return the number of columns that pass a screen."""
-        return min(screen.count or self.p, self.p)
+        return self.p if screen.count is None else min(screen.count, self.p)
 
     def screen(self, count: int | None, by: Criterion = "mean") -> Screen:
         """Return the screen nearest to ``count`` columns that the user's choices allow."""

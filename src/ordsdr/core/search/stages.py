@@ -7,6 +7,7 @@ import numpy as np
 from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate
 from ordsdr.core.search.choice import Choice, choose
+from ordsdr.core.search.families.baseline import WithBaseline, split_off
 from ordsdr.core.search.families.index import Index
 from ordsdr.core.search.families.likelihood import Likelihood
 from ordsdr.core.search.families.metric import Metric
@@ -39,6 +40,8 @@ def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]
     Where a few extreme values hold most of y's variance, they would decide between directions by
     luck. The directions are then chosen with y's tails drawn in, and only their rule with y itself.
     """
+    if space.baseline:
+        return _search_beside_baseline(trials, space)
     tamed = None if space.averages else trials.response.with_tails_drawn_in()
     judges = trials if tamed is None else trials.of(tamed)
     k = _best_preparation(judges, space)
@@ -51,6 +54,19 @@ def search(trials: Trials, space: SearchSpace, progress: Callable[[float], None]
     kept = _without_rule(first.entries[int(first.weights.argmax())].candidate)
     trials.run(k, [own.candidate for own in first.entries if _without_rule(own.candidate) == kept])
     return choose(trials, k, plan)
+
+
+def _search_beside_baseline(trials: Trials, space: SearchSpace) -> Choice:
+    """Try the baseline alone and with each line of the other columns, under every preparation."""
+    plans = []
+    for k in range(len(trials.preparations.names)):
+        training = trials.folds(k)[0].training
+        rest = split_off(training, space.baseline).rest
+        plans.append(Plan(space, rest or training, trials.response))
+        found = WithBaseline.proposals(plans[k], plans[k].screen(None))
+        trials.run(k, found if rest else found[:1])
+        trials.forget_rows(but=[best := trials.ranked()[0].preparation])
+    return choose(trials, best, plans[best])
 
 
 def _without_rule(own: Candidate) -> tuple[object, ...]:

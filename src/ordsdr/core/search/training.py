@@ -72,10 +72,16 @@ class Block:
 
 
 class Training:
-    """Prepared rows and their response; a ``final`` fit may spend more on them than a fold's."""
+    """Prepared rows and their response; a ``final`` fit may spend more on them than a fold's.
 
-    def __init__(self, X: Matrix, response: Response, final: bool = False) -> None:
+    ``sources`` has the user's column behind each of X's.
+    """
+
+    def __init__(
+        self, X: Matrix, response: Response, final: bool = False, sources: IntArray | None = None
+    ) -> None:
         self.X, self.response, self.final = X, response, final
+        self.sources = np.arange(X.shape[1]) if sources is None else sources
         self.memory: dict[Any, Any] = {}
         self.locks: dict[Any, Lock] = {}
         codes, counts = response.codes, response.counts

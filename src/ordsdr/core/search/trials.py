@@ -160,7 +160,7 @@ class Trials:
             preparation, usable[rows], split.held_out
         )
         present = np.unique(self.response.codes[usable])
-        return Fold(Training(train, response), held_out, sources, present)
+        return Fold(Training(train, response, sources=sources), held_out, sources, present)
 
     def run(self, preparation: int, candidates: Sequence[Candidate]) -> bool:
         """Try the candidates that are new to this preparation, and say whether there were any."""

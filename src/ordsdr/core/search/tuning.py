@@ -114,11 +114,9 @@ def tune(
     recipe = Recipe([entry.candidate for entry in entries], weights, space)
     X, sources = preparations.of_all_rows(entries[0].preparation)
     kept = np.flatnonzero(~is_gross & preparations.learns_from(entries[0].preparation))
-    rows = (
-        Training(X[kept], response.take(kept), final=True)
-        if len(kept) < len(is_gross)
-        else Training(X, response, final=True)
-    )
+    if len(kept) < len(is_gross):
+        X, response = X[kept], response.take(kept)
+    rows = Training(X, response, final=True, sources=sources)
     found, terms, ramps = recipe.fit(
         rows, targets, all_rows.stand_in(rows, targets) if all_rows else None
     )
@@ -139,7 +137,7 @@ def tune(
         Ensemble(tuple(terms), *targets.units),
         calibration,
         candidate_table(choice, trials, targets),
-        int(choice.weights.argmax()),
+        choice.leader,
         outcome.figures,
         importances / (importances.sum() or 1.0),
         targets.kind,

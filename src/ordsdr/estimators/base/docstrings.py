@@ -63,7 +63,8 @@ _TEXTS = {
         max_features : int, "auto" or None, default=None
             The most columns to use, chosen inside the folds. ``"auto"`` takes the shortest list
             that does about as well as the best; with more columns than rows, about 30 unless
-            held-out rows clearly favour another length.
+            held-out rows clearly favour another length. Of a list of counts, a fifth are reference
+            genes that give the library size.
         splines : "auto" or bool, default="auto"
             Whether each numeric column enters a direction through a curve of its own. ``"auto"``
             bends them only where held-out rows clearly gain. False keeps the directions straight.
@@ -73,6 +74,10 @@ _TEXTS = {
             choices, and None takes X as it is.
         adjust : list of columns or None, default=None
             Covariates, text or numeric, whose effect is removed from the other columns.
+        baseline : list of columns or None, default=None
+            Columns that are always in the model, such as clinical ones: never screened, penalised
+            or normalised as counts. The model is then linear, and the summary says what the other
+            columns add. ``max_features`` counts only those others.
         time : str, int or None, default="auto"
             The column that orders the rows in time; each period is then predicted from earlier
             ones. ``"auto"`` takes a column of dates along which y is a series, if there is one.

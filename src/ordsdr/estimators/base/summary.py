@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ordsdr.core.data.slicing import Slicing
+from ordsdr.core.heldout.metrics import METRICS
+from ordsdr.core.heldout.scorecard import BASELINE, COMBINED, Figures
 from ordsdr.core.ordering.orders import SIGNALS, Order, signal_kinds
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.wording import counted
@@ -87,4 +89,21 @@ def limit_of_means(ranking: Ranking) -> str:
     return (
         f"the means of the {slices} classes or slices differ in {counted(found, 'dimension')} "
         "(SAVE and DR also see differences in spread)"
+    )
+
+
+def beyond_baseline(figures: Figures) -> str:
+    """Give the figures of the baseline and of the whole model, and the interval of their gap."""
+    metric, alone = METRICS[figures.metric], figures.rivals[BASELINE]
+    own, error = figures.values[figures.metric], alone.gap_error
+    said = f"{metric.label} {metric.show(alone.values[figures.metric])} for the baseline alone"
+    if not error > 0:  # the model is the baseline, so the gap is that of the model it turned down
+        if (whole := figures.rivals.get(COMBINED)) is None:
+            return f"{said}, and no other column"
+        own, error = whole.values[figures.metric], whole.gap_error
+    gain, reach = own - alone.values[figures.metric], 1.96 * error
+    verdict = "a clear gain" if gain > reach else "no clear gain"
+    return (
+        f"{said} and {metric.show(own)} with the other columns, {verdict}: {gain:+.3f} "
+        f"(95% interval {gain - reach:+.3f} to {gain + reach:+.3f})"
     )

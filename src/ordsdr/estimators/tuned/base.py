@@ -20,13 +20,14 @@ from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.heldout.concordance import concordance
 from ordsdr.core.heldout.folds import N_FOLDS, Folds, usable_splits
 from ordsdr.core.heldout.metrics import METRICS
-from ordsdr.core.heldout.scorecard import Figures
+from ordsdr.core.heldout.scorecard import BASELINE, Figures
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.parallel import own_threads
 from ordsdr.core.rules.ensemble import Ensemble
 from ordsdr.core.search.constants import SEARCH_ROWS
 from ordsdr.core.search.evidence import Evidence
+from ordsdr.core.search.families.baseline import split_off
 from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.response import Targets
 from ordsdr.core.search.space import Count, SearchSpace
@@ -47,7 +48,7 @@ from ordsdr.errors import (
 from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.linear import project
-from ordsdr.estimators.base.summary import summarise
+from ordsdr.estimators.base.summary import beyond_baseline, summarise
 from ordsdr.estimators.tuned.table import (
     AsGiven,
     Learnt,
@@ -112,8 +113,25 @@ _RULES = {
 _WORTH_A_BAR = 200_000
 
 
+def _given_roles(space: SearchSpace, preparations: AsGiven | Learnt) -> SearchSpace:
+    """Add the baseline, and leave room in a short list for the reference genes."""
+    if isinstance(limit := space.max_features, int):
+        if limit <= preparations.n_reference:
+            raise invalid("max_features", limit, "more than the number of reference genes")
+        limit -= preparations.n_reference
+    if preparations.baseline and (space.names_a_method or space.splines is True):
+        raise InputError(
+            "A model with a ",
+            Setting("baseline"),
+            " is linear. Leave splines, shrinkage, kernel, order and rule open.",
+        )
+    return replace(space, max_features=limit, baseline=preparations.baseline)
+
+
 def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
     used = pd.DataFrame(tuned.results).query("weight > 0")
+    if (used := used[used["screening"] > 0]).empty:
+        return "the baseline alone"
     if len(set(used.get("rule", []))) == 1 and (rule := chosen["rule"]) in _RULES:
         words = _RULES[rule]
     elif len(used) > 1:
@@ -165,6 +183,7 @@ class TunedFit(Reducer[Tuned]):
     splines: bool | Literal["auto"] = "auto"
     prepare: Any = "auto"
     adjust: Any = None
+    baseline: Any = None
     time: str | int | None = "auto"
     weighting: str = "relative"
     cv: Any = 5
@@ -308,9 +327,9 @@ class TunedFit(Reducer[Tuned]):
         for split in usable_splits(folds, len(folds.rows), response.codes):
             train = split.train[~np.isin(folds.rows[split.train], gross)]
             kept, own = response.take(train).thinned(most_rows)
-            rows = preparations.of_all_rows(0, train[kept])[0]
+            rows, sources = preparations.of_all_rows(0, train[kept])
             found, terms, ramps = recipe.fit(
-                Training(rows, own, recipe.space.names_a_method), targets
+                Training(rows, own, recipe.space.names_a_method, sources), targets
             )
             fit = copy(self)
             fit._domain = None
@@ -367,14 +386,11 @@ class TunedFit(Reducer[Tuned]):
     ) -> None:
         """Tune, and keep the result. The folds may hold only a sample of ``all_rows``."""
         space, quiet = self._space(targets.sample), np.prod(folds.sample.X.shape) < _WORTH_A_BAR
-        if isinstance(limit := space.max_features, int):
-            if limit <= preparations.n_reference:
-                raise invalid("max_features", limit, "more than the number of reference genes")
-            space = replace(space, max_features=limit - preparations.n_reference)
+        space = _given_roles(space, preparations)
         folds = replace(folds, is_outlying=self._outlying(targets)[folds.rows])
         with progress_bar(f"Fitting {type(self).__name__}", quiet) as progress:
             fit = tune(folds, targets, preparations, space, progress, all_rows)
-        self.prepare_, self._fit = preparations.preparer(fit, is_list=bool(limit)), fit
+        self.prepare_, self._fit = preparations.preparer(fit, is_list=bool(space.max_features)), fit
         self._domain = preparations.domain(folds, fit)
         if space.n_components == "auto" and not (space.predicts or self.has_signal_):
             found = " clearly better than chance on held-out rows. What is kept may be noise."
@@ -576,6 +592,8 @@ class TunedFit(Reducer[Tuned]):
             lines["held out"] = f"later rows, along {tuned.figures.time}"
         if tuned.response in _RESPONSES:
             lines["response"] = _RESPONSES[tuned.response]
+        if BASELINE in tuned.figures.rivals:
+            lines["beyond the baseline"] = beyond_baseline(tuned.figures)
         lines["signal"] = "yes" if self.has_signal_ else "none found on held-out rows"
         if (tuned.importances > 0).any():
             lines["signal mainly in"] = _leading(column_names(self), tuned.importances)
@@ -751,7 +769,10 @@ class TunedFit(Reducer[Tuned]):
                     prepared = preparations.of_fold(0, half.train[rows], half.held_out[:1])
                 except InputError:  # so few rows leave no column, and select none
                     continue
-                training = Training(prepared.train, own)
+                training = Training(prepared.train, own, sources=prepared.sources)
+                if preparations.baseline:
+                    training = split_off(training, preparations.baseline).rest or training
+                    counts[list(preparations.baseline)] += 1
                 picked = [
                     training.varying if by == "none" else training.ranked(by)[:count]
                     for by, count in screens

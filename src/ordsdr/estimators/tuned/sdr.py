@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ordsdr.core.data.arrays import FloatArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.heldout.folds import Time
@@ -94,7 +94,8 @@ class SDR(TunedFit, InferenceMixin):
 
     def _inference_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> InferenceInput:
         """Pair the prepared rows with the candidates that the model chose."""
-        rows, columns, features, covariates = self._prepared(X, sample_weight)
+        rows, sources, features, covariates = self._prepared(X, sample_weight)
+        columns = column_names(self)[sources]
         with held_warnings():  # the fit has given them
             targets = self._targets(rows, y, sample_weight)
         full = self._in_full(X, y, sample_weight, groups)
@@ -111,7 +112,7 @@ class SDR(TunedFit, InferenceMixin):
                 )
             if part is sample and rows.shape[1] == len(tuned.mean):
                 return Reduction(tuned.components, tuned.ranking, tuned.mean, tuned.sd, 0.0)
-            return recipe.refit(part)
+            return recipe.refit(part, sources)
 
         if self.prepare_ is not None:
             groups = groups_of(X, groups, self.prepare_)
@@ -132,18 +133,20 @@ class SDR(TunedFit, InferenceMixin):
         weights = check_weights(sample_weight, len(columns), self.weighting)
         return cast(Time, find_time(asked, columns, sample, weights, None)).values
 
-    def _prepared(self, X: Any, sample_weight: Any) -> tuple[Matrix, Any, Any, FloatArray | None]:
-        """Return the rows as numbers, each column's source's name and its own, and any covariates.
+    def _prepared(
+        self, X: Any, sample_weight: Any
+    ) -> tuple[Matrix, IntArray, Any, FloatArray | None]:
+        """Return the rows as numbers, each column's source and its name, and any covariates.
 
         The preparation is learnt again without y, as a level's mean of y would pass any test.
         """
         if self.prepare_ is None:
             given = check_rows(self, X, reset=False, in_blocks=is_sparse(X))
-            return given, column_names(self), None, None
+            return given, np.arange(given.shape[1]), None, None
         fitted = self.prepare_.preparation_
         columns = fitted.schema.read(on_host(X) if is_on_device(X) else X, fitted.inputs)
         weights = check_weights(sample_weight, columns.shape[0], self.weighting)
         preparation, rows = learn_preparation(columns, fitted.options, weights)
         if (covariates := preparation.covariates(columns)) is not None and weights is not None:
             covariates = covariates[weights > 0]
-        return as_rows(rows), column_names(self)[preparation.sources], preparation.names, covariates
+        return as_rows(rows), preparation.sources, preparation.names, covariates

@@ -40,6 +40,7 @@ from ordsdr.preparation.domain import Domain, GivenRows
 from ordsdr.preparation.learning import observed
 from ordsdr.preparation.overlap import Reliance
 from ordsdr.preparation.preparer import reading_notes
+from ordsdr.wording import quoted_list
 
 _SPARED = 0.05  # the share of the rows, or of a class, that a fit can do without
 _MOST_REFERENCE_GENES = 10
@@ -54,7 +55,7 @@ class AsGiven:
     """The one preparation of ``prepare=None``."""
 
     def __init__(self, folds: Folds) -> None:
-        self.n_reference = 0
+        self.n_reference, self.baseline = 0, ()
         self.X, self.names, self.n_sources = folds.sample.X, ["none"], folds.sample.X.shape[1]
         self.extrapolate = [False]
 
@@ -111,6 +112,7 @@ class Learnt:
         self.names, self.n_sources = [_name(own) for own in options], columns.shape[1]
         self.extrapolate = [bool(folds.time) and not own.without_trend for own in options]
         self.n_reference = options[0].n_reference or 0
+        self.baseline = tuple(options[0].forced(columns.schema).tolist())
         self._shared: dict[int, Preparation] = {}
         self._learning = Lock()
 
@@ -258,6 +260,12 @@ class TrainingTable:
         offered = options.candidates(observed(columns, weights, model.weighting)[0])
         plain = learn_columns(columns, offered[0], weights, with_means=False)
         plain, rows = learn_effects(plain, columns, weights)
+        if len(idle := np.setdiff1d(options.forced(columns.schema), plain.sources)):
+            raise InputError(
+                Setting("baseline"),
+                f" names {quoted_list(columns.names[idle])}, which cannot be used: a column must "
+                "not be adjusted for, empty, or text whose values are all rare or all the same.",
+            )
         return cls(as_rows(rows), weights, columns, offered, len(np.unique(plain.sources)))
 
     def groups(self, cv: Any, given: Any) -> Any:
@@ -315,17 +323,14 @@ def is_sparse(X: Any) -> bool:
 
 def _asked_options(model: BaseEstimator) -> Options | None:
     """Return the preparation that was asked for, in which held-out rows settle each ``"auto"``."""
-    prepare, adjust = model.prepare, model.adjust
+    prepare, roles = model.prepare, {"adjust": model.adjust, "baseline": model.baseline}
+    given = {name: columns for name, columns in roles.items() if columns is not None}
     if isinstance(prepare, Preparer):
-        own = Options(**prepare.get_params())
-        adjust = own.adjust if adjust is None else adjust
-        return replace(own, adjust=adjust, weighting=model.weighting)
+        return Options(**prepare.get_params() | given | {"weighting": model.weighting})
     if isinstance(prepare, str) and prepare == "auto":
-        return Options(skew="auto", adjust=adjust, weighting=model.weighting)
+        return Options(skew="auto", weighting=model.weighting, **given)
     if prepare is not None:
         raise invalid("prepare", prepare, "'auto', a Preparer or None")
-    if adjust is not None:
-        raise InputError(
-            Setting("adjust"), " is done in preparation. Use ", Setting("prepare", "auto"), "."
-        )
+    for name in given:
+        raise InputError(Setting(name), " needs preparation. Use ", Setting("prepare", "auto"), ".")
     return None

@@ -181,9 +181,13 @@ class Dataset:
         roles, schema = self.plan.roles, self.columns.schema
         named = {*roles.columns, *roles.categorical, *roles.by} - {roles.groups}
         keep = [name for name in schema.labels[schema.roles > 0] if name in named] or None
-        adjust = [*roles.adjust] or None
+        adjust, baseline = [*roles.adjust] or None, [*roles.baseline] or None
         return Options(
-            adjust=adjust, keep=keep, day_first=roles.day_first, weighting=roles.weighting
+            adjust=adjust,
+            baseline=baseline,
+            keep=keep,
+            day_first=roles.day_first,
+            weighting=roles.weighting,
         )
 
     @cached_property

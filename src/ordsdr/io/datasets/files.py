@@ -60,7 +60,8 @@ def _beside(roles: Roles) -> list[tuple[str, str]]:
     """List each option and name that a second file may answer, the targets aside."""
     one = {"event": roles.event, "weights": roles.weights, "counts": roles.counts}
     named = [*one.items(), ("groups", roles.groups), ("time", roles.time)]
-    named += [(role, name) for role in ("by", "adjust") for name in getattr(roles, role)]
+    several = ("by", "adjust", "baseline")
+    named += [(role, name) for role in several for name in getattr(roles, role)]
     return [(f"--{role}", name) for role, name in named if name]
 
 

@@ -43,6 +43,7 @@ class Roles:
     no_time: bool = False
     by: tuple[str, ...] = ()
     adjust: tuple[str, ...] = ()
+    baseline: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -54,6 +55,11 @@ class Roles:
     def weighting(self) -> str:
         """How the rows' weights are to be read."""
         return "counts" if self.counts else "relative"
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """The columns of X that have a part of their own."""
+        return (*self.by, *self.adjust, *self.baseline)
 
     @property
     def time_setting(self) -> str | None:
@@ -69,7 +75,7 @@ class Roles:
         }
         several = {
             role: tuple(table.lookup.find_all(getattr(self, role), f"--{role}"))
-            for role in ("by", "adjust", "columns", "drop", "categorical")
+            for role in ("by", "adjust", "baseline", "columns", "drop", "categorical")
         }
         targets = tuple(table.lookup.find_all(self.targets, "--target"))
         return replace(self, targets=targets, **one, **several)  # type: ignore[arg-type]
@@ -141,7 +147,7 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
     """Find the columns that the options name, and settle how each target is read."""
     roles = given.found_in(table)
     _check_roles(table, roles)
-    named = {*roles.columns, *roles.categorical, *roles.by, *roles.adjust, roles.time}
+    named = {*roles.columns, *roles.categorical, *roles.covariates, roles.time}
     taken = {*roles.targets, roles.event, roles.weights, roles.counts, *roles.drop}
     unnamed = [name for name in table.names if name not in named and name not in taken]
     notes = ["Read commas as decimal marks."] * (table.decimal == ",")
@@ -165,11 +171,7 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
             )
     if roles.groups and not _holds_people(table, roles.groups):
         taken.add(roles.groups)
-    taken = {*taken, roles.id, roles.event} - {
-        *roles.by,
-        *roles.adjust,
-        *filter(None, [roles.time]),
-    }
+    taken = {*taken, roles.id, roles.event} - {*roles.covariates, *filter(None, [roles.time])}
     annotations = [name for name in unnamed if name in table.annotations and name not in taken]
     notes += _set_aside(annotations, "not measurements")
     taken.update(annotations)
@@ -231,8 +233,10 @@ def _check_roles(table: Table, roles: Roles) -> None:
         raise ValueError("--event goes with one --target, the time, and with no --response.")
     beside = filter(None, [roles.event, roles.weights, roles.counts, roles.groups])
     for name, uses in Counter([*roles.targets, *beside]).items():
-        if uses > 1 or (name in roles.targets and name in (*roles.by, *roles.adjust)):
+        if uses > 1 or (name in roles.targets and name in roles.covariates):
             raise ValueError(f"The column {quoted(name)} cannot have a second role.")
+    if roles.event in roles.baseline:
+        raise ValueError(f"The column {quoted(str(roles.event))} cannot have a second role.")
     for name in roles.targets:
         if name in table.repeated:
             raise ValueError(
