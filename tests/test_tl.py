@@ -115,6 +115,24 @@ def test_a_wrong_name_is_refused_with_the_right_ones(cells, arguments, message):
         tl.sdr(cells, **arguments)
 
 
+def test_labels_transfer_by_shared_genes_and_a_new_type_is_outside(rng):
+    kinds = np.r_[np.arange(300) % 2, [2] * 9]
+    rates = rng.lognormal(1, 0.5, 40) * (1 + 8 * np.eye(8).repeat(5, axis=1)[kinds])
+    names = {"var_names": [f"G{j}" for j in range(40)]}
+    cells = AnnData(sparse.csr_matrix(rng.poisson(rates)), {"kind": kinds.astype(str)}, names)
+    query = cells[200:, np.arange(40)[::-1][np.arange(40) % 5 > 0]].copy()
+    tl.transfer(query, cells[:200], "kind", model=quick())
+    assert query.obsm["X_sdr"].shape == (109, 1)
+    assert query.uns["sdr"]["n_genes"] == 32
+    assert (query.obs["kind"][:100] == cells.obs["kind"][200:300]).all()
+    assert query.obs["kind_outside"][100:].all()
+    assert query.obs["kind_outside"][:100].mean() < 0.1
+    with pytest.raises(ValueError, match="Only the reference holds raw counts"):
+        tl.transfer(AnnData(query.X.log1p(), var=query.var), cells, "kind")
+    with pytest.raises(ValueError, match="No gene is shared"):
+        tl.transfer(AnnData(query.X), cells, "kind")
+
+
 def test_the_module_imports_without_anndata():
     code = "import sys; sys.modules['anndata'] = None; import ordsdr; ordsdr.tl.sdr"
     subprocess.run([sys.executable, "-c", code], check=True)

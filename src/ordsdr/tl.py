@@ -1,6 +1,6 @@
 """Tools for AnnData, in scanpy's manner. They use the object given, and import no anndata."""
 
-from itertools import compress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 from ordsdr.core.data.arrays import IntArray
 from ordsdr.core.data.matrices import require_in_memory
 from ordsdr.core.data.sample import is_whole
-from ordsdr.errors import InputError, ReadingWarning, warn
+from ordsdr.errors import InputError, ReadingWarning, held_warnings, warn
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.sdr import SDR
 from ordsdr.evaluation.assessment import Assessment
@@ -23,7 +23,7 @@ from ordsdr.preparation.options import group_codes, group_column
 from ordsdr.preparation.roles import names_identifier
 from ordsdr.wording import quoted, quoted_list
 
-__all__ = ["sdr", "to_frame"]
+__all__ = ["sdr", "to_frame", "transfer"]
 
 
 def to_frame(
@@ -151,8 +151,7 @@ def sdr(
     params = {"key": key, "layer": layer, "groups": groups, "held_out": held_out}
     adata.uns[key_added] = {
         "params": {name: value for name, value in params.items() if value is not None},
-        "summary": {name: str(value) for name, value in model.summary().attrs.items()},
-        "has_signal": model.has_signal_,
+        **_findings(model),
         "genes": {
             "names": np.array(genes["column"], object),
             "high_in": np.array(list(map(str, genes["high_in"])), object),
@@ -160,6 +159,96 @@ def sdr(
         },
     }
     return adata if copy else None
+
+
+def transfer(
+    query: Any,
+    reference: Any,
+    key: str,
+    *,
+    layer: str | None = None,
+    groups: str | None = None,
+    model: TunedFit | None = None,
+    key_added: str = "sdr",
+    copy: bool = False,
+    **settings: Any,
+) -> Any:
+    """Carry ``reference.obs[key]`` over to the query, by a fit to the genes that both have.
+
+    This writes the query's scores to ``obsm["X_sdr"]`` and its labels to ``obs[key]``. A cell that
+    is unlike those of the reference gets a label too, and True in ``obs[key + "_outside"]``. For
+    classes, ``obs[key + "_probability"]`` is that of the label.
+
+    Parameters
+    ----------
+    query, reference : AnnData
+        Both of raw counts, or both normalised in the same way. Genes are matched by their symbols
+        or by ``var_names``, whichever matches more.
+    key : str
+        A column of ``reference.obs``.
+    layer : str, optional
+        Read in place of ``X`` from both.
+    groups, model, key_added, copy, **settings
+        As in :func:`sdr`. The groups are the reference's, and the copy is of the query.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anndata import AnnData
+    >>> import ordsdr
+    >>> kinds = np.arange(200) % 2
+    >>> counts = np.random.default_rng(0).poisson(5 + 40 * np.eye(8)[kinds])
+    >>> cells = AnnData(counts, obs={"cell_type": np.array(["B", "T"])[kinds]})
+    >>> query = AnnData(counts[-4:, :6])
+    >>> ordsdr.tl.transfer(query, cells[:-4], "cell_type")
+    >>> query.obs["cell_type"].tolist()
+    ['B', 'T', 'B', 'T']
+    """
+    ours, theirs = _matrix(reference, layer), _matrix(query, layer)
+    if _holds_counts(ours) != _holds_counts(theirs):
+        raw = "reference" if _holds_counts(ours) else "query"
+        raise InputError(f"Only the {raw} holds raw counts. Give counts for both, as with layer=.")
+    model = _configured(model, settings, ours)
+    beside, (old, new) = _beside(model), _shared_genes(reference, query)
+    y, known, _, donors = _labels(reference, key, groups, beside)
+    rows = to_frame(reference[:, old], layer, obs=beside, cells=known)
+    model.fit(rows, y, groups=donors)
+
+    cells = to_frame(query[:, new], layer, obs=beside).set_axis(rows.columns, axis="columns")
+    scores, is_outside = model.transform(cells), model.novelty(cells)["outside"].to_numpy()
+    with held_warnings():  # transform has given them
+        results = {key: model.predict(cells), f"{key}_outside": is_outside}
+        if model.labels_ is not None:
+            is_ordered = isinstance(y.dtype, pd.CategoricalDtype) and y.dtype.ordered
+            results[key] = pd.Categorical(results[key], model.labels_, is_ordered)
+            results[f"{key}_probability"] = model.predict_proba(cells).max(axis=1)
+    query = query.copy() if copy else query
+    query.obsm[f"X_{key_added}"] = np.asarray(scores)
+    for name, values in results.items():
+        query.obs[name] = values
+    query.uns[key_added] = {"n_genes": len(old), **_findings(model)}
+    return query if copy else None
+
+
+def _shared_genes(*studies: Any) -> tuple[IntArray, IntArray]:
+    """Return the places in two studies of each gene that both have exactly once."""
+    spellings = []
+    for study in studies:
+        symbols, is_gene = features_of(study.var)
+        places = np.flatnonzero(is_gene)
+        found = (pd.Series(places, pd.Index(own)[places]) for own in (symbols, study.var_names))
+        spellings.append([own[~own.index.duplicated(keep=False)] for own in found])
+    pairs = (ours.align(theirs, "inner") for ours, theirs in product(*spellings))
+    old, new = max(pairs, key=lambda pair: len(pair[0]))
+    if old.empty:
+        ours, theirs = (quoted_list(own[0].index, 3) for own in spellings)
+        raise InputError(f"No gene is shared: the reference has {ours}, and the query {theirs}.")
+    return old.to_numpy(), new.to_numpy()
+
+
+def _findings(model: TunedFit) -> dict[str, Any]:
+    summary = {name: str(value) for name, value in model.summary().attrs.items()}
+    return {"summary": summary, "has_signal": model.has_signal_}
 
 
 def _configured(model: TunedFit | None, settings: dict[str, Any], X: Any) -> TunedFit:
@@ -183,7 +272,7 @@ def _labels(
     known = y.notna().to_numpy()
     names = [own for own in adata.obs if names_identifier(str(own)) and own not in (key, *beside)]
     if groups is None and names:
-        people = read_columns(adata.obs.loc[known, names])
+        people = read_columns(adata.obs.loc[known, names].astype("category"))
         if (position := group_column(people)) is not None:
             groups = names[position]
             warn(ReadingWarning(f"Cells with the same {quoted(groups)} are held out together."), 3)

@@ -43,10 +43,10 @@ def test_a_short_list_keeps_its_accuracy_at_another_depth_with_no_other_genes(sh
 
 
 def test_a_short_list_names_a_gene_that_is_missing_or_empty(short_list):
-    X = cohort(10, 2)[0].loc[:, short_list.get_support()]
+    X = cohort(5, 2)[0].loc[:, short_list.get_support()]
     with pytest.raises(ValueError, match=f"lacks columns.*'{X.columns[3]}'"):
         short_list.predict(X.drop(columns=X.columns[3]))
-    with pytest.warns(OverlapWarning, match="In 10 rows, gaps hide"):
+    with pytest.warns(OverlapWarning, match="In 5 rows, gaps hide"):
         short_list.predict(X.assign(**dict.fromkeys(X.columns[:10], np.nan)))
 
 
