@@ -28,14 +28,11 @@ def minus_log_posterior(
     point: FloatArray, X: FloatArray, Y: FloatArray, weights: FloatArray, smoothness: float
 ) -> tuple[float, FloatArray]:
     """Return that and its gradient. The log scales are drawn weakly towards their mean."""
-    prior, (n, k), (scales, bends) = (
-        _prior(point.clip(-20, 20), smoothness),
-        Y.shape,
-        point[2:].reshape(2, -1),
-    )
-    assert prior.warp is not None
-    if np.abs(point).max() > 20 or (X * prior.warp[1]).max() > STEEPEST or scales.max() > 4:
+    (n, k), (scales, bends) = Y.shape, point[2:].reshape(2, -1)
+    if np.abs(point).max() > 20 or (X * bends).max() * _BEND > STEEPEST or scales.max() > 4:
         return np.inf, point
+    prior = _prior(point, smoothness)
+    assert prior.warp is not None
     Z, plane = warped(X, prior.warp), prior.plane * X @ X.T
     r = distances(Z, Z)
     covariance = kernel(r, smoothness) + plane + 1
@@ -47,9 +44,8 @@ def minus_log_posterior(
     pulls += np.triu(pulls, 1).T
     duals = pulls @ Y
     misfit = np.vdot(duals, Y) + 1e-100
-    pulls -= np.dot(
-        duals, duals.T * (n / misfit)
-    )  # now twice the gradient in the covariance, over k
+    # The gradient in the covariance is k / 2 times this.
+    pulls -= np.dot(duals, duals.T * (n / misfit))
 
     pairs = pulls * kernel(r, smoothness, slope=True)
     on_Z = k * (pairs @ Z - pairs.sum(axis=1, keepdims=True) * Z)

@@ -171,10 +171,8 @@ class Recipe:
             terms = [Term(np.eye(len(components)), first.rule, weight)]
         else:
             least, support = self._room(members, rows, least)
-            members, bends = (
-                merge_lines(members, rows),
-                any(rows.bends(own.columns) for own, _ in members),
-            )
+            members = merge_lines(members, rows)
+            bends = any(rows.bends(own.columns) for own, _ in members)
             seen = rows.bent if bends else rows
             components, relevance, terms = shared_directions(members, seen, least, support)
             projected = _along(components, relevance, seen)

@@ -74,16 +74,8 @@ class Features:
             values *= sizes.astype(np.float32)
             factors = factors * sizes
         price = np.r_[np.ones(p), np.bincount(owners)[owners] ** 0.5].astype(np.float32)
-        return cls(
-            values,
-            columns,
-            factors,
-            np.r_[np.arange(p), owners],
-            price,
-            widths,
-            gaps,
-            block.response,
-        )
+        owners = np.r_[np.arange(p), owners]
+        return cls(values, columns, factors, owners, price, widths, gaps, block.response)
 
     def directions(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Turn weights into directions in the columns' units, whose scores differ by a constant.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ordsdr.core.rules.affine import Affine, CoxLoss, LogLoss, likelihood_path
 from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.constants import SCREEN_PRICE
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.space import Plan
 from ordsdr.core.search.training import Training, remembered
@@ -42,6 +43,12 @@ class Likelihood(Candidate):
             path = few if plan.has_few_events else PENALTIES
             found += [cls(own, plan.n_lines(own), rule, penalty, path) for penalty in path]
         return found
+
+    @property
+    def complexity_penalty(self) -> float:
+        """A screen for censored times pays thrice: on real studies its lead was mostly luck."""
+        is_screened = self.rule == "cox" and self.screen.count is not None
+        return super().complexity_penalty + 2 * SCREEN_PRICE * is_screened
 
     def fit(self, training: Training) -> Model:
         return _path(training, self.screen, self.path)[self.penalty]
