@@ -19,7 +19,7 @@ from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.held import Held
 from ordsdr.core.rules.marginal import minus_log_posterior
 from ordsdr.core.rules.matern import Prior
-from ordsdr.core.rules.network import Network
+from ordsdr.core.rules.network import Network, Prototypes
 from ordsdr.core.rules.spline import SplineBasis, regress
 
 
@@ -58,18 +58,22 @@ def differences(function, at):
     return np.reshape([function(at + h) - function(at - h) for h in steps], at.shape) / 2e-6
 
 
-@pytest.mark.parametrize("widths", [(5,), (5, 4)])
-def test_the_gradients_of_a_network_are_its_differences(widths, rng):
-    arrays = [rng.normal(size=own.shape) for own in Network.flat(2, widths, 3).arrays]
+@pytest.mark.parametrize(
+    "start",
+    [Network.flat(2, (5,), 3), Network.flat(2, (5, 4), 3), Prototypes.among(np.eye(6, 2), 3)],
+    ids=["one layer", "two layers", "prototypes"],
+)
+def test_the_gradients_of_a_network_are_its_differences(start, rng):
+    Rule, arrays = type(start), [rng.normal(size=own.shape) for own in start.arrays]
     parts, pulls = [rng.normal(size=(2, 9)), *arrays], rng.normal(size=(3, 9))
-    network = Network(*arrays)
+    network = Rule(*arrays)
     found = network.backward(*network.forward(parts[0]), pulls)
 
     for k, part in enumerate(parts):
 
         def pulled(own, k=k):
             scores, *rest = *parts[:k], own, *parts[k + 1 :]
-            return np.vdot(Network(*rest)(scores.T), pulls.T)
+            return np.vdot(Rule(*rest)(scores.T), pulls.T)
 
         assert_allclose(found[k], differences(pulled, part), atol=1e-6)
 

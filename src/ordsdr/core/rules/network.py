@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.linalg.descent import adam, minimise
 from ordsdr.core.rules.affine import LogLoss, SquaredLoss
+from ordsdr.core.rules.centres import synthetic_centres
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,44 @@ class Network:
         return (self.output @ self.forward(scores.T)[0][-1]).T
 
 
+class Prototypes(Network):
+    """A network whose units share each row among the nearest of some points, ``hidden``.
+
+    It sees neighbourhoods, as an eye or a tree does, and so finds planes that tanh units miss.
+    """
+
+    @classmethod
+    def among(cls, scores: FloatArray, n_outputs: int) -> Self:
+        """Return a start with unused units where the standardised scores lie."""
+        points = synthetic_centres(scores, 20)
+        return cls(points, np.zeros((n_outputs, len(points) + scores.shape[1] + 1)))
+
+    def shifted(self, shift: FloatArray) -> "Network":
+        output = self.output.copy()
+        output[:, -1] -= output[:, -1 - len(shift) : -1] @ shift
+        return Prototypes(self.hidden + shift, output)
+
+    def forward(self, scores: NDArray[Any]) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
+        """The units are three times a softmax of minus the squared distances."""
+        inputs = np.concatenate([scores, np.ones((1, scores.shape[1]), scores.dtype)])
+        units = np.column_stack([2 * self.hidden, -np.vecdot(self.hidden, self.hidden)]) @ inputs
+        units -= units.max(axis=0)
+        np.exp(np.maximum(units, -30, out=units), out=units)
+        units *= 3 / units.sum(axis=0)
+        return [inputs, np.concatenate([units, inputs])], [units]
+
+    def backward(
+        self, inputs: list[NDArray[Any]], slopes: list[NDArray[Any]], pulls: NDArray[Any]
+    ) -> list[NDArray[Any]]:
+        (units,), back = slopes, np.dot(self.output.T, pulls)
+        on_units, direct = back[: len(units)], back[len(units) : -1]
+        on_units -= np.einsum("un,un->n", on_units, units) / 3
+        on_units *= units
+        sums = 2 * (on_units @ inputs[0].T)
+        on_hidden = sums[:, :-1] - sums[:, -1:] * self.hidden
+        return [direct + 2 * self.hidden.T @ on_units, on_hidden, pulls @ inputs[1].T]
+
+
 @dataclass(frozen=True)
 class Penalties:
     """On the directions' squares, on each column's length among them, and on the network."""
@@ -136,7 +175,7 @@ class Refinement:
             B, *arrays = (
                 flat[a:b].reshape(own) for (a, b), own in zip(places, shapes, strict=True)
             )
-            return B if whitener is None else B @ whitener, Network(*arrays)
+            return B if whitener is None else B @ whitener, type(network)(*arrays)
 
         def objective(flat: NDArray[Any], rows: Any = slice(None)) -> tuple[float, NDArray[Any]]:
             (B, own), features = unpack(flat), self.features[rows]

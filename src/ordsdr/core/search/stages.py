@@ -111,13 +111,14 @@ def _best_preparation(trials: Trials, space: SearchSpace) -> int:
 
 
 def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float], None]) -> None:
-    """Try each family, and then go on from the best of each kind for as long as that gains."""
+    """Try lines and moment methods, then curves, then the sequels of the best while they gain."""
     screen = _best_screen(trials, k, plan)
-    for done, family in enumerate(FAMILIES, 1):
-        found = [own for own in family.proposals(plan, screen) if own.is_allowed(plan)]
-        if trials.run(k, found) and family is Moments:  # which shows whether spreads matter
-            screen = trials.ranked(k)[0].candidate.screen if plan.response.is_classes else screen
-        progress(0.3 + 0.6 * done / len(FAMILIES))
+    for done, methods in ((0.5, ("ridge", "moments")), (0.9, ("metric", "columns", "index"))):
+        families = [own for own in FAMILIES if own.method in methods]
+        found = [own for family in families for own in family.proposals(plan, screen)]
+        if trials.run(k, [own for own in found if own.is_allowed(plan)]):
+            screen = trials.ranked(k)[0].candidate.screen  # which shows whether spreads matter
+        progress(done)
     while True:
         leaders = {own.candidate.lineage: own.candidate for own in trials.ranked(k)[::-1]}
         if not trials.run(k, [own for best in leaders.values() if (own := best.sequel())]):

@@ -10,11 +10,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.special import softmax
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.methods.kernel_sir import KernelMap, KernelScores
-from ordsdr.core.rules.network import Network
 from ordsdr.core.rules.spline import Spline
 from ordsdr.core.search.tuning import Tuned
 
@@ -74,17 +72,6 @@ class KernelMapOfRows(KernelMap):
 
 class SplineOfRows(Spline):
     """A spline whose centres may be training rows' scores, as they were in format 1."""
-
-
-class Prototypes(Network):
-    """A network of format 2, whose units share each row among the nearest points of ``hidden``."""
-
-    def __call__(self, scores: FloatArray) -> FloatArray:
-        """Return the outputs: one row a row of ``scores``."""
-        units = 3 * softmax(
-            2 * scores @ self.hidden.T - np.vecdot(self.hidden, self.hidden), axis=1
-        )
-        return np.column_stack([units, scores, np.ones(len(scores))]) @ self.output.T
 
 
 def holds_rows(result: object) -> bool:

@@ -26,12 +26,12 @@ from ordsdr.core.rules.ensemble import Ensemble, SideBySide, Term
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.held import Held
 from ordsdr.core.rules.matern import Matern
-from ordsdr.core.rules.network import Network
+from ordsdr.core.rules.network import Network, Prototypes
 from ordsdr.core.rules.ramps import RampRule
 from ordsdr.core.rules.spline import Spline, SplineBasis
 from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit
-from ordsdr.io.model.migration import KernelMapOfRows, Prototypes, SplineOfRows
+from ordsdr.io.model.migration import KernelMapOfRows, SplineOfRows
 from ordsdr.io.model.withholding import Abridged
 from ordsdr.preparation import Options, Preparation, Preparer
 from ordsdr.preparation.domain import Domain

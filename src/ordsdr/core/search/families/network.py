@@ -13,7 +13,7 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.rules.affine import LogLoss, SquaredLoss
 from ordsdr.core.rules.held import Held, box_around
-from ordsdr.core.rules.network import Network, Penalties, Refinement
+from ordsdr.core.rules.network import Network, Penalties, Prototypes, Refinement
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.families.metric import metric_axes
 from ordsdr.core.search.families.moments import moment_directions, uncorrelated
@@ -120,10 +120,13 @@ def _refined(training: Training, own: Neural) -> tuple[FloatArray, Network]:
         axes = np.pad(axes, ((0, 0), (0, width - axes.shape[1])))
         axes = uncorrelated(axes, refinement.covariance, d)
         start = axes, Network.flat(len(axes), (8 + 3 * len(axes) // 2,), n_outputs)
+        if len(axes) <= 2 and training.response.is_classes:
+            start = axes, Prototypes.among(refinement.features @ axes.T, n_outputs)
     else:
         axes = np.random.default_rng(0).normal(size=(d, width)) * 0.3 / np.sqrt(width)
         start = axes, Network.flat(d, (64, 32), n_outputs)
     if own.rule != "network":
-        return refinement.fit(*start, _DEEP_STAGES[own.stage], 400 * 2**own.stage)
+        n_steps = min(len(refinement.features) // 16, 400) * 2**own.stage
+        return refinement.fit(*start, _DEEP_STAGES[own.stage], n_steps)
     n_steps = (20 if d <= 2 else 35) * (3 if training.final else training.response.effort)
     return refinement.fit(*start, _STAGES[own.stage], n_steps)
