@@ -18,6 +18,7 @@ from shapes import SHAPES
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from statsmodels.regression import dimred
+from tuned import TUNED
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, OrderedPCA
 
@@ -72,7 +73,7 @@ def statsmodels():
 
 def scikit_learn():
     rows = []
-    shapes = [(500, 20, 2), (500, 20, 5), (100_000, 20, 2), (200_000, 50, 100), (300_000, 130, 10)]
+    shapes = [(600, 15, 3), (500, 20, 5), (100_000, 20, 2), (200_000, 50, 100), (300_000, 130, 10)]
     for n, p, classes in [*shapes, (100_000, 500, 3), (100_000, 2000, 3)]:
         X, y = make_data(n, p, classes)
         ours = fit_time(SIR, X, y)
@@ -161,7 +162,7 @@ def growth():
 
 
 USUAL = statsmodels, scikit_learn, floors, small, interfaces, growth
-SECTIONS = {section.__name__: section for section in (*USUAL, *SHAPES)}
+SECTIONS = {section.__name__: section for section in (*TUNED, *USUAL, *SHAPES)}
 
 if __name__ == "__main__":
     describe_machine()

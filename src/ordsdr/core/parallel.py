@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -152,6 +152,12 @@ def side_by_side(work: Callable[[S], T], items: Sequence[S], is_worth_it: bool =
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
+
+
+def both(first: Callable[[], S], second: Callable[[], T], is_worth_it: bool) -> tuple[S, T]:
+    """Return ``first(), second()``, side by side if a thread is idle."""
+    one, two = side_by_side(lambda work: work(), [first, second], is_worth_it)
+    return cast(S, one), cast(T, two)
 
 
 def map_ranges(work: Callable[[int, int], T], length: int, width: int, most: int = 256) -> list[T]:

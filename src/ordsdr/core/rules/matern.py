@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.memory import CACHE_NUMBERS, runs
+from ordsdr.core.parallel import map_ranges
 from ordsdr.core.rules.centres import distances
 
 STEEPEST = 6.0
@@ -102,12 +103,18 @@ class Prior:
         whitener = dtrtri(np.linalg.cholesky(among), lower=True)[0].T
         narrow = whitener.astype(points.dtype)
         padded = np.hstack([(targets - level) * roots, roots])
-        scatter, cross = np.zeros((m + d, m + d)), np.zeros((m + d, padded.shape[1]))
-        for rows in runs(0, len(scores), 2048):
-            curved = kernel(distances(points[rows], centres), self.smoothness) @ narrow
-            features = np.hstack([curved, scores[rows] * self.plane**0.5]) * roots[rows]
-            scatter += features.T @ features
-            cross += features.T @ padded[rows]
+
+        def products(start: int, stop: int) -> FloatArray:
+            sums = np.zeros((m + d, m + d + padded.shape[1]))
+            for rows in runs(start, stop, 2048):
+                curved = kernel(distances(points[rows], centres), self.smoothness) @ narrow
+                features = np.hstack([curved, scores[rows] * self.plane**0.5]) * roots[rows]
+                sums[:, : m + d] += features.T @ features
+                sums[:, m + d :] += features.T @ padded[rows]
+            return sums
+
+        sums = sum(map_ranges(products, len(scores), 2 * m, most=len(scores) // m + 1))
+        scatter, cross = np.hsplit(np.asarray(sums), [m + d])
         mean, cross, total = cross[:, -1] / size, cross[:, :-1], np.square(padded[:, :-1]).sum()
         scatter -= np.outer(size * mean, mean)
 

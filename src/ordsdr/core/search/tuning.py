@@ -1,6 +1,6 @@
 """A tuned fit from end to end: search on folds, then fit the choice to all the rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +13,12 @@ from ordsdr.core.heldout.folds import Folds
 from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.heldout.scorers import Calibration
-from ordsdr.core.ordering.reduction import Ranking
-from ordsdr.core.rules.ensemble import Ensemble
+from ordsdr.core.ordering.reduction import Ranking, Reduction
+from ordsdr.core.parallel import both
+from ordsdr.core.rules.ensemble import Ensemble, Term
 from ordsdr.core.search.choice import Choice
 from ordsdr.core.search.constants import MOST_OUTPUTS
-from ordsdr.core.search.evidence import Evidence, candidate_table, judge
+from ordsdr.core.search.evidence import Evidence, Outcome, candidate_table, judge
 from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.gross import gross_rows
 from ordsdr.core.search.importance import permutation_importance
@@ -106,21 +107,27 @@ def tune(
     targets = without_values(targets, np.flatnonzero(is_gross[folds.source]))
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
-    importances = permutation_importance(trials, choice, preparations.n_sources)
-    trials.forget_rows()
-    outcome = judge(trials, choice, folds, targets, given)
-
     entries, weights = zip(*choice.members, strict=True)
-    recipe = Recipe([entry.candidate for entry in entries], weights, space)
-    X, sources = preparations.of_all_rows(entries[0].preparation)
-    kept = np.flatnonzero(~is_gross & preparations.learns_from(entries[0].preparation))
-    if len(kept) < len(is_gross):
-        X, response = X[kept], response.take(kept)
-    rows = Training(X, response, final=True, sources=sources)
-    found, terms, ramps = recipe.fit(
-        rows, targets, all_rows.stand_in(rows, targets) if all_rows else None
+    recipe, chosen = (
+        Recipe([own.candidate for own in entries], weights, space),
+        entries[0].preparation,
     )
 
+    def measure() -> tuple[FloatArray, Outcome]:
+        importances = permutation_importance(trials, choice, preparations.n_sources)
+        trials.forget_rows()
+        return importances, judge(trials, choice, folds, targets, given)
+
+    def finish() -> tuple[IntArray, Reduction, Sequence[Term], Ramps | None]:
+        (X, sources), own = preparations.of_all_rows(chosen), response
+        kept = np.flatnonzero(~is_gross & preparations.learns_from(chosen))
+        if len(kept) < len(is_gross):
+            X, own = X[kept], response.take(kept)
+        rows = Training(X, own, final=True, sources=sources)
+        return sources, *recipe.fit(rows, targets, all_rows and all_rows.stand_in(rows, targets))
+
+    is_large = trials.folds(chosen)[0].training.is_large
+    (importances, outcome), (sources, found, terms, ramps) = both(measure, finish, is_large)
     calibration = outcome.calibration
     if calibration and all_rows and space.priors is None:
         counts = found.ranking.projected.counts
