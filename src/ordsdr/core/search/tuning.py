@@ -124,7 +124,8 @@ def tune(
         if len(kept) < len(is_gross):
             X, own = X[kept], response.take(kept)
         rows = Training(X, own, final=True, sources=sources)
-        return sources, *recipe.fit(rows, targets, all_rows and all_rows.stand_in(rows, targets))
+        stand_in = all_rows.stand_in(rows, targets) if all_rows else None
+        return sources, *recipe.fit(rows, targets, stand_in)
 
     is_large = trials.folds(chosen)[0].training.is_large
     (importances, outcome), (sources, found, terms, ramps) = both(measure, finish, is_large)
