@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import on_host
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.folds import N_FOLDS, Folds
 from ordsdr.core.heldout.scorecard import ALL_COLUMNS, SIGNAL_GAIN, Figures, Rival
 from ordsdr.core.search.evidence import Evidence
 from ordsdr.errors import Estimator, InputError, held_warnings
@@ -31,6 +31,7 @@ from ordsdr.evaluation.effects import Effect, as_dates
 from ordsdr.evaluation.fold_scores import FoldScores, out_of_fold_scores
 from ordsdr.evaluation.plain_model import Fits, PlainModel, Result
 from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, predictions_table, refit
+from ordsdr.preparation import read_columns
 from ordsdr.preparation.preparer import split_pipeline
 
 # Bands need no more rows than this in each fold's fit.
@@ -98,6 +99,16 @@ class Assessment:
         positions = np.arange(np.shape(self.X)[0])
         return check_sample(positions, first, self.sample_weight, self.response, weighting)
 
+    @cached_property
+    def outputs(self) -> list[str]:
+        """The names of what is predicted; among several responses, each class has its own."""
+        if self.tuned is None or len(self.targets) == 1:
+            return self.targets[:1]
+        names, responses = [], self.tuned._responses(np.empty((len(self.y), 0)), self.y, None)
+        for name, own in zip(self.targets, responses, strict=True):
+            names += [name] if own.labels is None else [f"P({name} = {k})" for k in own.labels]
+        return names
+
     @property
     def out_of_fold(self) -> bool:
         """Whether the model's scores of its own training rows are optimistic."""
@@ -147,7 +158,13 @@ class Assessment:
     def _tuned_refits(self) -> tuple[Folds, list[TunedFit]]:
         """A tuned fit's choice, fitted without each fold; for bands alone, a sample will do."""
         most = sys.maxsize if self.out_of_fold else _BAND_ROWS
-        return self.reducer._fits_in_folds(*self._rows, most)
+        X, y, weights, groups = self._rows
+        if groups is None and (name := self.figures.time) is not None:
+            # Neighbours in a series err alike, so each fold is a whole period.
+            table = read_columns(X, (own := self.reducer.prepare_) and own.day_first)
+            times = pd.Series(table.values(table.names.tolist().index(name)))
+            groups = np.ceil(N_FOLDS * times.rank(pct=True, na_option="top").to_numpy())
+        return self.reducer._fits_in_folds(X, y, weights, groups, most)
 
     def are_training_rows(self) -> bool:
         """Say whether the model was fitted to these very rows and responses."""
@@ -280,7 +297,7 @@ class Assessment:
     @cached_property
     def leading(self) -> LeadingColumns:
         """What is known of the columns of a linear model."""
-        return LeadingColumns(self.model, self._rows, self.sample, self.targets, self.n_telling)
+        return LeadingColumns(self.model, self._rows, self.sample, self.outputs, self.n_telling)
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -320,6 +337,7 @@ class Assessment:
             self.n_columns,
             self.tuned is not None,
             self.columns,
+            outputs=self.outputs,
             gross_rows=name_rows(self.y, self.sample_weight, self._evidence.gross_rows)
             if figures.without_gross
             else "",

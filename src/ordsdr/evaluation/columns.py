@@ -52,7 +52,7 @@ class LeadingColumns:
     sample : Sample
         The response and weights, with each row's position in X as ``X``.
     targets : list of str
-        The name of each response.
+        The name of each output.
     n_directions : int
         How many directions count towards a column's weight.
     """
@@ -153,7 +153,10 @@ class LeadingColumns:
         if with_contrasts:
             features = self.weights.heaviest(used)
             table = table.copy()
-            table.loc[used, "column"] = self.weights.features[features]
+            pairs = zip(self.weights.names[used], self.weights.features[features], strict=True)
+            table.loc[used, "column"] = [
+                level if level.startswith(f"{name}=") else name for name, level in pairs
+            ]
             table.insert(1, "high_in", pd.Series(self.high_in[features], used))
             if self.sample.labels is not None:
                 name, sizes = self._contrasts(used.to_numpy(), features)

@@ -36,6 +36,8 @@ class Subject:
         Whether the rivals come from the model's own search.
     columns : DataFrame
         The columns that matter, as ``LeadingColumns`` ranks them.
+    outputs : list of str
+        The name of each figure in ``by_response``.
     gross_rows : str
         The gross responses and their rows, in words.
     giveaway : str or None
@@ -51,6 +53,7 @@ class Subject:
     n_columns: int
     is_tuned: bool
     columns: pd.DataFrame
+    outputs: Sequence[str] = ()
     gross_rows: str = ""
     giveaway: str | None = None
     rare_class: str = ""
@@ -144,11 +147,7 @@ def _cautions(figures: Figures, subject: Subject) -> list[str]:
     """Say what the headline's figure does and does not stand for."""
     lines = []
     if figures.by_response is not None:
-        pairs = zip(subject.targets, figures.by_response, strict=False)
-        if len(subject.targets) != len(figures.by_response):  # classes have an output each
-            pairs = zip(
-                map(str, range(1, 1 + len(figures.by_response))), figures.by_response, strict=True
-            )
+        pairs = zip(subject.outputs, figures.by_response, strict=True)
         lines.append(
             f"The model's R² is the mean of {listed((f'{v:.3f} for {n}' for n, v in pairs), 20)}."
         )

@@ -110,7 +110,7 @@ class Effects:
     weights : ndarray, optional
         One for each row.
     targets : list of str
-        The name of each response.
+        The name of the response, or of each output of several.
     is_ordered : bool
         Whether classes have an order, so that their mean rank is what moves.
     """
@@ -177,7 +177,7 @@ class Effects:
             name = f"P({self.targets[0]} = {labels[output]})"
         elif tuned.response == "times":
             name = "risk"
-        else:  # among several responses, one of classes has an output for each class
+        else:
             name = (
                 self.targets[output] if n_outputs == len(self.targets) else f"output {output + 1}"
             )

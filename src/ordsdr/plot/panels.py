@@ -149,7 +149,7 @@ def _performance(assessment: Assessment) -> Iterator[Panel]:
     # With one direction, the scores already show what was observed.
     left_out = {"observed" if assessment.reducer.n_components_ == 1 else "residuals"}
     if "series" in display.kinds:
-        left_out |= {"observed", "residuals"}
+        left_out |= {"observed", "residuals", "confusion"}
     if assessment.figures.metric == "auc":  # nearly every row goes to the one large class
         left_out.add("confusion")
     for kind in display.kinds:
