@@ -89,3 +89,11 @@ def test_what_has_no_effect_to_draw_is_refused(trial):
         EffectsDisplay.from_estimator(model, X, column="age")
     with pytest.raises(ValueError, match="not a tuned fit"):
         EffectsDisplay.from_estimator(SIR(), X, y)
+
+
+def test_a_class_that_one_fold_lacks_leaves_importances_and_bands_whole(rng):
+    X = rng.normal(size=(100, 2))
+    y, groups = np.r_[2, 2, X[2:, 0] > 0], np.arange(100) // 5
+    assessment = Assessment(SDR(cv=2).fit(X, y, groups=groups), X, y, groups=groups)
+    assert assessment.columns["column"].iloc[0] == "x0"
+    assert np.isfinite(assessment.effects([0])[0].std_errors).all()

@@ -35,8 +35,10 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
         rows, part = rows[again], part.take(again)
         weights = split.weights[rows] * part.counts / held.counts[rows]
         weights *= split.weights.sum() / weights.sum()
-        codes = fold.present.searchsorted(response.codes[split.held_out[rows]])
         if part.numbers is None:
+            classes = response.codes[split.held_out[rows]]
+            is_known = np.isin(classes, fold.present)  # no column helps with a class never seen
+            codes, weights = fold.present.searchsorted(classes) * is_known, weights * is_known
             loss = partial(_log_loss, codes, np.log(fold.training.counts)[:, None], weights)
         else:
             loss = partial(_squared_error, part.numbers.T, weights)
