@@ -54,6 +54,9 @@ def demo() -> None:
     "--scores", type=shared.OUTPUT, help="Write the rows' scores (.csv, .parquet, .xlsx)."
 )
 @click.option("--loadings", type=shared.OUTPUT, help="Write the columns' weights, likewise.")
+@click.option(
+    "--equation", type=shared.OUTPUT, help="Write the directions as a scorecard, likewise."
+)
 @click.option("--report", type=shared.FILE, help="Write an HTML report with plots.")
 @click.option("--figures", type=click.Path(file_okay=False), help="Save the report's figures here.")
 @click.option(
@@ -97,12 +100,19 @@ def transform(**options: Any) -> None:
 
 @click.command()
 @shared.applying_options
+@click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="P",
+    help="The share of targets that lower and upper are to hold.  [default: 0.9]",
+)
 def predict(**options: Any) -> None:
     """Predict the target for the rows of FILE with a saved MODEL.
 
     The model comes from fit with no --method, or with classifier, regressor or survival. Columns
     are matched by name, and every row of FILE gives one row of output. FILE may be - for standard
-    input.
+    input. A number gets an interval, and outside marks the rows that are unlike the training rows.
+    If FILE has the target, the figures on it are printed beside those claimed at the fit.
 
     \b
     ordsdr fit train.csv --target diagnosis --save model.npz

@@ -22,6 +22,7 @@ from ordsdr.evaluation.models import fitted_preparer, last_step, may_overfit
 from ordsdr.io.atomic import check_outputs
 from ordsdr.io.datasets.files import Source
 from ordsdr.io.writing import writer_for
+from ordsdr.preparation import Preparation
 from ordsdr.wording import counted
 
 _SHOWN_COLUMNS = 3
@@ -170,18 +171,53 @@ def _importances(fitted: BaseEstimator) -> dict[str, float] | None:
     return None if values is None else dict(zip(names, values.tolist(), strict=True))
 
 
+def equation_table(equation: pd.DataFrame, path: str) -> pl.DataFrame:
+    """Give a scorecard's mixed values as text, but for the numbers in a workbook."""
+    is_workbook = path.lower().endswith(".xlsx")
+    values = [
+        own if own is None or (is_workbook and isinstance(own, float)) else str(own)
+        for own in equation["value"]
+    ]
+    table = pl.DataFrame(
+        {name: cells.tolist() for name, cells in equation.drop(columns="value").items()},
+        schema_overrides={"beyond": pl.String, "note": pl.String},
+    )
+    return table.insert_column(
+        2, pl.Series("value", values, pl.Object if is_workbook else pl.String)
+    )
+
+
+def _units(preparation: Preparation, n_columns: int) -> np.ndarray:
+    """Say what each prepared column's slope multiplies; a curve has no one slope."""
+    sources, numeric = preparation.sources[:n_columns], preparation.schema.numeric
+    units = np.full(len(preparation.schema.kinds), "coded", object)
+    units[numeric] = np.where(preparation.limits.is_bounded, "own, within bounds", "own")
+    if counts := preparation.log_counts:
+        units[numeric[counts.columns]] = "log-ratio" if counts.centred else "log count"
+    if preparation.normal_scores:
+        units[numeric[preparation.normal_scores.columns]] = "curve"
+    units = units[sources]
+    units[1:][np.diff(sources) == 0] = "coded"  # such as the mark of a gap
+    if preparation.adjustment:
+        units[units != "curve"] += ", adjusted"
+    if preparation.ramps:
+        units[preparation.ramps.sources] = "curve"
+    return units
+
+
 def loadings_table(assessment: Assessment) -> pl.DataFrame:
-    """Tabulate each column's weight in each kept direction, in its own units and standardized."""
+    """Tabulate each column's slope in each kept direction, in its ``units``, and standardized."""
     model, columns = assessment.reducer, ColumnWeights.of(assessment.model)
     names = direction_names(model.n_components_)
     slopes = model.components_[:, : len(columns.features)].copy()
-    if ramps := fitted_preparer(assessment.model).preparation_.ramps:
-        slopes[:, ramps.sources] = np.nan  # a curve has no one slope
+    units = _units(fitted_preparer(assessment.model).preparation_, slopes.shape[1])
+    slopes[:, (units == "curve") & columns.weights.any(axis=0)] = np.nan
     weights = np.vstack([slopes, columns.weights])
     table = pl.DataFrame(weights.T, [*names, *(f"{n}_standardized" for n in names)], orient="row")
     table = table.fill_nan(None)
     table.insert_column(0, pl.Series("column", columns.features.tolist()))
     table = table.with_columns(
+        pl.Series("units", units.tolist()),
         pl.Series("source", columns.names[columns.sources].tolist()),
         pl.Series("high_in", list(map(str, assessment.high_in))),
     )

@@ -6,7 +6,7 @@ columns that the model uses.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from ordsdr.core.heldout.region import Region
 from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.errors import Phrase, ShiftWarning
 from ordsdr.preparation.record import Preparation, mended
-from ordsdr.preparation.schema import Columns, Schema
+from ordsdr.preparation.schema import Columns, Kind, Schema
 from ordsdr.preparation.steps.levels import GAP, OTHER, LevelCoding
 from ordsdr.preparation.steps.limits import Extent, extent_of, survey
 from ordsdr.wording import quoted_list
@@ -120,6 +120,10 @@ class Domain:
         columns in which that is no surprise.
     n_rows : int
         How many rows showed all this.
+    spans : dict
+        By position, the range of each column of numbers or dates, rounded outward.
+    whole_days : tuple
+        The positions of the dates that have no time of day.
     """
 
     numeric: IntArray
@@ -128,6 +132,8 @@ class Domain:
     unknown: dict[int, float]
     gaps: dict[int, float]
     n_rows: int
+    spans: dict[int, tuple[float, float]] = field(default_factory=dict)
+    whole_days: tuple[int, ...] = ()
 
     @classmethod
     def learn(cls, given: GivenRows, order: IntArray, folds: Folds, weights: FloatArray) -> Self:
@@ -139,6 +145,7 @@ class Domain:
         coded = np.array([own.source for own in preparation.codings] if preparation else [], int)
         used = np.flatnonzero(weights > 0)
         coded, numeric = np.intersect1d(coded, used), np.setdiff1d(used, coded)
+        spans, whole_days = _spans(given, used)
         numeric = np.sort(numeric[np.argsort(-weights[numeric], kind="stable")[:_MOST_COLUMNS]])
 
         rows = thin(strata_of(folds.sample), min(_MOST_ROWS, _MOST_CELLS // (len(numeric) + 1)))[0]
@@ -151,7 +158,8 @@ class Domain:
         gaps = _usual_gaps(is_gap, [*numeric.tolist(), *places])
         X[survey(X, extent_of(X)).limits.is_gross(X)] = np.nan  # or they would set the limits
         region = Region.learn(X, splits)
-        return cls(numeric, coded, region, _usual_unknown(places, splits), gaps, len(rows))
+        unknown = _usual_unknown(places, splits)
+        return cls(numeric, coded, region, unknown, gaps, len(rows), spans, whole_days)
 
     def judge(self, given: GivenRows) -> Verdict:
         """Judge each row by itself, and by the columns that its table has."""
@@ -205,6 +213,34 @@ class Domain:
                 f"{quoted_list(names[swamped])}, which few training rows had. Check the labels."
             )
         return None
+
+
+def rounded_outward(span: FloatArray) -> FloatArray:
+    """Widen ranges, given as (2, ...), to round numbers, so that the ends are no row's values."""
+    digits = 1 - np.floor(np.log10(np.where(span[1] > span[0], 2 * (span[1] - span[0]), 1.0)))
+    up, down = 10 ** digits.clip(0), 10 ** (-digits).clip(0)  # whole factors leave no stray digits
+    return np.array([np.floor(span[0] * up / down), np.ceil(span[1] * up / down)]) * down / up
+
+
+def _spans(
+    given: GivenRows, used: IntArray
+) -> tuple[dict[int, tuple[float, float]], tuple[int, ...]]:
+    """Return the ranges of the numbers and dates in use, and which dates are whole days."""
+    columns, preparation = given.columns, given.preparation
+    if preparation is None:
+        return {}, ()
+    schema, (low, high, _) = columns.schema, columns.extent
+    ends = np.full((2, len(schema.kinds)), np.nan)
+    ends[:, schema.numeric] = np.where(np.isinf(low), preparation.limits.floor, low), high
+    if preparation.log_counts:  # which are listed as logs
+        ends[:, schema.numeric[preparation.log_counts.columns]] = np.nan
+    times = {j: columns.values(j) for j in used[schema.kinds[used] >= Kind.DATE].tolist()}
+    for j, days in times.items():
+        ends[:, j] = np.nanmin(days), np.nanmax(days)
+    used = used[np.isfinite(ends[:, used]).all(axis=0)]
+    spans = zip(*rounded_outward(ends[:, used]).tolist(), strict=True)
+    whole_days = tuple(j for j, days in times.items() if not (days % 1 > 0).any())
+    return dict(zip(used.tolist(), spans, strict=True)), whole_days
 
 
 def _splits_among(folds: Folds, rows: IntArray) -> list[Split]:

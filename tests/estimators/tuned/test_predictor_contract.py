@@ -51,6 +51,7 @@ def test_scikit_learn_checks_of_names_and_output(model, check):
     getattr(estimator_checks, check)(type(model).__name__, model)
 
 
+@pytest.mark.filterwarnings("ignore::ordsdr.errors.ShiftWarning")
 def test_predictions_depend_on_the_scores_alone(model, rng):
     X, y = draw(model, rng, n=300, p=8)
     model.set_params(n_components=2, prepare=None).fit(X, y)

@@ -15,6 +15,7 @@ from ordsdr.cli.jobs.apply import scores_table, write_results
 from ordsdr.cli.messages import note, spell
 from ordsdr.cli.results import (
     check_destinations,
+    equation_table,
     fit_record,
     loadings_table,
     print_columns,
@@ -48,6 +49,7 @@ class FitJob:
     allow_rows: bool
     scores: str | None
     loadings: str | None
+    equation: str | None
     report: str | None
     figures: str | None
     figure_format: str
@@ -65,6 +67,8 @@ def run(job: FitJob) -> None:
     model = make_model(method, job.tuning, job.source.roles)
     if job.loadings and not hasattr(type(last_step(model)), "components_"):
         raise click.UsageError(f"{method} is not linear, so it has no --loadings.")
+    if job.equation and not hasattr(last_step(model), "equation"):
+        raise click.UsageError(f"--equation is for the tuned fits. For {method}, use --loadings.")
     if job.draws:
         import_module("ordsdr.plot.report")  # A missing extra is named before any work.
 
@@ -88,7 +92,7 @@ def run(job: FitJob) -> None:
                 time=plan.roles.time_setting,
             )
             _write(fit, assessment, findings, job)
-            if "-" in (job.scores, job.loadings):
+            if "-" in (job.scores, job.loadings, job.equation):
                 return
             # A named method has held no rows out, and is checked only for its figures.
             conclusion = assessment.conclusion if assessment.tuned or job.draws else None
@@ -118,7 +122,7 @@ def _check_outputs(job: FitJob) -> None:
         raise click.UsageError("--save and --report need the name of a file.")
     if job.report and Path(job.report).suffix.lower() not in ("", ".htm", ".html"):
         raise click.UsageError("The report is a web page. End its name in .html.")
-    tables, files = [job.scores, job.loadings], [job.save, job.report]
+    tables, files = [job.scores, job.loadings, job.equation], [job.save, job.report]
     check_destinations(job.source, tables, files, prints=job.as_json or job.tests)
 
 
@@ -173,6 +177,8 @@ def _write(fit: TableFit, assessment: Assessment, findings: list[Finding], job: 
         save(fit.model, job.save, allow_rows=job.allow_rows, encoding=fit.encoding.to_dict())
     if job.loadings:
         write_table([loadings_table(assessment)], job.loadings)
+    if job.equation:
+        write_table([equation_table(fit.model.equation(), job.equation)], job.equation)
     if job.scores:
         _write_scores(fit, assessment, job.scores)
     if job.figures:

@@ -19,6 +19,7 @@ from ordsdr.core.data.matrices import DeviceRows, is_lazy, is_on_device, on_host
 from ordsdr.core.data.sample import Sample, check_weights
 from ordsdr.core.heldout.concordance import concordance
 from ordsdr.core.heldout.folds import N_FOLDS, Folds, usable_splits
+from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.metrics import METRICS
 from ordsdr.core.heldout.scorecard import BASELINE, Figures
 from ordsdr.core.moments.projection import project_rows
@@ -74,6 +75,7 @@ from ordsdr.estimators.validation.response import (
 from ordsdr.estimators.validation.sample import check_sample
 from ordsdr.preparation import Preparer
 from ordsdr.preparation.domain import Domain, GivenRows
+from ordsdr.preparation.equation import Equation
 from ordsdr.preparation.frames import column_labels
 from ordsdr.preparation.overlap import without_absent
 from ordsdr.progress import progress_bar
@@ -555,7 +557,11 @@ class TunedFit(Reducer[Tuned]):
             raise InputError("Intervals are for one response. Fit one model to each.")
         if tuned.intervals is None:
             raise InputError("This model was saved without intervals. Fit it again.")
-        ends = tuned.intervals(self.predict(X), level)
+        return self._interval(self.predict(X), level)
+
+    def _interval(self, predicted: FloatArray, level: float) -> FloatArray:
+        tuned = self._fitted()
+        ends = cast(Intervals, tuned.intervals)(predicted, level)
         return ends.clip(0) if np.isfinite(tuned.rule.least[0]) else ends
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -572,6 +578,24 @@ class TunedFit(Reducer[Tuned]):
         codes, labels = check_response(y, len(predicted), "categorical")
         right = np.asarray(labels, dtype=object)[codes] == predicted.astype(object)
         return float(np.average(right, weights=weights))
+
+    def equation(self) -> pd.DataFrame:
+        """Write the directions as a scorecard, in the columns' own units.
+
+        A row's score is the sum, over the columns, of the points for its value. Look a level up,
+        or ``"(other)"`` if it is not listed, and interpolate a number between the listed values.
+
+        Returns
+        -------
+        DataFrame
+            The ``points`` of each ``direction`` (from 1), ``column`` and ``value``; a missing
+            value stands for a gap. At the ends of a range, ``beyond`` says whether the points run
+            on ``"straight"``, stay ``"level"`` or turn ``"logarithmic"``. Where a value is not
+            the table's own, as for counts, the ``note`` says what it is.
+        """
+        tuned, preparation = self._fitted(), self.prepare_ and self.prepare_.preparation_
+        parts = tuned.components, tuned.mean, tuned.sd, column_names(self)
+        return Equation(*parts, preparation, self._domain).table()
 
     def summary(self) -> pd.DataFrame:
         """Tabulate the kept directions, and say how well they predict held-out rows.

@@ -20,7 +20,7 @@ from ordsdr.preparation import Columns, Options, groups_of, read_columns
 from ordsdr.preparation.options import group_codes
 from ordsdr.preparation.preparer import reading_notes
 from ordsdr.preparation.schema import Spelling, marker_notes
-from ordsdr.preparation.text import factorize, parse_numbers
+from ordsdr.preparation.text import Text, factorize, parse_numbers
 from ordsdr.spelling import is_bound, is_number
 from ordsdr.wording import counted, listed, quoted, quoted_list
 
@@ -67,15 +67,18 @@ def _read_roles(plan: ColumnPlan, batch: Batch) -> pd.DataFrame:
         refuse(weights, frame[weights] < 0, "is negative, and a weight must be 0 or more.")
     if event := roles.event:
         text = factorize(frame[event])
-        said = (event_of(text.labels.get(own, own)) for own in text.levels)
-        codes = [
-            event_of(own) if by is None else by for own, by in zip(text.levels, said, strict=True)
-        ]
-        events = text.spread(np.array(codes, dtype=float))
+        events = event_codes(text)
         is_unknown = np.isnan(events) & (text.codes >= 0)
         refuse(event, is_unknown, "is no status. Use 1 for an event, and 0 for a censored time.")
         frame[event] = events
     return frame
+
+
+def event_codes(text: Text) -> FloatArray:
+    """Read each status as 1 for an event or 0, by its value label if it has one; else NaN."""
+    said = (event_of(text.labels.get(own, own)) for own in text.levels)
+    codes = [event_of(own) if by is None else by for own, by in zip(text.levels, said, strict=True)]
+    return text.spread(np.array(codes, dtype=float))
 
 
 def _classes(table: Table, name: str, cells: pd.Series) -> pd.Series:

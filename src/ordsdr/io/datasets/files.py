@@ -1,6 +1,6 @@
 """Open the file that a fit learns from, with any labels for it, or new rows for a fitted model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from ordsdr.evaluation.models import preparer_of
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.datasets.dataset import without_gappy_columns
-from ordsdr.io.datasets.parsing import read_batches
+from ordsdr.io.datasets.parsing import read_batches, read_frame
 from ordsdr.io.datasets.plan import ColumnPlan, Roles, make_plan
 from ordsdr.io.held_tables import MatrixTable
 from ordsdr.io.labels import JoinedTable, samples_in_rows
@@ -132,6 +132,8 @@ class Encoding:
         The number of columns, if the file had no header and they go by position.
     notation : Notation
         The file's decimal mark, encoding and markers of gaps.
+    event : str or None
+        The column that said whether a time was censored.
     columns, text : tuple of str
         The columns that the model needs, and those of them that are not numbers. Not stored.
     optional : frozenset of str
@@ -142,6 +144,7 @@ class Encoding:
     label: str | None = None
     width: int | None = None
     notation: Notation = field(default_factory=Notation)
+    event: str | None = None
     columns: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     optional: frozenset[str] = frozenset()
@@ -151,7 +154,7 @@ class Encoding:
         """Describe a training file."""
         table = plan.table
         width = None if table.has_header else len(table.names)
-        return cls(plan.roles.targets, plan.roles.id, width, table.notation)
+        return cls(plan.roles.targets, plan.roles.id, width, table.notation, plan.roles.event)
 
     def for_model(self, model: BaseEstimator) -> Self:
         """Add the columns that a fitted model needs. If it has no names, it needs them all."""
@@ -181,6 +184,7 @@ class Encoding:
             "label": self.label,
             "width": self.width,
             "notation": notation,
+            "event": self.event,
         }
 
     @classmethod
@@ -192,17 +196,19 @@ class Encoding:
                 "label": str() | None as label,
                 "width": int() | None as width,
                 "notation": notation,
-            } if all(isinstance(name, str) for name in targets):
-                return cls(tuple(targets), label, width, Notation.from_dict(notation))
+            } if all(isinstance(name, str) for name in [*targets, stored.get("event") or ""]):
+                event = stored.get("event")
+                return cls(tuple(targets), label, width, Notation.from_dict(notation), event)
         raise ValueError("The model file's record of its table is damaged. Fit the model again.")
 
 
 @dataclass(frozen=True)
 class NewRows:
-    """A batch: the columns carried to the output, those for the model, and the share read."""
+    """A batch: the columns to carry to the output, X, any response, and the share read."""
 
     carried: pl.DataFrame
     X: pd.DataFrame
+    response: pd.DataFrame
     done: float
 
 
@@ -221,9 +227,17 @@ def read_for(file: TableFile, encoding: Encoding, options: ReadOptions) -> Table
 
 
 def new_rows(
-    table: Table, encoding: Encoding, id: str | None = None, carry: tuple[str, ...] = ()
+    table: Table,
+    encoding: Encoding,
+    id: str | None = None,
+    carry: tuple[str, ...] = (),
+    response: Mapping[str, bool] | None = None,
 ) -> Iterator[NewRows]:
-    """Match a table's columns to a model's by name, and give every row in the file's order."""
+    """Match a table's columns to a model's by name, and give every row in the file's order.
+
+    ``response`` names further columns to read, and says whether each holds labels.
+    """
+    response = response or {}
     if encoding.width is None and (lacking := encoding.optional.difference(table.names)):
         lacking = frozenset(name for name in lacking if not table.lookup.get(name))
         if shared := tuple(name for name in encoding.columns if name not in lacking):
@@ -234,7 +248,8 @@ def new_rows(
     label = table.lookup.find(id, "--id") if id else _label(table, encoding, matched)
     names = list(filter(None, dict.fromkeys([label, *table.lookup.find_all(carry, "--carry")])))
     counter, n_read = "row number" if "row" in names else "row", 0
-    for X, batch in read_batches(table, matched, names, {*text, *names}):
+    text |= {*names, *(name for name, has_labels in response.items() if has_labels)}
+    for X, batch in read_batches(table, matched, [*names, *response], text):
         X.columns = list(encoding.columns)
         carried = [clean_all(batch.cells[name]).alias(name) for name in names]
         if label is None:
@@ -242,7 +257,8 @@ def new_rows(
         elif label == by_position(0):
             carried[0] = carried[0].alias(counter)
         n_read += len(X)
-        yield NewRows(pl.DataFrame(carried), X, batch.done)
+        given = read_frame(table, batch, list(response), text)
+        yield NewRows(pl.DataFrame(carried), X, given, batch.done)
 
 
 def _match(table: Table, encoding: Encoding) -> list[str]:
