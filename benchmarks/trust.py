@@ -89,7 +89,8 @@ def honest(count):
     found = [path for own in ("suite", "tables", "spectra") for path in (DATA / own).iterdir()]
     for path in [*sorted(found), *(DATA / own for own in wide)]:
         parts = list(splits(*read(path), count))
-        shares, warned = zip(*(judged(SDR().fit(X, y), new) for X, y, new, _ in parts), strict=True)
+        model = SDRRegressor() if path.name.startswith("numbers") else SDR()
+        shares, warned = zip(*(judged(model.fit(X, y), new) for X, y, new, _ in parts), strict=True)
         name, n_rows = path.name.split(".")[0], len(parts[0][0])
         rows.append(
             {"table": name, "rows": n_rows, "outside": np.mean(shares), "warned": any(warned)}

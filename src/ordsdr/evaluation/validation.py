@@ -70,7 +70,7 @@ def validation_lines(
         if kind in metric.kinds and (name != "r2" or np.ptp(y) > 0)
     ]
     if kind == "numbers" and outputs.shape[1] == 3:
-        n_covered = np.count_nonzero((outputs[:, 1] <= y[:, 0]) & (y[:, 0] <= outputs[:, 2]))
+        n_covered = int(np.sum((outputs[:, 1] <= y[:, 0]) & (y[:, 0] <= outputs[:, 2])))
         shares = n_covered / n_rows, *_wilson(n_covered, n_rows), level
         rows.append(["in the interval", *(f"{own:.1%}" for own in shares)])
     title = f"On the {counted(n_rows, 'row')} with {quoted_list(given.columns)}:"

@@ -76,7 +76,7 @@ class Equation:
         return table
 
     def _parts(self) -> Iterator[Part]:
-        preparation, is_used = self.preparation, self.components.any(axis=0)
+        preparation, is_used = self.preparation, np.abs(self.components).sum(axis=0) > 0
         if preparation is None:
             for j in np.flatnonzero(is_used).tolist():
                 yield self._curve(self.names[j], j, self._span(j, j))
