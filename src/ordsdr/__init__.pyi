@@ -8,8 +8,8 @@ from .estimators.methods.classical import DR as DR
 from .estimators.methods.classical import SAVE as SAVE
 from .estimators.methods.classical import SIR as SIR
 from .estimators.methods.classical import SIR2 as SIR2
+from .estimators.methods.classical import CustomReduction as CustomReduction
 from .estimators.methods.classical import OrderedPCA as OrderedPCA
-from .estimators.methods.custom import CustomReduction as CustomReduction
 from .estimators.methods.forward import MAVE as MAVE
 from .estimators.methods.forward import OPG as OPG
 from .estimators.methods.forward import PHD as PHD

@@ -14,24 +14,10 @@ _MISSING_NUMBER = {text.casefold() for text in MISSING} | {
     "-", "--", "---", "----", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a.", "-nan", "missing",
     "*", "nat", "#na",
 }
-# fmt: on
 _GLUED_UNITS = (
-    "kg",
-    "g",
-    "mg",
-    "lb",
-    "lbs",
-    "km",
-    "m",
-    "cm",
-    "mm",
-    "ml",
-    "h",
-    "min",
-    "s",
-    "ms",
-    "€",
+    "kg", "g", "mg", "lb", "lbs", "km", "m", "cm", "mm", "ml", "h", "min", "s", "ms", "€",
 )
+# fmt: on
 FLAGS = {"true": 1.0, "false": 0.0}
 BELOW_LIMIT = re.compile(
     r"([<≤]=? ?|below )(l?lo[dq]|m?dl|rl)|b(dl|ql|lo?[dq])|n\.?d\.?|not detected", re.IGNORECASE

@@ -1,6 +1,7 @@
-"""How messages quote, list and count things."""
+"""How messages quote, list, count and number things."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 
 def quoted(text: str) -> str:
@@ -23,3 +24,17 @@ def quoted_list(names: Iterable[str], most: int = 6) -> str:
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun, such as ``1 row`` or ``1,200 rows``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """Tell repeated names apart, as ``age`` and ``age (2)``."""
+    result, taken, uses = list(names), set(names), Counter[str]()
+    if len(taken) == len(names):
+        return result
+    for index, name in enumerate(names):
+        uses[name] += 1
+        if uses[name] > 1:
+            while f"{name} ({uses[name]})" in taken:
+                uses[name] += 1
+            result[index] = f"{name} ({uses[name]})"
+    return result

@@ -67,22 +67,16 @@ class Tuning:
 
     def parameters(self) -> dict[str, Any]:
         """Give the parameters that have an option of their own and were set."""
-        names = (
-            "n_components",
-            "n_slices",
-            "shrinkage",
-            "standardize",
-            "order",
-            "max_features",
-            "splines",
-        )
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+        others = ("seed", "settings")
+        return {k: v for k, v in vars(self).items() if k not in others and v is not None}
 
 
 def default_method(tuning: Tuning, roles: Roles) -> str:
     """Give ``auto``, or with a note the method that an option calls for."""
     given = [name for name, value in tuning.parameters().items() if value != "auto"]
-    given += [setting.partition("=")[0] for setting in tuning.settings] + ["by"] * bool(roles.by)
+    given += [setting.partition("=")[0] for setting in tuning.settings]
+    if roles.by:
+        given.append("by")
 
     def lacks(method: str) -> list[str]:
         known = {*estimator_class(method)().get_params(), *_PREPARING}
@@ -93,9 +87,8 @@ def default_method(tuning: Tuning, roles: Roles) -> str:
     # Where none takes them all, the default's refusal lists what it does take.
     method = "sir" if roles.by else next((m for m in ("dr", "classifier") if not lacks(m)), "auto")
     if method != "auto":
-        note(
-            f"Using --method {method}, since {spell(Setting(foreign[-1]))} does not apply to auto."
-        )
+        option = spell(Setting(foreign[-1]))
+        note(f"Using --method {method}, since {option} does not apply to auto.")
     return method
 
 

@@ -131,9 +131,8 @@ def choose_dimension(
         fits = [refit(folds.sample.take(trial.train), wanted) for trial in trials]
         for place, maps in enumerate(zip(*fits, strict=True)):
             pairs = zip(maps, trials, strict=True)
-            scores = [
-                _scores(own, folds.sample.X, trial, wanted or largest) for own, trial in pairs
-            ]
+            most = wanted or largest
+            scores = [_scores(own, folds.sample.X, trial, most) for own, trial in pairs]
             count = min(part.shape[1] for part in scores)
             dimensions = dimension_grid(count, len(card.priors)) if nested else [count]
             if count and (nested or count == wanted):
@@ -196,9 +195,8 @@ def _losses(
     def best(sizes: list[int]) -> NDArray[np.float32]:
         parts = []
         for rules, held_out, present in fitted:
-            outputs = [
-                rule.head(sizes[-1]).nested(held_out[:, : sizes[-1]], sizes) for rule in rules
-            ]
+            leading = held_out[:, : sizes[-1]]
+            outputs = [rule.head(sizes[-1]).nested(leading, sizes) for rule in rules]
             parts.append(among_all_classes(np.vstack(outputs), present, n_classes))
         losses = scorer(np.concatenate(parts, axis=2)).losses.reshape(len(BLENDS), len(sizes), -1)
         return losses[np.argmin(losses @ scorer.weights, axis=0), np.arange(len(sizes))]
@@ -249,13 +247,7 @@ def choose_subspace(
         return [reduce(read_rows(train, settings.slices), rough).directions]
 
     loss = local_loss if is_local and sample.labels is None else None
-    orders = (settings.order,)
+    orders, largest = (settings.order,), limit or largest
     return choose_dimension(
-        sample,
-        refit,
-        orders=orders,
-        largest=limit or largest,
-        nested=False,
-        groups=groups,
-        loss=loss,
+        sample, refit, orders=orders, largest=largest, nested=False, groups=groups, loss=loss
     )

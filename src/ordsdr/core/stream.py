@@ -64,12 +64,9 @@ def are_graded(counts: FloatArray, offsets: FloatArray, variances: FloatArray) -
     shares, squares = counts / counts.sum(), variances + offsets**2
     total = shares @ squares
     varying = total > 0
-    gaps = np.hstack(
-        [
-            offsets[:, varying] / np.sqrt(total[varying]),
-            (squares[:, varying] / total[varying] - 1) / np.sqrt(2),
-        ]
-    )
+    in_mean = offsets[:, varying] / np.sqrt(total[varying])
+    in_square = (squares[:, varying] / total[varying] - 1) / np.sqrt(2)
+    gaps = np.hstack([in_mean, in_square])
     ranks = np.cumsum(shares) - shares / 2 - 0.5
     trend = np.sum((counts * ranks @ gaps) ** 2) / (counts @ ranks**2)
     # By chance, each column of gaps adds about 1 for each degree of freedom.
@@ -349,16 +346,6 @@ def cells_of(data: SlicedData, chunk: Sample, plan: SlicePlan) -> Cells | None:
         moments = replace(moments, counts=moments.counts * (given.sum() / moments.size))
     trend = None if kind == "classes" else _trend(sample, given, plan)
     first, n = keys[slicing.first] if data.cells is None else chunk.y[0], len(sample.y)
-    return Cells(
-        keys,
-        moments,
-        kind,
-        first,
-        data.weighting,
-        n,
-        _norm(given, n),
-        Tails.of(sample.X, given),
-        edges,
-        trend,
-        sample.levels,
-    )
+    length, tails = _norm(given, n), Tails.of(sample.X, given)
+    weighting, levels = data.weighting, sample.levels
+    return Cells(keys, moments, kind, first, weighting, n, length, tails, edges, trend, levels)

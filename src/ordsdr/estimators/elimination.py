@@ -125,9 +125,8 @@ class BackwardElimination(SelectorMixin, BaseEstimator):
             inputs = model._paired_with(rows, column_names(self), y, sample_weight, None)
             dropped = eliminate(column_tests(inputs, self.kind), sets, alpha, n_kept)
         self.steps_ = results_table(dropped)
-        self.support_ = ~np.isin(
-            np.arange(rows.shape[1]), [j for name in dropped for j in sets[name]]
-        )
+        gone = [j for name in dropped for j in sets[name]]
+        self.support_ = ~np.isin(np.arange(rows.shape[1]), gone)
         return self
 
     def _sets(self) -> dict[Any, Any]:

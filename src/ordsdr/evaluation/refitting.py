@@ -28,8 +28,7 @@ from ordsdr.estimators.validation.features import check_rows
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import is_count
 from ordsdr.estimators.validation.response import name_rows, outlying_rows
-from ordsdr.estimators.validation.sample import check_folds, check_groups, check_sample
-from ordsdr.estimators.validation.time import find_time
+from ordsdr.estimators.validation.sample import check_folds, check_groups, check_sample, find_time
 from ordsdr.evaluation.models import (
     first_response,
     is_projection,

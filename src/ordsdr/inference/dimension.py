@@ -15,14 +15,13 @@ from ordsdr.inference.resampling.permutation import KernelSpectrum, kernel_of, p
 from ordsdr.inference.robust.dimension import MOST_NULLS, null_tests, rank_tests
 
 DIMENSION_KINDS = ("robust", "general", "normal", "permutation", "independence")
+ORDERING_KINDS = ("robust", "permutation")
 
 # The fewest nulls that are tested: when each costs a fit or a set of permutations, and by formula.
 _FEWEST_FITTED, _FEWEST_BY_FORMULA = 4, 10
 _TOOL, _INSTEAD = "A classical test of dimension", "kind='robust'"
 
 _Row = tuple[float, float, float]
-
-ORDERING_KINDS = ("robust", "permutation")
 
 
 def dimension_tests(

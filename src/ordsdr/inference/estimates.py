@@ -38,12 +38,9 @@ def dimension_estimates(
         criterion = {"bic": _bic, "ladle": _ladle, "augmentation": _augmentation}[name]
         values = criterion(kernel, options)
         dims = np.arange(len(values))
-        columns = {
-            "dimension": dims,
-            "criterion": values,
-            "chosen": dims == values[: most + 1].argmin(),
-        }
-        parts.append(pd.DataFrame({"method": name, **columns}))
+        chosen = dims == values[: most + 1].argmin()
+        columns = {"method": name, "dimension": dims, "criterion": values, "chosen": chosen}
+        parts.append(pd.DataFrame(columns))
     table = pd.concat(parts, ignore_index=True)
     table.attrs = {row.method: row.dimension for row in table[table["chosen"]].itertuples()}
     return table

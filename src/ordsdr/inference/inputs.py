@@ -249,10 +249,8 @@ class InferenceInput:
     def in_time(self, times: FloatArray) -> "InferenceInput":
         """Take blocks of time as the units, unless there are groups that are fewer still."""
         blocks = time_blocks(times, self.sample.y)
-        if (
-            self.groups is not None
-            and _FEWEST_CLUSTERS <= len(np.unique(self.groups)) <= blocks.max()
-        ):
+        n_groups = 0 if self.groups is None else len(np.unique(self.groups))
+        if _FEWEST_CLUSTERS <= n_groups <= blocks.max():
             return self
         return replace(self, groups=blocks, is_series=True)
 

@@ -1,4 +1,4 @@
-"""Tables that are held whole: typed columns, a matrix of measurements, or samples in columns."""
+"""Tables that need no parsing: typed columns, or a matrix of measurements."""
 
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
@@ -8,20 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ordsdr.io.table import (
-    Batch,
-    FileError,
-    ReadOptions,
-    Table,
-    head_of,
-    head_rows,
-    read_ahead,
-)
+from ordsdr.io.table import Batch, FileError, ReadOptions, Table, head_of, head_rows, read_ahead
 from ordsdr.spelling import is_gap
 from ordsdr.wording import quoted_list
 
 _READ_CELLS = 2**24
-
 _BATCH_CELLS = 2**22
 
 
@@ -45,9 +36,8 @@ class FrameTable(Table):
             types = dict(zip(self.names, usable.values(), strict=True))
             self.numeric = {name for name, dtype in types.items() if dtype.is_numeric()}
             self.text = {n for n, t in types.items() if t in (pl.Categorical, pl.Enum)}
-            self.ordered = {
-                n: tuple(t.categories) for n, t in types.items() if isinstance(t, pl.Enum)
-            }
+            enums = {n: t for n, t in types.items() if isinstance(t, pl.Enum)}
+            self.ordered = {name: tuple(dtype.categories) for name, dtype in enums.items()}
             self.n_rows = scan.select(pl.len()).collect().item()
             self._group = self._first_row_group()
             whole = {name for name, dtype in types.items() if dtype.is_integer()}
@@ -141,9 +131,8 @@ class MatrixTable(Table):
                 if features:
                     values = self._dense(self._matrix[rows[0] - 1 : rows[-1]][:, columns])
                     numbers = pl.from_numpy(values, features, orient="row")
-                    cells = cells.hstack(
-                        numbers.cast({n: pl.String for n in features if n in text})
-                    )
+                    as_text = [name for name in features if name in text]
+                    cells = cells.hstack(numbers.cast(dict.fromkeys(as_text, pl.String)))
                 yield Batch(cells, rows, rows[-1] / self.n_rows)
 
     def _dense(self, part: Any) -> Any:

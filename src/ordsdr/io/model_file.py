@@ -14,7 +14,7 @@ from ordsdr.core.search.tuning import Tuned
 from ordsdr.errors import InputError, Setting, ignoring
 from ordsdr.estimators.base.estimator import Reducer
 from ordsdr.estimators.base.ranked import RankedTransformer
-from ordsdr.estimators.methods.custom import CustomReduction
+from ordsdr.estimators.methods.classical import CustomReduction
 from ordsdr.io.atomic import StrPath
 from ordsdr.io.model.archive import Arrays, ModelFileError, damaged, read_archive, write_archive
 from ordsdr.io.model.codec import Encoder, ForeignObjectError, build, decode

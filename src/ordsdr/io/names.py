@@ -3,12 +3,12 @@
 import difflib
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from ordsdr.io.text.cells import clean
-from ordsdr.wording import quoted, quoted_list
+from ordsdr.wording import numbered, quoted, quoted_list
 
 _PUNCTUATION = re.compile(r"[\s_.()\[\]]+|(?<=\w)-(?=\w)")
 
@@ -18,14 +18,6 @@ def loose(name: str) -> str:
     name = unicodedata.normalize("NFKC", name).casefold()
     # A mark between digits stays, because 1.5 and 15 are different wavelengths.
     return _PUNCTUATION.sub(lambda m: "_" if _between_digits(name, m) else "", name)
-
-
-def by_loose_name(names: Iterable[str]) -> dict[str, list[str]]:
-    """Group the names that `loose` makes equal."""
-    groups = defaultdict(list)
-    for name in names:
-        groups[loose(name)].append(name)
-    return dict(groups)
 
 
 def _between_digits(name: str, match: re.Match[str]) -> bool:
@@ -41,17 +33,7 @@ def by_position(index: int) -> str:
 def distinct(names: Iterable[str]) -> tuple[list[str], list[str]]:
     """Name the unnamed and number the repeats; return all names, and the ones that repeated."""
     given = [name or by_position(index) for index, name in enumerate(names)]
-    taken = set(given)
-    if len(taken) == len(given):
-        return given, []
-    uses: dict[str, int] = defaultdict(int)
-    for index, name in enumerate(given):
-        uses[name] += 1
-        if uses[name] > 1:
-            while f"{name} ({uses[name]})" in taken:
-                uses[name] += 1
-            given[index] = f"{name} ({uses[name]})"
-    return given, [name for name, count in uses.items() if count > 1]
+    return numbered(given), [name for name, count in Counter(given).items() if count > 1]
 
 
 class Names:
@@ -62,7 +44,11 @@ class Names:
 
     @cached_property
     def _loose(self) -> dict[str, list[str]]:
-        return by_loose_name(self._names)
+        """The names, grouped where `loose` makes them equal."""
+        groups = defaultdict(list)
+        for name in self._names:
+            groups[loose(name)].append(name)
+        return groups
 
     def get(self, wanted: str) -> str | None:
         """Find a column by name, if exactly one fits."""

@@ -6,19 +6,12 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ordsdr.io.atomic import StrPath
-from ordsdr.io.formats import expression, single_cell
+from ordsdr.io.formats import expression, single_cell, typed
 from ordsdr.io.formats.delimited import DelimitedTable
-from ordsdr.io.formats.typed import (
-    read_arff,
-    read_parquet,
-    read_sas,
-    read_sas_transport,
-    read_spss,
-    read_stata,
-)
 from ordsdr.io.formats.workbook import read_workbook
 from ordsdr.io.held_tables import MatrixTable
 from ordsdr.io.table import ReadOptions, Table, naming
@@ -30,13 +23,13 @@ Reader = Callable[[StoredFile, ReadOptions], Table]
 
 # How each format starts, once unpacked. Any other file is taken for delimited text.
 _READERS: dict[bytes, Reader] = {
-    rb"PAR1(?![\t\n\r -~]{4})": read_parquet,
+    rb"PAR1(?![\t\n\r -~]{4})": typed.read_parquet,
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
-    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": read_stata,
-    rb"\$FL[23]": read_spss,
-    rb"\x00{12}\xc2\xea\x81\x60": read_sas,
-    rb"HEADER RECORD\*{7}LIB": read_sas_transport,
-    rb"(?i)(\s++|%.*+)*+@relation\s": read_arff,
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": partial(typed.read_labelled, "read_dta"),
+    rb"\$FL[23]": partial(typed.read_labelled, "read_sav"),
+    rb"\x00{12}\xc2\xea\x81\x60": typed.read_sas,
+    rb"HEADER RECORD\*{7}LIB": partial(typed.read_labelled, "read_xport"),
+    rb"(?i)(\s++|%.*+)*+@relation\s": typed.read_arff,
     rb"!(Series|Sample)_": expression.read_series_matrix,
     rb"#1\.[23]\s+\d+\s+\d": expression.read_gct,
     rb"\d+[ \t]+\d+[ \t]+1\s+#|#numeric\s": expression.read_cls,

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -35,23 +36,6 @@ class Notation:
     missing: tuple[str, ...] = ()
     encoding: str | None = None
     is_turned: bool = False
-
-    def to_dict(self) -> dict[str, Any]:
-        """Give the record as plain JSON types."""
-        return asdict(self) | {"missing": list(self.missing)}
-
-    @classmethod
-    def from_dict(cls, stored: Any) -> Self:
-        """Rebuild a record from `to_dict`, refusing anything else."""
-        match stored:
-            case {
-                "decimal": "." | "," | None as decimal,
-                "missing": list(missing),
-                "encoding": str() | None as encoding,
-                "is_turned": bool(is_turned),
-            }:
-                return cls(decimal, tuple(map(str, missing)), encoding, is_turned)
-        raise ValueError("The model file's record of its table is damaged. Fit the model again.")
 
 
 @dataclass(frozen=True)
@@ -192,9 +176,7 @@ class Table(ABC):
         self.gaps = frozenset({""}) if "" in markers else self.gaps
         self._markers = [marker.strip() for marker in markers if marker.strip()]
         if self._markers:
-            stacked = pl.DataFrame(
-                {"head": [cell for cells in self.head.values() for cell in cells]}
-            )
+            stacked = pl.DataFrame({"head": list(chain.from_iterable(self.head.values()))})
             cells = iter(self._without_markers(stacked)["head"].fill_null(""))
             self.head = {name: [next(cells) for _ in old] for name, old in self.head.items()}
 

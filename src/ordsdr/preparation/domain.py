@@ -51,10 +51,8 @@ class GivenRows:
         """Wrap rows that have been checked, without a copy."""
         n_rows, width = X.shape
         schema, zeros = Schema(names, *np.zeros((2, width), np.int8)), np.zeros(width)
-        numbers, extent = (
-            X.matrix if isinstance(X, SparseRows) else X,
-            Extent(zeros, zeros, zeros > 0),
-        )
+        numbers = X.matrix if isinstance(X, SparseRows) else X
+        extent = Extent(zeros, zeros, zeros > 0)
         return cls(Columns(schema, numbers, {}, pd.RangeIndex(n_rows), extent), None)
 
     def take(self, rows: IntArray) -> Self:
@@ -167,9 +165,8 @@ class Domain:
         if columns.is_absent is not None and (is_absent := columns.is_absent[numeric]).any():
             numeric, region = numeric[~is_absent], region.of(~is_absent)
         n_rows, positions = len(columns), np.r_[numeric, -1]
-        gappy = np.flatnonzero(
-            columns.extent.has_gaps[columns.schema.numeric.searchsorted(numeric)]
-        )
+        has_gaps = columns.extent.has_gaps[columns.schema.numeric.searchsorted(numeric)]
+        gappy = np.flatnonzero(has_gaps)
         distance, blamed = np.empty(n_rows), np.full(n_rows, -1)
         is_gap = np.empty((len(gappy), n_rows), bool)
         for rows, values in given.blocks(numeric):
@@ -200,8 +197,9 @@ class Domain:
         if share > bearable and is_outside.sum() >= _FEWEST_SHIFTED:
             counts = pd.Series(blamed[is_outside]).value_counts()
             leading = names[counts.index[counts >= counts.iloc[0] / 5]]
+            amount = f"About {share:.0%}" if n_rows > _CHECKED_ROWS else f"{share:.0%}"
             return ShiftWarning(
-                f"{'About ' * (n_rows > _CHECKED_ROWS)}{share:.0%} of these rows are unlike the "
+                f"{amount} of these rows are unlike the "
                 f"training rows, chiefly in {quoted_list(leading)}, so their results are not to "
                 "be trusted. Check the units, the labels and where the rows came from. ",
                 Phrase("novelty(X)", "the column 'outside' of ordsdr predict"),

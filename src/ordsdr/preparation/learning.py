@@ -26,9 +26,8 @@ def learn_preparation(
     columns: Columns, options: Options, weights: FloatArray | None = None, y: Any = None
 ) -> tuple[Preparation, Matrix]:
     """Take both steps on the same rows, and return the rows prepared."""
-    return learn_effects(
-        learn_columns(columns, options, weights, with_means=y is not None), columns, weights, y
-    )
+    preparation = learn_columns(columns, options, weights, with_means=y is not None)
+    return learn_effects(preparation, columns, weights, y)
 
 
 def learn_columns(
@@ -111,16 +110,14 @@ def _learn_numbers(
         if not schema.is_sparse:
             limits.lower[counted] = limits.least[counted] = 0.0
         X = mended(columns, limits, copy=True)
-        log_counts = learn_log_counts(
-            X, counted, options.counts == "clr", fewest, options.n_reference
-        )
+        is_centred = options.counts == "clr"
+        log_counts = learn_log_counts(X, counted, is_centred, fewest, options.n_reference)
         is_kept[log_counts.rare] = False
         if not schema.is_sparse:
             X, counted = log_counts.apply(X), counted[is_kept[counted]]
             is_filled = ~np.isnan(X)
-            limits.fill[counted] = (
-                X.sum(axis=0, where=is_filled)[counted] / is_filled.sum(axis=0)[counted]
-            )
+            sums, sizes = X.sum(axis=0, where=is_filled), is_filled.sum(axis=0)
+            limits.fill[counted] = sums[counted] / sizes[counted]
     if options.skew == "normal":
         X = X if options.counts else mended(columns, limits, copy=False)
         skewed = np.intersect1d(measured, np.flatnonzero(found.is_skewed & is_kept))

@@ -56,10 +56,9 @@ class Reliance:
             f"The table has {is_wanted.sum() - len(lacking):,} of the model's {is_wanted.sum():,} "
             f"columns. The others hold {min(lost, 1):.0%} of its weight: {quoted_list(names)}."
         )
-        too_few = " Too few counts are left to give the library size." * bool(
-            len(library) and is_lacking[library].mean() > _MOST_MISSING
-        )
-        if too_few or lost > _MOST_MISSING:
+        lacks_library = len(library) and is_lacking[library].mean() > _MOST_MISSING
+        too_few = " Too few counts are left to give the library size." if lacks_library else ""
+        if lacks_library or lost > _MOST_MISSING:
             raise InputError(
                 f"The table lacks columns that the model needs. {overlap}{too_few} Fit again on "
                 "the columns that both tables have, or with ",

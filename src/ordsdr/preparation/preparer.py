@@ -74,12 +74,11 @@ def warn_of_new_batches(preparation: Preparation, columns: Columns) -> None:
         if isinstance(coding, LevelCoding) and coding.source in covariates:
             text = columns.text(coding.source)
             if new := sorted(text.levels[np.unique(text.codes[coding.places(text) == OTHER])]):
-                warn(
-                    FitWarning(
-                        f"Too few training rows had {quoted_list(new)} in the covariate "
-                        f"{quoted(columns.names[coding.source])}, so that effect was not removed."
-                    )
+                message = (
+                    f"Too few training rows had {quoted_list(new)} in the covariate "
+                    f"{quoted(columns.names[coding.source])}, so that effect was not removed."
                 )
+                warn(FitWarning(message))
 
 
 def describe(preparation: Preparation) -> list[str]:

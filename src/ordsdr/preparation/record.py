@@ -1,6 +1,5 @@
 """A learnt preparation, and how it is applied to any rows."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +20,7 @@ from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import LevelCoding
 from ordsdr.preparation.steps.limits import Limits
 from ordsdr.preparation.steps.scales import LogCounts, NormalScores
+from ordsdr.wording import numbered
 
 _MANY_COLUMNS = 100
 
@@ -76,21 +76,14 @@ class Preparation:
 
     def named(self, labels: NDArray[np.object_]) -> NDArray[np.object_]:
         """Name the prepared columns after these ``labels`` of the user's columns."""
-        numeric = np.repeat(
-            np.array(["", " (missing)"], object), [len(self.kept), len(self.marked)]
-        )
+        numeric = np.array([""] * len(self.kept) + [" (missing)"] * len(self.marked), dtype=object)
         suffixes = np.concatenate([numeric, *(coding.suffixes for coding in self.codings)])
         names = labels[self._arranged(self._made_from)] + self._arranged(suffixes)
         if self.ramps is not None:
             sources = self.ramps.sources
             numbers = 1 + np.arange(len(sources)) - sources.searchsorted(sources)
             names = np.r_[names, names[sources] + [f" (ramp {k})" for k in numbers]]
-        if len(set(names)) < len(names):
-            seen: Counter[str] = Counter()
-            for k, name in enumerate(names):
-                seen[name] += 1
-                names[k] = name if seen[name] == 1 else f"{name} ({seen[name]})"
-        return names
+        return np.array(numbered(names.tolist()), dtype=object)
 
     @property
     def is_identity(self) -> bool:
@@ -112,9 +105,9 @@ class Preparation:
     @cached_property
     def needed(self) -> NDArray[np.bool_]:
         """Which of the user's columns the model reads from a new table."""
-        return (
-            self.inputs if self.reliance is None else self._with_helpers(self.reliance.weights > 0)
-        )
+        if self.reliance is None:
+            return self.inputs
+        return self._with_helpers(self.reliance.weights > 0)
 
     @cached_property
     def required(self) -> NDArray[np.bool_]:
@@ -156,11 +149,7 @@ class Preparation:
         """Return a preparation of the same width that holds nothing of the unused columns."""
         if (self.needed == self.inputs).all():
             return self
-        is_unused, counts, scores = (
-            ~self.needed[self.schema.numeric],
-            self.log_counts,
-            self.normal_scores,
-        )
+        is_unused, scores = ~self.needed[self.schema.numeric], self.normal_scores
         codings = tuple(own if self.needed[own.source] else own.blank() for own in self.codings)
         spellings = {j: own for j, own in self.schema.spellings.items() if self.needed[j]}
         adjustment = self.adjustment
@@ -174,7 +163,7 @@ class Preparation:
             limits=self.limits.cleared(is_unused),
             filled=self.filled[~is_unused[self.filled]],
             codings=codings,
-            log_counts=counts if self.needed[self.library].all() else None,
+            log_counts=self.log_counts if self.needed[self.library].all() else None,
             normal_scores=scores and scores.of(~is_unused[scores.columns]),
             adjustment=adjustment,
         )
@@ -200,9 +189,8 @@ class Preparation:
         """Return the covariates as they are adjusted for: numbers, and indicators of batches."""
         if self.adjustment is None:
             return None
-        return np.asarray(replace(self, adjustment=None, ramps=None).apply(columns))[
-            :, self.adjustment.covariates
-        ]
+        unadjusted = replace(self, adjustment=None, ramps=None).apply(columns)
+        return np.asarray(unadjusted)[:, self.adjustment.covariates]
 
     def assemble(self, columns: Columns, X: Matrix) -> Matrix:
         """Fill the gaps of the numeric columns X, and set the coded columns among them."""

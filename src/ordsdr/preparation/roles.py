@@ -146,7 +146,7 @@ def are_serial(low: FloatArray, high: FloatArray) -> NDArray[np.bool_]:
 def whole_columns(X: Matrix, columns: IntArray) -> IntArray:
     """Return those of some columns that hold no fraction. A sparse matrix is judged as one."""
     if sparse.issparse(X):
-        return columns[: len(columns) * np.array_equal(X.data, np.floor(X.data), equal_nan=True)]
+        return columns if np.array_equal(X.data, np.floor(X.data), equal_nan=True) else columns[:0]
     for rows in X[:8], X:  # the first rows settle it for most measurements
         if len(columns):
             columns = columns[~np.greater(rows, np.floor(rows)).any(axis=0)[columns]]

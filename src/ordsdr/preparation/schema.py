@@ -155,9 +155,8 @@ class Schema:
             return self._read_cells(j, cells, frame.index)
 
         is_typed = (places != _ABSENT) & frame.is_numeric()[places]
-        is_typed[[j for j, own in self.spellings.items() if any(map(is_number, own.gap_words))]] = (
-            False
-        )
+        has_gap_codes = [j for j, s in self.spellings.items() if any(map(is_number, s.gap_words))]
+        is_typed[has_gap_codes] = False
         typed = is_typed[self.numeric]
         numbers = frame.numbers(places[self.numeric[typed]])
         is_text = ~typed & (places[self.numeric] != _ABSENT)
@@ -219,8 +218,9 @@ def _parse_dates(
     days = dates.days(bool(day_first), spelling.middle_year)
     wrong = np.isnan(days)
     wrong[wrong] = ~times.are_undated(text.levels[wrong])
-    order = f" with the {'day' if day_first else 'month'} first" * bool(dates.is_open[wrong].any())
-    return days, wrong, f"date{order}"
+    if not dates.is_open[wrong].any():
+        return days, wrong, "date"
+    return days, wrong, f"date with the {'day' if day_first else 'month'} first"
 
 
 @dataclass(frozen=True)
@@ -289,9 +289,9 @@ class Columns:
 
     def alone(self) -> "Columns":
         """Return these rows as a table of their own, to learn from."""
-        return (
-            replace(self, extent=extent_of(self.numbers), is_part=False) if self.is_part else self
-        )
+        if not self.is_part:
+            return self
+        return replace(self, extent=extent_of(self.numbers), is_part=False)
 
     def values(self, position: int) -> FloatArray:
         """Return a column of numbers, or of dates as days since 1970."""
@@ -325,12 +325,9 @@ class Columns:
 def cell(index: pd.Index, position: int, column: str) -> str:
     """Name a cell by its row's label and its column, for a message."""
     row = repr(index[[position]].tolist()[0])
-    is_turned = index.name == "column"  # a file with a sample in each column
-    return (
-        f"row {quoted(column)}, column {row}"
-        if is_turned
-        else f"row {row}, column {quoted(column)}"
-    )
+    if index.name == "column":  # a file with a sample in each column
+        return f"row {quoted(column)}, column {row}"
+    return f"row {row}, column {quoted(column)}"
 
 
 def _refuse_infinity(columns: Columns, typed: NDArray[np.bool_]) -> None:
@@ -452,10 +449,8 @@ def _roles(columns: Columns) -> Iterator[tuple[int, Role]]:
     for k in np.flatnonzero(is_whole).tolist():
         if is_serial[k] or numbers_rows[k] or roles.names_identifier(names[k]):
             j = int(schema.numeric[k])
-            yield (
-                j,
-                roles.role_of_numbers(names[k], columns.values(j), numbers_rows[k], is_serial[k]),
-            )
+            values = columns.values(j)
+            yield j, roles.role_of_numbers(names[k], values, numbers_rows[k], is_serial[k])
 
 
 def _far_dates(columns: Columns) -> Iterator[ReadingWarning]:

@@ -117,9 +117,8 @@ def split_dates(texts: NDArray[np.object_]) -> Dates:
     found = list(map(_TIME.search, texts))
     days = [m.string.replace(m[0], " ") if m else t for m, t in zip(found, texts, strict=True)]
     codes, distinct = pd.factorize(np.array(days, dtype=object))
-    parts = np.array(
-        [_date_parts(" ".join(text.split()).strip(" ,")) for text in distinct], int
-    ).reshape(-1, 4)
+    tidied = (" ".join(text.split()).strip(" ,") for text in distinct)
+    parts = np.array(list(map(_date_parts, tidied)), int).reshape(-1, 4)
     year, month, day, is_open = parts[codes].T
     seconds = np.array([_seconds(*match.groups()) if match else 0.0 for match in found])
     is_dotted = any("." in text for text in distinct[parts[:, 3] > 0][:_GLANCE])
@@ -146,7 +145,7 @@ def _date_parts(text: str) -> tuple[int, int, int, bool]:
 
 
 def _year(digits: str) -> int:
-    return int(digits) - 100 * (len(digits) == 2)
+    return int(digits) - 100 if len(digits) == 2 else int(digits)
 
 
 @lru_cache(2**12)

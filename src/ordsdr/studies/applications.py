@@ -201,9 +201,8 @@ def _random_split(table: Table, rng: np.random.Generator) -> Iterator[Row]:
     crime = table[0][:, 0]
     for method, most in (("SAVE", np.inf), ("PCA", _MOST_CRIME)):
         rows = rng.permutation(np.flatnonzero(crime < most))
-        yield from _boston_measures(
-            method, _views(method, table, *np.split(rows, [len(rows) * 4 // 5]))
-        )
+        train, test = np.split(rows, [len(rows) * 4 // 5])
+        yield from _boston_measures(method, _views(method, table, train, test))
 
 
 def _boston_measures(method: str, views: dict[str, SplitScores]) -> Iterator[Row]:

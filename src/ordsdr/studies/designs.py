@@ -42,6 +42,7 @@ _CONFIG4_MEAN = np.array([
     -0.0179,  0.0996, -0.0065, -0.3138,  0.3274,  0.1685,  0.2942, -0.3921,  0.2237, -0.0887,
      0.3209,  0.1471,  0.2829,  0.0530,  0.0297,  0.2894, -0.4767, -0.0228,  0.2323,  0.1927,
 ])
+# fmt: on
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,6 @@ class RegressionDesign:
 
 
 Design: TypeAlias = ClassDesign | RegressionDesign
-
-
-# fmt: on
 
 
 def _leading(values: ArrayLike) -> FloatArray:

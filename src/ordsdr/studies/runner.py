@@ -119,11 +119,8 @@ def simulate(
         design = DESIGNS[design]
     sizes = design.sizes if sizes is None else sizes
     limit = design.rows if isinstance(design, ClassDesign) else np.inf
-    if (
-        np.ndim(sizes) != 1
-        or not len(sizes)
-        or not all(is_count(n, 2) and n < limit for n in sizes)
-    ):
+    is_list = np.ndim(sizes) == 1 and len(sizes) > 0
+    if not (is_list and all(is_count(n, 2) and n < limit for n in sizes)):
         below = f" and below the design's {limit:,} rows a class" if limit < np.inf else ""
         raise ValueError(f"sizes={sizes!r} must list whole numbers, each above 1{below}.")
     contest = contest_for(design.name, methods, orders, paper_methods())
@@ -232,9 +229,8 @@ def _cross_validated(
     for fold in used:
         held = folds == fold
         train = class_sample(X[~held], codes[~held])
-        for method, order, d, error in error_rates(
-            contest, train, X[held], codes[held], dimensions, rule
-        ):
+        scores = error_rates(contest, train, X[held], codes[held], dimensions, rule)
+        for method, order, d, error in scores:
             errors.setdefault((method, order, d), []).append(error)
     for cell, own in errors.items():
         if len(own) == len(used):

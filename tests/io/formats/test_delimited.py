@@ -10,8 +10,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ordsdr.io.table import Notation
-
 
 def spaced(text):
     return "".join("  " + line.replace(",", "   ") + " \n" for line in text.splitlines())
@@ -168,8 +166,8 @@ def test_a_number_that_reads_both_ways_is_refused_until_the_mark_is_named(cells_
     ],
 )
 def test_a_later_file_has_the_fitted_decimal_mark_unless_it_shows_another(text, expected, cells_of):
-    stored = cells_of("x;k\n1.200,5;a\n7,25;b\n").table.notation.to_dict()
-    assert cells_of(text, fitted=Notation.from_dict(stored)).numbers("x").tolist() == expected
+    stored = cells_of("x;k\n1.200,5;a\n7,25;b\n").table.notation
+    assert cells_of(text, fitted=stored).numbers("x").tolist() == expected
 
 
 def test_declared_markers_are_gaps_in_numbers_and_labels_and_in_later_files(cells_of):

@@ -107,9 +107,8 @@ class SparseData(ScaledData):
 
     def _with_equal_means(self, vectors: FloatArray, moments: SliceMoments) -> FloatArray | None:
         """Span those of the vectors along which the means differ no more than a column's may."""
-        between, within = (
-            np.vecdot(vectors @ m, vectors) for m in (moments.between, moments.within)
-        )
+        between = np.vecdot(vectors @ moments.between, vectors)
+        within = np.vecdot(vectors @ moments.within, vectors)
         bound = (np.sqrt(2 * np.log(len(self.sd))) + np.sqrt(len(moments.counts) - 1)) ** 2
         equal = moments.size * between < bound * within
         return _orthonormal(vectors[equal]) if equal.any() else None
@@ -164,9 +163,8 @@ class SparseData(ScaledData):
         """Return the single columns whose slices differ most in spread, if beyond chance."""
         variances, kurtosis = self.moments.column_spreads()
         # The best of p columns is by chance about as good as the best direction in 2 log p.
-        test = SpreadTest(
-            self.sample.size * self.moments.shares, variances, 2 * np.log(len(self.sd))
-        )
+        counts = self.sample.size * self.moments.shares
+        test = SpreadTest(counts, variances, 2 * np.log(len(self.sd)))
         ratios = test.given(kurtosis) * (self.sd > 0)
         best = np.argsort(-ratios, kind="stable")[: min(N_AXES, np.count_nonzero(ratios > 1))]
         return 1.0 * (best[:, None] == np.arange(len(self.sd)))

@@ -69,9 +69,8 @@ class WideData(ScaledData):
 
         gram, *others = map_ranges(gram_of, p, n, most=max(1, p // (2 * n)))
         require_finite(variances)
-        return cls(
-            len(varying_columns(sd)), X, slices, scaling, mean, sd, factors, sum(others, gram)
-        )
+        n_varying = len(varying_columns(sd))
+        return cls(n_varying, X, slices, scaling, mean, sd, factors, sum(others, gram))
 
     @cached_property
     def _between(self) -> tuple[FloatArray, FloatArray]:

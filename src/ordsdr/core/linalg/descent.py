@@ -18,10 +18,7 @@ Objective: TypeAlias = Callable[[NDArray[Any]], tuple[float, NDArray[Any]]]
 """From a point to the function's value and gradient there."""
 
 _MOST_RETREATS = 8
-
-Smooth: TypeAlias = Callable[[FloatArray], tuple[float, FloatArray]]
-"""From a point of about unit size to the value and the gradient there."""
-
+# A difference quotient over this step suits points of about unit size.
 _STEP = 1e-7
 
 
@@ -78,13 +75,13 @@ def adam(
     return point
 
 
-def descend(function: Smooth, start: FloatArray, tolerance: float) -> FloatArray:
+def descend(function: Objective, start: FloatArray, tolerance: float) -> FloatArray:
     """Run L-BFGS until a step lowers the value by less than this share."""
     options = {"ftol": tolerance, "gtol": 1e-10, "maxiter": 3000}
     return minimize(function, start, jac=True, method="L-BFGS-B", options=options).x
 
 
-def settle(function: Smooth, start: FloatArray) -> FloatArray:
+def settle(function: Objective, start: FloatArray) -> FloatArray:
     """Descend, then take Newton steps.
 
     Comparing values finds a minimum to half the digits only; the gradient gives the rest.
@@ -102,7 +99,7 @@ def settle(function: Smooth, start: FloatArray) -> FloatArray:
     return point
 
 
-def _newton_step(function: Smooth, point: FloatArray, gradient: FloatArray) -> FloatArray:
+def _newton_step(function: Objective, point: FloatArray, gradient: FloatArray) -> FloatArray:
     def curvature(direction: FloatArray) -> FloatArray:
         step = _STEP / max(float(np.linalg.norm(direction)), 1e-300)
         return (function(point + step * direction)[1] - gradient) / step

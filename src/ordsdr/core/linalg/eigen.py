@@ -1,9 +1,4 @@
-"""Whitening, the symmetric eigenproblem, and the distance between subspaces.
-
-SciPy's ``eigsh`` multiplies one vector at a time, and a sparse product with a block of vectors
-costs a third as much for each. This is the block Lanczos method with thick restarts (Wu and
-Simon, 2000).
-"""
+"""Whitening, the symmetric eigenproblem, and the distance between subspaces."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -144,6 +139,8 @@ def leading_eigenvectors(
     """Return ``count`` eigenvectors as rows, of a positive semidefinite matrix of side ``size``.
 
     ``multiply`` applies it to columns. Each residual ends below ``tolerance`` times the eigenvalue.
+    This is the block Lanczos method with thick restarts (Wu and Simon, 2000). SciPy's ``eigsh``
+    multiplies one vector at a time, which for sparse rows costs three times as much.
     """
     width, rng = _GROWN * max(count, _BLOCK), np.random.default_rng(0)
     if size <= width + _BLOCK:

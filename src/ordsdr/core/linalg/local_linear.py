@@ -93,9 +93,8 @@ class BinnedNeighbourhoods:
     def of(cls, points: FloatArray, anchors: FloatArray, weights: FloatArray) -> Self:
         """Find the occupied cells, by a hash of their whole-number coordinates."""
         centres = np.rint(points)
-        keys = centres.astype(np.int64) @ np.random.default_rng(0).integers(
-            2**62, size=len(anchors.T)
-        )
+        multipliers = np.random.default_rng(0).integers(2**62, size=anchors.shape[1])
+        keys = centres.astype(np.int64) @ multipliers
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
         return cls(Neighbourhoods.of(centres[first], anchors, np.ones(len(first))), places, weights)
 

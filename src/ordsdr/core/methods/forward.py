@@ -44,7 +44,8 @@ def _weighted_sum(source: RowSource, weights: FloatArray) -> FloatArray:
             total += weights[rows] @ (X[rows] if near else X[rows] - mean)
         return total
 
-    return np.sum(map_ranges(work, *X.shape), axis=0) - near * weights.sum() * mean
+    total = np.sum(map_ranges(work, *X.shape), axis=0)
+    return total - weights.sum() * mean if near else total
 
 
 def _weighted_scatter(

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_finite
+from ordsdr.core.data.ramps import GROUP_SIZE
 from ordsdr.core.data.sample import Sample, weights_of
 from ordsdr.core.data.slicing import Slicing, members
 from ordsdr.core.linalg.eigen import decompose, decompose_factor
@@ -22,7 +23,6 @@ from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking, orientation, unranked
 from ordsdr.errors import Setting
 
-_ROWS_A_LANDMARK = 5
 # Below this many landmarks, narrow data get two more along each column.
 _FEW = 24
 
@@ -40,10 +40,10 @@ def landmarks(points: FloatArray, weights: FloatArray, codes: IntArray, most: in
     means = []
     for own in members(codes):
         count = max(int(most * weights[own].sum() / weights.sum() + 1e-9), 1)
-        rows = representatives(points[own], weights[own], _ROWS_A_LANDMARK * count)[0]
+        rows = representatives(points[own], weights[own], GROUP_SIZE * count)[0]
         means += _neighbour_means(points[own[rows]])
     if not means:  # no slice has five distinct rows
-        rows = representatives(points, weights, _ROWS_A_LANDMARK * most)[0]
+        rows = representatives(points, weights, GROUP_SIZE * most)[0]
         means = _neighbour_means(points[rows]) or [np.zeros(points.shape[1])]
     if len(means) + 2 * points.shape[1] <= _FEW:
         steps = np.diag(np.sqrt(np.average(points**2, weights=weights, axis=0)) / 2)
@@ -58,9 +58,9 @@ def _neighbour_means(points: FloatArray) -> list[FloatArray]:
     # Rounded, so that equal distances are settled by the order of the points.
     distances = np.round((lengths[:, None] + lengths - 2 * products) / (lengths.mean() or 1), 9)
     free, means = np.ones(len(points), bool), []
-    for _ in range(len(points) // _ROWS_A_LANDMARK):
+    for _ in range(len(points) // GROUP_SIZE):
         others = np.flatnonzero(free)
-        group = others[distances[others[-1], others].argsort(kind="stable")[:_ROWS_A_LANDMARK]]
+        group = others[distances[others[-1], others].argsort(kind="stable")[:GROUP_SIZE]]
         free[group] = False
         means.append(points[group].mean(axis=0))
     return means

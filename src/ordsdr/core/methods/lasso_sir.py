@@ -214,9 +214,8 @@ class _Lasso:
                 break
             added = min(max(_NEW_COLUMNS, int(chosen.sum()) // 2), self.p - 1)
             chosen[np.argpartition(-pull, added)[:added]] = True
-            fits[chosen] = self.path(
-                *self._problem(table, chosen), penalties, fits[chosen, 0], exact
-            )
+            problem = self._problem(table, chosen)
+            fits[chosen] = self.path(*problem, penalties, fits[chosen, 0], exact)
         return fits
 
     def solve(self, table: Table, largest: float, penalty: float) -> FloatArray:

@@ -198,16 +198,8 @@ class Smoother:
         slopes: Any = np.linalg.solve(along.T @ spreads + 1e-10 * np.eye(r), along.T @ cross)
         gradients = along @ slopes + cross - spreads @ slopes
         fit_weights = anchor_weights * masses / (masses + 2 * (r + 1))
-        return LocalFits(
-            near,
-            masses,
-            moments[:, 1:, 0],
-            kept,
-            cross,
-            slopes,
-            gradients,
-            fit_weights / fit_weights.sum(),
-        )
+        means, shares = moments[:, 1:, 0], fit_weights / fit_weights.sum()
+        return LocalFits(near, masses, means, kept, cross, slopes, gradients, shares)
 
 
 def gradient_axes(smoother: Smoother, basis: FloatArray | None = None) -> Spectrum:
@@ -308,9 +300,8 @@ def _best_span(smoother: Smoother, fits: LocalFits, basis: FloatArray) -> FloatA
     ):
         block += own.sum() * smoother.ridge - (fits.means.T * own) @ fits.means
         normal[a, :, b] = normal[b, :, a] = block + (whole - own.sum()) * np.eye(k)
-    right = np.tensordot(
-        fits.slopes * fits.fit_weights[:, None, None], fits.cross, axes=([0, 2], [0, 2])
-    )
+    weighted = fits.slopes * fits.fit_weights[:, None, None]
+    right = np.tensordot(weighted, fits.cross, axes=([0, 2], [0, 2]))
     # A direction along which y has no slope is left where it is.
     matrix = normal.reshape(d * k, d * k)
     damping = 1e-10 * matrix.diagonal().max() + 1e-300

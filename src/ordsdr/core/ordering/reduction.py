@@ -105,14 +105,8 @@ class Ranking:
     def reordered(self, order: Order) -> tuple["Ranking", IntArray]:
         """Return the ranking under another order, and the permutation that leads to it."""
         best_first, scores = rank(self.projected, order, self.eigen_rank)
-        ranking = Ranking(
-            scores,
-            self.eigen_rank[best_first],
-            self.projected.take(best_first),
-            self.slicing,
-            self.weighting,
-        )
-        return ranking, best_first
+        parts = scores, self.eigen_rank[best_first], self.projected.take(best_first)
+        return Ranking(*parts, self.slicing, self.weighting), best_first
 
 
 @dataclass(frozen=True)

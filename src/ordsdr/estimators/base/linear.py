@@ -51,9 +51,7 @@ def project(
         return scores
 
     if is_lazy(X):
-        return map_rows(
-            estimator, X, lambda block: scores_of(check_rows(None, block, in_blocks=True))
-        )
+        return map_rows(estimator, X, lambda own: scores_of(check_rows(None, own, in_blocks=True)))
     with naming_columns(estimator):
         return scores_of(check_rows(estimator, X, reset=False, in_blocks=True))
 
@@ -129,9 +127,8 @@ class LinearReduction(RankedTransformer, KernelInferenceMixin):
         method = settings.method
         if self.n_components != "auto":
             return self._keep(self._directions(data, settings))
-        if method.chooses_by == "bic" and has_likelihood(
-            regularize(data, method, settings.shrinkage)
-        ):
+        has_bic = method.chooses_by == "bic"
+        if has_bic and has_likelihood(regularize(data, method, settings.shrinkage)):
             return self._fit_by_bic(data, settings, groups)
         if not method.nested:
             return self._fit_subspace(data, settings, choose_subspace(data, settings, groups))

@@ -147,14 +147,13 @@ class RankedTransformer(Reducer[Fit]):
     def _keep(self, result: Ranked, choice: DimensionChoice | None = None) -> Fit:
         """Decide how many of the candidates to keep."""
         name, available = type(self).__name__, len(result.ranking.scores)
-        fit = Fit(
-            result, available, self._resolved(self.order), details=getattr(result, "extras", {})
-        )
+        details = getattr(result, "extras", {})
+        fit = Fit(result, available, self._resolved(self.order), details=details)
         if choice is not None and available:
             if not choice.has_signal:
                 self._warn_of_noise("predicts the response on held-out rows better than chance")
             kept = min(choice.n_components, available)
-            return Fit(result.reordered(choice.order), kept, choice.order, choice, fit.details)
+            return Fit(result.reordered(choice.order), kept, choice.order, choice, details)
         if isinstance(self.n_components, str | None):
             if available == 0:
                 message = f"{name} finds no direction: {self._why_no_more(result)}."

@@ -76,9 +76,8 @@ class FusedSIR(MomentReduction):
 
     def _method(self) -> Method:
         plan = self._check_ranking()
-        if not is_count(self.min_slices, 2) or (
-            plan.edges is None and self.min_slices > plan.count
-        ):
+        most = plan.count if plan.edges is None else float("inf")
+        if not is_count(self.min_slices, 2) or self.min_slices > most:
             allowed = f"an integer from 2 to the number of slices, which is {plan.count}"
             raise invalid("min_slices", self.min_slices, allowed)
         solve = partial(solve_fused_sir, plan=plan, fewest=self.min_slices)

@@ -77,7 +77,8 @@ class PFC(MomentReduction):
         if not is_count(self.degree) or self.degree > _MOST_DEGREE:
             allowed = f"an integer from 1 to {_MOST_DEGREE}, or basis='slices'"
             raise invalid("degree", self.degree, allowed)
-        return replace(super()._check_ranking(), degree=self.degree * (self.basis == "polynomial"))
+        degree = self.degree if self.basis == "polynomial" else 0
+        return replace(super()._check_ranking(), degree=degree)
 
     def _method(self) -> Method:
         check_choice("covariance", self.covariance, ("unstructured", "isotropic"))

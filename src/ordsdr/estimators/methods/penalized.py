@@ -32,6 +32,7 @@ from ordsdr.estimators.validation.features import check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import check_choice, check_count, check_tuned
 from ordsdr.estimators.validation.sample import check_groups
+from ordsdr.wording import counted
 
 
 @with_shared_docs
@@ -151,10 +152,8 @@ class KernelSIR(RankedTransformer):
         return self._fitted().result.ridge
 
     def _choices(self) -> dict[str, Any]:
-        features = self._fitted().result.map
-        kernel = (
-            f"{features.kernel}, gamma {features.gamma:.4g}, {len(features.landmarks)} landmarks"
-        )
+        own = self._fitted().result.map
+        kernel = f"{own.kernel}, gamma {own.gamma:.4g}, {len(own.landmarks)} landmarks"
         return {"kernel": kernel, "ridge": float(f"{self.ridge_:.4g}"), **super()._choices()}
 
 
@@ -255,7 +254,7 @@ class LassoSIR(LinearReduction):
         if not supported[: fit.n_components].all():
             others = "is likely noise" if self.alpha == "auto" else "is all zeros"
             warning = FitWarning(
-                f"The penalty leaves LassoSIR {count} direction{'' if count == 1 else 's'}; any "
+                f"The penalty leaves LassoSIR {counted(count, 'direction')}; any "
                 f"further one {others}. Keep fewer, or use ",
                 Estimator("DR"),
                 " if the effect may be symmetric.",

@@ -25,8 +25,7 @@ from ordsdr.estimators.tuned.table import as_rows, is_sparse
 from ordsdr.estimators.validation.features import check_rows
 from ordsdr.estimators.validation.parameters import column_names
 from ordsdr.estimators.validation.response import response_columns
-from ordsdr.estimators.validation.sample import check_groups, check_sample
-from ordsdr.estimators.validation.time import find_time
+from ordsdr.estimators.validation.sample import check_groups, check_sample, find_time
 from ordsdr.inference.inputs import InferenceInput, NotApplicableError
 from ordsdr.preparation import groups_of, learn_preparation, read_columns
 

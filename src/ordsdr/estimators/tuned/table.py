@@ -24,8 +24,12 @@ from ordsdr.errors import InputError, Setting, warn
 from ordsdr.estimators.validation.features import check_columns, check_rows
 from ordsdr.estimators.validation.parameters import column_names, invalid, is_count
 from ordsdr.estimators.validation.response import response_columns
-from ordsdr.estimators.validation.sample import check_folds, check_groups, require_weighted_rows
-from ordsdr.estimators.validation.time import find_time
+from ordsdr.estimators.validation.sample import (
+    check_folds,
+    check_groups,
+    find_time,
+    require_weighted_rows,
+)
 from ordsdr.preparation import (
     Columns,
     Options,

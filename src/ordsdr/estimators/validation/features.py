@@ -23,12 +23,7 @@ from ordsdr.core.data.matrices import (
     unwrapped,
 )
 from ordsdr.errors import InputError
-from ordsdr.preparation.frames import (
-    as_csr,
-    column_labels,
-    is_sparse_frame,
-    non_numeric_columns,
-)
+from ordsdr.preparation.frames import as_csr, column_labels, is_sparse_frame, non_numeric_columns
 
 # Frames with fewer rows are cheaper to copy than to read a column at a time.
 _LONG_FRAME = 2**15

@@ -59,9 +59,8 @@ def _has_sorted(step: Any) -> bool:
 def require_sorted_alike(*inputs: Any) -> None:
     """Refuse a Dask array whose frame Dask may have sorted, unless all inputs share that order."""
     given = [own for own in inputs if own is not None]
-    if not any(
-        is_lazy(own) and not hasattr(own, "loc") and _is_sorted(_labels(own)) for own in given
-    ):
+    arrays = [own for own in given if is_lazy(own) and not hasattr(own, "loc")]
+    if not any(_is_sorted(_labels(own)) for own in arrays):
         return
     first, *others = labels = list(map(_labels, given))
     if any(own is None for own in labels) or not all(map(first.equals, others)):
@@ -88,11 +87,9 @@ def _labels(values: Any) -> Any:
 
 def _is_sorted(labels: pd.Index | None) -> bool:
     """Say whether an index is as sorting leaves one. An array's graph keeps no other trace."""
-    return (
-        labels is not None
-        and labels.is_monotonic_increasing
-        and not isinstance(labels, pd.RangeIndex)
-    )
+    if labels is None or isinstance(labels, pd.RangeIndex):
+        return False
+    return labels.is_monotonic_increasing
 
 
 def by_label(values: Any, X: Any, labels: pd.Index) -> Any:

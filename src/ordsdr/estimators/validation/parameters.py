@@ -39,15 +39,20 @@ def is_fraction(value: Any) -> bool:
     return not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) <= 1
 
 
+def is_auto(value: Any) -> bool:
+    """Say whether a parameter, which may be an array, is ``"auto"``."""
+    return isinstance(value, str) and value == "auto"
+
+
 def check_components(value: Any) -> None:
     """Refuse an ``n_components`` that is not a count, ``"auto"`` or None."""
-    if not (value is None or is_count(value) or (isinstance(value, str) and value == "auto")):
+    if not (value is None or is_count(value) or is_auto(value)):
         raise invalid("n_components", value, "a positive integer, 'auto' or None")
 
 
 def check_shrinkage(value: Any) -> Shrinkage:
     """Return ``"auto"`` or an intensity from 0 to 1."""
-    if isinstance(value, str) and value == "auto":
+    if is_auto(value):
         return "auto"
     if is_fraction(value):
         return float(value)
@@ -61,7 +66,7 @@ def check_slices(n_slices: Any, slice_edges: ArrayLike | None, default: int = 5)
         edges = np.atleast_1d(np.array(slice_edges, dtype=np.float64))
         if edges.ndim != 1 or not edges.size or not (np.diff(edges) > 0).all():
             raise InputError(Setting("slice_edges", slice_edges), " must be increasing numbers.")
-    if n_slices is None or (isinstance(n_slices, str) and n_slices == "auto"):
+    if n_slices is None or is_auto(n_slices):
         return SlicePlan(default, True, edges)
     if not is_count(n_slices, 2):
         raise invalid("n_slices", n_slices, "'auto' or an integer from 2")
@@ -85,7 +90,7 @@ def check_number(name: str, value: Any, *, zero: bool = False) -> float:
 
 def check_tuned(name: str, value: Any, *, zero: bool = False) -> float | None:
     """Return a number as :func:`check_number` does, or None for ``"auto"``."""
-    if isinstance(value, str) and value == "auto":
+    if is_auto(value):
         return None
     return check_number(name, value, zero=zero)
 

@@ -177,9 +177,8 @@ def response_columns(y: Any) -> list[Any] | None:
 
 def is_for_several(n_slices: Any) -> bool:
     """Say whether this value of ``n_slices`` has a meaning only for several responses."""
-    return isinstance(n_slices, list | tuple) or (
-        isinstance(n_slices, str) and n_slices == "marginal"
-    )
+    is_marginal = isinstance(n_slices, str) and n_slices == "marginal"
+    return is_marginal or isinstance(n_slices, list | tuple)
 
 
 def cell_plans(n_slices: Any, plan: SlicePlan, count: int) -> list[SlicePlan] | None:

@@ -1,4 +1,7 @@
-"""Put checked rows, a response and weights together as a sample, and split it as ``cv`` asks."""
+"""Put checked rows, a response and weights together as a sample, and split it as ``cv`` asks.
+
+The split follows any column that orders the rows in time.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
-from ordsdr.core.data.arrays import IntArray, Matrix
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import on_host
 from ordsdr.core.data.sample import (
     WEIGHTINGS,
@@ -21,15 +24,20 @@ from ordsdr.core.data.sample import (
     is_whole,
     require_enough_rows,
 )
+from ordsdr.core.heldout.copies import observations
 from ordsdr.core.heldout.folds import Folds, Time, given_folds, make_folds
+from ordsdr.core.heldout.series import SERIES_EVIDENCE, serial_evidence
 from ordsdr.errors import TARGET, InputError, Phrase, Setting
-from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count
+from ordsdr.estimators.validation.parameters import check_choice, invalid, is_auto, is_count
 from ordsdr.estimators.validation.response import (
     check_response,
     check_survival,
     declared_levels,
     is_censored,
 )
+from ordsdr.preparation import Columns
+from ordsdr.preparation.schema import Kind
+from ordsdr.wording import quoted, quoted_list
 
 
 def check_sample(
@@ -159,3 +167,45 @@ def check_folds(
         for train, test in check_cv(cv).split(X, np.ravel(on_host(y)), on_host(groups))
     ]
     return given_folds(sample, splits, codes, time)
+
+
+def find_time(
+    time: Any, columns: Columns, sample: Sample, weights: FloatArray | None, groups: IntArray | None
+) -> Time | None:
+    """Return the column that ``time`` names, or for "auto" any date along which y is a series.
+
+    ``sample`` and ``groups`` lack the rows whose ``weights`` are 0. A gap counts as
+    earlier than any time.
+    """
+
+    def read(position: int) -> Time:
+        values = columns.values(position)[slice(None) if weights is None else weights > 0]
+        first = np.min(values, where=np.isfinite(values), initial=0.0)
+        return Time(columns.names[position], np.where(np.isfinite(values), values, first - 1))
+
+    if time is None:
+        return None
+    if not is_auto(time):
+        return read(_time_column(time, columns))
+    if not (dates := [read(j) for j in columns.schema.dates.tolist()]):
+        return None
+    rows = observations(sample).rows  # the copies of a row share its date, and make no series
+    codes = None if groups is None else groups[rows]
+    evidence = [serial_evidence(own.values[rows], sample.y[rows], codes) for own in dates]
+    return dates[np.argmax(evidence)] if max(evidence) > SERIES_EVIDENCE else None
+
+
+def _time_column(time: Any, columns: Columns) -> int:
+    names = columns.names.tolist()
+    if str(time) in names:
+        position = names.index(str(time))
+    elif is_count(time, 0) and time < len(names):
+        position = int(time)
+    else:
+        raise invalid("time", time, f"'auto', None, or one of the columns {quoted_list(names)}")
+    if columns.schema.kinds[position] == Kind.LEVELS:
+        raise InputError(
+            Setting("time"),
+            f" names {quoted(names[position])}, which holds text. Give dates or numbers.",
+        )
+    return position

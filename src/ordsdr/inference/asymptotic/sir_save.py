@@ -70,9 +70,8 @@ class SirTests:
         normal = ChiSquareTest(rows.sample.size * self.values[k:].sum(), df)
         if not general:
             return normal
-        return self._general(
-            normal, self.residuals @ self.contrasts[:, k:], rows.z @ self.vectors[k:].T
-        )
+        residuals = self.residuals @ self.contrasts[:, k:]
+        return self._general(normal, residuals, rows.z @ self.vectors[k:].T)
 
     def coordinates(self, basis: FloatArray, general: bool) -> ChiSquareTest:
         rows, r = self.rows, basis.shape[1]

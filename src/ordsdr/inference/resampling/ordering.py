@@ -74,9 +74,8 @@ class PermutationNull:
         scores = project_rows(centred, reduction.mean, reduction.directions[places])
         if self._stacks:
             z = self.inputs.whitened.z
-            return self._stacked(
-                z @ np.linalg.qr(z.T @ scores, "complete")[0], held, resampler.permutation
-            )
+            turned = z @ np.linalg.qr(z.T @ scores, "complete")[0]
+            return self._stacked(turned, held, resampler.permutation)
 
         require_memory(5 * np.prod(centred.shape, dtype=float), "Permuting X", "Use fewer columns.")
         basis = np.linalg.qr(scores)[0]

@@ -111,9 +111,8 @@ class NullModel:
         model = self
         for _ in range(_MOST_STEPS):
             turn = model.linearization.turn(model.residuals)
-            tries = (
-                NullModel(self.rows, model.directions + turn / 3**i, self.degree) for i in range(4)
-            )
+            moved = [model.directions + turn / 3**i for i in range(4)]
+            tries = (NullModel(self.rows, directions, self.degree) for directions in moved)
             better = next((each for each in tries if each.loss < model.loss), model)
             noise = np.sqrt(turn.size) * self.rows.covariance(model.residuals).diagonal().mean()
             if model.loss - better.loss < noise / 2:
@@ -210,9 +209,8 @@ def rank_tests(
     explained = LeastSquares(means)
     for rank in range(n_ranks):
         predictions = _predictions(rows, folds, [*passed, rank])
-        statistic = agreement(
-            rows, explained.residuals(rows.response), explained.residuals(predictions - known)
-        )
+        residuals, news = map(explained.residuals, (rows.response, predictions - known))
+        statistic = agreement(rows, residuals, news)
         # Tries for one place share the level: 4/5 to the first, and 1/5 among all the others.
         tries += 1
         share = 0.8 if tries == 1 else 0.2 / (tries * (tries - 1))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -160,32 +161,26 @@ class Encoding:
         """Add the columns that a fitted model needs. If it has no names, it needs them all."""
         preparer, width = preparer_of(model), model.n_features_in_
         has_names = hasattr(model, "feature_names_in_")
-        names = (
-            model.feature_names_in_ if has_names else np.array([*map(by_position, range(width))])
-        )
-        needed, is_text = np.ones(width, dtype=bool), np.zeros(width, dtype=bool)
-        required = needed
+        names = model.feature_names_in_ if has_names else [*map(by_position, range(width))]
+        needed = required = np.ones(width, dtype=bool)
+        is_text = ~needed
         if preparer is not None:
-            needed = preparer.preparation_.needed | (not has_names)
-            required = preparer.preparation_.required | (not has_names)
-            is_text = preparer.preparation_.schema.kinds != Kind.NUMBER
-        columns, text = (tuple(names[chosen].tolist()) for chosen in (needed, needed & is_text))
-        optional, n_places = (
-            frozenset(names[needed & ~required]),
-            self.width if has_names else width,
+            preparation = preparer.preparation_
+            is_text = preparation.schema.kinds != Kind.NUMBER
+            if has_names:
+                needed, required = preparation.needed, preparation.required
+        return replace(
+            self,
+            width=self.width if has_names else width,
+            columns=tuple(compress(names, needed)),
+            text=tuple(compress(names, needed & is_text)),
+            optional=frozenset(compress(names, needed & ~required)),
         )
-        return replace(self, width=n_places, columns=columns, text=text, optional=optional)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the stored fields as plain JSON types."""
-        notation = self.notation.to_dict()
-        return {
-            "targets": self.targets,
-            "label": self.label,
-            "width": self.width,
-            "notation": notation,
-            "event": self.event,
-        }
+        stored = {name: getattr(self, name) for name in ("targets", "label", "width", "event")}
+        return stored | {"notation": asdict(self.notation)}
 
     @classmethod
     def from_dict(cls, stored: Any) -> Self:
@@ -195,10 +190,15 @@ class Encoding:
                 "targets": list(targets),
                 "label": str() | None as label,
                 "width": int() | None as width,
-                "notation": notation,
-            } if all(isinstance(name, str) for name in [*targets, stored.get("event") or ""]):
-                event = stored.get("event")
-                return cls(tuple(targets), label, width, Notation.from_dict(notation), event)
+                "notation": {
+                    "decimal": "." | "," | None as decimal,
+                    "missing": list(missing),
+                    "encoding": str() | None as encoding,
+                    "is_turned": bool(is_turned),
+                },
+            } if all(isinstance(t, str) for t in (*targets, *missing, stored.get("event") or "")):
+                notation = Notation(decimal, tuple(missing), encoding, is_turned)
+                return cls(tuple(targets), label, width, notation, stored.get("event"))
         raise ValueError("The model file's record of its table is damaged. Fit the model again.")
 
 

@@ -150,7 +150,7 @@ def make_plan(table: Table, given: Roles) -> ColumnPlan:
     named = {*roles.columns, *roles.categorical, *roles.covariates, roles.time}
     taken = {*roles.targets, roles.event, roles.weights, roles.counts, *roles.drop}
     unnamed = [name for name in table.names if name not in named and name not in taken]
-    notes = ["Read commas as decimal marks."] * (table.decimal == ",")
+    notes = ["Read commas as decimal marks."] if table.decimal == "," else []
     first = table.names[0]
     if not roles.id and table.has_index and first in unnamed[:1] and any(table.head[first]):
         roles = replace(roles, id=first)

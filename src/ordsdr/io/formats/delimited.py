@@ -24,7 +24,7 @@ from ordsdr.io.table import (
     read_ahead,
 )
 from ordsdr.io.text.cells import decimal_mark
-from ordsdr.io.text.layout import SEARCHED_ROWS, find_footer, find_layout, may_be_footer
+from ordsdr.io.text.layout import FOOTER_ROWS, find_footer, find_layout, may_be_footer
 from ordsdr.io.text.stored import Lines, StoredFile
 from ordsdr.spelling import MISSING
 
@@ -107,7 +107,7 @@ def detect_separator(lines: list[str]) -> str:
     is_spaced = all(" " in row for row in rows[len(rows) // 2 : -1])  # Or it is one column.
     marks = even if set(even) - {" "} else _SEPARATORS if is_spaced else _SEPARATORS[:-1]
     shown = (re.sub(" +", " ", row[:400].replace("\0", "")) for row in rows)
-    sample = "\n".join(line + '"' * (line.count('"') % 2) for line in shown)
+    sample = "\n".join(line + '"' if line.count('"') % 2 else line for line in shown)
     dialect = clevercsv.Detector().detect(sample, marks)
     if dialect is None:
         raise ValueError("its separator is unclear. Name it with --separator.")
@@ -133,7 +133,7 @@ class DelimitedTable(Table):
         rows = list(self._dialect.split(lines))
         if not is_whole and len(rows) < len(lines):
             rows.pop()  # It may end inside a quoted cell.
-        layout = find_layout(rows[: 1200 + (options.header_row or 0)], options)
+        layout = find_layout(rows, options)
         super().__init__(file.source, layout.header, layout.notes)
         if self._encoding == "cp1252" and not options.encoding:
             self.notes.append("Read as Windows-1252 text. If letters look wrong, use --encoding.")
@@ -222,16 +222,15 @@ class DelimitedTable(Table):
     def _without_footer(self, block: bytes, is_whole: bool) -> bytes:
         def split(line: bytes) -> list[str]:
             is_part = line.count(b'"') % 2  # Of a longer row, which is no footer.
-            return next(
-                self._dialect.split(["0" if is_part else line[:4000].decode(errors="ignore")])
-            )
+            text = "0" if is_part else line[:4000].decode(errors="ignore")
+            return next(self._dialect.split([text]))
 
         end = block.find(b"\n", len(block.rstrip(f"{self._dialect.separator} \n".encode())))
-        is_whole &= count(block, b"\n") <= SEARCHED_ROWS
+        is_whole &= count(block, b"\n") <= FOOTER_ROWS
         if not (is_whole or may_be_footer(split(block[block.rfind(b"\n", 0, end) + 1 : end]))):
             return block
-        lines = block[:end].rsplit(b"\n", SEARCHED_ROWS)
-        rows = [split(line) for line in lines[-SEARCHED_ROWS:]]
+        lines = block[:end].rsplit(b"\n", FOOTER_ROWS)
+        rows = [split(line) for line in lines[-FOOTER_ROWS:]]
         n_rows, notes = find_footer(rows, self.decimal, is_whole, self._every_row)
         self.notes += [note for note in notes if note not in self.notes]
         return b"\n".join([*lines[:-n_rows], b""]) if n_rows else block

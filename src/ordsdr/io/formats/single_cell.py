@@ -99,11 +99,8 @@ def read_hdf5(file: StoredFile, options: ReadOptions) -> Table:
     try:
         with h5py.File(file.plain_path) as stored:
             # Cell Ranger 2 has a group for each genome, and later versions one for them all.
-            if genomes := [
-                stored[name]
-                for name in stored
-                if f"{name}/indptr" in stored and f"{name}/barcodes" in stored
-            ]:
+            groups = [name for name in stored if f"{name}/barcodes" in stored]
+            if genomes := [stored[name] for name in groups if f"{name}/indptr" in stored]:
                 return _cell_ranger(file, genomes)
             if not all(part in stored for part in ("X", "obs", "var")):
                 raise ValueError(

@@ -71,28 +71,17 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
     return pl.Series(periods.to_timestamp().to_numpy("datetime64[us]"))
 
 
-def read_stata(file: StoredFile, options: ReadOptions) -> Table:
-    return _read_labelled("read_dta", file, options)
-
-
-def read_spss(file: StoredFile, options: ReadOptions) -> Table:
-    return _read_labelled("read_sav", file, options)
-
-
-def read_sas_transport(file: StoredFile, options: ReadOptions) -> Table:
-    return _read_labelled("read_xport", file, options)
-
-
 def read_sas(file: StoredFile, options: ReadOptions) -> Table:
     """Read a data set, with the value labels of any catalog beside it."""
     catalogs = [file.path.with_suffix(".sas7bcat"), file.path.with_name("formats.sas7bcat")]
     catalog = next((str(path) for path in catalogs if path.is_file()), None)
-    return _read_labelled("read_sas7bdat", file, options, catalog)
+    return read_labelled("read_sas7bdat", file, options, catalog)
 
 
-def _read_labelled(
+def read_labelled(
     function: str, file: StoredFile, options: ReadOptions, catalog: str | None = None
 ) -> Table:
+    """Read a file of Stata, SPSS or SAS by the named function of pyreadstat."""
     import pyreadstat
 
     read = getattr(pyreadstat, function)

@@ -48,7 +48,7 @@ def read_workbook(file: StoredFile, options: ReadOptions) -> Table:
     typed = ([clean(cell) for cell in row if isinstance(cell, str)] for row in values[:1000])
     decimal = options.decimal or decimal_mark(typed, None, options.fitted.decimal)
     rows = [_as_text(row, decimal or ".") for row in values]
-    layout = find_layout(rows[: 1200 + (options.header_row or 0)], options)
+    layout = find_layout(rows, options)
     filled = [i for i in range(layout.start, len(rows)) if any(map(clean, rows[i]))]
     every_row = options.every_row and not options.transpose
     count, footer_notes = find_footer([rows[i] for i in filled], decimal or ".", True, every_row)
@@ -175,17 +175,16 @@ def _values(sheet: Any) -> list[list[Any]]:
 
 
 def _as_text(row: list[Any], decimal: str) -> list[str]:
-    return [
-        repr(cell).removesuffix(".0").replace(".", decimal)
-        if isinstance(cell, float)
-        else _as_clock(cell)
-        if isinstance(cell, timedelta)
-        else str(cell)
-        for cell in row
-    ]
+    def written(cell: Any) -> str:
+        if isinstance(cell, float):
+            return repr(cell).removesuffix(".0").replace(".", decimal)
+        return _as_clock(cell) if isinstance(cell, timedelta) else str(cell)
+
+    return list(map(written, row))
 
 
 def _as_clock(duration: timedelta) -> str:
     """Write a duration as the sheet shows it, ``26:30:00``, and not as ``1 day, 2:30:00``."""
     hours, rest = divmod(abs(duration), timedelta(hours=1))
-    return f"{'-' * (duration.days < 0)}{hours:02}{str(rest).removeprefix('0')}"
+    sign = "-" if duration.days < 0 else ""
+    return f"{sign}{hours:02}{str(rest).removeprefix('0')}"

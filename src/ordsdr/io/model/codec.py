@@ -48,9 +48,8 @@ class Encoder:
         if isinstance(value, np.ndarray | pd.Index):
             return self._array(np.asarray(value), place)
         if isinstance(value, Mapping | pd.Series):
-            return {
-                "pairs": [self([k, v], f"{place}.{j}") for j, (k, v) in enumerate(value.items())]
-            }
+            pairs = [self([*pair], f"{place}.{j}") for j, pair in enumerate(value.items())]
+            return {"pairs": pairs}
         if isinstance(value, list | tuple | range):
             items = [self(item, f"{place}.{j}") for j, item in enumerate(value)]
             return {"tuple": items} if isinstance(value, tuple) else items

@@ -100,10 +100,8 @@ def _prepare_as_the_command_did(header: Header) -> None:
     header["preparation"] = None
     if (encoding := header["encoding"]) is None:
         return
-    holders = (
-        own for name in ("tuned", "reduction", "kernel_map") for own in _records(header, name)
-    )
-    mean = next(holders).fields["mean"]
+    holders = ("tuned", "reduction", "kernel_map")
+    mean = next(own for name in holders for own in _records(header, name)).fields["mean"]
     columns = [{"name": c, "levels": []} if isinstance(c, str) else c for c in encoding["columns"]]
     widths = np.array([len(column["levels"]) for column in columns])
     starts = np.cumsum(np.r_[0, widths.clip(1)])

@@ -13,6 +13,7 @@ from ordsdr.core.ordering.orders import CRITERIA, Order
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit
+from ordsdr.evaluation.models import preparer_of
 from ordsdr.io.model.migration import holds_rows
 from ordsdr.preparation.preparer import split_pipeline
 from ordsdr.preparation.roles import Role, role_of_text
@@ -68,9 +69,8 @@ class Abridged:
         """Return the same candidates in another order, if the file holds what that takes."""
         ranking = self.ranking.reordered(order)[0]
         other = replace(self, held=replace(self.held, ranking=ranking))
-        if len(other.directions) < self.n_kept or not (
-            self.has_means or order in _ORDERS_WITHOUT_MEANS
-        ):
+        can_score = self.has_means or order in _ORDERS_WITHOUT_MEANS
+        if len(other.directions) < self.n_kept or not can_score:
             raise ValueError(
                 "This order needs figures that the model's file left out, because they could give "
                 "training rows back. Reorder the model before saving it, or fit it again."
@@ -143,9 +143,8 @@ def _singles_out(result: Reduction) -> bool:
     """Say whether a 0/1 column marks one or two rows, which the covariance would give back."""
     share = np.minimum(result.mean, 1 - result.mean)
     is_flag = (share > 0) & np.isclose(result.sd**2, share * (1 - share), rtol=0.1, atol=0)
-    return bool(
-        (is_flag & (share * result.ranking.projected.counts.sum() < _FEWEST_ROWS - 0.5)).any()
-    )
+    n_marked = share * result.ranking.projected.counts.sum()
+    return bool((is_flag & (n_marked < _FEWEST_ROWS - 0.5)).any())
 
 
 def _result_of(model: BaseEstimator) -> tuple[Reduction | Abridged | KernelScores | Tuned, int]:
@@ -157,8 +156,7 @@ def _result_of(model: BaseEstimator) -> tuple[Reduction | Abridged | KernelScore
 
 def _named_people(model: BaseEstimator) -> list[str]:
     """List the columns of people whose levels a model holds, as it does if they are kept."""
-    preparer, estimator = split_pipeline(model)
-    if (preparer := preparer or getattr(estimator, "prepare_", None)) is None:
+    if (preparer := preparer_of(model)) is None:
         return []
     names, codings = preparer.preparation_.schema.labels, preparer.preparation_.codings
     held = {names[own.source]: own.levels for own in codings if isinstance(own, LevelCoding)}
@@ -198,11 +196,8 @@ def disclosures(model: BaseEstimator) -> list[str]:
             f"({ranking.slicing.name(small[0])}). The file leaves its mean out of the ranking, "
             "but the directions, and a classifier's rule, still reflect those rows."
         )
-    if (
-        isinstance(result, Reduction)
-        and n_kept == len(ranking.scores) >= len(ranking.slicing)
-        and _singles_out(result)
-    ):
+    keeps_all = n_kept == len(ranking.scores) >= len(ranking.slicing)
+    if isinstance(result, Reduction) and keeps_all and _singles_out(result):
         notes.append(
             "The model keeps every direction, which gives the covariance matrix, and so the one or "
             "two rows that a rare 0/1 column marks. Keep fewer directions before sharing the file."

@@ -1,13 +1,12 @@
 """Clean the text of a file's cells, and find their decimal mark."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from ordsdr.spelling import NUMBER, to_number, unit_of
+from ordsdr.spelling import NUMBER, unit_of
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
@@ -79,11 +78,3 @@ def decimal_mark(
                 "cell settles it. Name the decimal mark with --decimal point or --decimal comma."
             )
     return "."
-
-
-def fold(text: str) -> str:
-    """Reduce a label to what stays the same when someone types it again."""
-    number = to_number(text, ".")
-    if number is not None and math.isfinite(number):
-        return repr(number)
-    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")

@@ -18,11 +18,10 @@ from ordsdr.wording import counted, quoted, quoted_list
 
 Row = Sequence[str]
 
-_SEARCHED_ROWS = 200
-_SEARCHED_COLUMNS = 300
+# The header is sought among the first few full rows, and judged by the rows that follow.
+_HEADER_ROWS, _TOP_ROWS, _HEADER_COLUMNS = 200, 1200, 300
+FOOTER_ROWS, _FOOTER_COLUMNS = 2000, 50
 
-SEARCHED_ROWS = 2000
-_FOOTER_COLUMNS = 50
 _RULER = re.compile("-?|[-+:]*--[-+:]*|==+")
 
 _STATISTICS: dict[str, Callable[[Any], Any]] = {
@@ -48,6 +47,7 @@ class SheetLayout:
 
 def find_layout(rows: Sequence[Row], options: ReadOptions) -> SheetLayout:
     """Find the header and the first row of data among the leading rows of a file."""
+    rows = rows[: _TOP_ROWS + (options.header_row or 0)]
     top = _FirstRows(rows, options)
     if options.header_row is None:
         at = _header_index(top, options)
@@ -83,7 +83,7 @@ class _FirstRows:
     def __init__(self, rows: Sequence[Row], options: ReadOptions) -> None:
         self.rows, self._options = rows, options
         sizes = {i: _size(row) for i, row in enumerate(rows)}
-        shown = {i: list(clean_row(rows[i][:_SEARCHED_COLUMNS])) for i in sizes if sizes[i]}
+        shown = {i: list(clean_row(rows[i][:_HEADER_COLUMNS])) for i in sizes if sizes[i]}
         self.cells = {i: cells for i, cells in shown.items() if any(cells)}
         if not self.cells:
             raise ValueError("it is empty.")
@@ -174,7 +174,7 @@ def _size(row: Row) -> int:
 
 
 def _header_index(top: _FirstRows, options: ReadOptions) -> int | None:
-    candidates = list(top.full)[:_SEARCHED_ROWS]
+    candidates = list(top.full)[:_HEADER_ROWS]
     # Comments give way to a row of names below them, as in cBioPortal's tables.
     plain = list(dropwhile(lambda index: top.cells[index][0].startswith("#"), candidates))
     numbers, words = top.count(plain[0]) if plain else (0, 0)
@@ -215,7 +215,7 @@ def _row_with_names(top: _FirstRows, candidates: list[int], expected: Sequence[s
             continue
         found = len(exact.intersection(row))
         if found < max(3, len(exact) / 2):
-            outer = {*row[:_SEARCHED_COLUMNS], *row[-_SEARCHED_COLUMNS:], *exact.intersection(row)}
+            outer = {*row[:_HEADER_COLUMNS], *row[-_HEADER_COLUMNS:], *exact.intersection(row)}
             found = len(words.intersection(loose(clean(cell)) for cell in outer))
         if found and _is_data(top, index, words):
             continue
@@ -289,8 +289,8 @@ def find_footer(
     ``rows`` are the last rows of a table, or all of them if ``is_whole``. With ``every_row``,
     only text in a column of numbers is skipped, because no result could be given for it.
     """
-    is_whole &= len(rows) <= SEARCHED_ROWS
-    rows = [clean_row(row[:_FOOTER_COLUMNS]) for row in rows[-SEARCHED_ROWS:]]
+    is_whole &= len(rows) <= FOOTER_ROWS
+    rows = [clean_row(row[:_FOOTER_COLUMNS]) for row in rows[-FOOTER_ROWS:]]
     fullest = max((len(_filled(row)) for row in rows), default=0)
     doubtful = len(rows)
     while doubtful and may_be_footer(rows[doubtful - 1], fullest):
@@ -310,10 +310,10 @@ def find_footer(
     if is_whole and not every_row and _is_sum(rows[:end], decimal):
         end -= 1
     texts = [" ".join(_filled(row).values()) for row in rows[end:] if any(row)]
-    notes = [
-        f"Skipped {counted(len(texts), 'row')} below the data, from {quoted(t)}." for t in texts
-    ]
-    return len(rows) - end, notes[:1]
+    if not texts:
+        return len(rows) - end, []
+    note = f"Skipped {counted(len(texts), 'row')} below the data, from {quoted(texts[0])}."
+    return len(rows) - end, [note]
 
 
 def may_be_footer(row: Row, width: int = _FOOTER_COLUMNS + 1) -> bool:

@@ -32,9 +32,8 @@ class DateCoding:
     def suffixes(self) -> NDArray[np.object_]:
         """What each new column adds to the column's name."""
         waves = [f" ({_CYCLES[p]} {wave})" for p in self.periods for wave in ("sine", "cosine")]
-        return np.array(
-            [*[""] * self.has_trend, *waves, *[" (missing)"] * self.marks_gaps], dtype=object
-        )
+        trend, mark = [""] if self.has_trend else [], [" (missing)"] if self.marks_gaps else []
+        return np.array([*trend, *waves, *mark], dtype=object)
 
     def blank(self) -> "DateCoding":
         """Return a coding of the same width that knows no date."""

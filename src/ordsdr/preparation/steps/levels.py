@@ -145,23 +145,22 @@ def learn_means(
 
 def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
     """Return what is averaged: the largest classes' indicators, or numbers less their extremes."""
-    parts: dict[str, pd.Series] = {}
+    parts: list[pd.Series] = []
     for _, column in pd.DataFrame(np.asarray(y)).infer_objects().items():
         counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         if column.dtype.kind in "iuf" and len(counts) > _MOST_CLASSES:
-            parts[f" (mean response {len(parts) + 1})"] = column.clip(
-                *column.quantile([0.01, 0.99])
-            )
+            parts.append(column.clip(*column.quantile([0.01, 0.99])))
         else:
-            for level in counts.index[int(len(counts) == 2) : _MOST_CLASSES]:
-                parts[f" (mean response {len(parts) + 1})"] = column == level
-    return pd.DataFrame(parts).to_numpy(dtype=float), _texts(list(parts))
+            first = 1 if len(counts) == 2 else 0  # of two indicators, one says it all
+            parts += [column == level for level in counts.index[first:_MOST_CLASSES]]
+    suffixes = _texts([f" (mean response {k + 1})" for k in range(len(parts))])
+    return np.array(parts, dtype=float).T, suffixes
 
 
 def _retyped(level: str) -> str:
     """Reduce a level to what stays the same when it is typed or exported again."""
-    level = " ".join(unicodedata.normalize("NFC", level).split())
-    return "".join(level.split()).casefold().removesuffix(".0").rstrip(".").lstrip("0")
+    level = "".join(unicodedata.normalize("NFC", level).split())
+    return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")
 
 
 def _texts(texts: Any) -> NDArray[np.object_]:

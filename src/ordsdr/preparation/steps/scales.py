@@ -199,9 +199,8 @@ def learn_normal_scores(X: FloatArray, columns: IntArray) -> NormalScores | None
     n_filled = np.maximum((~np.isnan(values)).sum(axis=1), 1)
     grid = np.linspace(1, -1, _N_KNOTS)[:, None] * ndtri(0.5 / n_filled)
     # The median of an even number of values lies between two ranks.
-    ranks = (
-        np.rint(ndtr(grid) * n_filled - 0.5 + nudge).astype(np.intp) for nudge in (-1e-9, 1e-9)
-    )
+    places = ndtr(grid) * n_filled - 0.5
+    ranks = (np.rint(places + nudge).astype(np.intp) for nudge in (-1e-9, 1e-9))
     below, above = (values[np.arange(len(columns)), own] for own in ranks)
     knots = below + (above - below) / 2
     middle = (_count(values, knots, np.less) + _count(values, knots, np.less_equal)) / 2

@@ -7,12 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ordsdr.core.data.arrays import FloatArray
-from ordsdr.core.linalg.eigen import (
-    Spectrum,
-    decompose,
-    decompose_factor,
-    symmetric_inverse_root,
-)
+from ordsdr.core.linalg.eigen import Spectrum, decompose, decompose_factor, symmetric_inverse_root
 from ordsdr.core.memory import require_memory
 from ordsdr.core.methods.inverse.kernels import add_squares
 from ordsdr.core.methods.method import ShrunkMoments

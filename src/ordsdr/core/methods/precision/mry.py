@@ -11,7 +11,7 @@ from ordsdr.core.heldout.folds import make_folds
 from ordsdr.core.methods.precision.spectral import Scatter
 from ordsdr.errors import FitWarning, Setting, warn
 
-MEMORY = 12
+_MEMORY = 12  # the steps that Anderson's extrapolation remembers
 
 GAP_A_FEATURE = 1e-6
 """A solution with a larger duality gap than this for each feature has not converged."""
@@ -35,8 +35,8 @@ class Anderson:
     _image: FloatArray
 
     def __init__(self, size: int) -> None:
-        self._steps, self._images = np.zeros((2, MEMORY, size))
-        self._gram = np.zeros((MEMORY, MEMORY))
+        self._steps, self._images = np.zeros((2, _MEMORY, size))
+        self._gram = np.zeros((_MEMORY, _MEMORY))
         self.forget()
 
     def forget(self) -> None:
@@ -51,7 +51,7 @@ class Anderson:
             return self._image  # the extrapolation did harm: take the plain step in its place
         ahead = image
         if self._seen:
-            slot, used = (self._seen - 1) % MEMORY, min(self._seen, MEMORY)
+            slot, used = (self._seen - 1) % _MEMORY, min(self._seen, _MEMORY)
             steps, gram = self._steps[:used], self._gram[:used, :used]
             steps[slot], self._images[slot] = step - self._step, image - self._image
             gram[slot] = gram[:, slot] = steps @ steps[slot]
