@@ -100,7 +100,17 @@ class GrossResponseWarning(FitWarning):
 
 
 class ShiftWarning(FitWarning):
-    """Many of the new rows are unlike those that the model learnt from."""
+    """Many of the new rows are unlike those that the model learnt from.
+
+    Examples
+    --------
+    To stop a program at a shifted file, make the warning an error:
+
+    >>> import warnings
+    >>> from ordsdr import ShiftWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ShiftWarning)  # and predict here
+    """
 
 
 # warnings.catch_warnings changes the whole process, and two threads in it can leave it changed.

@@ -62,10 +62,12 @@ class GivenRows:
     def blocks(self, positions: IntArray) -> Iterator[tuple[slice, FloatArray]]:
         """Give runs of rows, with a row of values for each of some numeric columns."""
         X, places = self._numbers(), self.columns.schema.numeric.searchsorted(positions)
-        if sparse.issparse(X):
-            X, places = SparseRows(X[:, places]), np.arange(len(places))
-        for rows in runs(0, len(X), max(CACHE_NUMBERS // (len(places) + 8), 256)):
-            yield rows, np.ascontiguousarray(X[rows].T[places], np.float64)
+        X = X[:, places] if sparse.issparse(X) else X
+        for rows in runs(0, X.shape[0], max(CACHE_NUMBERS // (len(places) + 8), 128)):
+            if sparse.issparse(X):
+                yield rows, X[rows].toarray(order="F").T
+            else:
+                yield rows, np.ascontiguousarray(X[rows].T[places], np.float64)
 
     def _numbers(self) -> Matrix:
         """Return the numeric columns, with ``<LOD`` as a low value and counts as logs."""

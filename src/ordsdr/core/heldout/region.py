@@ -17,7 +17,7 @@ from ordsdr.core.data.ramps import GROUP_SIZE
 from ordsdr.core.heldout.folds import Split
 from ordsdr.core.linalg.eigen import decompose_factor
 
-_MOST_AXES = 8
+_MOST_AXES, _ROWS_PER_AXIS = 8, 3
 # The share of held-out rows beyond each of the two limits, and beyond each kind of fence.
 _BEYOND_LIMIT, _BEYOND_FENCE = 0.005, 0.002
 # In standard deviations of a column. Rounding a table for export moves a row this far.
@@ -75,14 +75,10 @@ class Region:
         sd = np.sqrt(np.einsum("ij,ij->j", Z, Z) / n_known)
         scale = np.where(sd > 1e-13 * np.abs(centre), sd, np.inf)
         Z /= scale
-        # The axes lie in the span of groups' means, so that none of them is one unusual row.
-        n_groups = max(len(Z) // GROUP_SIZE, 1)
-        means = np.add.reduceat(Z, GROUP_SIZE * np.arange(n_groups))
-        span = decompose_factor(means).vectors[: min(_MOST_AXES, n_groups - 1)]
-        spectrum = decompose_factor(Z @ span.T / np.sqrt(len(Z)))
-        radii = np.r_[np.sqrt(spectrum.values).clip(_LEAST_SPREAD), 1.0]
+        axes, spreads = _main_axes(Z)
+        radii = np.r_[spreads.clip(_LEAST_SPREAD), 1.0]
         far = np.full(len(centre), np.inf)
-        region = cls(centre, scale, spectrum.vectors @ span, radii, -far, far, np.zeros(len(far)))
+        region = cls(centre, scale, axes, radii, -far, far, np.zeros(len(far)))
 
         ends, tails = _ends(_toward_ends(X))
         ends[2, (X < 0).any(axis=0)] = np.nan
@@ -129,9 +125,10 @@ class Region:
             stiffness = excess @ self.axes**2 + self.radii[-1] ** -2
             blamed[rows] = (pull**2 / stiffness[:, None]).argmax(axis=0)
 
-        is_past = (values < self.least_positive[:, None]) & (values > 0)
+        is_past = values > self.upper[:, None]
         is_past |= values < self.lower[:, None]
-        is_past |= values > self.upper[:, None]
+        if self.least_positive.any():
+            is_past |= (values < self.least_positive[:, None]) & (values > 0)
         columns, rows = np.divmod(np.flatnonzero(is_past), len(distance))
         cells = values[columns, rows]
         beyond = np.maximum(cells - self.upper[columns], self.lower[columns] - cells)
@@ -142,6 +139,17 @@ class Region:
         np.fmax.at(distance, rows, 1 + beyond)
         blamed[rows[order]] = columns[order]  # the last one given to a row stands
         return distance, blamed
+
+
+def _main_axes(Z: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return principal axes and the spread along them, but none that is mostly one unusual row."""
+    span = Z[:: max(len(Z) // (2 * _MOST_AXES), 1)].T
+    for _ in range(2):  # subspace iteration, which is all that the leading axes need
+        span = np.linalg.qr(Z.T @ (Z @ span))[0]
+    scores, roots, turns = np.linalg.svd(Z @ span, full_matrices=False)
+    is_shared = np.square(scores).max(axis=0) < 0.5
+    kept = np.flatnonzero(is_shared)[: min(_MOST_AXES, len(Z) // _ROWS_PER_AXIS)]
+    return turns[kept] @ span.T, roots[kept] / np.sqrt(len(Z))
 
 
 def _toward_ends(X: FloatArray) -> FloatArray:
