@@ -304,6 +304,7 @@ def _holds_counts(X: Any) -> bool:
 def _entry(adata: Any, part: str, name: str) -> Any:
     entries = getattr(adata, part)
     if name not in entries:
-        found = quoted_list(list(entries)) or "nothing"
+        names = [key for key in entries if key is not None]  # newer AnnData lists X under None
+        found = quoted_list(names) or "nothing"
         raise InputError(f"adata.{part} has no {quoted_list([name])}. It has {found}.")
     return entries[name]

@@ -99,7 +99,7 @@ class Dates(NamedTuple):
         month, day = np.where(is_turned, (self.day, self.month), (self.month, self.day))
         year = np.where(self.year < 0, first + (self.year - first) % 100, self.year)
         months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (day - 1)
+        days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
         exists = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
         seconds = days.astype(float) * _SECONDS_A_DAY + self.seconds
         return np.where(exists, seconds / _SECONDS_A_DAY, np.nan)

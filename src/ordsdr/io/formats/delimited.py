@@ -187,6 +187,7 @@ class DelimitedTable(Table):
         with self._open() as text, closing(read_ahead(self._blocks(text))) as blocks:
             for block in blocks:
                 n_lines = count(block, b"\n")
+                _check_length(int((row + n_lines) / text.done))
                 if not block.strip(b"\n" if self._every_row else None):
                     row += n_lines
                     continue
@@ -194,7 +195,6 @@ class DelimitedTable(Table):
                     raise self._uneven(row, "most lines from here on have far fewer cells")
                 cells = self._parse(block, names, numeric, row)
                 rows, row = np.arange(row, row + cells.height), row + cells.height
-                _check_length(int(row / text.done))
                 overflow = pl.DataFrame([cells.drop_in_place(name) for name in _OVERFLOW])
                 is_filled = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
                 if len(too_long := rows[overflow.select(is_filled).to_series().to_numpy()]):

@@ -39,7 +39,7 @@ def read_matrix_market(file: StoredFile, options: ReadOptions) -> Table:
     *shape, _, _, field, _ = mminfo(file.plain_path)
     if max(shape) > _MAX_SIDE or field == "complex":
         raise ValueError(f"it must hold real numbers, in at most {_MAX_SIDE:,} rows and columns.")
-    matrix = mmread(file.plain_path)
+    matrix = mmread(file.plain_path, spmatrix=False)
 
     barcodes, genes = _beside(file, "barcodes"), _beside(file, "features") or _beside(file, "genes")
     if barcodes and genes:
