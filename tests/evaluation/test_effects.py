@@ -97,3 +97,10 @@ def test_a_class_that_one_fold_lacks_leaves_importances_and_bands_whole(rng):
     assessment = Assessment(SDR(cv=2).fit(X, y, groups=groups), X, y, groups=groups)
     assert assessment.columns["column"].iloc[0] == "x0"
     assert np.isfinite(assessment.effects([0])[0].std_errors).all()
+
+
+def test_a_gene_has_a_direction_even_where_every_row_is_certain(rng):
+    X, y = rng.normal(size=(40, 2000)), np.arange(40) % 2
+    X[:, :200] += 2 * y[:, None]
+    effects = Effects(SDRClassifier(screening=None, cv=2).fit(X, y), X).of(range(5))
+    assert {own.direction for own in effects} == {"rises"}

@@ -146,7 +146,7 @@ def test_a_short_list_is_reported_with_its_stability_and_its_curve(tmp_path, rng
     assert re.search(
         r"&lt;script&gt;.*?</td><td>low</td><td[^>]*>[56]\.\d+</td><td[^>]*>1\.000<", section
     )
-    assert section.count("<img") == 2  # the heat map, and the curve
+    assert section.count("<img") == 3  # the heat map, the curve and the effects
 
     line = FeatureCurveDisplay.from_estimator(model).line_
     assert line.get_xydata().tolist() == [[1, 0], [2, 0]]

@@ -390,10 +390,10 @@ def signature(
     -------
     DataFrame
         For each ``column``: the class, or the end of the response, that it is ``high_in`` when
-        taken alone; its ``stability`` and ``importance``; and its ``effect`` in the model, on
-        ``effect_on``. With classes it also has that class's ``log2_fold_change`` over the other
-        rows, or their ``difference`` if the values may be logs already. The index is the column's
-        position in X. A factor goes by the name of its heaviest level.
+        taken alone; its ``stability`` and ``importance``; and, for the first 500, its ``effect``
+        in the model on ``effect_on``. With classes it also has that class's ``log2_fold_change``
+        over the other rows, or their ``difference`` if the values may be logs already. The index
+        is the column's position in X. A factor goes by the name of its heaviest level.
 
     Examples
     --------

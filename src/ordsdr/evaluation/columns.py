@@ -23,7 +23,7 @@ from ordsdr.evaluation.effects import Effects
 from ordsdr.evaluation.loadings import ColumnWeights, column_sizes, high_in, prepared_rows
 from ordsdr.evaluation.models import last_step
 
-_LISTED_COLUMNS, _LISTED_GENES = 10, 20
+_LISTED_COLUMNS, _LISTED_GENES, _MOST_EFFECTS = 10, 20, 500
 # A column gives the target away if alone it leaves no more than this share of chance's error.
 _GIVEAWAY_SHARE, _GIVEAWAY_ROWS = 0.03, 3000
 # No measurement is 2 to the power of this, so a column that passes it is not in log units.
@@ -94,10 +94,15 @@ class LeadingColumns:
         return bool(getattr(self.model, "max_features", None))
 
     @property
+    def is_wide(self) -> bool:
+        """Whether there are more columns than rows."""
+        return len(self.weights.names) > len(self.sample.y)
+
+    @property
     def is_gene_list(self) -> bool:
         """Whether a few columns stand out among very many, as genes do."""
-        is_wide = len(self.weights.names) > len(self.sample.y) and self.wavelengths is None
-        return isinstance(self.model, TunedFit) and (self.has_short_list or is_wide)
+        is_many = self.is_wide and self.wavelengths is None
+        return isinstance(self.model, TunedFit) and (self.has_short_list or is_many)
 
     @cached_property
     def effects(self) -> Effects:
@@ -161,12 +166,15 @@ class LeadingColumns:
             if self.sample.labels is not None:
                 name, sizes = self._contrasts(used.to_numpy(), features)
                 table.insert(2, name, pd.Series(sizes, used))
-        found = self.effects.of(used.tolist())
-        words = pd.Series([own.direction for own in found], used, object)
-        return table.assign(
-            effect_on=pd.Series([own.outcome for own in found], used, object),
-            effect=words.reindex(table.index, fill_value="reference"),
+        found = pd.Series(
+            self.effects.of(used[:_MOST_EFFECTS].tolist()), used[:_MOST_EFFECTS], object
         )
+        table = table.assign(
+            effect_on=found.map(lambda own: own.outcome),
+            effect=found.map(lambda own: own.direction),
+        ).astype({"effect_on": object, "effect": object})
+        table.loc[~table.index.isin(used), "effect"] = "reference"
+        return table
 
     def _contrasts(self, positions: IntArray, features: IntArray) -> tuple[str, FloatArray]:
         """Compare each column in the class where it is highest with the other rows.
@@ -180,8 +188,9 @@ class LeadingColumns:
             numeric, columns = preparation.schema.numeric, preparation.read(self.given[0])
             if preparation.log_counts is not None:
                 is_count = np.isin(positions, numeric[preparation.log_counts.columns])
-            for k in np.flatnonzero(np.isin(positions, numeric) & ~is_count):
-                values[:, k] = columns.values(positions[k])[self.sample.X]
+            is_plain = np.isin(positions, numeric) & ~is_count
+            given = columns.numbers[:, numeric.searchsorted(positions[is_plain])][self.sample.X]
+            values[:, is_plain] = given.toarray() if sparse.issparse(given) else given
         inside = self.sample.y[:, None] == self.high_in.codes[features]
         weights = weights_of(self.sample)[:, None] * np.isfinite(values)
         values[weights == 0] = 0

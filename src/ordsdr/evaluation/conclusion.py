@@ -188,10 +188,11 @@ def _how_firm(figures: Figures, subject: Subject) -> str:
         return ""
     close = [d for d, own in fewer.items() if _lead(figures, own) <= 2 * own.gap_error]
     size = min(close) if close else max(fewer)
-    best = f"the best model with {size} gives {_quote(figures, fewer[size].values, 1)}"
+    theirs = _quote(figures, fewer[size].values, 1)
     if close:
-        return f"The number of directions is not firm: {best}, which is not clearly worse."
-    return f"Fewer directions did clearly worse: {best}."
+        does = "is not clearly worse" if _lead(figures, fewer[size]) > 0 else "does no worse"
+        return f"The number of directions is not firm: a model with {size} {does} ({theirs})."
+    return f"Fewer directions did clearly worse: the best model with {size} gives {theirs}."
 
 
 def _all_columns(subject: Subject) -> str:

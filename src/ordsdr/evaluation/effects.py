@@ -90,13 +90,22 @@ class _Terms:
         """Return what a column adds to each row's scores."""
         return self.made_from(column) @ self.model.components_[:, self.sources == column].T
 
-    def curves(self, column: int, grid: _Grid, rows: IntArray) -> FloatArray:
-        """Predict some rows at each value of the grid, in the shape (values, rows, outputs)."""
+    def moved(self, column: int, grid: _Grid, rows: IntArray) -> FloatArray:
+        """Score some rows at each value of the grid, in the shape (values, rows, directions)."""
         term = self.term(column)
         given = np.array([term[own].mean(axis=0) for own in grid.rows])
-        moved = given[:, None] + (self.scores - term)[rows]
-        outputs = self.model._outputs_of(moved.reshape(-1, moved.shape[2]))
-        return outputs.reshape(len(given), len(rows), -1)
+        return given[:, None] + (self.scores - term)[rows]
+
+    def curves(self, column: int, grid: _Grid, rows: IntArray) -> FloatArray:
+        """Predict those rows, in the shape (values, rows, outputs)."""
+        outputs = self.model._outputs_of(np.vstack([*self.moved(column, grid, rows)]))
+        return outputs.reshape(len(grid.rows), len(rows), -1)
+
+    def log_odds(self, column: int, grid: _Grid, rows: IntArray) -> FloatArray:
+        """Do the same for each class's log-likelihood, less the mean of them all."""
+        outputs = self.model._fitted().rule(np.vstack([*self.moved(column, grid, rows)]))
+        outputs -= outputs.mean(axis=1, keepdims=True)
+        return outputs.reshape(len(grid.rows), len(rows), -1)
 
 
 class Effects:
@@ -150,14 +159,17 @@ class Effects:
         for column in columns:
             grid = self._grid(column)
             count, curves = len(grid.values), self.own.curves(column, grid, self.averaged)
-            outcome, mix = self._outcome(curves.mean(axis=1))
+            # Where every row is certain of its class, only the odds show which way a column leans.
+            is_sure = self.model.labels_ is not None and np.ptp(curves, axis=0).max() < 1e-6
+            leaning = self.own.log_odds(column, grid, self.averaged) if is_sure else curves
+            outcome, mix = self._outcome(leaning.mean(axis=1))
             curves, errors = curves @ mix, None
             if len(folds) > 1:
                 again = [own.curves(column, grid, self.averaged)[:count] @ mix for own in folds]
                 shapes = np.mean(again, axis=2)
                 shapes -= shapes.mean(axis=1, keepdims=True)
                 errors = shapes.std(axis=0) * np.sqrt(share / (1 - share))
-            predicted, words = curves[:count].mean(axis=1), _in_words(grid.values, curves)
+            predicted, words = curves[:count].mean(axis=1), _in_words(grid.values, leaning @ mix)
             effects.append(
                 Effect(
                     str(names[column]), grid.scale, grid.values, outcome, predicted, errors, words

@@ -188,8 +188,8 @@ def _columns(assessment: Assessment) -> Iterator[Panel]:
     if (table := assessment.columns).empty:
         return
     leading, reducer = assessment.leading, assessment.reducer
-    is_spectrum = leading.wavelengths is not None and not leading.has_short_list
-    has_effects = "effect" in table and not is_spectrum  # no wavelength moves on its own
+    # One wavelength does not move on its own, and one gene of thousands hardly moves a prediction.
+    has_effects = "effect" in table and leading.wavelengths is None and not leading.is_wide
     draw: Callable[..., Any]
     if leading.is_gene_list:
         values = leading.standardised(_MAPPED_COLUMNS)
@@ -206,11 +206,11 @@ def _columns(assessment: Assessment) -> Iterator[Panel]:
         )
         draw = partial(FeatureCurveDisplay.from_estimator, reducer)
         yield Panel("columns", "number-of-columns", description, draw)
-    elif has_effects:
+    if has_effects:
         effects = assessment.effects(table.index[table["effect"] != "reference"][:_N_EFFECTS])
         description = (
-            "The mean prediction as one column moves and the others stay. Bands are two standard "
-            "errors, from fits without each fold"
+            "The mean prediction as one column moves and the others stay, with 95% bands from fits "
+            "without each fold"
         )
         yield Panel("columns", "effects", description, partial(_effects, effects))
     if len(table) > 1 and not leading.is_gene_list:

@@ -17,13 +17,15 @@ from ordsdr.evaluation.effects import Effect, Effects
 from ordsdr.plot.style import BLUE, caption, date_ticks, new_axes, plain
 
 _MOST_LEVELS = 6
+# Student's t for a 95% band, as the standard errors rest on five fits.
+_T_QUANTILE = 2.776
 
 
 class EffectsDisplay:
     """How a tuned fit's mean prediction moves with one column, while the others stay as they are.
 
     This is the model's own direction, which can oppose that of the column taken alone. It is not
-    a cause. The band is two standard errors of the curve's shape, from fits without each fold.
+    a cause. The 95% band is for the curve's shape, and comes from fits without each fold.
 
     Parameters
     ----------
@@ -105,7 +107,7 @@ class EffectsDisplay:
         """Draw on ``ax``, or in a new figure."""
         ax, effect = new_axes(ax), self.effect
         x, y = effect.values, effect.predicted
-        margins = 0 * y if effect.std_errors is None else 2 * effect.std_errors
+        margins = 0 * y if effect.std_errors is None else _T_QUANTILE * effect.std_errors
         low, high = y - margins, y + margins
         if effect.outcome.startswith("P("):
             low, high = low.clip(0, 1), high.clip(0, 1)
