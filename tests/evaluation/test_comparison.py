@@ -11,8 +11,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from ordsdr import DR, SAVE, SIR, SIR2, SSDR, SDRClassifier
+from ordsdr.cli.jobs.compare import peer
 from ordsdr.evaluation.comparison import compare
-from ordsdr.evaluation.peers import peer
 from ordsdr.preparation import Preparer
 
 WINE = load_wine(return_X_y=True)

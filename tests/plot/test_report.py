@@ -160,6 +160,6 @@ def test_the_page_names_gross_cells_and_counts_only_the_columns_in_use(rng, tmp_
         model = make_pipeline(Preparer(), SIR(1)).fit(X, y)
     write_report(model, X, y, tmp_path / "r.html")
     text = text_of(tmp_path / "r.html")
-    assert "Replaced 1 value far outside the rest of the column: &#39;b&#39;." in text
+    assert "Found 1 value far outside the rest of the column: &#39;b&#39;." in text
     assert "100 rows · 3 columns" in text
     assert "all 3 columns" in text

@@ -132,11 +132,11 @@ def print_finding(finding: Finding, most: int = 15) -> None:
 def _heaviest(columns: ColumnWeights) -> list[list[str]]:
     """Name each direction's heaviest columns; a factor has one weight, with no sign."""
     weights, names, is_signed = columns.merged()
-    listing = []
+    formats, listing = ["+.2f" if own else ".2f" for own in is_signed], []
     for row in weights:
         order = np.argsort(-np.abs(row).round(10), kind="stable")[:_SHOWN_COLUMNS]
         shown = [j for j in order if abs(row[j]) >= min(0.005, abs(row[order[0]]))]
-        listing.append([f"{names[j]} ({row[j]:{'+' * int(is_signed[j])}.2f})" for j in shown])
+        listing.append([f"{names[j]} ({row[j]:{formats[j]}})" for j in shown])
     return listing
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,6 @@ from ordsdr.evaluation.columns import LeadingColumns
 from ordsdr.evaluation.comparison import Comparison
 from ordsdr.evaluation.conclusion import Conclusion, Subject
 from ordsdr.evaluation.effects import Effect, as_dates
-from ordsdr.evaluation.fold_scores import FoldScores, out_of_fold_scores
 from ordsdr.evaluation.plain_model import Fits, PlainModel, Result
 from ordsdr.evaluation.refitting import MOST_ROWS, HeldOut, Refit, predictions_table, refit
 from ordsdr.preparation import read_columns
@@ -36,6 +35,15 @@ from ordsdr.preparation.preparer import split_pipeline
 
 # Bands need no more rows than this in each fold's fit.
 _BAND_ROWS = 2000
+
+
+class FoldScores(NamedTuple):
+    """One fold's training rows in the user's X, its held-out places, and the scores of both."""
+
+    rows: IntArray
+    train: FloatArray
+    held_out: IntArray
+    new: FloatArray
 
 
 class Assessment:
@@ -277,13 +285,14 @@ class Assessment:
         if self.tuned is None:
             return self.comparison.notes
         card = self._evidence.card
-        together = ", with each group in one fold" * (card.groups is not None)
-        return [
+        together = "" if card.groups is None else ", with each group in one fold"
+        note = (
             f"{len(card.places):,} rows were held out of the search{together}. Each was predicted "
             "by the settings that the others chose."
-            + " “All columns” is the best single model tried on them."
-            * (ALL_COLUMNS in self.figures.rivals)
-        ]
+        )
+        if ALL_COLUMNS in self.figures.rivals:
+            note += " “All columns” is the best single model tried on them."
+        return [note]
 
     @cached_property
     def n_telling(self) -> int:
@@ -413,3 +422,38 @@ def signature(
             " with max_features.",
         )
     return Assessment(model, X, y, sample_weight, groups).leading.signature
+
+
+def out_of_fold_scores(
+    own: FloatArray, folds: Sequence[FoldScores], source: IntArray, n_classes: int
+) -> FloatArray:
+    """Lay each fold's held-out scores on the axes of the whole fit.
+
+    ``own`` holds that fit's scores of the user's rows, and ``source`` their places in the folds.
+    Rows of weight 0 were never trained on, and keep their scores. Rows that no fold holds out
+    get NaN.
+    """
+    # The class means span this many directions, which a fold may find in any rotation.
+    joint = max(2, n_classes - 1)
+    blocks = [slice(0, joint), *(slice(j, j + 1) for j in range(joint, own.shape[1]))]
+    scores = np.full(
+        (max(source.max(), *(fold.held_out.max() for fold in folds)) + 1, own.shape[1]), np.nan
+    )
+    for rows, train, held_out, new in folds:
+        scores[held_out] = np.hstack(
+            [_matched(train[:, b], new[:, b], own[rows, b]) for b in blocks]
+        )
+    return np.where(source[:, None] < 0, own, scores[source])
+
+
+def _matched(train: FloatArray, new: FloatArray, target: FloatArray) -> FloatArray:
+    """Turn and scale ``new`` as would bring ``train`` closest to ``target`` (Procrustes).
+
+    Only training rows are matched, so no held-out row is moved towards its own class. Along a
+    direction that the fold lacks, its rows are at the mean.
+    """
+    if not (train.shape[1] and target.shape[1]):
+        return np.zeros((len(new), target.shape[1]))
+    own, wanted = (np.maximum(part.std(axis=0), 1e-300) for part in (train, target))
+    left, _, right = np.linalg.svd((train / own).T @ (target / wanted), full_matrices=False)
+    return (new / own) @ left @ right * wanted

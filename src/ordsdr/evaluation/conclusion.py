@@ -104,25 +104,17 @@ class Conclusion:
                 sound = _quote(figures, figures.without_gross)
                 headline, lines = f"{headline} Without the gross responses: {sound}.", []
         else:
-            found = (
-                f"the {counted(count, 'direction')} may be noise"
-                if count
-                else "no direction was found"
-            )
+            noise = f"the {counted(count, 'direction')} may be noise"
+            found = noise if count else "no direction was found"
             headline = f"No clear gain over chance on {rows}: {found} ({own})."
             lines = _without_signal(figures, subject)
         if BASELINE in figures.rivals:
             lines = [f"Beyond the baseline: {beyond_baseline(figures)}."]
-        messages: list[str | Explained] = [*lines]
-        messages += [
-            f"Chance gives {_quote(figures, figures.chance)}.",
-            *_cautions(figures, subject),
-        ]
+        chance = f"Chance gives {_quote(figures, figures.chance)}."
+        messages: list[str | Explained] = [*lines, chance, *_cautions(figures, subject)]
         if figures.has_signal:
-            firmness = _how_firm(figures, subject)
-            messages += filter(
-                None, [firmness, subject.rare_class, _leading_columns(subject.columns)]
-            )
+            firmness, leading = _how_firm(figures, subject), _leading_columns(subject.columns)
+            messages += filter(None, [firmness, subject.rare_class, leading])
         if subject.giveaway is not None:  # no comparison means anything until that is settled
             messages = [_giveaway(subject.giveaway), *messages[len(lines) :]]
         return cls(figures.has_signal, headline, messages)
@@ -148,9 +140,8 @@ def _cautions(figures: Figures, subject: Subject) -> list[str]:
     lines = []
     if figures.by_response is not None:
         pairs = zip(subject.outputs, figures.by_response, strict=True)
-        lines.append(
-            f"The model's R² is the mean of {listed((f'{v:.3f} for {n}' for n, v in pairs), 20)}."
-        )
+        each = listed((f"{value:.3f} for {name}" for name, value in pairs), 20)
+        lines.append(f"The model's R² is the mean of {each}.")
     if figures.without_gross:
         lines.append(f"The columns do not explain {subject.gross_rows}. Check those rows.")
         if not figures.has_signal:
@@ -159,9 +150,9 @@ def _cautions(figures: Figures, subject: Subject) -> list[str]:
         lines.append(
             f"The rows form a series along {quoted(figures.time)}, so each period was predicted "
             "from earlier ones only."
-            + " Chance is the mean of those earlier rows."
-            * (figures.metric == "r2")
         )
+        if figures.metric == "r2":
+            lines[-1] += " Chance is the mean of those earlier rows."
     return lines
 
 
@@ -222,7 +213,7 @@ def _against_rivals(figures: Figures, subject: Subject) -> list[str]:
     # Where the model is no worse, a share under the whole would contradict that sentence.
     if 0 < best.share < 0.995 and lines[0].startswith("That is worse"):
         keeps = "direction keeps" if subject.n_directions == 1 else "directions keep"
-        measure = ", in log-loss" * (figures.metric in ("error", "auc"))
+        measure = ", in log-loss" if figures.metric in ("error", "auc") else ""
         lines[0] += f" The {keeps} {best.share:.0%} of that model's gain over chance{measure}."
     if linear:
         lines.append(f"A {of_linear} gives {_quote(figures, linear.values, 1)}.")

@@ -165,14 +165,16 @@ class PlainModel:
 
     def describe(self) -> list[str]:
         """Say how the rows were held out and predicted."""
-        bends = self._bends()
         rule = {
-            "classes": "LDA" + ", moved towards QDA where that helps" * bends,
-            "numbers": "ridge regression" + ", or a spline where that helps" * bends,
+            "classes": "LDA",
+            "numbers": "ridge regression",
             "times": "ridge regression on the residuals of a Cox model with no columns",
         }[self.card.kind]
         if self.card.kind == "classes" and self.rule != "auto":
             rule = self.rule.upper()
+        elif self.card.kind != "times" and self._bends():
+            curve = "moved towards QDA" if self.card.kind == "classes" else "or a spline"
+            rule += f", {curve} where that helps"
         held_out, *others = self.data.describe()
         plain = (
             f"The plain model, for all the columns and for a method that only reduces, is {rule}."

@@ -95,10 +95,8 @@ class HeldOut:
         elif not (hasattr(X, "columns") or type(X) in (np.ndarray, Columns)):
             X = check_rows(None, X)
         self.X, self.y, first = X, y, first_response(y)
-        weighting, cv = (
-            weighting or weighting_of(*models),
-            setting_of(models, "cv", N_FOLDS) if cv is None else cv,
-        )
+        weighting = weighting or weighting_of(*models)
+        cv = setting_of(models, "cv", N_FOLDS) if cv is None else cv
         preparers = list(map(preparer_of, models))
         preparer, table = next(filter(None, preparers), None), None
         time = setting_of(models, "time", time) if time == "auto" else time
@@ -115,27 +113,19 @@ class HeldOut:
         found = None if table is None else find_time(time, table, sample, weights, codes)
         folds = check_folds(cv, sample, numbers, first, sample_weight, groups, repeats, found)
         gross: IntArray = np.empty(0, np.intp)
-        if (
-            sample.labels is None
-            and sample.survival is None
-            and (far := outlying_rows(sample.y[:, None])).any()
-        ):
+        is_numbers = sample.labels is None and sample.survival is None
+        if is_numbers and (far := outlying_rows(sample.y[:, None])).any():
             judge = SDRRegressor(prepare=self.preparer or "auto", weighting=weighting)
             with held_warnings():
-                gross = (
-                    judge.fit(X, first, sample_weight, groups=groups)
-                    ._evidence(X, first, sample_weight, groups)
-                    .gross_rows
-                )
+                judge.fit(X, first, sample_weight, groups=groups)
+                gross = judge._evidence(X, first, sample_weight, groups).gross_rows
             folds = replace(folds, is_gross=np.isin(folds.rows, gross), is_outlying=far[folds.rows])
         self.gross_rows = name_rows(first, sample_weight, gross)
         self.weights = np.ones(len(numbers)) if weights is None else weights
         used, self.source = np.flatnonzero(self.weights), np.full(len(numbers), -1)
         self.source[used] = folds.source
-        self.splits, self.sample = (
-            usable_splits(folds, limit * repeats),
-            replace(folds.sample, X=used[folds.rows]),
-        )
+        self.splits = usable_splits(folds, limit * repeats)
+        self.sample = replace(folds.sample, X=used[folds.rows])
         self.folds = replace(folds, sample=self.sample)
         self.card = Scorecard(self.folds, self.splits)
 
@@ -152,9 +142,11 @@ class HeldOut:
     def describe(self) -> list[str]:
         """Say how the rows were held out."""
         n_scored, count = np.isin(self.source, self.card.places).sum(), len(self.splits)
-        folds = f"{count} folds" + ", with each group in one fold" * (self.folds.groups is not None)
+        folds = f"{count} folds"
         if self.folds.time is not None:
             folds = f"{count} successive periods along {quoted(self.folds.time.name)}"
+        elif self.folds.groups is not None:
+            folds += ", with each group in one fold"
         first = " The first response is predicted." if np.shape(self.y)[1:] > (1,) else ""
         notes = [
             f"{folds}; every step was fitted again without each, and {n_scored:,} held-out rows "
@@ -172,18 +164,14 @@ class HeldOut:
         table = predictions_table(self.card, own, self.sample.labels).assign(place=self.card.places)
         # A place may stand for several copies of a row, and a row with a count for several places.
         places = np.r_[self.source, np.arange(len(self.sample.X))]
-        rows = pd.DataFrame(
-            {"row": np.r_[np.arange(len(self.source)), self.sample.X], "place": places}
-        )
-        table = (
-            rows.drop_duplicates()
-            .merge(table, on="place")
-            .sort_values("row", kind="stable", ignore_index=True)
-        )
+        rows = np.r_[np.arange(len(self.source)), self.sample.X]
+        pairs = pd.DataFrame({"row": rows, "place": places}).drop_duplicates()
+        table = pairs.merge(table, on="place").sort_values("row", kind="stable", ignore_index=True)
         given = pd.Series(self.weights[table["row"]])
         table["weight"] *= given / given.groupby([table["place"], table["fold"]]).transform("sum")
         table["weight"] *= self.weights[table["row"].unique()].sum() / table["weight"].sum()
-        return table.drop(columns=["place"] + ["weight"] * np.allclose(table["weight"], 1, atol=0))
+        is_weighted = not np.allclose(table["weight"], 1, atol=0)
+        return table.drop(columns="place" if is_weighted else ["place", "weight"])
 
     def rows(self, positions: IntArray) -> Any:
         """Return rows of X in the user's own form."""

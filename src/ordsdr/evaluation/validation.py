@@ -46,12 +46,8 @@ def validation_lines(
         y = given.to_numpy(float)
     if (n_rows := int(is_known.sum())) < _FEWEST_ROWS:
         return lines
-    y, outputs, weights, fold = (
-        y[is_known],
-        outputs[is_known],
-        np.ones(n_rows),
-        np.zeros(n_rows, int),
-    )
+    y, outputs = y[is_known], outputs[is_known]
+    weights, fold = np.ones(n_rows), np.zeros(n_rows, int)
     if kind == "classes":
         truth = Truth.of_classes(y, weights, fold, np.bincount(y, minlength=len(labels)) / n_rows)
         predicted = Predictions.likeliest(outputs)
@@ -98,8 +94,8 @@ def _wilson(count: int, n_rows: int) -> tuple[float, float]:
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [("", "found", "95% interval", "claimed at fit")]
     cells += [(name, value, f"{low} to {high}", claim) for name, value, low, high, claim in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [
-        "  {:<{}}  {:>{}}  {:>{}}  {:>{}}".format(*sum(zip(row, widths, strict=True), ()))
-        for row in cells
+        "  ".join(["", name.ljust(first), *map(str.rjust, figures, widths)])
+        for name, *figures in cells
     ]

@@ -16,7 +16,7 @@ from ordsdr.core.data.slicing import SlicePlan, Slicing
 from ordsdr.core.heldout.folds import thin
 from ordsdr.core.heldout.series import time_blocks
 from ordsdr.core.memory import require_memory
-from ordsdr.core.methods.inverse.classical import CLASSICAL
+from ordsdr.core.methods.inverse.solvers import CLASSICAL
 from ordsdr.core.methods.method import ShrunkMoments
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.moments.row_pass import MOST_KEPT_NUMBERS, slice_moments

@@ -152,7 +152,7 @@ def _preparation_notes(preparer: Preparer | None) -> list[str]:
     if not len(cells := getattr(preparer, "gross_cells_", pd.DataFrame())):
         return preparer.notes_
     count, names = counted(len(cells), "value"), quoted_list(cells["column"].unique())
-    return [f"Replaced {count} far outside the rest of the column: {names}.", *preparer.notes_]
+    return [f"Found {count} far outside the rest of the column: {names}.", *preparer.notes_]
 
 
 @dataclass(frozen=True)
@@ -184,14 +184,9 @@ def _cell(value: Any, decimals: int = 0) -> str:
     if isinstance(value, Integral):
         return f"{value:,}"
     if isinstance(value, Real):
-        number = float(value)
-        return (
-            ""
-            if np.isnan(number)
-            else f"{number:,.0f}"
-            if 1e3 <= abs(number) < 1e9
-            else f"{number:.3g}"
-        )
+        if np.isnan(number := float(value)):
+            return ""
+        return f"{number:,.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.3g}"
     return "" if value is None or value is pd.NA else str(value)
 
 

@@ -88,7 +88,8 @@ def box_figure(outcomes: Sequence[Outcome]) -> Figure:
                 ax.axhline(level, **_ALL_COLUMNS)
             ax.set_xticks(range(len(own)), own["method"])
             ax.grid(False, axis="x")
-            ax.set_title(f"{study}, {n} rows{' a class' * (measure == 'error')}", fontsize=10)
+            rows = "rows a class" if measure == "error" else "rows"
+            ax.set_title(f"{study}, {n} {rows}", fontsize=10)
         axes[0].set(ylabel=_LABELS[measure], ylim=(0, None))
     if measure == "error":
         keys.append(Line2D([], [], label="all 50 columns", **_ALL_COLUMNS))

@@ -117,11 +117,8 @@ class Equation:
         points = (values - self.mean[places]) @ self.components[:, places].T
         for place, column in zip(places, values.T, strict=True):
             if len(own := self._ramps_of(place)):
-                lower, upper, at = (
-                    self._ramps.lower[own],
-                    self._ramps.upper[own],
-                    own + self._n_straight,
-                )
+                lower, upper = self._ramps.lower[own], self._ramps.upper[own]
+                at = own + self._n_straight
                 ramps = ((column[:, None] - lower) / (upper - lower)).clip(0, 1)
                 points += (ramps - self.mean[at]) @ self.components[:, at].T
         return points
@@ -161,11 +158,8 @@ class Equation:
 
     def _number(self, preparation: Preparation, position: int, places: IntArray) -> Part:
         k, place = preparation.schema.numeric.searchsorted(position), int(places[0])
-        limits, counts, normal = (
-            preparation.limits,
-            preparation.log_counts,
-            preparation.normal_scores,
-        )
+        counts, normal = preparation.log_counts, preparation.normal_scores
+        limits = preparation.limits
         span, bounds, note = self._span(place, position), (limits.least[k], limits.most[k]), None
         if counts and _place_in(counts.columns, k) is not None:
             span, bounds = self._span(place), (-np.inf, np.inf)

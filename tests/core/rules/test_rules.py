@@ -17,8 +17,7 @@ from ordsdr.core.rules.affine import LogLoss, SquaredLoss, likelihood_path
 from ordsdr.core.rules.centres import synthetic_centres
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.held import Held
-from ordsdr.core.rules.marginal import minus_log_posterior
-from ordsdr.core.rules.matern import Prior
+from ordsdr.core.rules.matern import Prior, minus_log_posterior
 from ordsdr.core.rules.network import Network, Prototypes
 from ordsdr.core.rules.spline import SplineBasis, regress
 

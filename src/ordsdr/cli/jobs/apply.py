@@ -126,14 +126,11 @@ class Predictor:
 
     def response_in(self, table: Table, encoding: Encoding) -> dict[str, bool]:
         """Find the response's columns, if the table has them all; flag those that hold labels."""
-        wanted = [*encoding.targets, *filter(None, [encoding.event])]
-        found = [name for name in map(table.lookup.get, wanted) if name]
+        found = [name for name in map(table.lookup.get, encoding.response) if name]
         widths = {"classes": 1, "times": 2}
         needed = widths.get(self.kind or "", len(self.tuned._fitted().rule.scale))
-        if not len(found) == len(wanted) == needed or encoding.width not in (
-            None,
-            len(table.names),
-        ):
+        is_as_wide = encoding.width in (None, len(table.names))
+        if not (is_as_wide and len(found) == len(encoding.response) == needed):
             return {}
         labelled = {"classes": found[0], "times": found[-1]}.get(self.kind or "")
         return {name: name == labelled for name in found}
@@ -215,7 +212,7 @@ def _with_labels(
     """Add what only the second file has: the model's columns, those to carry, the response."""
     carried = [part.strip() for item in job.carry for part in (item, *item.split(","))]
     with open_labels(labels, job.file, job.reading, tuple(carried)) as second:
-        response = [*encoding.targets, *filter(None, [encoding.event])] * predict
+        response = encoding.response if predict else ()
         names = [*encoding.columns, *carried, *response]
         found = (second.lookup.get(name) for name in names if not table.lookup.get(name))
         if not (wanted := list(dict.fromkeys(filter(None, found)))):

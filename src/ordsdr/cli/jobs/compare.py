@@ -1,9 +1,18 @@
-"""``ordsdr compare``: methods and orders, judged on held-out rows."""
+"""``ordsdr compare``: methods and orders beside the usual models, judged on held-out rows."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import polars as pl
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ordsdr.cli.fitting import (
     PARTIAL,
@@ -20,10 +29,11 @@ from ordsdr.cli.results import check_destinations
 from ordsdr.cli.terminal import print_json, print_table, say
 from ordsdr.core.heldout.metrics import METRICS
 from ordsdr.errors import held_warnings
+from ordsdr.estimators.validation.parameters import check_choice
 from ordsdr.evaluation.comparison import compare
-from ordsdr.evaluation.peers import peer
 from ordsdr.io.datasets.files import Source, open_training
 from ordsdr.io.writing import write_table
+from ordsdr.preparation import Preparer
 from ordsdr.progress import progress_bar
 from ordsdr.registry import METHODS, PEERS, USUAL_METHODS
 from ordsdr.wording import counted
@@ -111,3 +121,35 @@ def run(job: CompareJob) -> None:
 def _write_frame(frame: pd.DataFrame, path: str) -> None:
     cells = frame.astype(object).where(frame.notna(), None)
     write_table([pl.DataFrame(cells.to_dict("list"))], path)
+
+
+def peer(name: str, classes: bool, n_components: int | None = None) -> Pipeline:
+    """Return partial least squares, a ridge-penalised linear model, or gradient boosting."""
+    check_choice("peer", name, PEERS)
+    if name == "pls":
+        return make_pipeline(Preparer(), PLS(n_components))
+    if name == "boosting":
+        boosting = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+        return make_pipeline(Preparer(), boosting(random_state=0))
+    linear = RidgeCV(np.logspace(-3, 5, 17))
+    if classes:
+        grid = {"C": np.logspace(-3, 1, 5)}
+        linear = GridSearchCV(LogisticRegression(max_iter=1000), grid, scoring="neg_log_loss", cv=3)
+    return make_pipeline(Preparer(), StandardScaler(), linear)
+
+
+class PLS(RegressorMixin, TransformerMixin, BaseEstimator):
+    """The scores of partial least squares; with None, 32 of them or as many as there are."""
+
+    def __init__(self, n_components: int | None = None) -> None:
+        self.n_components = n_components
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to numbers, or to the indicators of classes."""
+        count = min(self.n_components or 32, X.shape[0] - 2, np.count_nonzero(np.ptp(X, axis=0)))
+        self.model_ = PLSRegression(count).fit(X, y)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the scores."""
+        return self.model_.transform(X)

@@ -216,6 +216,6 @@ def _write_scores(fit: TableFit, assessment: Assessment, path: str) -> None:
         return scores_table(scores)
 
     plan, encoding = fit.data.plan, fit.encoding
-    carried = (*plan.roles.targets, *filter(None, [plan.roles.event]))
     with held_warnings():  # The fit has named the odd cells.
-        write_results(new_rows(plan.table, encoding, encoding.label, carried), results, path)
+        rows = new_rows(plan.table, encoding, encoding.label, encoding.response)
+        write_results(rows, results, path)

@@ -35,10 +35,8 @@ def partners(survival: Survival, risk: FloatArray, weights: FloatArray) -> Float
 def _lower_among_later(steps: IntArray, risk: FloatArray, weights: FloatArray) -> FloatArray:
     """Return for each row the weight of those at later steps with a lower risk, and of them all."""
     order = np.argsort(-steps)
-    n_later, (levels, ranks) = (
-        np.searchsorted(-steps[order], -steps),
-        np.unique(risk, return_inverse=True),
-    )
+    n_later = np.searchsorted(-steps[order], -steps)
+    levels, ranks = np.unique(risk, return_inverse=True)
     bounds = np.array(
         [levels.searchsorted(risk - _TIED), levels.searchsorted(risk + _TIED, "right")]
     )

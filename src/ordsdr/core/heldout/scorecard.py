@@ -228,10 +228,8 @@ class Scorecard:
 
     def _std_error(self, influence: FloatArray, weights: FloatArray) -> float:
         """Count a row once however often it is held out; groups or periods if they vary more."""
-        totals, sizes = (
-            np.bincount(self.places, weights * influence),
-            np.bincount(self.places, weights),
-        )
+        totals = np.bincount(self.places, weights * influence)
+        sizes = np.bincount(self.places, weights)
         variance = np.sum(totals[sizes > 0] ** 2 / sizes[sizes > 0])
         for units in (self.groups, self.blocks, self.places if self.is_relative else None):
             if units is not None and (count := len(np.unique(units))) > 1:
@@ -280,10 +278,8 @@ class Scorecard:
         by_rank = self.has_dominant_class or (self.kind == "classes" and BASELINE in rivals)
         leading = "auc" if by_rank else self.metrics[0]
         estimates = self._estimates(self.as_given, own)
-        weights, sound = (
-            self.as_given.weights,
-            self._estimates(self.truth, own) if self.is_gross.any() else {},
-        )
+        sound = self._estimates(self.truth, own) if self.is_gross.any() else {}
+        weights = self.as_given.weights
 
         def rival(other: Predictions) -> Rival:
             theirs = self._estimates(self.as_given, other)

@@ -6,12 +6,25 @@ from typing import TypeAlias
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.ramps import Ramps
 from ordsdr.core.memory import runs
 from ordsdr.core.rules.affine import Affine
 from ordsdr.core.rules.held import Curve, Held
-from ordsdr.core.rules.ramps import RampRule
+from ordsdr.core.rules.matern import Matern
 
 _BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class RampRule(Ramps):
+    """``rule`` of the ramps, each with its own height; it places thresholds as trees do."""
+
+    heights: FloatArray
+    rule: Affine | Matern
+
+    def __call__(self, scores: FloatArray) -> FloatArray:
+        """Return the rule's outputs: one row a row of ``scores``."""
+        return self.rule(self.features(scores) * self.heights)
 
 
 @dataclass(frozen=True)

@@ -136,9 +136,8 @@ class Training:
             return block.columns[np.argsort(-stretch, kind="stable")]
         if by == "spread":
             ratios = (self.variances * self.factors**2)[:, varying]
-            return varying[
-                screening.by_spread(self.counts, ratios, self._kurtoses(), self._tiebreak)
-            ]
+            order = screening.by_spread(self.counts, ratios, self._kurtoses(), self._tiebreak)
+            return varying[order]
         effects = self.correlations[:, varying]
         if by == "moderated":  # genes share a scale, on which the smallest spreads are mostly luck
             within = np.sqrt(self.within[varying])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
 from ordsdr.core.data.ramps import Ramps
-from ordsdr.core.heldout.folds import Folds
+from ordsdr.core.heldout.folds import N_FOLDS, Folds, thin
 from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.heldout.scorers import Calibration
@@ -20,7 +20,6 @@ from ordsdr.core.search.choice import Choice
 from ordsdr.core.search.constants import MOST_OUTPUTS
 from ordsdr.core.search.evidence import Evidence, Outcome, candidate_table, judge
 from ordsdr.core.search.final import Recipe
-from ordsdr.core.search.gross import gross_rows
 from ordsdr.core.search.importance import permutation_importance
 from ordsdr.core.search.response import Response, Targets
 from ordsdr.core.search.space import SearchSpace
@@ -31,6 +30,8 @@ from ordsdr.core.search.trials import Preparations, Trials
 
 # The search's prices and its luck are a few nats each, which is little beside a gain this large.
 _CLEAR_GAIN, _MOST_JUDGED = 150.0, 50_000
+
+_ORDINARY_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,8 @@ def tune(
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
     entries, weights = zip(*choice.members, strict=True)
-    recipe, chosen = (
-        Recipe([own.candidate for own in entries], weights, space),
-        entries[0].preparation,
-    )
+    recipe = Recipe([own.candidate for own in entries], weights, space)
+    chosen = entries[0].preparation
 
     def measure() -> tuple[FloatArray, Outcome]:
         importances = permutation_importance(trials, choice, preparations.n_sources)
@@ -176,12 +175,43 @@ def _search_until_clear(
     trials = Trials(folds, response, preparations, space.priors)
     choice = search(trials, space, lambda done: progress(0.6 * done))
     card, available = trials.card, sum(len(held_out) for _, held_out in folds.splits)
-    judged, room = (
-        len(card.places),
-        min(available, _MOST_JUDGED, MOST_OUTPUTS // response.n_outputs),
-    )
+    judged = len(card.places)
+    room = min(available, _MOST_JUDGED, MOST_OUTPUTS // response.n_outputs)
     if 2 * judged > room or (gain := card.gain(card.predictions(choice.outputs))) >= _CLEAR_GAIN:
         return trials, choice
     wanted = min(room, round(2 * judged * _CLEAR_GAIN / max(gain, 1.0)))
     trials = Trials(folds, response, preparations, space.priors, wanted)
     return trials, search(trials, space, lambda done: progress(0.6 + 0.2 * done))
+
+
+def gross_rows(folds: Folds, targets: Targets, preparations: Preparations) -> NDArray[np.bool_]:
+    """Flag those of the folds' outlying rows that a fit without them does not see coming.
+
+    The response is put on a scale that turns logarithmic far out, where no one row decides a fit.
+    A row is explained if its held-out prediction there gets at least half way to it.
+    """
+    is_outlying, is_gross = folds.is_outlying, np.zeros(len(folds.rows), bool)
+    if targets.values is None or not is_outlying.any():
+        return is_gross
+    values, response = targets.values[folds.rows], targets.response(folds)
+    if not (spread := values[~is_outlying].std(axis=0)).all():
+        return is_gross
+    tamed = np.arcsinh((values - np.median(values, axis=0)) / (3 * spread))
+
+    ordinary = np.flatnonzero(~is_outlying)
+    kept, _ = thin(response.codes[ordinary], _ORDINARY_ROWS)
+    rows = np.r_[ordinary[kept], np.flatnonzero(is_outlying)]
+    codes = (np.arange(len(rows)) if folds.groups is None else folds.groups[rows]) % N_FOLDS
+    splits = [(np.sort(rows[codes != k]), np.sort(rows[codes == k])) for k in np.unique(codes)]
+    shuffled, scale = replace(folds, splits=splits, time=None), tamed[rows].std(axis=0)
+    trials = Trials(
+        shuffled, replace(response, numbers=tamed / scale), preparations, None, len(rows)
+    )
+    places = trials.card.places
+    predicted = search(trials, SearchSpace(), lambda _: None).outputs.T * scale
+
+    misses = np.abs(tamed[places] - predicted) > np.abs(tamed[places]) / 2
+    is_beyond = np.abs(tamed[places]) > np.abs(tamed[~is_outlying]).max(axis=0)
+    is_gross[places] = (misses & is_beyond).any(axis=1)
+    # A slice that has no other rows is no accident.
+    return is_gross & np.isin(response.codes, response.codes[~is_gross])

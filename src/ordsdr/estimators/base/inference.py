@@ -25,11 +25,12 @@ from ordsdr.estimators.validation.parameters import (
 from ordsdr.inference.coordinates import ADJUSTMENTS, COLUMN_KINDS, ColumnSets, coordinate_tests
 from ordsdr.inference.dimension import (
     DIMENSION_KINDS,
+    ESTIMATES,
     ORDERING_KINDS,
+    dimension_estimates,
     dimension_tests,
     ordering_test,
 )
-from ordsdr.inference.estimates import ESTIMATES, dimension_estimates
 from ordsdr.inference.inputs import InferenceInput
 from ordsdr.inference.resampling.bootstrap import bootstrap
 

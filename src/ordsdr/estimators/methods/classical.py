@@ -11,8 +11,15 @@ from sklearn.utils import check_array
 from ordsdr.core.coordinates.shrinkage import Shrinkage
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.matrices import on_host
-from ordsdr.core.methods.inverse.classical import CLASSICAL, KERNELS, solve_pca, solve_with_ridge
-from ordsdr.core.methods.inverse.solvers import Kernel, solve_custom, solve_paper_sir2
+from ordsdr.core.methods.inverse.solvers import (
+    CLASSICAL,
+    KERNELS,
+    Kernel,
+    solve_custom,
+    solve_paper_sir2,
+    solve_pca,
+    solve_with_ridge,
+)
 from ordsdr.core.methods.method import Method
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Ranking

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ordsdr.core.coordinates.sliced_data import SlicedData
 from ordsdr.core.data.sample import Sample
-from ordsdr.core.methods.inverse.classical import CLASSICAL
 from ordsdr.core.methods.inverse.kernels import save_kernel
 from ordsdr.core.methods.inverse.partial import read_groups, solve_unpooled
+from ordsdr.core.methods.inverse.solvers import CLASSICAL
 from ordsdr.core.methods.method import Method
 from ordsdr.core.pipeline import Settings
 from ordsdr.errors import TABLE, InputError, Setting

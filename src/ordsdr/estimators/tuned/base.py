@@ -50,18 +50,14 @@ from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.linear import project
 from ordsdr.estimators.base.summary import beyond_baseline, summarise
-from ordsdr.estimators.tuned.table import (
-    AsGiven,
-    Learnt,
-    TrainingTable,
-    as_rows,
-)
+from ordsdr.estimators.tuned.table import AsGiven, Learnt, TrainingTable, as_rows
 from ordsdr.estimators.validation.features import check_columns, check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
 from ordsdr.estimators.validation.parameters import (
     check_components,
     column_names,
     invalid,
+    is_auto,
     is_count,
     is_fraction,
 )
@@ -138,17 +134,17 @@ def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
         words = _RULES[rule]
     elif len(used) > 1:
         are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
-        words = (
-            f"an average of {len(used)} {'penalised linear fits' if are_lines else 'predictors'}"
-        )
+        members = "penalised linear fits" if are_lines else "predictors"
+        words = f"an average of {len(used)} {members}"
     else:
         words = _METHODS[chosen["method"]]
-        words += (
-            f" ({chosen['kernel']})" if chosen["method"] == "moments" and "kernel" in chosen else ""
-        )
+        if chosen["method"] == "moments" and "kernel" in chosen:
+            words += f" ({chosen['kernel']})"
     if len(used) == 1 and chosen["screened_by"] != "none":
         words += f", on {counted(chosen['screening'], 'screened column')}"
-    return words + ", with a curve for each column" * any(used.get("splines", []))
+    if any(used.get("splines", [])):
+        words += ", with a curve for each column"
+    return words
 
 
 def _held_out(figures: Figures) -> dict[str, str]:
@@ -157,15 +153,13 @@ def _held_out(figures: Figures) -> dict[str, str]:
         if pd.notna(figures.values.get(name)):
             lines[f"held-out {label}"] = METRICS[name].show(figures.values[name])
     if "error" in figures.values:
-        lines["held-out error"] += (
-            f" (against {METRICS['error'].show(figures.chance['error'])} by chance)"
-        )
+        chance = METRICS["error"].show(figures.chance["error"])
+        lines["held-out error"] += f" (against {chance} by chance)"
     if figures.by_response is not None:
         lines["held-out R2 of each"] = ", ".join(map(METRICS["r2"].show, figures.by_response))
     if figures.without_gross:
-        lines["held-out R2 without gross responses"] = METRICS["r2"].show(
-            figures.without_gross["r2"]
-        )
+        sound = figures.without_gross["r2"]
+        lines["held-out R2 without gross responses"] = METRICS["r2"].show(sound)
     return lines
 
 
@@ -197,13 +191,11 @@ class TunedFit(Reducer[Tuned]):
     def _predicts(self) -> str | None:
         """Return the kind of response, as ``Targets`` names it; None if y has yet to show it."""
         if self.__sklearn_is_fitted__():
-            return self._fit.response or ("classes" if self._fit.calibration else "numbers")
+            return self._fit.response
         kinds = {"categorical": "classes", "continuous": "numbers"}
-        return (
-            kinds.get(self.response)
-            if hasattr(self, "response")
-            else kinds.get(self._response, "times")
-        )
+        if hasattr(self, "response"):
+            return kinds.get(self.response)
+        return kinds.get(self._response, "times")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -233,7 +225,7 @@ class TunedFit(Reducer[Tuned]):
         check_components(self.n_components)
         limit: Any = self.max_features
         asked: Any = self.n_components
-        if not (limit is None or is_count(limit) or (isinstance(limit, str) and limit == "auto")):
+        if not (limit is None or is_count(limit) or is_auto(limit)):
             raise invalid("max_features", limit, "a positive integer, 'auto' or None")
         asked, limit = (int(own) if is_count(own) else own for own in (asked, limit))
         if isinstance(asked, int) and isinstance(limit, int) and asked > limit:
@@ -287,13 +279,12 @@ class TunedFit(Reducer[Tuned]):
         self._forget()
         with naming_columns(self), self._threads():
             self._search(*self._read(X, y, sample_weight, groups))
-        if named := name_rows(
-            y, sample_weight, self._evidence(X, y, sample_weight, groups).gross_rows
-        ):
-            message = (
-                f"The columns do not explain {named}. The fit leaves those rows out; check them."
+        gross = self._evidence(X, y, sample_weight, groups).gross_rows
+        if named := name_rows(y, sample_weight, gross):
+            remedy = "The fit leaves those rows out; check them."
+            warn(
+                GrossResponseWarning(f"The columns do not explain {named}. {remedy}"), stacklevel=2
             )
-            warn(GrossResponseWarning(message), stacklevel=2)
         return self
 
     def _threads(self) -> AbstractContextManager[object]:

@@ -19,7 +19,13 @@ from ordsdr.errors import TARGET, Estimator, InputError, Phrase, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.tuned.base import TunedFit
-from ordsdr.estimators.validation.parameters import check_choice, invalid, is_count, is_fraction
+from ordsdr.estimators.validation.parameters import (
+    check_choice,
+    invalid,
+    is_auto,
+    is_count,
+    is_fraction,
+)
 from ordsdr.estimators.validation.response import is_censored, response_columns
 from ordsdr.estimators.validation.sample import check_sample
 
@@ -120,13 +126,13 @@ class SDRClassifier(ClassifierMixin, TunedFit):
 
     def _keeps_eigenvectors(self) -> bool:
         fixed = self.shrinkage, self.kernel, self.order, self.rule
-        is_named = not all(isinstance(value, str) and value == "auto" for value in fixed)
+        is_named = not all(map(is_auto, fixed))
         return is_named and self.best_params_.get("method", "moments") == "moments"
 
 
 def _options(name: str, value: Any, read: Callable[[Any], T]) -> tuple[T, ...] | None:
     """Return None for ``"auto"``, and else the checked values to choose among."""
-    if isinstance(value, str) and value == "auto":
+    if is_auto(value):
         return None
     values = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
     if not values:

@@ -22,7 +22,7 @@ from ordsdr.core.search.trials import Prepared
 from ordsdr.core.search.tuning import Tuned
 from ordsdr.errors import InputError, Setting, warn
 from ordsdr.estimators.validation.features import check_columns, check_rows
-from ordsdr.estimators.validation.parameters import column_names, invalid, is_count
+from ordsdr.estimators.validation.parameters import column_names, invalid, is_auto, is_count
 from ordsdr.estimators.validation.response import response_columns
 from ordsdr.estimators.validation.sample import (
     check_folds,
@@ -219,7 +219,8 @@ def _name(options: Options) -> str:
     if options.counts:
         return {"log": "log counts", "clr": "log-ratios"}[options.counts]
     scale = "normal scores" if options.skew == "normal" else "own units"
-    scale += ", outliers drawn in" * (options.outliers == "clip")
+    if options.outliers == "clip":
+        scale += ", outliers drawn in"
     left_out = [part for part in ("trend", "cycles") if getattr(options, f"without_{part}")]
     return f"{scale}, no {' or '.join(left_out)} in time" if left_out else scale
 
@@ -331,7 +332,7 @@ def _asked_options(model: BaseEstimator) -> Options | None:
     given = {name: columns for name, columns in roles.items() if columns is not None}
     if isinstance(prepare, Preparer):
         return Options(**prepare.get_params() | given | {"weighting": model.weighting})
-    if isinstance(prepare, str) and prepare == "auto":
+    if is_auto(prepare):
         return Options(skew="auto", weighting=model.weighting, **given)
     if prepare is not None:
         raise invalid("prepare", prepare, "'auto', a Preparer or None")

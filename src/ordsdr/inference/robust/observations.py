@@ -12,7 +12,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.sample import Sample, expected_events, weights_of
 from ordsdr.core.data.slicing import SlicePlan, members
 from ordsdr.core.heldout.folds import N_FOLDS, Split
-from ordsdr.core.methods.inverse.classical import solve_pca
+from ordsdr.core.methods.inverse.solvers import solve_pca
 from ordsdr.core.methods.method import Method
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Reduction

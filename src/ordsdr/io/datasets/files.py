@@ -157,6 +157,11 @@ class Encoding:
         width = None if table.has_header else len(table.names)
         return cls(plan.roles.targets, plan.roles.id, width, table.notation, plan.roles.event)
 
+    @property
+    def response(self) -> tuple[str, ...]:
+        """The targets, and then any event."""
+        return (*self.targets, self.event) if self.event else self.targets
+
     def for_model(self, model: BaseEstimator) -> Self:
         """Add the columns that a fitted model needs. If it has no names, it needs them all."""
         preparer, width = preparer_of(model), model.n_features_in_

@@ -22,12 +22,11 @@ from ordsdr.core.methods.kernel_sir import KernelMap, KernelScores
 from ordsdr.core.moments.projection import ProjectedMoments
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.rules.affine import Affine
-from ordsdr.core.rules.ensemble import Ensemble, SideBySide, Term
+from ordsdr.core.rules.ensemble import Ensemble, RampRule, SideBySide, Term
 from ordsdr.core.rules.gaussian import GaussianRule
 from ordsdr.core.rules.held import Held
 from ordsdr.core.rules.matern import Matern
 from ordsdr.core.rules.network import Network, Prototypes
-from ordsdr.core.rules.ramps import RampRule
 from ordsdr.core.rules.spline import Spline, SplineBasis
 from ordsdr.core.search.tuning import Tuned
 from ordsdr.estimators.base.ranked import Fit

@@ -120,7 +120,8 @@ class EffectsDisplay:
             if x.dtype.kind == "M":
                 date_ticks(ax, 4)
             caption(ax, effect.direction)
-        ax.set_xlabel(plain(effect.column, 24) + f" ({effect.scale})" * bool(effect.scale))
+        column = plain(effect.column, 24)
+        ax.set_xlabel(f"{column} ({effect.scale})" if effect.scale else column)
         ax.set_ylabel(plain(f"Predicted {effect.outcome}", 44))
         self.ax_, self.figure_ = ax, ax.figure
         return self

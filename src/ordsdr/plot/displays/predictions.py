@@ -146,10 +146,12 @@ def _confusion(ax: Axes, table: pd.DataFrame, name: str) -> None:
     if len(codes) > _MOST_NUMBERED:
         ax.figure.colorbar(cells, ax=ax, label="Share of the observed class")
         return
-    are_rows = np.allclose(table["weight"], table["rows"])
+    are_rows, has_room = np.allclose(table["weight"], table["rows"]), len(codes) < 6
     for (i, j), count in np.ndenumerate(counts):
-        text = f"{count:,.0f}" + f"\n({shares[i, j]:.1%})" * (len(codes) < 6 and bool(count))
-        text = text if are_rows else f"{shares[i, j]:.{1 if len(codes) < 6 else 0}%}"
+        share = f"{shares[i, j]:.1%}" if has_room else f"{shares[i, j]:.0%}"
+        text = f"{count:,.0f}" if are_rows else share
+        if are_rows and has_room and count:
+            text += f"\n({share})"
         colour = "white" if shares[i, j] > 0.55 else BLACK if count else GREY
         ax.text(j, i, text, ha="center", va="center", color=colour, size=size)
 
@@ -247,10 +249,9 @@ def _series(ax: Axes, table: pd.DataFrame, name: str) -> None:
     lines += ax.plot(times, means["predicted"], color=VERMILION, lw=1.2)
     if times.dtype.kind == "M":
         date_ticks(ax, 6)
-    is_mean = len(means) < len(table)
-    ax.set(
-        xlabel="Time", ylabel=label + ", mean of each period" * (is_mean and most == _MOST_PERIODS)
-    )
+    if len(means) < len(table) and most == _MOST_PERIODS:
+        label += ", mean of each period"
+    ax.set(xlabel="Time", ylabel=label)
     legend_below(ax, lines, ["observed", "predicted"])
 
 

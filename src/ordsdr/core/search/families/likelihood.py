@@ -31,10 +31,8 @@ class Likelihood(Candidate):
             rule, screens = "logistic", plan.curve_screen
         elif plan.response.survival is not None:
             lists = plan.screens(plan.by_mean, plan.most) if plan.space.max_features else []
-            rule, screens = (
-                "cox",
-                [*filter(plan.is_cheap, dict.fromkeys([*lists, best, plan.screen(None)]))],
-            )
+            offered = dict.fromkeys([*lists, best, plan.screen(None)])
+            rule, screens = "cox", list(filter(plan.is_cheap, offered))
         else:
             return []
         found: list[Candidate] = []

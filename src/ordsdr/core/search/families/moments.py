@@ -11,7 +11,7 @@ from ordsdr.core.data.arrays import FloatArray, Matrix
 from ordsdr.core.data.sample import Sample
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.linalg.eigen import signed
-from ordsdr.core.methods.inverse.classical import CLASSICAL, MEANS_THEN_SPREADS
+from ordsdr.core.methods.inverse.solvers import CLASSICAL, MEANS_THEN_SPREADS
 from ordsdr.core.moments.row_pass import slice_moments
 from ordsdr.core.ordering.orders import Order
 from ordsdr.core.ordering.reduction import Reduction
@@ -168,10 +168,8 @@ def _leading(training: Training, whole: Moments) -> FloatArray:
 def _normal_rule(training: Training, whole: Moments) -> GaussianRule:
     """Fit the rule of the scores of many directions; its leading part serves any fewer."""
     found = _reduction(training, whole.screen, whole.kernel, whole.shrinkage, whole.order)
-    directions, data = (
-        _leading(training, replace(whole, rule="lda", blend=0.0)),
-        _sliced(training, whole.screen),
-    )
+    directions = _leading(training, replace(whole, rule="lda", blend=0.0))
+    data = _sliced(training, whole.screen)
     columns, response = training.columns(whole.screen), training.response
     if data.moments is None:
         scores = training.scores(training.X, columns, directions)

@@ -6,8 +6,7 @@ import numpy as np
 
 from ordsdr.core.data.arrays import IntArray
 from ordsdr.core.rules.held import Held, box_around
-from ordsdr.core.rules.marginal import learn_prior
-from ordsdr.core.rules.matern import Prior, warped
+from ordsdr.core.rules.matern import Prior, learn_prior, warped
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.constants import MOST_INDEX_COLUMNS
 from ordsdr.core.search.screening import Screen

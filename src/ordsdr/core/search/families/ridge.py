@@ -39,10 +39,8 @@ class Ridge(Candidate):
     @classmethod
     def proposals(cls, plan: Plan, best: Screen) -> list[Candidate]:
         space, is_classes = plan.space, plan.response.is_classes
-        screens, penalties = (
-            plan.screens(plan.by_mean, plan.most),
-            constants.RIDGE_PENALTIES[:: 1 + is_classes],
-        )
+        screens = plan.screens(plan.by_mean, plan.most)
+        penalties = constants.RIDGE_PENALTIES[::2] if is_classes else constants.RIDGE_PENALTIES
         if plan.has_few_events:
             penalties = tuple(own for own in penalties if own > 0.3)
         elif plan.lists_genes and is_classes:

@@ -7,8 +7,8 @@ import numpy as np
 from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.ramps import GROUP_SIZE, Ramps
 from ordsdr.core.rules.affine import Affine, LogLoss, likelihood_path
+from ordsdr.core.rules.ensemble import RampRule
 from ordsdr.core.rules.matern import Matern
-from ordsdr.core.rules.ramps import RampRule
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.families.likelihood import PENALTIES
 from ordsdr.core.search.screening import Screen
@@ -35,10 +35,8 @@ class Thresholds(Candidate):
         return found
 
     def fit(self, training: Training) -> Model:
-        block, (ramps, heights, features) = (
-            training.block(self.screen),
-            _ramps(training, self.screen),
-        )
+        block = training.block(self.screen)
+        ramps, heights, features = _ramps(training, self.screen)
         rule: Affine | Matern
         if self.rule == "additive":
             rule = _path(training, self.screen)[self.penalty]
@@ -56,9 +54,8 @@ def _ramps(training: Training, screen: Screen) -> tuple[Ramps, FloatArray, Float
     rows = training.block(screen).rows
     ramps = Ramps.spanning(rows, np.clip(128 // rows.shape[1], 2, 8))
     features = ramps.features(rows)
-    heights = (
-        1 / np.sqrt(np.bincount(ramps.sources, features.var(axis=0)), dtype=float)[ramps.sources]
-    )
+    variances = np.bincount(ramps.sources, features.var(axis=0))
+    heights = 1 / np.sqrt(variances, dtype=float)[ramps.sources]
     return ramps, heights, features * heights
 
 
