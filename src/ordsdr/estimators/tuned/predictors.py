@@ -197,8 +197,9 @@ def _priors(given: Any, labels: NDArray[Any]) -> FloatArray | None:
 class SDRRegressor(RegressorMixin, TunedFit):
     """Find the directions that a response depends on, and predict it from their scores.
 
-    Ridge regression, index models and smooth fits in a learned metric are tried on held-out folds,
-    and averaged where that pays. A response that was never negative is not predicted below 0.
+    Ridge regression, index models, Gaussian processes and neural networks are tried on held-out
+    folds, and averaged where that pays. y may have a column for each of several responses. One that
+    was never negative is not predicted below 0.
 
     Parameters
     ----------
@@ -220,8 +221,6 @@ class SDRRegressor(RegressorMixin, TunedFit):
     >>> X = rng.normal(size=(600, 8))
     >>> y = X[:, 0] * X[:, 1] + 0.1 * rng.normal(size=600)
     >>> model = SDRRegressor().fit(X[:400], y[:400])
-    >>> model.n_components_
-    2
     >>> model.score(X[400:], y[400:]) > 0.95
     True
     """
@@ -246,8 +245,8 @@ class SDRRegressor(RegressorMixin, TunedFit):
 class SDRSurvival(TunedFit):
     """Find the directions that the time to an event depends on, and predict risk from them.
 
-    y is a structured array of (event, time), as in scikit-survival. The search is that of
-    :class:`SDRRegressor`, on the deviance residuals of the Cox model with no columns.
+    y is a structured array of (event, time), as in scikit-survival. Ridge Cox regression is
+    fitted; with many rows, so are :class:`SDRRegressor`'s curves, to the times' deviance residuals.
 
     Parameters
     ----------

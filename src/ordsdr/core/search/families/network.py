@@ -17,6 +17,7 @@ from ordsdr.core.rules.network import Network, Penalties, Prototypes, Refinement
 from ordsdr.core.search.candidate import Candidate, Model
 from ordsdr.core.search.families.metric import metric_axes
 from ordsdr.core.search.families.moments import moment_directions, uncorrelated
+from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.space import Plan
 from ordsdr.core.search.splines import Features
@@ -43,17 +44,25 @@ class Neural(Candidate):
             found += cls._straight(plan, screen) if plan.response.is_classes else []
             if plan.response.is_classes and best.by == "spread" and not plan.space.averages:
                 found += cls._straight(plan, plan.curved_screens()[1])
-            if plan.is_large:
-                sizes = [plan.asked] if plan.asked else [24] if plan.space.averages else [2, 8]
-                found += [cls(screen, d, "deep network", splines=plan.may_bend) for d in sizes]
-            elif plan.may_bend and (not plan.space.averages or plan.space.splines is True):
-                sizes = [plan.asked] if plan.asked else [1, 2]
+            if plan.may_bend and (
+                plan.is_large or not plan.space.averages or plan.space.splines is True
+            ):
+                sizes = [plan.asked] if plan.asked else [2] if plan.is_large else [1, 2]
                 found += [
                     cls(screen, d, "network", splines=True)
                     for d in sizes
                     if d <= plan.width(screen)
                 ]
         return [replace(own, stage=stage) for own, stage in product(found, range(2))]
+
+    @classmethod
+    def deeper(cls, plan: Plan) -> list[Candidate]:
+        """List the networks of two layers, which cost more than all the other candidates."""
+        sizes = [plan.asked] if plan.asked else [24] if plan.space.averages else [2, 8]
+        return [
+            cls(screen, d, "deep network", stage, splines=plan.may_bend)
+            for screen, d, stage in product(plan.curve_screen * plan.is_large, sizes, range(2))
+        ]
 
     @classmethod
     def _straight(cls, plan: Plan, screen: Screen) -> list[Self]:
@@ -111,13 +120,15 @@ def _features(
 @remembered
 def _refined(training: Training, own: Neural) -> tuple[FloatArray, Network]:
     """Return the features' weights and the network; each stage goes on from the one before."""
-    refinement = _features(training, own.screen, own.splines, own.rule)[1]
+    features, refinement = _features(training, own.screen, own.splines, own.rule)
     d, width, n_outputs = own.n_components, refinement.features.shape[1], refinement.loss.n_outputs
     if own.stage:
         start = _refined(training, replace(own, stage=own.stage - 1))
     elif own.rule == "network":
         axes = (moment_directions if own.from_moments else metric_axes)(training, own.screen)
         axes = np.pad(axes, ((0, 0), (0, width - axes.shape[1])))
+        if own.splines and not training.response.is_classes:
+            axes = np.vstack([_additive(refinement, features.response), axes])
         axes = uncorrelated(axes, refinement.covariance, d)
         start = axes, Network.flat(len(axes), (8 + 3 * len(axes) // 2,), n_outputs)
         if len(axes) <= 2 and training.response.is_classes:
@@ -130,3 +141,10 @@ def _refined(training: Training, own: Neural) -> tuple[FloatArray, Network]:
         return refinement.fit(*start, _DEEP_STAGES[own.stage], n_steps)
     n_steps = (20 if d <= 2 else 35) * (3 if training.final else training.response.effort)
     return refinement.fit(*start, _STAGES[own.stage], n_steps)
+
+
+def _additive(refinement: Refinement, response: Response) -> FloatArray:
+    """Return the weights of a ridge fit of each response, as a start that is already bent."""
+    penalties = np.diag(refinement.price / response.weights.sum())
+    cross = (response.targets.T * response.shares) @ refinement.features
+    return np.linalg.solve(refinement.covariance + penalties, cross.T).T
