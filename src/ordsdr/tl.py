@@ -15,7 +15,6 @@ from ordsdr.errors import InputError, ReadingWarning, held_warnings, warn
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.sdr import SDR
 from ordsdr.evaluation.assessment import Assessment
-from ordsdr.evaluation.loadings import ColumnWeights, column_table
 from ordsdr.io.formats.single_cell import features_of
 from ordsdr.preparation import Preparer, read_columns
 from ordsdr.preparation.frames import sparse_frame
@@ -57,16 +56,17 @@ def to_frame(
     if not is_gene.all():
         X, genes = X[:, is_gene], list(compress(genes, is_gene))
     rows = slice(None) if cells is None else np.asarray(cells)
-    X, names = X if cells is None else X[rows], adata.obs_names[rows]
+    names = adata.obs_names[rows]
+    if cells is not None:  # a slice would copy a sparse matrix
+        X = X[rows]
     if sparse.issparse(X):
         frame = sparse_frame(X, names, genes)
     else:
         frame = pd.DataFrame(np.asarray(X), names, genes, copy=False)
     if obs is None or not np.size(obs):
         return frame
-    return pd.concat(
-        [frame, *(_entry(adata, "obs", name).iloc[rows] for name in np.ravel(obs).tolist())], axis=1
-    )
+    beside = (_entry(adata, "obs", name).iloc[rows] for name in np.ravel(obs).tolist())
+    return pd.concat([frame, *beside], axis=1)
 
 
 def sdr(
@@ -137,10 +137,10 @@ def sdr(
     scores[known] = assessment.scores_in(0, held_out)
     if not known.all():
         scores[~known] = model.transform(to_frame(adata, layer, obs=_beside(model), cells=~known))
-    columns = ColumnWeights.of(model)
+    columns, genes = assessment.leading.weights, assessment.leading.ranked()
     loadings = np.zeros((rows.shape[1], model.n_components_))
     loadings[np.unique(columns.sources)] = columns.merged()[0].T
-    genes = column_table(model, assessment.high_in, model.n_components_, adata.n_vars)
+    high_in = assessment.leading.high_in[columns.heaviest(genes.index)]
 
     is_gene = features_of(adata.var)[1]
     weights = np.zeros((adata.n_vars, model.n_components_))
@@ -154,7 +154,7 @@ def sdr(
         **_findings(model),
         "genes": {
             "names": np.array(genes["column"], object),
-            "high_in": np.array(list(map(str, genes["high_in"])), object),
+            "high_in": np.array(list(map(str, high_in)), object),
             "importance": genes["importance"].to_numpy(),
         },
     }

@@ -219,7 +219,7 @@ def loadings_table(assessment: Assessment) -> pl.DataFrame:
     table = table.with_columns(
         pl.Series("units", units.tolist()),
         pl.Series("source", columns.names[columns.sources].tolist()),
-        pl.Series("high_in", list(map(str, assessment.high_in))),
+        pl.Series("high_in", list(map(str, assessment.leading.high_in))),
     )
     if hasattr(model, "feature_importances_"):
         table = table.with_columns(importance=model.feature_importances_[columns.sources])

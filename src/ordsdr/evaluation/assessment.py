@@ -253,9 +253,9 @@ class Assessment:
     @property
     def gross_rows(self) -> IntArray:
         """The positions in X of the rows whose response is gross."""
-        return (
-            self.sample.X[self._evidence.gross_rows] if self.figures.without_gross else np.arange(0)
-        )
+        if not self.figures.without_gross:
+            return np.arange(0)
+        return self.sample.X[self._evidence.gross_rows]
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -315,11 +315,6 @@ class Assessment:
             return pd.DataFrame(columns=["column", "weight"])
         return self.leading.table
 
-    @property
-    def high_in(self) -> pd.Categorical:
-        """The class, or the end of the response, in which each prepared column is highest."""
-        return self.leading.high_in
-
     def effects(self, positions: Sequence[int]) -> list[Effect]:
         """Return how a tuned fit's prediction moves with some columns, with standard errors."""
         folds, fits = self._tuned_refits
@@ -340,6 +335,7 @@ class Assessment:
         except ValueError as error:
             return Conclusion.unchecked(error)
         may_leak = self.n_columns > 1 and len(self.targets) == 1 and not self.sample.survival
+        gross = self._evidence.gross_rows if figures.without_gross else np.arange(0)
         subject = Subject(
             self.targets if figures.by_response is not None else [self.target],
             self.reducer.n_components_,
@@ -347,9 +343,7 @@ class Assessment:
             self.tuned is not None,
             self.columns,
             outputs=self.outputs,
-            gross_rows=name_rows(self.y, self.sample_weight, self._evidence.gross_rows)
-            if figures.without_gross
-            else "",
+            gross_rows=name_rows(self.y, self.sample_weight, gross),
             giveaway=self.leading.giveaway() if may_leak and len(self.columns) else None,
             rare_class=self._rare_class() if self._evidence.card.has_dominant_class else "",
             by_dimension=self.by_dimension if self.reducer.n_components_ > 1 else {},
@@ -436,9 +430,8 @@ def out_of_fold_scores(
     # The class means span this many directions, which a fold may find in any rotation.
     joint = max(2, n_classes - 1)
     blocks = [slice(0, joint), *(slice(j, j + 1) for j in range(joint, own.shape[1]))]
-    scores = np.full(
-        (max(source.max(), *(fold.held_out.max() for fold in folds)) + 1, own.shape[1]), np.nan
-    )
+    n_places = max(source.max(), *(fold.held_out.max() for fold in folds)) + 1
+    scores = np.full((n_places, own.shape[1]), np.nan)
     for rows, train, held_out, new in folds:
         scores[held_out] = np.hstack(
             [_matched(train[:, b], new[:, b], own[rows, b]) for b in blocks]

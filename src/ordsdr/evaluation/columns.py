@@ -118,19 +118,16 @@ class LeadingColumns:
             table = self.signature
         else:
             most = _LISTED_GENES if self.is_gene_list else _LISTED_COLUMNS
-            table = self._ranked().head(most)
+            table = self.ranked().head(most)
             if not isinstance(self.model, TunedFit):
                 return table
             table = table[table["importance"].round(3) > 0]
             table = self._described(table, self.is_gene_list)
         # Without a size to go with it, "high in" would be read as the effect.
-        return (
-            table
-            if self.sample.labels is not None
-            else table.drop(columns="high_in", errors="ignore")
-        )
+        is_classes = self.sample.labels is not None
+        return table if is_classes else table.drop(columns="high_in", errors="ignore")
 
-    def _ranked(self) -> pd.DataFrame:
+    def ranked(self) -> pd.DataFrame:
         """Rank the columns; of a spectrum, only the first wavelength of each band."""
         columns, values = self.weights, column_sizes(self.model, self.n_directions)
         if self.wavelengths is not None:
@@ -166,9 +163,8 @@ class LeadingColumns:
             if self.sample.labels is not None:
                 name, sizes = self._contrasts(used.to_numpy(), features)
                 table.insert(2, name, pd.Series(sizes, used))
-        found = pd.Series(
-            self.effects.of(used[:_MOST_EFFECTS].tolist()), used[:_MOST_EFFECTS], object
-        )
+        first = used[:_MOST_EFFECTS]
+        found = pd.Series(self.effects.of(first.tolist()), first, object)
         table = table.assign(
             effect_on=found.map(lambda own: own.outcome),
             effect=found.map(lambda own: own.direction),
@@ -224,11 +220,10 @@ class LeadingColumns:
             X = rankdata(np.nan_to_num(X), "dense", axis=0)
             folds = PredefinedSplit(np.lexsort([y, *X.T]).argsort() % 3)
             predicted = cross_val_predict(tree, X, y, cv=folds)
-            left = (
-                np.mean((predicted - y) ** 2) / y.var()
-                if is_number
-                else np.sum(predicted != y) / (len(y) - np.bincount(y).max())
-            )
+            if is_number:
+                left = np.mean((predicted - y) ** 2) / y.var()
+            else:
+                left = np.sum(predicted != y) / (len(y) - np.bincount(y).max())
             if left <= _GIVEAWAY_SHARE:
                 return str(self.weights.names[position])
         return None

@@ -27,13 +27,7 @@ from ordsdr.errors import (
     ignoring,
 )
 from ordsdr.estimators.validation.parameters import check_choice
-from ordsdr.evaluation.models import (
-    is_projection,
-    keeps_all,
-    last_step,
-    orders_for,
-    response_of,
-)
+from ordsdr.evaluation.models import is_projection, keeps_all, last_step, orders_for, response_of
 from ordsdr.evaluation.plain_model import Fits, PlainModel, Result
 from ordsdr.evaluation.refitting import HeldOut, refit
 
@@ -218,12 +212,11 @@ def compare(
         if "t" in wanted and len(data.card.priors) != 2 and len(wanted) > 1:
             del wanted["t"]
             notes.append("The order t was skipped: it needs two classes.")
-        most = max(data.largest, _MOST_PROJECTIONS * is_projection(last_step(model)))
+        most = _MOST_PROJECTIONS if is_projection(last_step(model)) else data.largest
+        told = partial(tell, place * n_folds)
         try:
             with held_warnings() as caught:
-                refits = refit(
-                    data, model, list(wanted.values()), most, partial(tell, place * n_folds)
-                )
+                refits = refit(data, model, list(wanted.values()), most, told)
         except (ValueError, MemoryError) as error:
             refusals.append(error)
             notes.append(Explained(f"{name} was skipped: ", *_parts(error)))
@@ -249,9 +242,8 @@ def compare(
     if not results:
         raise refusals[0]
     notes += [Explained(f"{', '.join(names)}: ", *parts) for parts, names in warned.items()]
-    return Comparison(
-        plain, measure, results + plain.baselines(), every, list(dict.fromkeys(notes))
-    )
+    results += plain.baselines()
+    return Comparison(plain, measure, results, every, list(dict.fromkeys(notes)))
 
 
 def _parts(message: BaseException) -> tuple[Part, ...]:
@@ -263,9 +255,9 @@ def _named(models: Any) -> dict[str, Any]:
     if not isinstance(models, Mapping):
         models = [models] if hasattr(models, "fit") or not np.iterable(models) else list(models)
         names = [type(last_step(model)).__name__ for model in models]
-        models = dict(
-            zip(names if len(set(names)) == len(names) else map(repr, models), models, strict=True)
-        )
+        if len(set(names)) < len(names):
+            names = list(map(repr, models))
+        models = dict(zip(names, models, strict=True))
     steps = [last_step(model) for model in models.values()]
     if not steps or any(
         isinstance(step, type) or not (hasattr(step, "transform") or hasattr(step, "predict"))
@@ -305,22 +297,16 @@ class _Scoring:
     def table(self, results: Sequence[Result]) -> pd.DataFrame:
         """Tabulate results: the measure that ranks them and its standard error, then the others."""
         card, rows = self.card, []
+        leading = ["method", "order", "n_components", self.name, "std_error"]
         for result in results:
             own, figures = result.predictions, card.figures(result.predictions, {})
             value, error = self._measure(own) if self.scorer else card.measure(self.name, own)
-            row = {
-                "method": result.method,
-                "order": result.order,
-                "n_components": result.n_components,
-            }
-            row |= {self.name: value, "std_error": error} | figures.values
+            named = result.method, result.order, result.n_components, value, error
+            row = dict(zip(leading, named, strict=True)) | figures.values
             if figures.without_gross:
                 row[_WITHOUT_GROSS] = figures.without_gross["r2"]
             rows.append(row | {"beats_chance": figures.has_signal or self._ranks_well(own)})
-        return pd.DataFrame(
-            rows,
-            columns=None if rows else ["method", "order", "n_components", self.name, "std_error"],
-        )
+        return pd.DataFrame(rows, columns=None if rows else leading)
 
     def _ranks_well(self, own: Predictions) -> bool:
         """Calibrate probabilities and try again, as they may have been meant for other priors."""
@@ -343,9 +329,8 @@ class _Scoring:
         model: _Replay = _ReplayRegressor(own, None)
         if self.labels is not None:
             y, model = self.labels[y], _ReplayClassifier(own, self.labels)
-        return self.scorer(
-            model, rows, y, **({"sample_weight": weights} if np.ptp(weights) else {})
-        )
+        weighted = {"sample_weight": weights} if np.ptp(weights) else {}
+        return self.scorer(model, rows, y, **weighted)
 
 
 class _Replay(BaseEstimator):

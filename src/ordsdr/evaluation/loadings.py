@@ -104,14 +104,11 @@ def high_in(prepared: Matrix, sample: Sample, target: str) -> pd.Categorical:
     if names is None:  # the sign of the covariance with y
         gaps = sample.y - np.average(sample.y, weights=weights)
         codes, weights = 1 * (gaps > 0), weights * np.abs(gaps)
-        names = np.array(
-            [f"rows of {end} {'risk' if sample.survival else target}" for end in ("low", "high")]
-        )
+        measure = "risk" if sample.survival else target
+        names = np.array([f"rows of low {measure}", f"rows of high {measure}"])
     shares = weights / np.bincount(codes, weights)[codes]
-    means = (
-        sparse.csr_array((shares, (codes, sample.X)), (len(names), prepared.shape[0])) @ prepared
-    )
-    return pd.Categorical.from_codes(np.ravel(means.argmax(axis=0)), names)
+    averaging = sparse.csr_array((shares, (codes, sample.X)), (len(names), prepared.shape[0]))
+    return pd.Categorical.from_codes(np.ravel((averaging @ prepared).argmax(axis=0)), names)
 
 
 def column_sizes(model: BaseEstimator, n_directions: int) -> pd.Series:
@@ -125,25 +122,3 @@ def column_sizes(model: BaseEstimator, n_directions: int) -> pd.Series:
     columns = ColumnWeights.of(model)
     squares = np.bincount(columns.sources, (columns.weights[:n_directions] ** 2).mean(axis=0))
     return pd.Series(np.sqrt(squares), name="weight")
-
-
-def column_table(
-    model: BaseEstimator, highest: pd.Categorical, n_directions: int, most: int
-) -> pd.DataFrame:
-    """List the ``most`` columns that matter, each with its heaviest prepared column's ``high_in``.
-
-    They go by :func:`column_sizes`. The index is their place in :meth:`ColumnWeights.merged`.
-    """
-    columns, sizes = ColumnWeights.of(model), column_sizes(model, n_directions)
-    measure, values = sizes.name, sizes.to_numpy()
-    top = [j for j in np.argsort(-values, kind="stable")[:most] if values[j] > 0]
-    features = columns.heaviest(top)
-    return pd.DataFrame(
-        {
-            "column": columns.names[top],
-            measure: values[top],
-            "feature": columns.features[features],
-            "high_in": highest[features],
-        },
-        index=np.unique(columns.sources).searchsorted(top),
-    )

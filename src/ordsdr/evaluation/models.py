@@ -156,7 +156,7 @@ def may_overfit(model: BaseEstimator, n_rows: int) -> bool:
     step = last_step(model)
     if not hasattr(step, "components_"):
         return True
-    size = min(n_rows, last_step(model)._ranking.projected.counts.sum())
+    size = min(n_rows, step._ranking.projected.counts.sum())
     return not rows_are_plentiful(size, int(np.count_nonzero(step.scale_)))
 
 

@@ -18,9 +18,8 @@ from ordsdr.preparation.steps.dates import DateCoding
 from ordsdr.preparation.steps.levels import LevelCoding
 
 OTHER_LEVEL = "(other)"
-# 1 January 1970, from which days are counted, was a Thursday.
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-_FIRST_MONDAY = 4
+_FIRST_MONDAY = 4  # 1 January 1970, from which days are counted, was a Thursday
 _STRAIGHT, _LEVEL, _LOGARITHMIC = "straight", "level", "logarithmic"
 
 
@@ -64,7 +63,8 @@ class Equation:
         for part in parts:
             beyond: list[str | None] = [None] * len(part.values)
             if part.ends:
-                beyond[0], beyond[-1 - (part.values[-1] is None)] = part.ends
+                last = -2 if part.values[-1] is None else -1  # a gap comes after the numbers
+                beyond[0], beyond[last] = part.ends
             rows += [
                 (part.column, *own, part.note) for own in zip(part.values, beyond, strict=True)
             ]
@@ -185,9 +185,8 @@ class Equation:
         name, is_date = self.names[position], preparation.schema.kinds[position] == Kind.DATE
         if coding.has_trend:
             place = int(places[0])
-            part = self._curve(
-                name, place, self._span(place, position), (coding.first, coding.last)
-            )
+            span = self._span(place, position)
+            part = self._curve(name, place, span, (coding.first, coding.last))
             if is_date:
                 part = part._replace(values=[_timestamp(days) for days in part.values])
             else:
@@ -198,9 +197,8 @@ class Equation:
             if period == 7 and self.domain and position in self.domain.whole_days:
                 angles = 2 * np.pi * (np.arange(7) + _FIRST_MONDAY) / 7
                 values = np.r_[np.c_[np.sin(angles), np.cos(angles)], [[0, 0]]]
-                parts.append(
-                    Part(f"{name} (weekday)", [*_WEEKDAYS, None], self._points(pair, values))
-                )
+                points = self._points(pair, values)
+                parts.append(Part(f"{name} (weekday)", [*_WEEKDAYS, None], points))
                 continue
             for wave, place in zip(("sin", "cos"), pair, strict=True):
                 part = self._curve(preparation.names[place], place, np.array([-1, 1]), (-1, 1))

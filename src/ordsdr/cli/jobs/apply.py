@@ -72,9 +72,8 @@ def run(job: ApplyJob, predict: bool) -> None:
         response = predictor.response_in(table, encoding) if predictor else {}
         rows = new_rows(table, encoding, job.id, job.carry, response)
         seen = predictor.measure if predictor and response else None
-        write_results(
-            rows, results if preparer_of(model) else _if_complete(results), job.output, seen
-        )
+        guarded = results if preparer_of(model) else _if_complete(results)
+        write_results(rows, guarded, job.output, seen)
     note(*table.notes, *shifts[:1])  # each batch may have found the same
     for line in predictor.validation() if predictor else ():
         click.echo(printable(line), err=True)
@@ -108,9 +107,8 @@ class Predictor:
         outputs = model._outputs(X)
         if (labels := model.labels_) is not None:
             table = pl.DataFrame({"prediction": labels[outputs.argmax(axis=1)].tolist()})
-            table = table.hstack(
-                pl.DataFrame(outputs, [f"probability_{own}" for own in labels], orient="row")
-            )
+            names = [f"probability_{own}" for own in labels]
+            table = table.hstack(pl.DataFrame(outputs, names, orient="row"))
         elif (width := outputs.shape[1]) > 1:  # one of classes has a column for each class
             ends = self.targets if len(self.targets) == width else range(1, width + 1)
             table = pl.DataFrame(outputs, [f"prediction_{end}" for end in ends], orient="row")
@@ -150,7 +148,7 @@ class Predictor:
                 text = factorize(cells)
                 numbers = parse_numbers(text, *(as_numbers(text) or ()))[0]
                 given[name] = text.spread(np.where(np.isfinite(numbers), numbers, np.nan))
-        names = results.columns[int(self.kind == "classes") :]
+        names = results.columns[1:] if self.kind == "classes" else results.columns
         outputs = results[[name for name in names if name != "outside"]].to_numpy()
         has_result = ~np.isnan(outputs).any(axis=1)
         self._given.append(pd.DataFrame(given)[has_result])

@@ -350,14 +350,12 @@ class TunedFit(Reducer[Tuned]):
         repeats: int = 1,
     ) -> tuple[Folds, Targets, AsGiven | Learnt]:
         """Read the training rows into shuffled folds, with only the preparation that was chosen."""
-        twin = clone(self).set_params(
-            cv=cv, time=None, prepare=self.prepare_ and clone(self.prepare_)
-        )
+        prepare = self.prepare_ and clone(self.prepare_)
+        twin = clone(self).set_params(cv=cv, time=None, prepare=prepare)
         with held_warnings(), naming_columns(twin):  # the fit has given the warnings
             found = twin._read(X, y, sample_weight, groups, repeats)
-        check_columns(
-            self, X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_)), reset=False
-        )
+        given = X if hasattr(X, "columns") else np.empty((0, twin.n_features_in_))
+        check_columns(self, given, reset=False)
         return found
 
     def _read(
@@ -432,12 +430,10 @@ class TunedFit(Reducer[Tuned]):
             columns, directions = preparer.read(rows), tuned.components
             self._warn_of_shift(GivenRows(columns, preparer.preparation_))
             if columns.is_absent is not None:
-                directions = directions * without_absent(
-                    tuned.loadings, columns.is_absent[preparer.sources_]
-                )
-            return project_rows(
-                as_rows(preparer.preparation_.apply(columns)), tuned.mean, directions
-            )
+                is_absent = columns.is_absent[preparer.sources_]
+                directions = directions * without_absent(tuned.loadings, is_absent)
+            prepared = as_rows(preparer.preparation_.apply(columns))
+            return project_rows(prepared, tuned.mean, directions)
 
         if is_lazy(X):
             return map_rows(self, X, in_memory)

@@ -95,7 +95,7 @@ class LoadingsDisplay:
         first = np.unique(columns.sources, return_index=True)[1]
         found = assessment.leading.wavelengths
         wavelengths = None if found is None else found[first]
-        high_in = assessment.high_in[first]
+        high_in = assessment.leading.high_in[first]
         return cls(weights, names, signed=signed, high_in=high_in, wavelengths=wavelengths)
 
     @classmethod
