@@ -104,3 +104,14 @@ def test_a_gene_has_a_direction_even_where_every_row_is_certain(rng):
     X[:, :200] += 2 * y[:, None]
     effects = Effects(SDRClassifier(screening=None, cv=2).fit(X, y), X).of(range(5))
     assert {own.direction for own in effects} == {"rises"}
+
+
+def test_a_difference_between_classes_is_adjusted_for_the_batch(rng):
+    y, batch = np.arange(60) % 2, np.arange(60) % 6 > 1
+    batch[:12:2] = False
+    X = pd.DataFrame({"gene": y - 9 * batch + 0.1 * rng.normal(size=60), "batch": 1 * batch})
+    X["idle"] = rng.normal(size=60)
+    model = SDRClassifier(max_features=1, adjust="batch", cv=2).fit(X, y)
+    gene = signature(model, X, y).loc[0]
+    assert X["gene"][y == 1].mean() < X["gene"][y == 0].mean()
+    assert (gene["high_in"], gene["difference"]) == (1, pytest.approx(1, abs=0.1))

@@ -186,7 +186,10 @@ class LeadingColumns:
                 is_count = np.isin(positions, numeric[preparation.log_counts.columns])
             is_plain = np.isin(positions, numeric) & ~is_count
             given = columns.numbers[:, numeric.searchsorted(positions[is_plain])][self.sample.X]
-            values[:, is_plain] = given.toarray() if sparse.issparse(given) else given
+            given = given.toarray() if sparse.issparse(given) else given
+            if (covariates := preparation.covariates(columns)) is not None:
+                given = _adjusted(given, covariates[self.sample.X], weights_of(self.sample))
+            values[:, is_plain] = given
         inside = self.sample.y[:, None] == self.high_in.codes[features]
         weights = weights_of(self.sample)[:, None] * np.isfinite(values)
         values[weights == 0] = 0
@@ -227,6 +230,15 @@ class LeadingColumns:
             if left <= _GIVEAWAY_SHARE:
                 return str(self.weights.names[position])
         return None
+
+
+def _adjusted(values: FloatArray, covariates: FloatArray, weights: FloatArray) -> FloatArray:
+    """Take the covariates' linear effects off some columns, which keep their units and means."""
+    known, shares = np.isfinite(values), weights / weights.sum()
+    means = shares @ np.where(known, values, 0) / (shares @ known)
+    centred, roots = covariates - shares @ covariates, np.sqrt(shares)[:, None]
+    slopes = np.linalg.lstsq(centred * roots, np.where(known, values - means, 0) * roots)[0]
+    return values - centred @ slopes
 
 
 def for_reading(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
