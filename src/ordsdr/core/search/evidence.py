@@ -33,6 +33,7 @@ _OWN = "own"
 _MOST_LUCK = 10.0
 # A fit to noise predicts nearly the mean, but still ranks the rows by their scores.
 _LEAST_TRUST = 1e-3
+_FITTED_ROWS = 500
 _MOST_DIMENSIONS = 8
 
 
@@ -51,12 +52,24 @@ class Evidence:
     gross_rows: IntArray
     by_dimension: dict[int, NDArray[Any]] = field(default_factory=dict)
 
-    def intervals(self) -> Intervals | None:
-        """Learn the prediction intervals of a numeric response; new rows have gross ones too."""
-        if self.card.kind != "numbers":
+    def intervals(self, fitted: Callable[[IntArray], FloatArray], share: float) -> Intervals | None:
+        """Learn the prediction intervals of a numeric response; new rows have gross ones too.
+
+        The held-out rows were predicted from a ``share`` of the rows, and the final model has them
+        all. Its errors are smaller by part of the gap to its own residuals, which come from the
+        values ``fitted`` at places in the folds. The part is that of least squares, where the
+        excess over the noise is in proportion to 1 / rows. A series has no such gain to count on.
+        """
+        if (card := self.card).kind != "numbers":
             return None
-        truth, n_rows = self.card.as_given, len(np.unique(self.rows))
-        return Intervals.learn(self.predictions.values[:, 0], truth.y[:, 0], truth.weights, n_rows)
+        y, held_out = card.as_given.y[:, 0], self.predictions.values[:, 0]
+        found = Intervals.learn(held_out, y, card.as_given.weights, len(np.unique(self.rows)))
+        rows = np.flatnonzero(~card.is_gross)[:: 1 + len(y) // _FITTED_ROWS]
+        if card.times is not None or not (outer := np.abs(y - held_out)[rows].sum()):
+            return found
+        ratio = min(np.abs(y[rows] - fitted(card.places[rows])).sum() / outer, 1.0)
+        factor = np.sqrt(1 - (1 - share) / (1 + share) * (1 - ratio**2))
+        return replace(found, quantiles=factor * found.quantiles)
 
 
 class Outcome(NamedTuple):

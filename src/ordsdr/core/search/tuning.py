@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ordsdr.core.data.arrays import FloatArray, IntArray, Unstored
-from ordsdr.core.data.ramps import Ramps
+from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, Unstored
+from ordsdr.core.data.ramps import RampedRows, Ramps
 from ordsdr.core.heldout.folds import N_FOLDS, Folds, thin
 from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.scorecard import Figures
 from ordsdr.core.heldout.scorers import Calibration
+from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Ranking, Reduction
 from ordsdr.core.parallel import both
 from ordsdr.core.rules.ensemble import Ensemble, Term
@@ -117,17 +118,18 @@ def tune(
         trials.forget_rows()
         return importances, judge(trials, choice, folds, targets, given)
 
-    def finish() -> tuple[IntArray, Reduction, Sequence[Term], Ramps | None]:
-        (X, sources), own = preparations.of_all_rows(chosen), response
+    def finish() -> tuple[Matrix, IntArray, Reduction, Sequence[Term], Ramps | None]:
+        every, sources = preparations.of_all_rows(chosen)
+        X, own = every, response
         kept = np.flatnonzero(~is_gross & preparations.learns_from(chosen))
         if len(kept) < len(is_gross):
             X, own = X[kept], response.take(kept)
         rows = Training(X, own, final=True, sources=sources)
         stand_in = all_rows.stand_in(rows, targets) if all_rows else None
-        return sources, *recipe.fit(rows, targets, stand_in)
+        return every, sources, *recipe.fit(rows, targets, stand_in)
 
     is_large = trials.folds(chosen)[0].training.is_large
-    (importances, outcome), (sources, found, terms, ramps) = both(measure, finish, is_large)
+    (importances, outcome), (X, sources, found, terms, ramps) = both(measure, finish, is_large)
     calibration = outcome.calibration
     if calibration and all_rows and space.priors is None:
         counts = found.ranking.projected.counts
@@ -136,19 +138,26 @@ def tune(
     sources = sources if ramps is None else np.r_[sources, sources[ramps.sources]]
     is_used = np.bincount(sources, found.directions.any(axis=0), len(importances)) > 0
     importances = np.maximum(importances, 0) * is_used * outcome.figures.has_signal
+    rule = Ensemble(tuple(terms), *targets.units)
+
+    def fitted(places: IntArray) -> FloatArray:
+        rows = X[places] if ramps is None else RampedRows(X[places], ramps)
+        return rule(project_rows(rows, found.mean, found.directions))[:, 0]
+
+    share = float(np.mean([len(own.train) for own in trials.splits]) / len(folds.rows))
     return Tuned(
         found.directions,
         found.mean,
         found.sd,
         found.ranking,
-        Ensemble(tuple(terms), *targets.units),
+        rule,
         calibration,
         candidate_table(choice, trials, targets),
         choice.leader,
         outcome.figures,
         importances / (importances.sum() or 1.0),
         targets.kind,
-        outcome.evidence.intervals(),
+        outcome.evidence.intervals(fitted, share),
         ramps,
         recipe,
         outcome.evidence,
