@@ -120,6 +120,15 @@ def test_sparse_rows_are_judged_as_dense_ones(prepare):
     pd.testing.assert_frame_equal(found, model.novelty(X))
 
 
+def test_an_extreme_value_is_flagged_in_the_least_of_many_columns():
+    X = np.random.default_rng(10).normal(size=(40, 700))
+    model = SDRClassifier(screening=None, rule="lda", shrinkage=1.0).fit(X, X[:, 0] > 0)
+    least = np.abs(model.components_[0] * model.scale_).argmin()
+    X[2, least] = 1e4
+
+    assert model.novelty(X)["column"][2] == f"x{least}"
+
+
 def test_scoring_folds_of_a_sorted_table_raises_no_warning():
     X = np.random.default_rng(9).normal(size=(90, 2)) + np.arange(90)[:, None] // 45 * 20
 

@@ -7,7 +7,7 @@ columns that the model uses.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ from ordsdr.wording import quoted_list
 
 # The region is learnt from at most this many of the heaviest columns, rows and cells.
 _MOST_COLUMNS, _MOST_ROWS, _MOST_CELLS = 512, 3000, 2**18
+# In the other columns, only a value that is this many times as far as a gross one counts.
+_FAR_BEYOND = 10.0
 # The share of honest rows that may be outside for an unknown level, and for a gap.
 _UNKNOWN_SHARE, _GAP_SHARE = 0.015, 0.005
 # The distance of a row that has either, unless its numbers lie further out.
@@ -81,6 +83,15 @@ class GivenRows:
         limits.least[counts.columns] = 0.0
         columns = self.columns.stored(preparation.schema.is_sparse)
         return counts.apply(mended(columns, limits, copy=True), columns.is_absent)
+
+    def far_cells(self) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+        """Flag, in each needed column that has any, the cells that are far beyond gross."""
+        preparation, (low, high, _) = cast(Preparation, self.preparation), self.columns.extent
+        limits, numeric = preparation.limits.widened(_FAR_BEYOND), self.columns.schema.numeric
+        has_any = ((low < limits.lower) | (high > limits.upper)) & preparation.needed[numeric]
+        for k in np.flatnonzero(has_any):
+            values = self.columns.values(j := int(numeric[k]))
+            yield j, ((values < limits.lower[k]) | (values > limits.upper[k])) & np.isfinite(values)
 
     def coded(self, positions: IntArray) -> Iterator[tuple[int, IntArray]]:
         """Give, for those columns that are levels or dates, each row's level, OTHER or GAP."""
@@ -178,6 +189,8 @@ class Domain:
         odd = [(j, own, self.gaps) for j, own in zip(numeric[gappy].tolist(), is_gap, strict=True)]
         for j, places in given.coded(self.coded):
             odd += [(j, places == GAP, self.gaps), (j, places == OTHER, self.unknown)]
+        if len(self.spans) > _MOST_COLUMNS:
+            odd += [(j, is_gross, {}) for j, is_gross in given.far_cells()]
         swamped = []
         for j, is_odd, usual in odd:
             if j not in usual:
