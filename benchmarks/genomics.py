@@ -1,7 +1,7 @@
 """Gene lists, survival, batches and single cells, beside the field's usual tools.
 
-Usage: python run.py bench genomics [SECTION ...] [--no-peers] [--cells N]. ``signature``,
-``survival`` and ``counts`` read ../shared. Two peers are installed by hand, and are skipped where
+Usage: python run.py bench genomics [SECTION ...] [--no-peers] [--cells N] [--draws N]. Most
+sections read ../shared. Two peers are installed by hand, and are skipped where
 they are absent: R with glmnet (Debian's r-cran-glmnet), and scikit-survival.
 """
 
@@ -22,12 +22,12 @@ from harness import describe_machine, peak_bytes, show
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ordsdr import SDR, Preparer, SDRClassifier, SDRSurvival
+from ordsdr import SDR, Preparer, SDRClassifier, SDRRegressor, SDRSurvival, tl
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FOUR_FOLDS = StratifiedKFold(4, shuffle=True, random_state=0)
@@ -141,6 +141,80 @@ def survival(options):
     show("Harrell's concordance", means_of(rows, overall=True))
 
 
+def draw_counts(rng, genes, n, depth):
+    """Return libraries of even depth, with the genes' means, dispersions and log fold changes."""
+    (means, spreads, changes), y = genes, np.arange(n) % 2
+    rates = means * np.exp(np.outer(y, changes)) * rng.gamma(1 / spreads, spreads, (n, len(means)))
+    return pd.DataFrame(rng.poisson(depth * rates)).add_prefix("gene "), y
+
+
+def cohorts(options, draws=10, p=2000):
+    """Train on 80 libraries, and test on 400. The goal is to lose under 0.03 of accuracy."""
+    rows, rng = [], np.random.default_rng(0)
+    for _ in range(draws):
+        changes = rng.choice([-0.5, 0.5], p) * (np.arange(p) < 50)
+        genes = rng.lognormal(4, 2, p), 0.1 + rng.gamma(2, 0.08, p), changes
+        X, y = draw_counts(rng, genes, 80, 1)
+        short, whole = SDRClassifier(max_features=20).fit(X, y), SDRClassifier().fit(X, y)
+        listed, half = short.get_support(), rng.random(p) < 0.5
+        for depth in (1, 0.25, 4):
+            new, truth = draw_counts(rng, genes, 400, depth)
+            for name, model, given in [
+                ("20 genes, given alone", short, new.loc[:, listed]),
+                ("20 genes, with half of the others", short, new.loc[:, listed | half]),
+                ("default, given all", whole, new),
+                ("default, given half", whole, new.loc[:, half]),
+            ]:
+                accuracy = model.score(given, truth)
+                rows.append({"study": f"depth {depth}", "model": name, "accuracy": accuracy})
+    show("Accuracy on a second cohort", means_of(rows))
+
+
+def draw_patients(rng, model, n, p):
+    """Return five clinical columns that matter, p genes that do not, and a response."""
+    X = pd.DataFrame(rng.normal(size=(n, 5 + p))).add_prefix("x")
+    risk = X.iloc[:, :5].to_numpy() @ [0.5, 0.4, 0.35, 0.3, 0.2]
+    if model is SDRSurvival:
+        time, end = rng.exponential(np.exp(-risk)), rng.exponential(1.2, n)
+        return X, np.rec.fromarrays([time < end, np.minimum(time, end)], names="event,time")
+    noisy = risk + 0.7 * rng.logistic(size=n)
+    return X, noisy > 0 if model is SDRClassifier else noisy
+
+
+def baseline(options, p=3000):
+    """Train on 200 patients. Noise should cost under 0.015, and be declared in 8% at most."""
+    rows, rng, clinical = [], np.random.default_rng(0), [f"x{j}" for j in range(5)]
+    for model in [SDRSurvival, SDRClassifier, SDRRegressor] * options.draws:
+        (X, y), (new, truth) = draw_patients(rng, model, 200, p), draw_patients(rng, model, 500, p)
+        alone, both = (model(baseline=clinical).fit(own, y) for own in (X[clinical], X))
+        scorer = get_scorer("roc_auc") if model is SDRClassifier else model.score
+        found = {"clinical": scorer(alone, new, truth), "with noise": scorer(both, new, truth)}
+        is_declared = ", a clear gain" in both.summary().attrs["beyond the baseline"]
+        rows.append({"study": "noise", "model": model.__name__, **found, "declared": is_declared})
+    show("Concordance, AUC or R2 on new patients", means_of(rows))
+    table = pd.read_csv(DATA / "cohorts/gse7390.csv.gz")
+    y = np.rec.fromarrays([table.pop("dm") > 0, table.pop("time")], names="event,time")
+    fit = SDRSurvival(baseline=["age", "er", "grade", "size"]).fit(table, y)
+    print("gse7390:", fit.summary().attrs["beyond the baseline"])
+
+
+def transfer(options, key="bulk_labels"):
+    """Label half of the blood cells from the others, without a fifth of the genes."""
+    from anndata import read_h5ad
+
+    cells, rows, rng = read_h5ad(DATA / "counts/pbmc.h5ad"), [], np.random.default_rng(0)
+    for lacking in ["none", "CD19+ B", "CD14+ Monocyte|Dendritic", "CD56+ NK"] * 4:
+        is_new, is_query = cells.obs[key].isin(lacking.split("|")), rng.permutation(700) < 350
+        query = cells[is_query, rng.permutation(cells.n_vars)[: cells.n_vars * 4 // 5]].copy()
+        tl.transfer(query, cells[~is_query & ~is_new], key)
+        is_right = query.obs[key].astype(str) == cells.obs[key][is_query].astype(str)
+        is_new, is_outside = is_new[is_query], query.obs[f"{key}_outside"]
+        found = {"right": is_right[~is_new].mean(), "known outside": is_outside[~is_new].mean()}
+        found["new outside"] = is_outside[is_new].mean()
+        rows.append({"study": lacking, "model": "SDR", **found})
+    show("Labels transferred, by the types that the reference lacks", means_of(rows))
+
+
 def batches(options, draws=10):
     """Train on 100 rows of 2,000 genes, with a batch effect of 2 sd on each; test on 400."""
     rows, rng, y = [], np.random.default_rng(0), np.arange(500) % 2
@@ -230,11 +304,13 @@ def counts(options):
 
 
 if __name__ == "__main__":
-    sections = {own.__name__: own for own in (signature, survival, batches, cells, counts)}
+    every = signature, cohorts, baseline, survival, batches, cells, transfer, counts
+    sections = {own.__name__: own for own in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     parser.add_argument("--cells", type=int, default=100_000)
+    parser.add_argument("--draws", type=int, default=25)
     options = parser.parse_args()
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")

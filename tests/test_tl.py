@@ -133,6 +133,18 @@ def test_labels_transfer_by_shared_genes_and_a_new_type_is_outside(rng):
         tl.transfer(AnnData(query.X), cells, "kind")
 
 
+def test_half_of_the_blood_cells_label_the_rest_and_unknown_b_cells_are_outside(shared):
+    cells = read_h5ad(shared / "data/counts/pbmc.h5ad")
+    is_b = (cells.obs["bulk_labels"] == "CD19+ B").to_numpy()
+    query = cells[1::2, np.arange(cells.n_vars) % 5 > 0].copy()
+    model = SDRClassifier(screening=None, rule="lda")
+    tl.transfer(query, cells[::2][~is_b[::2]], "bulk_labels", model=model)
+    is_right = query.obs["bulk_labels"].to_numpy() == cells.obs["bulk_labels"][1::2].to_numpy()
+    assert is_right[~is_b[1::2]].mean() > 0.75
+    assert query.obs["bulk_labels_outside"][is_b[1::2]].mean() > 0.6
+    assert query.obs["bulk_labels_outside"][~is_b[1::2]].mean() < 0.1
+
+
 def test_the_module_imports_without_anndata():
     code = "import sys; sys.modules['anndata'] = None; import ordsdr; ordsdr.tl.sdr"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,5 +1,6 @@
 """Tools for AnnData, in scanpy's manner. They use the object given, and import no anndata."""
 
+from dataclasses import replace
 from itertools import compress, product
 from typing import Any
 
@@ -8,12 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ordsdr.core.data.arrays import IntArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.matrices import require_in_memory
 from ordsdr.core.data.sample import is_whole
 from ordsdr.errors import InputError, ReadingWarning, held_warnings, warn
 from ordsdr.estimators.tuned.base import TunedFit
 from ordsdr.estimators.tuned.sdr import SDR
+from ordsdr.estimators.validation.features import check_rows
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.io.formats.single_cell import features_of
 from ordsdr.preparation import Preparer, read_columns
@@ -23,6 +25,8 @@ from ordsdr.preparation.roles import names_identifier
 from ordsdr.wording import quoted, quoted_list
 
 __all__ = ["sdr", "to_frame", "transfer"]
+
+_UNUSUAL_SHARE = 0.03  # of the reference's own cells, by their distance from their type
 
 
 def to_frame(
@@ -222,6 +226,10 @@ def transfer(
             is_ordered = isinstance(y.dtype, pd.CategoricalDtype) and y.dtype.ordered
             results[key] = pd.Categorical(results[key], model.labels_, is_ordered)
             results[f"{key}_probability"] = model.predict_proba(cells).max(axis=1)
+            codes = pd.Index(model.labels_).get_indexer(y)
+            old_cells, new_cells = (_genes_prepared(model, own, len(old)) for own in (rows, cells))
+            is_unlike = _unlike_their_type(old_cells, codes, new_cells, results[key].codes)
+            results[f"{key}_outside"] = is_outside | is_unlike
     query = query.copy() if copy else query
     query.obsm[f"X_{key_added}"] = np.asarray(scores)
     for name, values in results.items():
@@ -244,6 +252,42 @@ def _shared_genes(*studies: Any) -> tuple[IntArray, IntArray]:
         ours, theirs = (quoted_list(own[0].index, 3) for own in spellings)
         raise InputError(f"No gene is shared: the reference has {ours}, and the query {theirs}.")
     return old.to_numpy(), new.to_numpy()
+
+
+def _genes_prepared(model: TunedFit, cells: pd.DataFrame, n_genes: int) -> sparse.csr_array:
+    """Return all the genes as the model scales them, whether or not it uses them."""
+    if (preparer := model.prepare_) is None:
+        return sparse.csr_array(check_rows(None, cells))
+    prepared = replace(preparer.preparation_, ramps=None, reliance=None)
+    X = sparse.csr_array(prepared.apply(prepared.read(cells)))
+    return X[:, prepared.sources < n_genes]
+
+
+def _unlike_their_type(
+    reference: sparse.csr_array, types: IntArray, query: sparse.csr_array, guesses: IntArray
+) -> NDArray[np.bool_]:
+    """Flag the cells that lie further from their type's mean than nearly all the reference's do.
+
+    ``novelty`` sees only the genes that tell the known types apart, and one region for them all. A
+    new type has markers of its own. Distances allow for a cell's depth, by the genes that it shows.
+    """
+    members = sparse.csr_array((np.ones(len(types)), (types, np.arange(len(types)))))
+    sizes = members.sum(axis=1)
+    means = (members @ reference).toarray() / sizes[:, None]
+    variances = (reference.power(2).mean(axis=0) - reference.mean(axis=0) ** 2).clip(0)
+    weights = (np.sqrt(variances) + np.sqrt(variances.mean()) / 3) ** -2  # scarce genes count less
+
+    def measured(X: sparse.csr_array, codes: IntArray) -> FloatArray:
+        cross = (X @ (means * weights).T)[np.arange(len(codes)), codes]
+        squares = X.power(2) @ weights - 2 * cross + (means**2 @ weights)[codes]
+        return np.log(np.c_[squares, np.diff(X.indptr)].clip([1e-9, 1]))
+
+    old, new = measured(reference, types), measured(query, guesses)
+    old[:, 0] -= 2 * np.log1p(-1 / sizes.clip(2))[types]  # as if each were left out of its mean
+    usual = pd.DataFrame(old).groupby(types).median().to_numpy()
+    old, new = old - usual[types], new - usual[guesses]
+    slope = old[:, 0] @ old[:, 1] / (old[:, 1] @ old[:, 1] or 1.0)
+    return new @ [1, -slope] > np.quantile(old @ [1, -slope], 1 - _UNUSUAL_SHARE)
 
 
 def _findings(model: TunedFit) -> dict[str, Any]:
