@@ -228,7 +228,7 @@ def transfer(
             results[f"{key}_probability"] = model.predict_proba(cells).max(axis=1)
             codes = pd.Index(model.labels_).get_indexer(y)
             old_cells, new_cells = (_genes_prepared(model, own, len(old)) for own in (rows, cells))
-            is_unlike = _unlike_their_type(old_cells, codes, new_cells, results[key].codes)
+            is_unlike = _unlike_any_type(old_cells, codes, new_cells)
             results[f"{key}_outside"] = is_outside | is_unlike
     query = query.copy() if copy else query
     query.obsm[f"X_{key_added}"] = np.asarray(scores)
@@ -263,10 +263,10 @@ def _genes_prepared(model: TunedFit, cells: pd.DataFrame, n_genes: int) -> spars
     return X[:, prepared.sources < n_genes]
 
 
-def _unlike_their_type(
-    reference: sparse.csr_array, types: IntArray, query: sparse.csr_array, guesses: IntArray
+def _unlike_any_type(
+    reference: sparse.csr_array, types: IntArray, query: sparse.csr_array
 ) -> NDArray[np.bool_]:
-    """Flag the cells that lie further from their type's mean than nearly all the reference's do.
+    """Flag the cells that lie further from the nearest type than nearly all its own cells do.
 
     ``novelty`` sees only the genes that tell the known types apart, and one region for them all. A
     new type has markers of its own. Distances allow for a cell's depth, by the genes that it shows.
@@ -277,15 +277,16 @@ def _unlike_their_type(
     variances = (reference.power(2).mean(axis=0) - reference.mean(axis=0) ** 2).clip(0)
     weights = (np.sqrt(variances) + np.sqrt(variances.mean()) / 3) ** -2  # scarce genes count less
 
-    def measured(X: sparse.csr_array, codes: IntArray) -> FloatArray:
-        cross = (X @ (means * weights).T)[np.arange(len(codes)), codes]
-        squares = X.power(2) @ weights - 2 * cross + (means**2 @ weights)[codes]
-        return np.log(np.c_[squares, np.diff(X.indptr)].clip([1e-9, 1]))
+    def measured(X: sparse.csr_array, codes: IntArray | None) -> tuple[FloatArray, IntArray]:
+        excess = means**2 @ weights - 2 * (X @ (means * weights).T)
+        codes = excess.argmin(axis=1) if codes is None else codes
+        squares = X.power(2) @ weights + excess[np.arange(len(codes)), codes]
+        return np.log(np.c_[squares, np.diff(X.indptr)].clip([1e-9, 1])), codes
 
-    old, new = measured(reference, types), measured(query, guesses)
+    (old, _), (new, nearest) = measured(reference, types), measured(query, None)
     old[:, 0] -= 2 * np.log1p(-1 / sizes.clip(2))[types]  # as if each were left out of its mean
     usual = pd.DataFrame(old).groupby(types).median().to_numpy()
-    old, new = old - usual[types], new - usual[guesses]
+    old, new = old - usual[types], new - usual[nearest]
     slope = old[:, 0] @ old[:, 1] / (old[:, 1] @ old[:, 1] or 1.0)
     return new @ [1, -slope] > np.quantile(old @ [1, -slope], 1 - _UNUSUAL_SHARE)
 
