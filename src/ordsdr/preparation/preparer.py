@@ -123,6 +123,8 @@ def _left_out(preparation: Preparation) -> list[str]:
     is_aside, is_text = preparation.options.set_aside(schema), schema.kinds == Kind.LEVELS
     is_unused = ~preparation.inputs & ~is_aside
     is_unused[preparation.options.trendless(schema)] = False
+    if preparation.log_counts:  # the rare ones have a sentence of their own
+        is_unused[schema.numeric[preparation.log_counts.rare]] = False
     steps = {
         "Left out as identifiers": is_aside & (schema.roles != Role.NO_GENE),
         "Left out, as they are not genes": is_aside & (schema.roles == Role.NO_GENE),
