@@ -83,8 +83,7 @@ def print_directions(fitted: BaseEstimator, n_rows: int, most: int = 10) -> None
         weights = replace(ColumnWeights.of(fitted), weights=model._standardized(directions[:shown]))
         table = table.assign(**{"heaviest columns": pd.Series(_heaviest(weights))})
     print_table(table)
-    if len(summary) > shown:
-        say(f"... and {len(summary) - shown:,} more; fit --json gives them all.")
+    _say_more(len(summary) - shown, "fit --json")
 
 
 def print_columns(assessment: Assessment, most: int = 30) -> None:
@@ -94,8 +93,7 @@ def print_columns(assessment: Assessment, most: int = 30) -> None:
     table, notes = for_reading(assessment.columns)
     say()
     print_table(table.head(most), ".3f")
-    if len(table) > most:
-        say(f"... and {len(table) - most:,} more; --json gives them all.")
+    _say_more(len(table) - most)
     for line in ("", *notes):
         say(line)
     if assessment.leading.has_short_list:
@@ -124,9 +122,13 @@ def print_finding(finding: Finding, most: int = 15) -> None:
     say(finding.title)
     if finding.table is not None:
         print_table(finding.table.head(most))
-        if len(finding.table) > most:
-            say(f"... and {len(finding.table) - most:,} more; --json gives them all.")
+        _say_more(len(finding.table) - most)
     say(str(finding.note))
+
+
+def _say_more(count: int, option: str = "--json") -> None:
+    if count > 0:
+        say(f"... and {count:,} more; {option} gives them all.")
 
 
 def _heaviest(columns: ColumnWeights) -> list[list[str]]:

@@ -72,7 +72,9 @@ def run(job: CompareJob) -> None:
     # A predictor decides how every method reads the target, so it must be of the right kind.
     is_classes = holds_classes(data)
     if wants_all:
-        suited = "survival" if plan.roles.event else "classifier" if is_classes else "regressor"
+        suited = "classifier" if is_classes else "regressor"
+        if plan.roles.event:
+            suited = "survival"
         for name in {"classifier", "regressor", "survival"} - {suited}:
             ours.pop(name, None)
     for model in ours.values():

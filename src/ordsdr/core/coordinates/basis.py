@@ -138,7 +138,9 @@ def varying_columns(sd: FloatArray) -> np.ndarray:
 
 def scaling_for(standardize: bool, shrunk: bool) -> Scaling:
     """Scale within slices when shrinking, which makes the pooled diagonal the identity."""
-    return "none" if not standardize else "within" if shrunk else "total"
+    if not standardize:
+        return "none"
+    return "within" if shrunk else "total"
 
 
 def shrinkage_target(within: float, between: float, n_varying: int, scaling: Scaling) -> float:

@@ -108,11 +108,10 @@ class Folds:
             start = _FIRST_TRAINING_SHARE * (2 - 1 / (1 + seed))
             masks = _forward_splits(self.times[rows], groups, n_folds, start)
         else:
-            codes = (
-                _round_robin(strata, n_folds, seed)
-                if groups is None
-                else _assign_groups(groups, strata, self.weights[rows], n_folds, seed)
-            )
+            if groups is None:
+                codes = _round_robin(strata, n_folds, seed)
+            else:
+                codes = _assign_groups(groups, strata, self.weights[rows], n_folds, seed)
             masks = [(codes != k, codes == k) for k in range(codes.max() + 1)]
         return [(rows[train], rows[held_out]) for train, held_out in masks]
 

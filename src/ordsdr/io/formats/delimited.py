@@ -105,7 +105,8 @@ def detect_separator(lines: list[str]) -> str:
     # Long lines are cut short for the detector, which then cannot see that they split evenly.
     even = [s for s in _SEPARATORS if len({row.count(s) for row in rows}) == 1 and s in rows[0]]
     is_spaced = all(" " in row for row in rows[len(rows) // 2 : -1])  # Or it is one column.
-    marks = even if set(even) - {" "} else _SEPARATORS if is_spaced else _SEPARATORS[:-1]
+    possible = _SEPARATORS if is_spaced else _SEPARATORS[:-1]
+    marks = even if set(even) - {" "} else possible
     shown = (re.sub(" +", " ", row[:400].replace("\0", "")) for row in rows)
     sample = "\n".join(line + '"' if line.count('"') % 2 else line for line in shown)
     dialect = clevercsv.Detector().detect(sample, marks)

@@ -94,7 +94,8 @@ class _FirstRows:
         votes: Counter[int] = Counter()
         for row in body:
             for j, cell in enumerate(row):
-                votes[j] += 0 if self._is_unknown(cell) else 1 if is_number(cell) else -1
+                vote = 1 if is_number(cell) else -1
+                votes[j] += 0 if self._is_unknown(cell) else vote
         self.numeric = [j for j, vote in votes.items() if vote > 0]
 
     def _is_unknown(self, cell: str) -> bool:

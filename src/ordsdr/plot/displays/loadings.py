@@ -79,11 +79,9 @@ class LoadingsDisplay:
         )
         self.signed = np.broadcast_to(signed, n_features)
         self.high_in = high_in
-        self.wavelengths = (
-            wavelengths_of(self.feature_names)
-            if wavelengths is None
-            else np.asarray(wavelengths, float)
-        )
+        if wavelengths is None:
+            wavelengths = wavelengths_of(self.feature_names)
+        self.wavelengths = None if wavelengths is None else np.asarray(wavelengths, float)
 
     @classmethod
     def of(cls, estimator: BaseEstimator, assessment: Assessment | None = None) -> Self:
