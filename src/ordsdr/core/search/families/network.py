@@ -44,10 +44,11 @@ class Neural(Candidate):
             found += cls._straight(plan, screen) if plan.response.is_classes else []
             if plan.response.is_classes and best.by == "spread" and not plan.space.averages:
                 found += cls._straight(plan, plan.curved_screens()[1])
-            if plan.may_bend and (
-                plan.is_large or not plan.space.averages or plan.space.splines is True
-            ):
-                sizes = [plan.asked] if plan.asked else [2] if plan.is_large else [1, 2]
+            if plan.is_large:  # only to show whether two layers are worth trying
+                sizes = [] if plan.space.predicts or plan.asked else [2]
+            else:
+                sizes = [plan.asked] if plan.asked else [1, 2]
+            if plan.may_bend and (not plan.space.averages or plan.space.splines is True):
                 found += [
                     cls(screen, d, "network", splines=True)
                     for d in sizes
