@@ -82,6 +82,9 @@ class Plan:
         Whether censored times are so few that anything but a heavily shrunk line wins only by luck.
     is_large, may_bend : bool
         Whether there are rows enough for a network of two layers, and columns that may be bent.
+    goes_deep : bool
+        Whether that network is tried even if a few straight directions lead. It is skipped only if
+        the fewest directions are wanted, and the cheaper candidates have seen all the rows.
     curve_screen : list of Screen
         The widest screen for curves; empty if the user's choices or the data leave no room for any.
     """
@@ -107,6 +110,7 @@ class Plan:
             self.response.n_outputs <= constants.MOST_CURVED_CLASSES and not self.has_few_events
         )
         self.is_large = self.n > constants.LARGE_ROWS and not self.is_wide
+        self.goes_deep = bool(space.predicts or self.asked or self.n > constants.CURVE_ROWS)
         widest = self.curved_screens()[0]
         has_room = self.is_curved and self.width(widest) <= self.room
         self.curve_screen = (

@@ -119,10 +119,8 @@ def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float]
         if trials.run(k, [own for own in found if own.is_allowed(plan)]):
             screen = trials.ranked(k)[0].candidate.screen  # which shows whether spreads matter
         progress(done)
-    # SDR() keeps a few straight directions if they lead, and so saves the costliest candidates.
     leader = min(trials.ranked(k), key=lambda own: own.losses @ trials.scorer.weights).candidate
-    is_needed = plan.space.predicts or plan.asked or leader.splines or leader.method == "metric"
-    if Neural in FAMILIES and is_needed:
+    if Neural in FAMILIES and (plan.goes_deep or leader.splines or leader.method == "metric"):
         trials.run(k, Neural.deeper(plan))
     while True:
         leaders = {own.candidate.lineage: own.candidate for own in trials.ranked(k)[::-1]}

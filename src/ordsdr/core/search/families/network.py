@@ -45,7 +45,7 @@ class Neural(Candidate):
             if plan.response.is_classes and best.by == "spread" and not plan.space.averages:
                 found += cls._straight(plan, plan.curved_screens()[1])
             if plan.is_large:  # only to show whether two layers are worth trying
-                sizes = [] if plan.space.predicts or plan.asked else [2]
+                sizes = [] if plan.goes_deep else [2]
             else:
                 sizes = [plan.asked] if plan.asked else [1, 2]
             if plan.may_bend and (not plan.space.averages or plan.space.splines is True):
