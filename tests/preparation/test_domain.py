@@ -126,7 +126,7 @@ def test_an_extreme_value_is_flagged_in_the_least_of_many_columns():
     least = np.abs(model.components_[0] * model.scale_).argmin()
     X[2, least] = 1e4
 
-    assert model.novelty(X)["column"][2] == f"x{least}"
+    assert model.novelty(X)["column"].dropna().to_dict() == {2: f"x{least}"}
 
 
 def test_scoring_folds_of_a_sorted_table_raises_no_warning():

@@ -47,6 +47,7 @@ def test_friedman_s_function_is_fitted_near_its_noise_floor():
     assert model.cv_r2_ == pytest.approx(model.score(X[600:], y[600:]), abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore::ordsdr.errors.ShiftWarning")
 def test_an_exact_plane_is_continued_far_beyond_the_data(rng):
     X = rng.normal(size=(80, 4))
     y = X @ [1.0, -2.0, 0.0, 0.5] + 1

@@ -63,7 +63,10 @@ class Region:
         reach = np.array([[_limit(own, _BEYOND_FENCE)] for own in np.hstack(reaches)])
         region, ends, tails = cls._unlimited(X)
         high, low, small = np.nan_to_num(ends + reach.clip(_LEAST_REACH) * tails, nan=np.inf)
-        radii = np.r_[region.radii[:-1] * max(within, 1.0), max(off, _LEAST_SPREAD)]
+        # In a wide table the axes lean towards the training rows, which lie furthest along them.
+        own = np.sqrt(region._distances(region._standardised(X.T))[0])
+        within = max(within, _limit(own, _BEYOND_LIMIT), 1.0)
+        radii = np.r_[region.radii[:-1] * within, max(off, _LEAST_SPREAD)]
         return replace(region, radii=radii, lower=-low, upper=high, least_positive=np.exp(-small))
 
     @classmethod
