@@ -133,3 +133,13 @@ def test_scoring_folds_of_a_sorted_table_raises_no_warning():
     X = np.random.default_rng(9).normal(size=(90, 2)) + np.arange(90)[:, None] // 45 * 20
 
     assert cross_val_score(SDRRegressor(), X, X[:, 0], cv=2, error_score="raise").shape == (2,)
+
+
+def test_a_new_batch_is_outside_even_if_each_fold_held_one_out():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(150, 3)), columns=[*"abc"])
+    X["batch"] = np.repeat([*"vwxyz"], 30)
+    old, new = X[:120], X[120:]
+    model = SDR(1, adjust="batch").fit(old, old["a"], groups=old["batch"])
+    assert model.novelty(old)["outside"].mean() < 0.1
+    assert model.novelty(new)["outside"].all()

@@ -214,3 +214,9 @@ def test_a_covariate_of_one_level_changes_nothing(rng):
     assert_allclose(Preparer(adjust="batch").fit_transform(X), X[[0, 1]])
     with pytest.raises(ValueError, match="adjust names 'bacth'"):
         Preparer(adjust="bacth").fit(X)
+
+
+def test_monthly_dates_have_a_cycle_of_the_year_and_none_of_the_week():
+    X = pd.DataFrame({"month": pd.date_range("2000", periods=60, freq="MS")})
+    names = Preparer().fit(X).get_feature_names_out()
+    assert list(names) == ["month", "month (year sine)", "month (year cosine)"]

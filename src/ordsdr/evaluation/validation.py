@@ -68,7 +68,8 @@ def validation_lines(
     if kind == "numbers" and outputs.shape[1] == 3:
         n_covered = int(np.sum((outputs[:, 1] <= y[:, 0]) & (y[:, 0] <= outputs[:, 2])))
         shares = n_covered / n_rows, *_wilson(n_covered, n_rows), level
-        rows.append(["in the interval", *(f"{own:.1%}" for own in shares)])
+        found, low, high, claimed = (f"{own:.1%}" for own in shares)
+        rows.append(["in the interval", found, f"{low} to {high}", claimed])
     title = f"On the {counted(n_rows, 'row')} with {quoted_list(given.columns)}:"
     return [title, *_aligned([row for row in rows if row]), *lines]
 
@@ -83,8 +84,10 @@ def _row(name: str, truth: Truth, predicted: Predictions, claimed: float) -> lis
     ends = np.clip([value - reach, value + reach], *_RANGES.get(name, (0, np.inf)))
     if name == "error":  # a sample without errors has no spread
         ends = np.array(_wilson(round(value * n_rows), n_rows))
-    shown = [metric.show(own, value) for own in (value, *ends)]
-    return [metric.label, *shown, "" if np.isnan(claimed) else metric.show(claimed, value)]
+    shown, low, high = (metric.show(own, value) for own in (value, *ends))
+    # Rows that all give one value show no spread, which is not to say that there is none.
+    interval = "" if np.isclose(*ends, rtol=1e-9, atol=0) else f"{low} to {high}"
+    return [metric.label, shown, interval, "" if np.isnan(claimed) else metric.show(claimed, value)]
 
 
 def _wilson(count: int, n_rows: int) -> tuple[float, float]:
@@ -92,8 +95,7 @@ def _wilson(count: int, n_rows: int) -> tuple[float, float]:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [("", "found", "95% interval", "claimed at fit")]
-    cells += [(name, value, f"{low} to {high}", claim) for name, value, low, high, claim in rows]
+    cells = [("", "found", "95% interval", "claimed at fit"), *rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [
         "  ".join(["", name.ljust(first), *map(str.rjust, figures, widths)])

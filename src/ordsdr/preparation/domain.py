@@ -155,7 +155,8 @@ class Domain:
         schema, preparation = given.columns.schema, given.preparation
         coded = np.array([own.source for own in preparation.codings] if preparation else [], int)
         used = np.flatnonzero(weights > 0)
-        coded, numeric = np.intersect1d(coded, used), np.setdiff1d(used, coded)
+        covariates = preparation.options.covariates(schema) if preparation else used[:0]
+        numeric, coded = np.setdiff1d(used, coded), np.intersect1d(coded, np.r_[used, covariates])
         spans, whole_days = _spans(given, used)
         numeric = np.sort(numeric[np.argsort(-weights[numeric], kind="stable")[:_MOST_COLUMNS]])
 
@@ -169,7 +170,8 @@ class Domain:
         gaps = _usual_gaps(is_gap, [*numeric.tolist(), *places])
         X[survey(X, extent_of(X)).limits.is_gross(X)] = np.nan  # or they would set the limits
         region = Region.learn(X, splits)
-        unknown = _usual_unknown(places, splits)
+        # However often batches are new, the effect of a new one is still in its rows.
+        unknown = _usual_unknown({j: places[j] for j in places if j not in covariates}, splits)
         return cls(numeric, coded, region, unknown, gaps, len(rows), spans, whole_days)
 
     def judge(self, given: GivenRows) -> Verdict:

@@ -61,10 +61,13 @@ def learn_dates(source: int, days: FloatArray, fewest_rows: int, clip: bool) -> 
     # Not the extremes, which may be stand-ins such as 1900-01-01.
     start, middle, end = np.quantile(known, [0.02, 0.5, 0.98], method="nearest").tolist()
     is_time_of_day = known.min() >= 0 and known.max() < 1
+    # Monthly dates fall on every weekday, and say nothing of the week.
+    step = np.diff(np.unique(known)).min(initial=np.inf)
     periods = [
         period
         for period in _CYCLES
         if (end - start > 1.5 * period or (is_time_of_day and period == 1))
+        and step < period
         and np.cos(_angles(known - middle, period)).mean() < 0.9
     ]
     first, last = -np.inf, np.inf
