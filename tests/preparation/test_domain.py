@@ -140,6 +140,6 @@ def test_a_new_batch_is_outside_even_if_each_fold_held_one_out():
     X = pd.DataFrame(rng.normal(size=(150, 3)), columns=[*"abc"])
     X["batch"] = np.repeat([*"vwxyz"], 30)
     old, new = X[:120], X[120:]
-    model = SDR(1, adjust="batch").fit(old, old["a"], groups=old["batch"])
+    model = SDRRegressor(adjust="batch").fit(old, old["a"], groups=old["batch"])
     assert model.novelty(old)["outside"].mean() < 0.1
     assert model.novelty(new)["outside"].all()
