@@ -310,7 +310,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     parser.add_argument("--cells", type=int, default=100_000)
-    parser.add_argument("--draws", type=int, default=25)
+    parser.add_argument("--draws", type=int, default=20)
     options = parser.parse_args()
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")

@@ -146,3 +146,26 @@ def test_columns_that_share_a_name_are_matched_only_in_their_first_order(genes, 
     np.testing.assert_allclose(table(ordsdr("transform model genes.csv"))[:, 1:], expected)
     turned = genes.iloc[::-1].to_csv()
     assert "cannot be told apart" in ordsdr("transform model -", input=turned, status=1).stderr
+
+
+def test_a_file_of_some_of_the_genes_is_predicted_with_a_note(genes, ordsdr):
+    ordsdr(
+        "fit genes.csv --labels samples.csv -t tissue --set screening=None -m classifier --save all"
+    )
+    fewer = genes.iloc[np.arange(150) % 4 > 0, :6]
+    fewer.to_csv("fewer.csv")
+    result = ordsdr("predict all fewer.csv")
+    assert "112 of the model's 150 columns" in result.stderr
+    with pytest.warns(UserWarning, match="112 of the model's 150 columns"):
+        expected = load("all").predict(fewer.T)
+    assert table(result)["prediction"].to_list() == expected.tolist()
+    genes.iloc[-10:].to_csv("few.csv")
+    assert "lacks columns" in ordsdr("predict all few.csv", status=1).stderr
+
+
+def test_the_baseline_may_come_with_the_labels(genes, ordsdr):
+    fit = "fit genes.csv --labels samples.csv -t tissue --baseline batch"
+    said = ordsdr(f"{fit} --save model").stdout
+    assert "Beyond the baseline: AUC" in said
+    assert len(table(ordsdr("predict model genes.csv --labels samples.csv"))) == 24
+    assert "does not apply" in ordsdr(f"{fit} -m sir", status=2).stderr
