@@ -206,8 +206,8 @@ def _write_scores(fit: TableFit, assessment: Assessment, path: str) -> None:
     if len(fit.data) == fit.n_rows and assessment.out_of_fold:
         held_out = pd.DataFrame(assessment.scores, fit.data.X.index)
         note(
-            "Each row in --scores is scored by a fit that left it out, as the model's own scores "
-            "would flatter its training rows. ordsdr transform gives those."
+            "Each row in --scores is scored by a fit that left it out, as the model overfits its "
+            "training rows. For the model's own scores, use ordsdr transform."
         )
 
     def results(X: pd.DataFrame) -> pl.DataFrame:
