@@ -41,6 +41,8 @@ def test_unrelated_drifting_series_show_no_signal_unless_time_is_ignored(rng):
     assert SDR(time=None, cv=3).fit(*draws[0]).has_signal_
 
 
+# A drifting column leaves its earlier range.
+@pytest.mark.filterwarnings("ignore::ordsdr.errors.ShiftWarning")
 def test_a_series_is_forecast_as_claimed_in_any_order_of_the_rows(rng):
     X = dated(drifting(rng, 300, 3))
     y = 0.02 * np.arange(300) + X["x0"] + 0.3 * rng.normal(size=300)
@@ -139,7 +141,8 @@ def test_gross_responses_count_in_the_figure_and_not_in_the_choice(rng):
     assert model.cv_r2_ == pytest.approx(r2_score(y, model.predict(X)), abs=0.01)
     without = model._fitted().figures.without_gross["r2"]
     assert without == pytest.approx(model.score(X[rest], y[rest]), abs=0.02)
-    assert any("in row 70" in line and f"{without:.3f}" in line for line in conclusion.lines)
+    assert f"Without the gross responses: R² {without:.3f}" in conclusion.headline
+    assert any("in row 70" in line for line in conclusion.lines)
 
 
 def test_the_words_of_a_conclusion_follow_its_numbers(rng):

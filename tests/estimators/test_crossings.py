@@ -165,7 +165,7 @@ def test_several_responses_are_refused_with_the_route_that_takes_them(data):
     with pytest.raises(ValueError, match="several responses"):
         DR().fit(X, Y).partial_fit(X, Y["a"])
     with pytest.raises(ValueError, match="for them all with SDR"):
-        SDRRegressor().fit(X, Y)
+        SDRClassifier().fit(X, Y)
 
 
 def test_the_regressor_sends_labels_to_the_classifier(data):

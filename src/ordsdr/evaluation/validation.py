@@ -86,7 +86,7 @@ def _row(name: str, truth: Truth, predicted: Predictions, claimed: float) -> lis
         ends = np.array(_wilson(round(value * n_rows), n_rows))
     shown, low, high = (metric.show(own, value) for own in (value, *ends))
     # Rows that all give one value show no spread, which is not to say that there is none.
-    interval = "" if np.isclose(*ends, rtol=1e-9, atol=0) else f"{low} to {high}"
+    interval = "" if np.isclose(ends[0], ends[1], rtol=1e-9, atol=0) else f"{low} to {high}"
     return [metric.label, shown, interval, "" if np.isnan(claimed) else metric.show(claimed, value)]
 
 

@@ -10,7 +10,7 @@ from scipy.stats import norm
 from sklearn.datasets import load_wine, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ordsdr import DR, SAVE, SDR, SIR, SIR2, SDRClassifier, subspace_distance
+from ordsdr import DR, SAVE, SDR, SIR, SIR2, SDRClassifier, ShiftWarning, subspace_distance
 
 
 def shifted(rng, n, p, gap=2.0, share=0.5):
@@ -177,7 +177,8 @@ def test_a_class_of_one_row_gives_finite_probabilities(p, rng):
     labels = np.array(["a", "b", "lone"])[np.r_[2, y[1:]]]
     model = SDRClassifier(prepare=None).fit(X, labels)
 
-    assert_allclose(model.predict_proba(1e12 * X).sum(axis=1), 1)
+    with pytest.warns(ShiftWarning):
+        assert_allclose(model.predict_proba(1e12 * X).sum(axis=1), 1)
     assert model.score(X, labels) > 0.95
     assert model.cv_error_ >= 1 / 60  # no fold can learn the lone row's class
 

@@ -101,9 +101,9 @@ class Averager:
         for one in sorted(fewer, key=lambda own: own.size):
             error = np.sqrt(2) * np.linalg.norm(one.position - whole.position)  # of the gap in loss
             # Among classes, one curved rule that only comes close errs more on new rows.
-            is_curve = isinstance(self.scorer, LogLossScorer) and all(
-                one is not own for own in line
-            )
+            used = compress(self.entries, one.weights)
+            is_linear = all(own.candidate.is_linear for own in used)
+            is_curve = isinstance(self.scorer, LogLossScorer) and not is_linear
             if one.loss <= whole.loss + min(trust, not is_curve) * (error + constants.CURVE_PRICE):
                 return one.weights
         return whole.weights

@@ -94,6 +94,11 @@ def judge(
     own, chance = card.predictions(mine), card.truth.chance.values
     if isinstance(card.scorer, LogLossScorer):
         calibration = card.scorer.calibrate(mine)
+        if not card.beats_chance(own):  # the probabilities then stay near the classes' shares
+            sureness = calibration.inverse_temperature * max(
+                _share_of_signal(card, own), _LEAST_TRUST
+            )
+            calibration = replace(calibration, inverse_temperature=sureness)
     else:
         factor = _trust(card, own)
         own = Predictions(chance + factor * (own.values - chance))
@@ -124,8 +129,13 @@ def _trust(card: Scorecard, own: Predictions) -> float:
     gaps = own.values - chance
     weighted = gaps * truth.weights[:, None]
     slope = np.clip(np.vdot(weighted, truth.y - chance) / (np.vdot(weighted, gaps) or 1.0), 0, 1)
-    share = np.clip(card.gain(Predictions(chance + slope * gaps)) / SIGNAL_GAIN, 0, 1)
+    share = _share_of_signal(card, Predictions(chance + slope * gaps))
     return max(float(slope * share), _LEAST_TRUST)
+
+
+def _share_of_signal(card: Scorecard, own: Predictions) -> float:
+    """Return the gain over chance, as a share of the least that counts as a signal."""
+    return float(np.clip(card.gain(own) / SIGNAL_GAIN, 0, 1))
 
 
 Chooser: TypeAlias = Callable[[Sequence[Entry], Trials, FloatArray | None], FloatArray]

@@ -118,6 +118,8 @@ def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float]
         found = [own for family in families for own in family.proposals(plan, screen)]
         if trials.run(k, [own for own in found if own.is_allowed(plan)]):
             screen = trials.ranked(k)[0].candidate.screen  # which shows whether spreads matter
+        if "moments" in methods and isinstance(best := trials.ranked(k)[0].candidate, Moments):
+            trials.run(k, best.variations(plan))
         progress(done)
     leader = min(trials.ranked(k), key=lambda own: own.losses @ trials.scorer.weights).candidate
     if Neural in FAMILIES and (plan.goes_deep or leader.splines or leader.method == "metric"):

@@ -71,6 +71,15 @@ class Moments(Candidate):
                 found += cls(screen, 0, "lda", kernel, a, order)._with_rules(plan)
         return found
 
+    def variations(self, plan: Plan) -> list[Candidate]:
+        """If this quadratic rule leads, list DR, which can put a spread before every mean."""
+        space = plan.space
+        if not self.blend > 0 or space.kernels:
+            return []
+        settings = product(space.shrinkages or _SHRINKAGES, space.orders or ["auto"])
+        bases = [replace(self, kernel="dr", shrinkage=a, order=order) for a, order in settings]
+        return [own for base in bases for own in base._with_rules(plan) if not own.is_linear]
+
     def _with_rules(self, plan: Plan) -> list[Candidate]:
         """Give the method each rule, in each dimension."""
         H = plan.response.n_slices
