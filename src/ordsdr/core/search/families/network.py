@@ -4,13 +4,16 @@ A network is fitted in stages, each with lighter penalties than the last, until 
 stops falling. On a large table it has two layers and sees the rows in batches.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Self
 
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.parallel import side_by_side
 from ordsdr.core.rules.affine import LogLoss, SquaredLoss
 from ordsdr.core.rules.held import Held, box_around
 from ordsdr.core.rules.network import Network, Penalties, Prototypes, Refinement
@@ -93,6 +96,13 @@ class Neural(Candidate):
 
     def sequel(self) -> Self | None:
         return replace(self, stage=self.stage + 1) if self.stage + 1 < len(_STAGES) else None
+
+    @classmethod
+    def fit_all(cls, training: Training, candidates: Sequence[Self]) -> list[Model]:
+        """Train the lineages side by side; the stages of one follow each other."""
+        last_stages = list({own.lineage: own for own in candidates}.values())
+        side_by_side(partial(_refined, training), last_stages, training.is_large)
+        return [own.fit(training) for own in candidates]
 
     def fit(self, training: Training) -> Model:
         features = _features(training, self.screen, self.splines, self.rule)[0]
