@@ -167,7 +167,7 @@ SETTINGS = {
     "tables": {
         f"{name}, {n_rows:,}": partial(resampled, f"large/{name}", n_rows)
         for name, n_rows in zip(
-            LARGE, [50, 1000, 200, 100, 500, 100, 50, 500, 200, 200, 1000, 300], strict=True
+            LARGE, [1000, 500, 500, 100, 200, 100, 50, 500, 200, 200, 1000, 300], strict=True
         )
     }
     | {"gse7390, clinical": clinical},
@@ -192,7 +192,7 @@ def judge(train, new, options):
         claimed = float(said["held-out concordance"])
         return [row | {"metric": "concordance", "claimed": claimed, "found": model.score(X, y)}]
     rows = [row | {"metric": "error", "claimed": model.cv_error_, "found": 1 - model.score(X, y)}]
-    if len(model.classes_) == 2:
+    if "held-out AUC" in said and len(model.classes_) == 2:
         found = roc_auc_score(y == model.classes_[1], model.predict_proba(X)[:, 1])
         rows.append(row | {"metric": "AUC", "claimed": float(said["held-out AUC"]), "found": found})
     return rows
