@@ -220,3 +220,9 @@ def test_monthly_dates_have_a_cycle_of_the_year_and_none_of_the_week():
     X = pd.DataFrame({"month": pd.date_range("2000", periods=60, freq="MS")})
     names = Preparer().fit(X).get_feature_names_out()
     assert list(names) == ["month", "month (year sine)", "month (year cosine)"]
+
+
+def test_a_column_that_varied_in_one_row_is_held_within_its_range():
+    X = pd.DataFrame({"wait": np.r_[1.0, np.zeros(199)], "size": np.linspace(0, 1, 200)})
+    new = pd.DataFrame({"wait": [0.5, 3.0], "size": [0.5, 1.5]})
+    assert_allclose(Preparer().fit(X).transform(new), [[0.5, 0.5], [1.0, 1.5]])

@@ -14,7 +14,7 @@ from ordsdr.preparation.schema import Columns, Kind
 from ordsdr.preparation.steps import levels
 from ordsdr.preparation.steps.adjustment import learn_adjustment
 from ordsdr.preparation.steps.dates import DateCoding, learn_dates
-from ordsdr.preparation.steps.limits import survey
+from ordsdr.preparation.steps.limits import barely_varying, survey
 from ordsdr.preparation.steps.scales import learn_log_counts, learn_normal_scores
 
 _FEWEST_IN_BATCH = 3
@@ -92,6 +92,8 @@ def _learn_numbers(
     measured, covariates = options.measurements(schema), options.covariates(schema)
     found = columns.survey if weights is None else survey(X, columns.extent, weights)
     limits = found.limits if options.outliers == "clip" else found.limits.without_bounds()
+    if not schema.is_sparse:
+        limits = limits.holding(barely_varying(X, columns.extent, found.sd, fewest), columns.extent)
     is_kept = np.isin(schema.numeric, np.r_[covariates, options.forced(schema)])
     is_kept[measured] = True
 

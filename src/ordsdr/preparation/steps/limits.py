@@ -77,6 +77,13 @@ class Limits:
         np.copyto(X, self.floor, where=np.isinf(X))
         return X.clip(self.least, self.most, out=X) if self.is_bounded.any() else X
 
+    def holding(self, columns: IntArray, extent: Extent) -> "Limits":
+        """Return limits that also keep some columns within the range that they have had."""
+        least, most = self.least.copy(), self.most.copy()
+        least[columns] = np.maximum(least, extent.low)[columns]
+        most[columns] = np.minimum(most, extent.high)[columns]
+        return replace(self, least=least, most=most)
+
     def without_bounds(self) -> "Limits":
         """Return limits that tell the same gross cells, and leave them as they are."""
         far = np.full(len(self.fill), np.inf)
@@ -117,6 +124,19 @@ def limits_of(values: FloatArray) -> Limits:
 def outliers(values: FloatArray) -> NDArray[np.bool_]:
     """Flag the values of one column that lie far outside the rest."""
     return limits_of(values).is_gross(values)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def barely_varying(X: FloatArray, extent: Extent, sd: FloatArray, fewest: int) -> IntArray:
+    """Find the columns that leave their usual value in fewer than ``fewest`` rows.
+
+    So few rows show no trend that could be carried on to larger values.
+    """
+    could_be = np.flatnonzero(extent.high - extent.low > sd * np.sqrt(len(X) / fewest))
+    values = X[:, could_be]
+    n_above = np.count_nonzero(values > extent.low[could_be], axis=0)
+    n_below = np.count_nonzero(values < extent.high[could_be], axis=0)
+    return could_be[np.minimum(n_above, n_below) < fewest]
 
 
 def extent_of(X: Matrix) -> Extent:
