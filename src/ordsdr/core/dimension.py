@@ -123,7 +123,7 @@ def choose_dimension(
     if loss is not None:
         nothing = [np.empty((len(trial.train) + len(trial.held_out), 0)) for trial in trials]
         chance = loss(folds.sample, trials, nothing)[None]
-    table.add([(0, 0)], chance, chance, [-_SIGNAL_MARGIN])
+    table.add([(0, 0)], chance, [-_SIGNAL_MARGIN])
 
     largest = min(largest, _MOST_DIMENSIONS)
     price = _PRICE * np.log(max(scorer.weights.sum(), 2.0))
@@ -142,7 +142,7 @@ def choose_dimension(
                     heads = ([part[:, :d] for part in scores] for d in dimensions)
                     losses = np.array([loss(folds.sample, trials, head) for head in heads])
                 penalties = [price * (d - 1) + _ORDER_PRICE * (place > 0) for d in dimensions]
-                table.add([(place, d) for d in dimensions], losses, losses, penalties)
+                table.add([(place, d) for d in dimensions], losses, penalties)
         if wanted and wanted >= table.candidates[_pick(table)][1] + _PATIENCE:
             break
 
@@ -152,7 +152,7 @@ def choose_dimension(
     results = {
         "order": names[places],
         "n_components": sizes,
-        "log_loss": table.means(table.losses),
+        "log_loss": table.losses.sum(axis=1) / table.sizes.sum(),
         "std_error": table.gap_errors(table.leader()) / table.sizes.sum(),
     }
     return DimensionChoice(max(dimension, 1), orders[place], dimension > 0, results)

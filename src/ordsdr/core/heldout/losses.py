@@ -16,9 +16,8 @@ _N_BINS = 250
 class CVLosses(Generic[T]):
     """Candidates with their losses, summed over at most a few hundred bins of held-out rows.
 
-    A candidate's cost is its total loss plus a penalty for being more complex. Beside the loss
-    that decides, there is one to report, such as the error rate. Rows of one of the ``units``,
-    such as a group, share a bin.
+    A candidate's cost is its total loss plus a penalty for being more complex. Rows of one of the
+    ``units``, such as a group, share a bin.
     """
 
     def __init__(self, weights: FloatArray, units: IntArray) -> None:
@@ -26,23 +25,15 @@ class CVLosses(Generic[T]):
         self.sizes = self._bins.sum(axis=1)
         self.candidates: list[T] = []
         self.losses = np.empty((0, len(self.sizes)))
-        self.reported = np.empty((0, len(self.sizes)))
-        self.penalties = np.empty(0)
         self.costs = np.empty(0)
 
     def add(
-        self,
-        candidates: list[T],
-        losses: NDArray[np.floating],
-        reported: NDArray[np.floating] | NDArray[np.bool_],
-        penalties: FloatArray | list[float],
+        self, candidates: list[T], losses: NDArray[np.floating], penalties: FloatArray | list[float]
     ) -> None:
-        """Record candidates; ``losses`` and ``reported`` have one row each, one column a row."""
+        """Record candidates; ``losses`` has one row for each, and one column a held-out row."""
         self.candidates += candidates
         binned = (self._bins @ losses.T).T
         self.losses = np.vstack([self.losses, binned])
-        self.reported = np.vstack([self.reported, (self._bins @ reported.T).T])
-        self.penalties = np.r_[self.penalties, penalties]
         self.costs = np.r_[self.costs, binned.sum(axis=1) + penalties]
 
     def leader(self, among: list[bool] | NDArray[np.bool_] | None = None) -> int:
@@ -69,7 +60,3 @@ class CVLosses(Generic[T]):
         gaps = self.losses - self.losses[reference]
         gaps -= np.outer(gaps.sum(axis=1), self.sizes / self.sizes.sum())
         return np.sqrt(np.vecdot(gaps, gaps))
-
-    def means(self, totals: FloatArray) -> FloatArray:
-        """Turn binned totals into means a row."""
-        return totals.sum(axis=1) / self.sizes.sum()

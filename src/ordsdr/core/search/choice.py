@@ -184,7 +184,6 @@ def weigh(
     table.add(
         [None, None],
         trials.nats(entries) * scored.losses,
-        scored.reported,
         [constants.SPLINE_PRICE, 0.0],
     )
     return straight if table.costs[1] - table.costs[0] <= table.gap_errors(0)[1] else weights

@@ -205,7 +205,7 @@ def _best_by_dimension(trials: Trials, entries: Sequence[Entry]) -> dict[int, ND
     tried = np.unique(sizes[sizes <= _MOST_DIMENSIONS]).tolist()
     outputs = {size: np.empty_like(entries[0].outputs) for size in tried}
     for rows, others in trials.card.parts:
-        costs = trials.table(entries, others).costs[1:]
+        costs = trials.costs(entries, others)
         for size, own in outputs.items():
             best = int(np.where(sizes <= size, costs, np.inf).argmin())
             own[:, rows] = entries[best].outputs[:, rows]
@@ -213,14 +213,17 @@ def _best_by_dimension(trials: Trials, entries: Sequence[Entry]) -> dict[int, ND
 
 
 def _best(entries: Sequence[Entry], trials: Trials, row_weights: FloatArray | None) -> FloatArray:
-    return 1.0 * (np.arange(len(entries)) == trials.table(entries, row_weights).costs[1:].argmin())
+    return 1.0 * (np.arange(len(entries)) == trials.costs(entries, row_weights).argmin())
 
 
 def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[str, NDArray[Any]]:
     """Tabulate the candidates and their held-out losses."""
-    table, names = trials.table(choice.entries), trials.preparations.names
+    costs, names = trials.costs(choice.entries), trials.preparations.names
     candidates = [entry.candidate for entry in choice.entries]
-    reported = table.means(table.reported)
+    weights = trials.scorer.weights
+    loss, reported = (
+        np.array([(own.loss, own.reported) for own in choice.entries]).T / weights.sum()
+    )
     orders = [getattr(own, "order", "eigenvalue") for own in candidates]
     columns: dict[str, Any] = {
         "preparation": [names[entry.preparation] for entry in choice.entries],
@@ -241,10 +244,11 @@ def candidate_table(choice: Choice, trials: Trials, targets: Targets) -> dict[st
         "penalty": [getattr(own, "penalty", np.nan) for own in candidates],
     }
     if targets.values is None:
-        columns |= {"log_loss": table.means(table.losses)[1:], "error": reported[1:]}
+        columns |= {"log_loss": loss, "error": reported}
     else:
         del columns["blend"], columns["kernel"], columns["order"]
-        mse = reported[1:] * np.mean(targets.units[1] ** 2)
-        columns |= {"mse": mse, "r2": 1 - reported[1:] / max(reported[0], 1e-300)}
-    columns |= {"cost": table.costs[1:] - table.costs[1:].min(), "weight": choice.weights}
+        chance = trials.scorer.chance.losses[0] @ weights / weights.sum()
+        mse = loss * np.mean(targets.units[1] ** 2)
+        columns |= {"mse": mse, "r2": 1 - loss / max(chance, 1e-300)}
+    columns |= {"cost": costs - costs.min(), "weight": choice.weights}
     return {name: np.asarray(values) for name, values in columns.items()}

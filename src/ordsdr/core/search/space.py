@@ -169,6 +169,11 @@ class Plan:
         most = min(constants.INDEX_DIMENSIONS[0] + 2, max(self.n // 10, self.asked or 2))
         return self.dimensions(screen, constants.INDEX_DIMENSIONS, most)
 
+    def comes_first(self, n_components: int, screen: Screen) -> bool:
+        """Say whether a curve is tried at once; one of a middling dimension waits for a reason."""
+        is_searched = self.space.n_components == "auto" and not self.space.averages
+        return not (is_searched and 2 < n_components < self.width(screen))
+
     def is_cheap(self, screen: Screen) -> bool:
         """Say whether the cross-product of a screen's columns takes little work."""
         return (

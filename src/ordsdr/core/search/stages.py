@@ -1,5 +1,6 @@
 """Try the candidates in stages, each of which builds on the best so far."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -111,23 +112,51 @@ def _best_preparation(trials: Trials, space: SearchSpace) -> int:
 
 
 def _try_the_rest(trials: Trials, k: int, plan: Plan, progress: Callable[[float], None]) -> None:
-    """Try lines and moment methods, then curves, then the sequels of the best while they gain."""
-    screen = _best_screen(trials, k, plan)
-    for done, methods in ((0.5, ("ridge", "moments")), (0.9, ("metric", "columns", "index"))):
+    """Try lines and moment methods, then curves, then their sequels and other dimensions."""
+
+    def offered(screen: Screen, *methods: str) -> list[Candidate]:
         families = [own for own in FAMILIES if own.method in methods]
         found = [own for family in families for own in family.proposals(plan, screen)]
-        if trials.run(k, [own for own in found if own.is_allowed(plan)]):
-            screen = trials.ranked(k)[0].candidate.screen  # which shows whether spreads matter
-        if "moments" in methods and isinstance(best := trials.ranked(k)[0].candidate, Moments):
-            trials.run(k, best.variations(plan))
-        progress(done)
-    leader = min(trials.ranked(k), key=lambda own: own.losses @ trials.scorer.weights).candidate
+        return [own for own in found if own.is_allowed(plan)]
+
+    screen = _best_screen(trials, k, plan)
+    if trials.run(k, offered(screen, "ridge", "moments")):
+        screen = trials.ranked(k)[0].candidate.screen  # which shows whether spreads matter
+    if isinstance(best := trials.ranked(k)[0].candidate, Moments):
+        trials.run(k, best.variations(plan))
+    progress(0.5)
+    curves = offered(screen, "metric", "columns", "index")
+    trials.run(k, [own for own in curves if plan.comes_first(own.n_components, own.screen)])
+    progress(0.8)
+    leader = min(trials.ranked(k), key=lambda own: own.loss).candidate
     if Neural in FAMILIES and (plan.goes_deep or leader.splines or leader.method == "metric"):
         trials.run(k, Neural.deeper(plan))
-    while True:
-        leaders = {own.candidate.lineage: own.candidate for own in trials.ranked(k)[::-1]}
-        if not trials.run(k, [own for best in leaders.values() if (own := best.sequel())]):
-            return
+    while trials.run(k, _sequels(trials, k)) or trials.run(k, _resized(trials, k, curves)):
+        pass
+
+
+def _sequels(trials: Trials, k: int) -> list[Candidate]:
+    """List the next stage of each fit that would take the lead if it gained twice as much again."""
+    entries = [own for own in trials.entries if own.preparation == k]
+    costs = trials.costs(entries).round(3)
+    lineages: dict[Candidate, list[int]] = defaultdict(list)
+    for place, own in enumerate(entries):
+        lineages[own.candidate.lineage].append(place)
+    return [
+        sequel
+        for before, last in (own[-2:] for own in lineages.values() if len(own) > 1)
+        if costs[last] - 2 * (costs[before] - costs[last]) < costs.min()
+        and (sequel := entries[last].candidate.sequel())
+    ]
+
+
+def _resized(trials: Trials, k: int, curves: list[Candidate]) -> list[Candidate]:
+    """List the curves with fewer directions than the leader, and its own kind with more."""
+    leader = trials.ranked(k)[0].candidate
+    alike, size = [own for own in curves if own.kind == leader.kind], leader.n_components
+    more = max((own.n_components for own in alike if own.n_components <= 2 * size), default=0)
+    fewer = [own for own in curves if own.n_components < size]
+    return fewer + [own for own in alike if own.n_components == more]
 
 
 def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
@@ -139,6 +168,6 @@ def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
     if not (tried := ridge_entries()):
         return Screen()
     widest = max(tried, key=lambda own: plan.width(own.candidate.screen))
-    if np.ptp(trials.table([tried[0], widest]).costs[1:]) < constants.WIDENING:
+    if np.ptp(trials.costs([tried[0], widest])) < constants.WIDENING:
         trials.run(k, Ridge.proposals(plan, Screen()))
     return ridge_entries()[0].candidate.screen

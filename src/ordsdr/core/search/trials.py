@@ -90,8 +90,9 @@ class Fold:
 class Entry:
     """A candidate under one preparation: its model in each fold, and how those did.
 
-    ``outputs``, of shape (outputs, held-out rows), are already multiplied by ``scale``. The
-    ``complexity_penalty`` is the held-out loss, in nats, that the entry must save to be preferred.
+    ``outputs``, of shape (outputs, held-out rows), are already multiplied by ``scale``. Over those
+    rows, ``loss`` totals the ``losses``, and ``reported`` the errors or squared errors. The
+    ``complexity_penalty`` is the loss, in nats, that the entry must save to be preferred.
     """
 
     preparation: int
@@ -100,7 +101,8 @@ class Entry:
     scale: float
     outputs: NDArray[np.float32]
     losses: NDArray[Any]
-    reported: NDArray[Any]
+    loss: float
+    reported: float
     complexity_penalty: float
 
 
@@ -172,7 +174,7 @@ class Trials:
 
         predict = partial(self._predict, candidates=candidates)
         models, parts = zip(*side_by_side(predict, folds, folds[0].training.is_large), strict=True)
-        fitted = zip(*models, strict=True)
+        fitted, weights = zip(*models, strict=True), self.scorer.weights
         for run in runs(
             0, len(candidates), constants.MOST_OUTPUTS // (len(folds) * parts[0][0].size)
         ):
@@ -186,7 +188,8 @@ class Trials:
                     scale,
                     np.float32(scale) * output,
                     losses,
-                    reported,
+                    float(losses @ weights),
+                    float(reported @ weights),
                     price + own.complexity_penalty,
                 )
                 for own, output, scale, losses, reported in scored
@@ -214,30 +217,31 @@ class Trials:
     def ranked(self, preparation: int | None = None) -> list[Entry]:
         """List the entries, or those of one preparation, from the lowest cost up."""
         entries = [own for own in self.entries if preparation in (None, own.preparation)]
-        return [entries[k] for k in self.table(entries).costs[1:].round(3).argsort(kind="stable")]
+        order = self.costs(entries).round(3).argsort(kind="stable") if entries else ()
+        return [entries[k] for k in order]
+
+    def costs(self, entries: Sequence[Entry], weights: FloatArray | None = None) -> FloatArray:
+        """Return each one's loss in nats, on held-out rows of any ``weights``, plus its penalty."""
+        losses = [own.loss if weights is None else own.losses @ weights for own in entries]
+        return self.nats(entries) * np.array(losses) + [own.complexity_penalty for own in entries]
 
     def table(
         self, entries: Sequence[Entry], weights: FloatArray | None = None
     ) -> CVLosses[Entry | None]:
         """Return the losses in nats; the first row, None, is that of ignoring the columns."""
-        chance, weights = self.scorer.chance, self.scorer.weights if weights is None else weights
-        losses = np.vstack([chance.losses, *(entry.losses for entry in entries)])
-        reported = np.vstack([chance.reported, *(entry.reported for entry in entries)])
-        table: CVLosses[Entry | None] = CVLosses(weights, self.card.units)
-        penalties = [entry.complexity_penalty for entry in entries]
-        table.add([None, *entries], self.nats(entries) * losses, reported, [0.0, *penalties])
+        weights = self.scorer.weights if weights is None else weights
+        losses = np.vstack([self.scorer.chance.losses, *(entry.losses for entry in entries)])
+        table: CVLosses[Entry | None] = CVLosses(self.nats(entries) * weights, self.card.units)
+        table.add([None, *entries], losses, [0.0, *(own.complexity_penalty for own in entries)])
         return table
 
     def nats(self, entries: Sequence[Entry]) -> float:
         """Return the factor from loss to nats of independent rows, as the best entry shows it."""
-        weights = self.scorer.weights
-        totals = [entry.losses @ weights for entry in entries]
-        factor = self.scorer.nats(min(totals) / weights.sum())
+        best = min(entries, key=lambda own: own.loss)
+        factor = self.scorer.nats(best.loss / self.scorer.weights.sum())
         if self.card.times is None:
             return factor
-        return factor / self.card.serial_effect(
-            self.card.predictions(entries[int(np.argmin(totals))].outputs)
-        )
+        return factor / self.card.serial_effect(self.card.predictions(best.outputs))
 
 
 def _folds_needed(folds: Folds, response: Response, limit: int) -> int:

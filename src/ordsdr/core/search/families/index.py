@@ -5,7 +5,7 @@ drops the least useful in steps.
 """
 
 from dataclasses import dataclass, replace
-from itertools import chain, product, zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +41,10 @@ class Index(Candidate):
         found: list[Candidate] = []
         for screen in plan.curved_screens()[:2]:
             sizes = plan.index_dimensions(screen)
-            spare = 2 * bool(plan.asked)  # which keep a weak direction from being missed
-            start = min(max(sizes) + spare, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
-            found += [cls(screen, d, "spline", a, start) for d, a in product(sizes, SMOOTHINGS)]
+            for d in sizes:  # spare directions keep a weak one from being missed
+                start = d + 2 if plan.asked else max(d, min(max(sizes), 4))
+                start = min(start, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
+                found += [cls(screen, d, "spline", a, start) for a in SMOOTHINGS]
         return found
 
     def fit(self, training: Training) -> Model:
