@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from ordsdr import SDR
+from ordsdr import SDR, SDRRegressor
 from ordsdr.core import parallel
 from ordsdr.errors import FitWarning, held_warnings, ignoring, warn
 
@@ -97,6 +97,15 @@ def test_a_tuned_fit_is_the_same_to_the_last_bit_with_any_number_of_threads(clas
     y = X[:, 0] * X[:, 1] + rng.normal(size=len(X))
     one, three = (SDR(n_jobs=n).fit(X, y > 0 if classes else y) for n in (1, 3))
     assert np.array_equal(one.components_, three.components_)
+    assert np.array_equal(one.predict(X), three.predict(X))
+
+
+def test_networks_that_train_side_by_side_do_not_disturb_each_other():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2700, 6))
+    y = np.sign(X[:, 0] - 0.5) * np.sin(4 * X[:, 1:]).sum(axis=1) + rng.normal(size=len(X)) / 4
+    one, three = (SDRRegressor(cv=2, n_jobs=n).fit(X, y) for n in (1, 3))
+    assert one.cv_results_["weight"][one.cv_results_["rule"] == "deep network"].any()
     assert np.array_equal(one.predict(X), three.predict(X))
 
 

@@ -58,11 +58,12 @@ def adam(
     start: NDArray[Any],
     n_rows: int,
     n_steps: int,
+    seed: int = 0,
     rate: float = 0.008,
     batch: int = 256,
 ) -> NDArray[Any]:
     """Take steps on batches of shuffled rows (Kingma and Ba, 2015). The rate rises, then falls."""
-    rng, point, waiting = np.random.default_rng(n_steps), start.copy(), np.empty(0, np.intp)
+    rng, point, waiting = np.random.default_rng(n_steps + seed), start.copy(), np.empty(0, np.intp)
     mean, square = np.zeros((2, len(start)), start.dtype)
     for step in range(1, n_steps + 1):
         if len(waiting) < batch:

@@ -49,12 +49,13 @@ class LogLoss:
 class SquaredLoss:
     """The loss of numbers whose errors are normal, with the variance that each response shows.
 
-    Batches of rows share a running estimate of that variance.
+    Batches of rows share a running estimate of that variance, so each fit takes its own copy.
     """
 
     def __init__(self, numbers: FloatArray, weights: FloatArray) -> None:
         self.numbers, self.weights = numbers.T.astype(np.float32), weights.astype(np.float32)
-        self.n_outputs, self.noise = len(self.numbers), np.ones(len(self.numbers), np.float32)
+        self.n_outputs = len(self.numbers)
+        self.noise: NDArray[np.float32] | None = None
 
     def __call__(
         self, outputs: NDArray[Any], rows: Any = slice(None)
@@ -63,7 +64,8 @@ class SquaredLoss:
         errors, weights = outputs - self.numbers[:, rows], self.weights[rows]
         pulls, size = errors * weights, float(weights.sum())
         noise = np.vecdot(pulls, errors) / size + 1e-4
-        self.noise = noise if isinstance(rows, slice) else 0.98 * self.noise + 0.02 * noise
+        earlier = None if isinstance(rows, slice) else self.noise
+        self.noise = noise if earlier is None else 0.98 * earlier + 0.02 * noise
         return size / 2 * float(np.log(noise).sum()), pulls / self.noise[:, None]
 
 

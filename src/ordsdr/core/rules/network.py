@@ -5,6 +5,7 @@ the columns that do not help. While a network is fitted, each array has a column
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -158,10 +159,15 @@ class Refinement:
         return ((axes * np.sqrt(1.1 / variances)) @ axes.T).astype(np.float32)
 
     def fit(
-        self, directions: FloatArray, network: Network, penalties: Penalties, n_steps: int
+        self,
+        directions: FloatArray,
+        network: Network,
+        penalties: Penalties,
+        n_steps: int,
+        seed: int = 0,
     ) -> tuple[FloatArray, Network]:
         """Improve directions (as rows) and their network: two layers by Adam, one by L-BFGS."""
-        whitener = self._whitener if network.second is None else None
+        loss, whitener = copy(self.loss), self._whitener if network.second is None else None
         first = directions if whitener is None else np.linalg.solve(whitener, directions.T).T
         shapes = [own.shape for own in (first, *network.arrays)]
         places = list(pairwise(np.cumsum([0, *map(math.prod, shapes)]).tolist()))
@@ -180,7 +186,7 @@ class Refinement:
         def objective(flat: NDArray[Any], rows: Any = slice(None)) -> tuple[float, NDArray[Any]]:
             (B, own), features = unpack(flat), self.features[rows]
             inputs, slopes = own.forward(B @ features.T)
-            value, pulls = self.loss(own.output @ inputs[-1], rows)
+            value, pulls = loss(own.output @ inputs[-1], rows)
             pulls *= len(self.features) / len(features)
             on_scores, *on_arrays = own.backward(inputs, slopes, pulls)
             squares = np.bincount(self.owners, np.einsum("dj,dj->j", B, B) * self.price) + 1e-4
@@ -194,7 +200,7 @@ class Refinement:
             return value + penalties.network * float(rest @ rest) / 2, gradient
 
         if whitener is None:
-            found = adam(objective, start, len(self.features), n_steps)
+            found = adam(objective, start, len(self.features), n_steps, seed)
         else:
             found = minimise(objective, start, n_steps, 0.005)
         return unpack(found.astype(np.float64))

@@ -81,6 +81,10 @@ class Candidate(ABC):
         """Return the candidate to try next, if this one is the best of its ``lineage``."""
         return None
 
+    def replicas(self) -> list[Self]:
+        """List the fits that share its place in a final average: their luck partly cancels."""
+        return [self]
+
     @property
     def lineage(self) -> Self:
         """The candidate of which this one is a sequel, or else itself."""

@@ -19,6 +19,7 @@ from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.heldout.losses import CVLosses
 from ordsdr.core.heldout.scorers import LogLossScorer, Scorer
 from ordsdr.core.search import constants
+from ordsdr.core.search.candidate import Candidate
 from ordsdr.core.search.covariates import without_batch_readers
 from ordsdr.core.search.space import Plan
 from ordsdr.core.search.trials import Entry, Trials
@@ -146,6 +147,15 @@ class Choice:
         """The entries that take part, each with the factor on its rule's outputs."""
         pairs = zip(self.entries, self.weights, strict=True)
         return [(entry, weight * entry.scale) for entry, weight in pairs if weight]
+
+    @property
+    def finalists(self) -> dict[Candidate, float]:
+        """The candidates to fit to all the rows, each with that factor."""
+        found: dict[Candidate, float] = {}
+        for entry, factor in self.members:
+            fits = entry.candidate.replicas() if self.plan.space.averages else [entry.candidate]
+            found |= dict.fromkeys(fits, factor / len(fits))
+        return found
 
 
 def choose(trials: Trials, preparation: int, plan: Plan) -> Choice:

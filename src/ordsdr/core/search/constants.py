@@ -11,10 +11,10 @@ SPREAD_COUNTS = (10, 3)
 RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -6))
 """Added to the correlations' diagonal: from ignoring them to least squares. LDA takes half."""
 
-MANY_ROWS, LARGE_ROWS = 1500, 2500
-"""More training rows can show finer detail, so they get twice the steps, and a metric with twice
-the centres and one more round. With fewer, that gained nothing on real tables. Past the
-second number, a network of two layers takes the place of the Gaussian process."""
+DEEP_ROWS, MANY_ROWS, LARGE_ROWS = 300, 1500, 2500
+"""More training rows can show finer detail. Past the first number, a network of two layers joins an
+average. Past the second, fits get twice the steps, and a metric with twice the centres and one more
+round. Past the third, that network takes the place of the Gaussian process."""
 
 INDEX_DIMENSIONS = (6, 4, 3, 2, 1)
 """Beyond these, the axes of the learned metric do as well as a refined index."""

@@ -1,5 +1,6 @@
 """Fit the candidates that a search chose, and give them one set of ranked directions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -147,8 +148,7 @@ def _relevance(
 class Recipe:
     """The chosen candidates, each with the factor on its outputs, and what the user asked for."""
 
-    candidates: Sequence[Candidate]
-    weights: Sequence[float]
+    weights: dict[Candidate, float]
     space: SearchSpace
 
     def fit(
@@ -196,20 +196,20 @@ class Recipe:
 
     def refit(self, sample: Sample, sources: IntArray) -> Reduction:
         """Find the directions of other prepared rows, with no new search and no ramps."""
-        straight = replace(
-            self, candidates=[replace(own, splines=False) for own in self.candidates]
-        )
+        weights: dict[Candidate, float] = defaultdict(float)
+        for own, weight in self.weights.items():
+            weights[replace(own, splines=False)] += weight
         targets, folds = Targets.of([sample]), make_folds(sample)  # which merges and sorts them
         rows = Training(folds.sample.X, targets.response(folds), final=True, sources=sources)
-        return straight.fit(rows, targets)[0]
+        return Recipe(weights, self.space).fit(rows, targets)[0]
 
     def _members(self, rows: Training, whole: Training) -> Weighted:
         """Fit to ``whole`` the candidates that need only moments, and the others to ``rows``."""
-        exact = [own for own in self.candidates if own.rule in _RULES_OF_MOMENTS]
-        curved = [own for own in self.candidates if own.rule not in _RULES_OF_MOMENTS]
+        exact = [own for own in self.weights if own.rule in _RULES_OF_MOMENTS]
+        curved = [own for own in self.weights if own.rule not in _RULES_OF_MOMENTS]
         fitted = fit_candidates(whole, exact) + fit_candidates(rows, curved)
         models = dict(zip(exact + curved, fitted, strict=True))
-        return [(models[own], w) for own, w in zip(self.candidates, self.weights, strict=True)]
+        return [(models[own], weight) for own, weight in self.weights.items()]
 
     def _room(self, members: Weighted, rows: Training, least: int) -> tuple[int, IntArray]:
         """Return the fewest directions to give, and the columns that any extra ones may use."""

@@ -81,7 +81,8 @@ class Plan:
     has_few_events : bool
         Whether censored times are so few that anything but a heavily shrunk line wins only by luck.
     is_large, may_bend : bool
-        Whether there are rows enough for a network of two layers, and columns that may be bent.
+        Whether there are rows enough for a network of two layers to stand alone, and columns that
+        may be bent.
     goes_deep : bool
         Whether that network is tried even if a few straight directions lead. It is skipped only if
         the fewest directions are wanted, and the cheaper candidates have seen all the rows.

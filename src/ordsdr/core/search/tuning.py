@@ -109,9 +109,7 @@ def tune(
     targets = without_values(targets, np.flatnonzero(is_gross[folds.source]))
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
-    entries, weights = zip(*choice.members, strict=True)
-    recipe = Recipe([own.candidate for own in entries], weights, space)
-    chosen = entries[0].preparation
+    recipe, chosen = Recipe(choice.finalists, space), choice.entries[0].preparation
 
     def measure() -> tuple[FloatArray, Outcome]:
         importances = permutation_importance(trials, choice, preparations.n_sources)

@@ -41,8 +41,9 @@ class Index(Candidate):
         found: list[Candidate] = []
         for screen in plan.curved_screens()[:2]:
             sizes = plan.index_dimensions(screen)
+            usual = max(sizes) if plan.space.averages else min(max(sizes), 4)
             for d in sizes:  # spare directions keep a weak one from being missed
-                start = d + 2 if plan.asked else max(d, min(max(sizes), 4))
+                start = d + 2 if plan.asked else max(d, usual)
                 start = min(start, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
                 found += [cls(screen, d, "spline", a, start) for a in SMOOTHINGS]
         return found

@@ -1,7 +1,7 @@
 """Directions, straight or bent, learnt together with a small neural network on their scores.
 
 A network is fitted in stages, each with lighter penalties than the last, until its held-out loss
-stops falling. On a large table it has two layers and sees the rows in batches.
+stops falling. One of two layers sees the rows in batches.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from ordsdr.core.rules.affine import LogLoss, SquaredLoss
 from ordsdr.core.rules.held import Held, box_around
 from ordsdr.core.rules.network import Network, Penalties, Prototypes, Refinement
 from ordsdr.core.search.candidate import Candidate, Model
+from ordsdr.core.search.constants import DEEP_ROWS
 from ordsdr.core.search.families.metric import metric_axes
 from ordsdr.core.search.families.moments import moment_directions, uncorrelated
 from ordsdr.core.search.response import Response
@@ -33,10 +34,14 @@ _DEEP_STAGES = [Penalties(a / 20, a, a / 20) for a in (80.0, 40.0, 20.0, 10.0)]
 
 @dataclass(frozen=True)
 class Neural(Candidate):
-    """A network after ``stage`` lighter penalties, begun ``from_moments`` or the metric."""
+    """A network after ``stage`` lighter penalties.
+
+    One layer begins ``from_moments`` or from the metric, and two from random numbers of a ``seed``.
+    """
 
     stage: int = 0
     from_moments: bool = False
+    seed: int = 0
 
     method = "index"
 
@@ -63,9 +68,10 @@ class Neural(Candidate):
     def deeper(cls, plan: Plan) -> list[Candidate]:
         """List the networks of two layers, which cost more than all the other candidates."""
         sizes = [plan.asked] if plan.asked else [24] if plan.space.averages else [2, 8]
+        has_rows = plan.is_large or (plan.space.averages and plan.n > max(DEEP_ROWS, plan.p))
         return [
             cls(screen, d, "deep network", stage, splines=plan.may_bend)
-            for screen, d, stage in product(plan.curve_screen * plan.is_large, sizes, range(2))
+            for screen, d, stage in product(plan.curve_screen * has_rows, sizes, range(2))
         ]
 
     @classmethod
@@ -96,6 +102,9 @@ class Neural(Candidate):
 
     def sequel(self) -> Self | None:
         return replace(self, stage=self.stage + 1) if self.stage + 1 < len(_STAGES) else None
+
+    def replicas(self) -> list[Self]:
+        return [self] if self.rule == "network" else [self, replace(self, seed=1)]
 
     @classmethod
     def fit_all(cls, training: Training, candidates: Sequence[Self]) -> list[Model]:
@@ -145,11 +154,11 @@ def _refined(training: Training, own: Neural) -> tuple[FloatArray, Network]:
         if len(axes) <= 2 and training.response.is_classes:
             start = axes, Prototypes.among(refinement.features @ axes.T, n_outputs)
     else:
-        axes = np.random.default_rng(0).normal(size=(d, width)) * 0.3 / np.sqrt(width)
+        axes = np.random.default_rng(own.seed).normal(size=(d, width)) * 0.3 / np.sqrt(width)
         start = axes, Network.flat(d, (64, 32), n_outputs)
     if own.rule != "network":
-        n_steps = min(len(refinement.features) // 16, 400) * 2**own.stage
-        return refinement.fit(*start, _DEEP_STAGES[own.stage], n_steps)
+        n_steps = min(len(refinement.features) // 16, 400) * 2 ** (own.stage + training.final)
+        return refinement.fit(*start, _DEEP_STAGES[own.stage], n_steps, own.seed)
     n_steps = (20 if d <= 2 else 35) * (3 if training.final else training.response.effort)
     return refinement.fit(*start, _STAGES[own.stage], n_steps)
 
