@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from ordsdr import SDR, SDRRegressor
+from ordsdr import SDR
 from ordsdr.core import parallel
+from ordsdr.core.rules.affine import SquaredLoss
+from ordsdr.core.rules.network import Network, Penalties, Refinement
 from ordsdr.errors import FitWarning, held_warnings, ignoring, warn
 
 
@@ -102,11 +104,17 @@ def test_a_tuned_fit_is_the_same_to_the_last_bit_with_any_number_of_threads(clas
 
 def test_networks_that_train_side_by_side_do_not_disturb_each_other():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(2700, 6))
-    y = np.sign(X[:, 0] - 0.5) * np.sin(4 * X[:, 1:]).sum(axis=1) + rng.normal(size=len(X)) / 4
-    one, three = (SDRRegressor(cv=2, n_jobs=n).fit(X, y) for n in (1, 3))
-    assert one.cv_results_["weight"][one.cv_results_["rule"] == "deep network"].any()
-    assert np.array_equal(one.predict(X), three.predict(X))
+    X = rng.normal(size=(3000, 6)).astype(np.float32)
+    loss = SquaredLoss(np.sin(2 * X[:, :1].astype(float)), np.ones(len(X)))
+    shared = Refinement(X, loss, np.arange(6), np.ones(6, np.float32))
+
+    def train(seed):
+        start = np.eye(6)[[seed]], Network.flat(1, (64, 32), 1)
+        return shared.fit(*start, Penalties(1.0, 1.0, 1.0), 200, seed)[0]
+
+    with parallel.own_threads(3):
+        in_turn, at_once = (parallel.side_by_side(train, range(3), own) for own in (False, True))
+    assert np.array_equal(in_turn, at_once)
 
 
 @pytest.mark.parametrize("block", [held_warnings, lambda: ignoring(UserWarning)])

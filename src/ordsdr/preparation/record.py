@@ -93,6 +93,11 @@ class Preparation:
         return not is_changed and len(self.kept) == len(self._made_from) == len(self.schema.kinds)
 
     @property
+    def lacks_means(self) -> bool:
+        """Whether some levels are still to be given their mean responses."""
+        return not all(len(coding.suffixes) for coding in self.codings)
+
+    @property
     def is_like_genes(self) -> bool:
         """Whether the columns are counts, or so many that two studies never have quite the same."""
         return bool(self.log_counts) or len(self.schema.numeric) >= _MANY_COLUMNS

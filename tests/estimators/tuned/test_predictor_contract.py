@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.utils import estimator_checks
 
-from ordsdr import SDRClassifier, SDRRegressor
+from ordsdr import Preparer, SDRClassifier, SDRRegressor
 
 MODELS = [SDRClassifier(), SDRRegressor()]
 
@@ -48,7 +48,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_scikit_learn_checks_of_names_and_output(model, check):
     if "consistency" in check:  # it wants an error where a preparation matches columns by name
         model.set_params(prepare=None)
-    getattr(estimator_checks, check)(type(model).__name__, model)
+    getattr(estimator_checks, check)(type(model).__name__, model.set_params(cv=2))
 
 
 @pytest.mark.filterwarnings("ignore::ordsdr.errors.ShiftWarning")
@@ -63,26 +63,23 @@ def test_predictions_depend_on_the_scores_alone(model, rng):
 
 
 @pytest.mark.parametrize("shape", [(120, 5), (40, 90)])
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda X: X * np.geomspace(1e-8, 1e8, X.shape[1]),
-        lambda X: X + 1e6,
-        lambda X: np.insert(X, 1, 0.1, axis=1),
-        np.asfortranarray,
-        lambda X: X[:, ::-1],
-    ],
-    ids=["units", "offset", "constant column", "layout", "column order"],
-)
-def test_units_origin_and_constant_columns_change_nothing(model, change, shape, rng):
+def test_units_origin_and_constant_columns_change_nothing(model, shape, rng):
     X, y = draw(model, rng, *shape)
-    plain, changed = clone(model).fit(X, y), model.fit(change(X), y)
-    assert_allclose(answer(changed, change(X)), answer(plain, X), atol=1e-3)
+    changes = {
+        "units": X * np.geomspace(1e-8, 1e8, X.shape[1]),
+        "offset": X + 1e6,
+        "constant column": np.insert(X, 1, 0.1, axis=1),
+        "layout": np.asfortranarray(X),
+        "column order": X[:, ::-1],
+    }
+    expected = answer(clone(model).fit(X, y), X)
+    for name, changed in changes.items():
+        assert_allclose(answer(model.fit(changed, y), changed), expected, atol=1e-3, err_msg=name)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int16, np.uint8, bool])
 def test_any_dtype_gives_the_float64_answer(model, dtype, rng):
-    X, y = draw(model, rng)
+    X, y = draw(model.set_params(cv=2), rng)
     X = (X > 0.3 if dtype is bool else 20 * X + 100).astype(dtype)
     X.flags.writeable = False
     expected = answer(clone(model).fit(X.astype(float), y), X.astype(float))
@@ -188,3 +185,10 @@ def test_constant_data_are_refused(model, rng):
         model.fit(np.full_like(X, 0.1), y)
     with pytest.raises(ValueError, match=r"1 class|y is constant"):
         model.fit(X, np.ones_like(y))
+
+
+def test_wide_folds_that_share_the_table_judge_as_copies_of_it_do(model, rng):
+    X, y = draw(model, rng, 40, 300)
+    copied = clone(model).set_params(prepare=None).fit(X, y)
+    shared = model.set_params(prepare=Preparer(outliers="keep")).fit(X, y)
+    assert_allclose(answer(shared, X), answer(copied, X), atol=1e-5)

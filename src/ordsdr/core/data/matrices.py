@@ -1,4 +1,4 @@
-"""Rows that are not one NumPy array: sparse, in columns, on a device or in a Dask graph.
+"""Rows that are not one NumPy array: sparse, in columns, chosen from another, or on a device.
 
 They are read a block at a time, so that no dense copy is made.
 """
@@ -56,6 +56,30 @@ class ColumnRows(Rows):
 
     def __getitem__(self, key: Any) -> FloatArray:
         return np.array([column[key] for column in self.columns], dtype=np.float64).T
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenRows(Rows):
+    """Some ``rows`` of an array, so that the folds of a wide table can share one copy of it."""
+
+    array: NDArray[Any]
+    rows: IntArray
+
+    __array_ufunc__ = None  # so that NumPy leaves ``weights @ rows`` to this class
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.array.shape[1]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice) or np.ndim(key) == 0:
+            return self.array[self.rows[key]].astype(np.float64, copy=False)
+        return ChosenRows(self.array, self.rows[key])
+
+    def __rmatmul__(self, weights: FloatArray) -> FloatArray:
+        spread = np.zeros((len(self.array), *weights.shape[:-1]))
+        np.add.at(spread, self.rows, weights.T)
+        return spread.T @ self.array
 
 
 @dataclass(frozen=True, eq=False)

@@ -131,7 +131,7 @@ def spreads_from_rows(
 
     def work(start: int, stop: int) -> FloatArray:
         squares = np.zeros((H, len(directions)))
-        for h, rows, block in slice_blocks(X, codes, H, start, stop):
+        for h, rows, block in slice_blocks(X, codes, H, start, stop, block_rows(X)):
             scores = np.square((to_host(block) - moments.means[h]) @ directions.T)
             squares[h] += scores.sum(axis=0) if weights is None else weights[rows] @ scores
         return squares
@@ -156,9 +156,9 @@ def column_moments(
             means - counts @ means / counts.sum(),
             variances * (variances > 1e-13 * squares),
         )
-    seen = set()
+    seen, most = set(), max(CACHE_NUMBERS // scores.shape[1], 8)
     with np.errstate(invalid="ignore", over="ignore"):
-        for h, rows, block in slice_blocks(scores, codes, n_slices, 0, len(codes)):
+        for h, rows, block in slice_blocks(scores, codes, n_slices, 0, len(codes), most):
             if h not in seen:
                 seen.add(h)
                 anchors[h] = block[0]
@@ -210,7 +210,7 @@ def project_rows(X: Matrix, mean: FloatArray | None, directions: FloatArray) -> 
     if isinstance(X, DeviceRows):
         return to_host(project_on_device(X, np.zeros(p) if mean is None else mean, directions))
     scores = np.empty((n, len(directions)))
-    step = max(CACHE_NUMBERS // p, min(4 * len(directions), 1024), 8)
+    step = max(CACHE_NUMBERS // p, min(4 * len(directions), 1024, 2**20 // p), 8)
     if not (isinstance(X, np.ndarray) and X.flags.c_contiguous):
         step = max(step, min(4096, 2**22 // p))  # long runs down each column
 

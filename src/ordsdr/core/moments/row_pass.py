@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix, require_finite
-from ordsdr.core.data.matrices import ColumnRows, DeviceRows, SparseRows, to_host
+from ordsdr.core.data.matrices import ChosenRows, ColumnRows, DeviceRows, SparseRows, to_host
 from ordsdr.core.data.ramps import RampedRows
 from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.moments.sliced import LazyCovariances, SliceMoments, merge
@@ -32,16 +32,15 @@ def block_rows(X: Matrix) -> int:
 
 
 def slice_blocks(
-    X: Matrix, codes: IntArray, n_slices: int, start: int, stop: int
+    X: Matrix, codes: IntArray, n_slices: int, start: int, stop: int, most: int
 ) -> Iterator[tuple[int, IntArray, Any]]:
-    """Yield ``(slice, row indices, block)`` until rows ``start:stop`` are used up.
+    """Yield ``(slice, row indices, block)``, of at ``most`` so many rows, from ``start:stop``.
 
     X is walked once from top to bottom, a span of rows at a time, which suits memory maps too.
     A block may be overwritten by the caller, and is overwritten by the next one. It lies on the
     device of X. Rows whose code is ``n_slices`` are skipped.
     """
-    most = block_rows(X)
-    span_rows, reader = _reader(X, n_slices, max(stop - start, 1))
+    span_rows, reader = _reader(X, n_slices, max(stop - start, 1), most)
     code_type = np.min_scalar_type(n_slices)  # small integers are sorted by radix
     every_code = np.arange(n_slices + 1, dtype=code_type)
 
@@ -56,15 +55,15 @@ def slice_blocks(
                 yield h, rows[run], read(run)
 
 
-def _reader(X: Matrix, n_slices: int, n_rows: int) -> tuple[int, _Reader]:
+def _reader(X: Matrix, n_slices: int, n_rows: int, most: int) -> tuple[int, _Reader]:
     """Choose the length of a span, and how to read it, from the way that X is stored."""
     n, p = X.shape
     if isinstance(X, DeviceRows):
         return 64 * _SPAN_ROWS, lambda span, order: lambda run: X.gather(order[run] + span.start)
-    if isinstance(X, SparseRows | RampedRows):
+    if isinstance(X, SparseRows | RampedRows | ChosenRows):
         return _SPAN_ROWS, lambda span, order: lambda run: X[order[run] + span.start][:]
     if isinstance(X, np.ndarray) and abs(X.strides[1]) <= abs(X.strides[0]):
-        return _SPAN_ROWS, _by_rows(X, min(block_rows(X), n_rows))
+        return _SPAN_ROWS, _by_rows(X, min(most, n_rows))
     # A span is sorted as a whole: long for many slices, but within 2% of X. Its length is never
     # a power of two, which would put all its columns in the same few cache lines.
     wanted = min(_SPAN_ROWS, max(8192, 512 * n_slices), n // 64)
@@ -178,7 +177,7 @@ def _accumulate(
     product = np.empty((p, p))
     np.setbufsize(2048)  # stops NumPy copying short columns to subtract; errstate restores it
 
-    for h, rows, block in slice_blocks(X, codes, n_slices, start, stop):
+    for h, rows, block in slice_blocks(X, codes, n_slices, start, stop, block_rows(X)):
         if counts[h] == 0:
             # A point near the slice's mean, which equals any constant column exactly.
             anchors[h, :] = block[0, :]

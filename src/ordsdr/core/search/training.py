@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ordsdr.core.coordinates.basis import column_factors, column_sds, varying_columns
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.matrices import SparseRows
+from ordsdr.core.data.matrices import ChosenRows, SparseRows
 from ordsdr.core.data.ramps import RampedRows, Ramps
 from ordsdr.core.memory import CACHE_NUMBERS, runs
 from ordsdr.core.moments.projection import column_moments, project_rows
@@ -44,9 +44,11 @@ def remembered(
 def select(X: Matrix, columns: IntArray | slice) -> Matrix:
     """Return some columns; sparse rows stay sparse."""
     if isinstance(columns, slice):
-        return X
+        return X[:] if isinstance(X, ChosenRows) else X
     if isinstance(X, RampedRows):
         return X[:].take(columns, 1)
+    if isinstance(X, ChosenRows):
+        return X.array.take(columns, 1)[X.rows]
     return SparseRows(X.matrix[:, columns]) if isinstance(X, SparseRows) else X.take(columns, 1)
 
 
@@ -152,7 +154,7 @@ class Training:
         if isinstance(X, SparseRows):
             return (shares @ X.matrix.power(4) * self.factors**4)[self.varying]
         total = np.zeros(X.shape[1])
-        for rows in runs(0, len(X), CACHE_NUMBERS // X.shape[1]):
+        for rows in runs(0, len(X), max(CACHE_NUMBERS // X.shape[1], 4)):
             powers = X[rows] - self.mean
             powers *= self.factors
             total += shares[rows] @ np.square(np.square(powers, out=powers), out=powers)

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from ordsdr.core.coordinates.shrinkage import rows_are_plentiful
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
-from ordsdr.core.data.matrices import SparseRows, is_on_device, on_host
+from ordsdr.core.data.matrices import ChosenRows, SparseRows, is_on_device, on_host
 from ordsdr.core.data.sample import check_weights
 from ordsdr.core.heldout.folds import Folds
 from ordsdr.core.search.constants import USUAL_LIST
@@ -118,7 +118,8 @@ class Learnt:
         self.n_reference = options[0].n_reference or 0
         self.baseline = tuple(options[0].forced(columns.schema).tolist())
         self._shared: dict[int, Preparation] = {}
-        self._learning = Lock()
+        self._wide: dict[int, FloatArray] = {}
+        self._learning, self._preparing = Lock(), Lock()
 
     def _columns_of(self, which: int) -> Preparation:
         """Learn what needs no response, once."""
@@ -136,8 +137,25 @@ class Learnt:
             self._columns_of(which), rows, weights, y.astype(str) if self.is_classes else y
         )
 
+    def _learn_all(self, which: int) -> tuple[Preparation, Matrix]:
+        """Learn from all the rows, and return them prepared."""
+        if self._dealt is not None and self._columns_of(which).is_identity:
+            return self._columns_of(which), self._dealt
+        return self._learn(which, np.arange(len(self.rows)))
+
     def of_fold(self, which: int, train: IntArray, held_out: IntArray) -> Prepared:
-        """Learn from a fold's training rows, and prepare its rows."""
+        """Learn from a fold's training rows, and prepare its rows.
+
+        If there is nothing to learn, the folds of a wide table share one prepared copy of it.
+        """
+        shared, schema = self._columns_of(which), self.columns.schema
+        has_effects = shared.lacks_means or len(shared.options.covariates(schema))
+        if len(self.rows) < self.n_sources and not (has_effects or schema.is_sparse):
+            with self._preparing:
+                if (X := self._wide.get(which)) is None:
+                    X = np.ascontiguousarray(self._learn_all(which)[1])
+                    self._wide = {which: X}
+            return Prepared(ChosenRows(X, train), ChosenRows(X, held_out), shared.sources)
         preparation, X = self._learn(which, train)
         new = preparation.apply(self.columns.take(self.rows[held_out]))
         return Prepared(as_rows(X), as_rows(new), preparation.sources)
@@ -161,11 +179,8 @@ class Learnt:
 
     def of_all_rows(self, which: int, among: IntArray | None = None) -> tuple[Matrix, IntArray]:
         """Learn ``preparation`` from all the rows, or those ``among`` some, and prepare them."""
-        places = np.arange(len(self.rows)) if among is None else among
-        self.preparation, self._chosen = self._columns_of(which), which
-        if self._dealt is not None and among is None and self.preparation.is_identity:
-            return self._dealt, self.preparation.sources
-        self.preparation, X = self._learn(which, places)
+        self.preparation, X = self._learn_all(which) if among is None else self._learn(which, among)
+        self._chosen, self._wide = which, {}
         return as_rows(X), self.preparation.sources
 
     def domain(self, folds: Folds, fit: Tuned) -> Domain:
@@ -179,8 +194,7 @@ class Learnt:
         """Return the columns that the rows are adjusted for, if there are any."""
         if not len(self.options[0].covariates(self.columns.schema)):
             return None
-        preparation = self._learn(0, np.arange(len(self.rows)))[0]
-        return preparation.covariates(self.columns.take(self.rows))
+        return self._learn_all(0)[0].covariates(self.columns.take(self.rows))
 
     def of_batch(self, X: pd.DataFrame) -> FloatArray:
         """Prepare rows of the table that these were drawn from, as ``of_all_rows`` did its own.
@@ -197,7 +211,7 @@ class Learnt:
     def _own(self) -> pd.DataFrame | None:
         """The prepared rows by their labels, if any column of them depends on the response."""
         shared = self._shared[self._chosen]
-        if all(len(coding.suffixes) for coding in shared.codings):
+        if not shared.lacks_means:
             return None
         y, rows = self.y[self.source], self.columns.take(self.used)
         weights = None if self.weights is None else self.weights[self.used]
