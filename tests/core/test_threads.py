@@ -1,4 +1,5 @@
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Barrier, Event
@@ -85,6 +86,15 @@ def test_two_jobs_at_once_divide_the_cores():
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(size_of_another).result() == max(cores // 2, 1)
         assert first.size == cores
+
+
+def test_work_done_side_by_side_is_freed_at_once():
+    item = np.zeros(3)
+    left = weakref.ref(item)
+    with parallel.own_threads(2):
+        parallel.side_by_side(np.sum, [item, item])
+    del item
+    assert left() is None
 
 
 def test_the_first_error_of_a_thread_reaches_the_caller():

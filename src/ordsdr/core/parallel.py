@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
-from typing import Literal, TypeAlias, TypeVar, cast
+from typing import Generic, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -114,44 +114,49 @@ def own_threads(n_jobs: int | None = None, is_repeatable: bool = False) -> Itera
             _teams.remove(team)
 
 
+class _Queue(Generic[S, T]):
+    """Items that wait for any thread of a team, and what became of them."""
+
+    def __init__(self, work: Callable[[S], T], items: Sequence[S], team: _Team) -> None:
+        self.work, self.team = work, team
+        self.waiting = list(enumerate(items))[::-1]
+        self.results: dict[int, T] = {}
+        self.errors: dict[int, BaseException] = {}
+        self.helpers: list[threading.Thread] = []
+
+    def serve(self) -> None:
+        """Take items, calling in idle threads, and then leave this thread's core to the others."""
+        while not self.errors:
+            with _lock:
+                if not self.waiting:
+                    break
+                index, item = self.waiting.pop()
+                if self.waiting and self.team.enlist():
+                    helper = threading.Thread(target=copy_context().run, args=(self.serve,))
+                    self.helpers.append(helper)
+                    helper.start()
+            try:
+                self.results[index] = self.work(item)
+            except BaseException as error:  # an interrupt, too, must stop the other threads
+                self.errors[index] = error
+        self.team.count(-1)
+
+
 def side_by_side(work: Callable[[S], T], items: Sequence[S], is_worth_it: bool = True) -> list[T]:
     """Return ``[work(item) for item in items]``, with the help of any threads that are idle."""
     if len(items) < 2 or not is_worth_it:
         return [work(item) for item in items]
-    waiting = list(range(len(items)))[::-1]
-    results: dict[int, T] = {}
-    errors: dict[int, BaseException] = {}
-    helpers: list[threading.Thread] = []
-
-    def take_items(team: _Team) -> None:
-        while not errors:
-            with _lock:
-                if not waiting:
-                    return
-                index = waiting.pop()
-                if waiting and team.enlist():
-                    helpers.append(threading.Thread(target=copy_context().run, args=(assist, team)))
-                    helpers[-1].start()
-            try:
-                results[index] = work(items[index])
-            except BaseException as error:  # an interrupt, too, must stop the other threads
-                errors[index] = error
-
-    def assist(team: _Team) -> None:
-        take_items(team)
-        team.count(-1)
-
     with own_threads() as team:
-        take_items(team)
-        team.count(-1)  # while this thread waits, the work of the others can use its core
+        queue = _Queue(work, items, team)
+        queue.serve()
         with _lock:
-            waiting.clear()
-        for helper in helpers:
+            queue.waiting.clear()
+        for helper in queue.helpers:
             helper.join()
         team.count(1)
-    if errors:
-        raise errors[min(errors)]
-    return [results[index] for index in range(len(items))]
+    if queue.errors:
+        raise queue.errors[min(queue.errors)]
+    return [queue.results[index] for index in range(len(items))]
 
 
 def both(first: Callable[[], S], second: Callable[[], T], is_worth_it: bool) -> tuple[S, T]:

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.ramps import RampedRows
 from ordsdr.core.memory import runs
+from ordsdr.core.parallel import side_by_side
 from ordsdr.core.rules.affine import Affine
 from ordsdr.core.search import constants
 from ordsdr.core.search.choice import Choice
@@ -22,9 +23,10 @@ _MOST_NUMBERS = 2**21
 
 def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> FloatArray:
     """Return the rise in held-out loss for each of the user's columns; a factor is one column."""
-    rises, response = np.zeros(n_sources), trials.response
-    folds = trials.folds(choice.members[0][0].preparation)
-    for k, (fold, split) in enumerate(zip(folds, trials.splits, strict=True)):
+    folds, response = trials.folds(choice.members[0][0].preparation), trials.response
+
+    def rises(k: int) -> FloatArray:
+        fold, split = folds[k], trials.splits[k]
         members = merge_lines([(own.models[k], w) for own, w in choice.members], fold.training)
         held = response.take(split.held_out)
         # Plain rules can afford many rows, and few rows are shuffled several times over.
@@ -42,8 +44,9 @@ def permutation_importance(trials: Trials, choice: Choice, n_sources: int) -> Fl
             loss = partial(_log_loss, codes, np.log(fold.training.counts)[:, None], weights)
         else:
             loss = partial(_squared_error, part.numbers.T, weights)
-        rises += _fold_rises(fold, rows, members, loss, n_sources)
-    return rises
+        return _fold_rises(fold, rows, members, loss, n_sources)
+
+    return np.sum(side_by_side(rises, range(len(folds)), folds[0].training.is_large), axis=0)
 
 
 def _squared_error(truth: FloatArray, weights: FloatArray, outputs: FloatArray) -> FloatArray:

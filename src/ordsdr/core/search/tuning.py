@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ordsdr.core.parallel import both
 from ordsdr.core.rules.ensemble import Ensemble, Term
 from ordsdr.core.search.choice import Choice
 from ordsdr.core.search.constants import MOST_OUTPUTS
-from ordsdr.core.search.evidence import Evidence, Outcome, candidate_table, judge
+from ordsdr.core.search.evidence import Evidence, candidate_table, judge
 from ordsdr.core.search.final import Recipe
 from ordsdr.core.search.importance import permutation_importance
 from ordsdr.core.search.response import Response, Targets
@@ -110,11 +111,9 @@ def tune(
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
     recipe, chosen = Recipe(choice.finalists, space), choice.entries[0].preparation
-
-    def measure() -> tuple[FloatArray, Outcome]:
-        importances = permutation_importance(trials, choice, preparations.n_sources)
-        trials.forget_rows()
-        return importances, judge(trials, choice, folds, targets, given)
+    importances = permutation_importance(trials, choice, preparations.n_sources)
+    is_large = trials.folds(chosen)[0].training.is_large
+    trials.forget_rows()  # before the final fit asks for memory of its own
 
     def finish() -> tuple[Matrix, IntArray, Reduction, Sequence[Term], Ramps | None]:
         every, sources = preparations.of_all_rows(chosen)
@@ -126,8 +125,9 @@ def tune(
         stand_in = all_rows.stand_in(rows, targets) if all_rows else None
         return every, sources, *recipe.fit(rows, targets, stand_in)
 
-    is_large = trials.folds(chosen)[0].training.is_large
-    (importances, outcome), (X, sources, found, terms, ramps) = both(measure, finish, is_large)
+    measure = partial(judge, trials, choice, folds, targets, given)
+    outcome, finished = both(measure, finish, is_large)
+    X, sources, found, terms, ramps = finished
     calibration = outcome.calibration
     if calibration and all_rows and space.priors is None:
         counts = found.ranking.projected.counts
