@@ -76,7 +76,7 @@ def test_compare_follows_the_time_and_the_folds_of_a_tuned_fit(rng):
     assert shuffled.predictions["fold"].max() == 3
 
 
-@pytest.mark.parametrize(("time", "message"), [("when", "one of the columns"), ("site", "text")])
+@pytest.mark.parametrize(("time", "message"), [("when", "but the columns are"), ("site", "text")])
 def test_a_time_that_is_no_column_of_dates_or_numbers_is_refused(rng, time, message):
     X = pd.DataFrame({"x": rng.normal(size=40), "site": ["north", "south"] * 20})
     with pytest.raises(ValueError, match=message):

@@ -85,7 +85,7 @@ def test_too_few_directions_are_said_to_do_worse(rng):
 
 def test_what_has_no_effect_to_draw_is_refused(trial):
     model, X, y = trial
-    with pytest.raises(ValueError, match="neither the name nor the position"):
+    with pytest.raises(ValueError, match="but the columns are"):
         EffectsDisplay.from_estimator(model, X, column="age")
     with pytest.raises(ValueError, match="not a tuned fit"):
         EffectsDisplay.from_estimator(SIR(), X, y)

@@ -63,7 +63,7 @@ def test_relative_and_forgotten_weights_are_refused(tool, options, curved, rng):
         (SIR(), "dimension_tests", {"kind": "normal", "groups": np.arange(400) // 2}, "groups"),
         (SIR(), "dimension_tests", {"kind": "exact"}, "known"),
         (SIR(), "dimension_tests", {"n_permutations": 0}, "n_permutations=0"),
-        (SIR(), "coordinate_tests", {"columns": ["age"]}, "no column 'age'"),
+        (SIR(), "coordinate_tests", {"columns": ["age"]}, "names 'age', but"),
         (SIR(), "coordinate_tests", {"columns": [5]}, "from 0 to 4"),
         (SIR(), "coordinate_tests", {"columns": [[]]}, "empty"),
         (SIR(), "bootstrap", {"groups": np.arange(400) % 3}, "3 groups are too few"),

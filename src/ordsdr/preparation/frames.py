@@ -1,19 +1,22 @@
 """One way to ask a pandas frame, a Polars frame or an array for its columns."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_integer
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.data.matrices import on_host, require_in_memory
 from ordsdr.core.memory import require_memory
-from ordsdr.errors import InputError
+from ordsdr.errors import InputError, Setting
 from ordsdr.preparation.text import Text, factorize, label, make_text
+from ordsdr.wording import quoted, quoted_list
 
 _DAY = np.timedelta64(1, "D")
 
@@ -191,3 +194,22 @@ def _checked(X: Any) -> Any:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
         return X
     return np.asarray(check_array(X, dtype=None, ensure_all_finite=False))
+
+
+def column_finder(setting: str, names: Iterable[Any]) -> Callable[[Any], int]:
+    """Return what finds a column that a setting gives: text is a name, an integer a position."""
+    names = list(names)
+    places = {name: j for j, name in enumerate(names)}
+
+    def find(column: Any) -> int:
+        if isinstance(column, str) and column in places:
+            return places[column]
+        if is_integer(column) and -len(names) <= column < len(names):
+            return int(column) % len(names)
+        raise InputError(
+            Setting(setting),
+            f" names {quoted(str(column))}, but the columns are {quoted_list(map(str, names))}. "
+            f"Give a name, or a position from 0 to {len(names) - 1}.",
+        )
+
+    return find

@@ -13,8 +13,6 @@ from ordsdr.preparation import roles
 from ordsdr.preparation.roles import FEWEST_GROUPS, INDEX_NAME, Role
 from ordsdr.preparation.schema import Columns, Schema, read_columns
 from ordsdr.preparation.steps.limits import outliers
-from ordsdr.preparation.text import label
-from ordsdr.wording import quoted, quoted_list
 
 _CHOICES = {
     "skew": ("keep", "normal", "auto"),
@@ -52,24 +50,24 @@ class Options:
 
     def covariates(self, schema: Schema) -> IntArray:
         """Return the positions of the columns to adjust for."""
-        return self._positions("adjust", schema.labels)
+        return self._positions("adjust", schema)
 
     def forced(self, schema: Schema) -> IntArray:
         """Return the positions of the baseline's columns."""
-        return self._positions("baseline", schema.labels)
+        return self._positions("baseline", schema)
 
     def trendless(self, schema: Schema) -> IntArray:
         """Return the positions of the columns of times whose trend is no predictor."""
-        return self._positions("without_trend", schema.labels)
+        return self._positions("without_trend", schema)
 
     def cycleless(self, schema: Schema) -> IntArray:
         """Return those of the dates whose place in the year, the week and the day is none."""
-        return self._positions("without_cycles", schema.labels)
+        return self._positions("without_cycles", schema)
 
     def set_aside(self, schema: Schema) -> NDArray[np.bool_]:
         """Flag the identifiers and people that the user did not ask to keep or to adjust for."""
         found = schema.roles != Role.PREDICTOR
-        found[self._positions("keep", schema.labels)] = found[self.covariates(schema)] = False
+        found[self._positions("keep", schema)] = found[self.covariates(schema)] = False
         found[self.forced(schema)] = False
         return found
 
@@ -127,22 +125,11 @@ class Options:
             found.append(replace(plain, skew="normal"))
         return found
 
-    def _positions(self, setting: str, names: NDArray[np.object_]) -> IntArray:
-        """Find the columns that a setting lists, by name or else by position."""
+    def _positions(self, setting: str, schema: Schema) -> IntArray:
+        """Find the columns that a setting lists."""
         if (items := getattr(self, setting)) is None:
             return np.empty(0, dtype=np.intp)
-        place, found = {name: j for j, name in enumerate(names)}, []
-        for item in [items] if np.isscalar(items) else items:
-            name = item if isinstance(item, str) else label(item)
-            if name in place:
-                found.append(place[name])
-            elif isinstance(item, int | np.integer) and -len(names) <= item < len(names):
-                found.append(int(item) % len(names))
-            else:
-                raise InputError(
-                    Setting(setting),
-                    f" names {quoted(name)}, but the columns are {quoted_list(names)}.",
-                )
+        found = schema.find(setting, [items] if np.isscalar(items) else items)
         return np.unique(np.array(found, dtype=np.intp))
 
 

@@ -1,6 +1,6 @@
 """What each column of a table is: decided once from the training table, and kept for new rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -15,10 +15,10 @@ from ordsdr.core.data.arrays import FloatArray, IntArray, Matrix
 from ordsdr.core.memory import require_memory
 from ordsdr.errors import InputError, Phrase, ReadingWarning
 from ordsdr.preparation import roles, times
-from ordsdr.preparation.frames import Frame, as_frame, elapsed_days
+from ordsdr.preparation.frames import Frame, as_frame, column_finder, elapsed_days
 from ordsdr.preparation.roles import Role
 from ordsdr.preparation.steps.limits import Extent, Survey, extent_of, outliers, survey
-from ordsdr.preparation.text import DAYS, Text, as_numbers, factorize, parse_numbers
+from ordsdr.preparation.text import DAYS, Text, as_numbers, factorize, label, parse_numbers
 from ordsdr.spelling import is_number
 from ordsdr.wording import quoted, quoted_list
 
@@ -96,6 +96,11 @@ class Schema:
     def dates(self) -> IntArray:
         """The position in the table of each column of dates."""
         return np.flatnonzero(self.kinds == Kind.DATE)
+
+    def find(self, setting: str, columns: Iterable[Any]) -> list[int]:
+        """Return the positions of columns; a number that labels one in the frame is its name."""
+        find, names = column_finder(setting, self.labels), set(self.labels)
+        return [find(label(own) if label(own) in names else own) for own in columns]
 
     def read(
         self, X: Any, needed: NDArray[np.bool_], wanted: NDArray[np.bool_] | None = None

@@ -101,8 +101,8 @@ def test_groups_may_be_text_codes_or_indicators_and_their_shifts_do_not_matter(
 @pytest.mark.parametrize(
     ("by", "message"),
     [
-        ("town", "not a column"),
-        (9, "below 7"),
+        ("town", "but the columns are"),
+        (9, "from 0 to 6"),
         (0, "600 groups"),
         ("gap", "no group in row 2"),
         ("y", "constant inside"),

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from ordsdr.core.data.arrays import FloatArray
 from ordsdr.core.data.slicing import Slicing
 from ordsdr.core.heldout.metrics import METRICS
 from ordsdr.core.heldout.scorecard import BASELINE, COMBINED, Figures
 from ordsdr.core.ordering.orders import SIGNALS, Order, signal_kinds
 from ordsdr.core.ordering.reduction import Ranking
+from ordsdr.core.search.tuning import Tuned
 from ordsdr.wording import counted
 
 _WEIGHTINGS = {
@@ -21,6 +24,33 @@ _WEIGHTINGS = {
 _ORDERS = {
     "auto": "auto (by F; directions that differ only in spread come before noise)",
     "bayes_error": "bayes_error (smaller is better)",
+}
+_NAMED_COLUMNS = 5
+_SUMMARISED = {
+    "error": "error",
+    "auc": "AUC",
+    "rank_correlation": "rank correlation",
+    "r2": "R2",
+    "concordance": "concordance",
+}
+_RESPONSES = {
+    "numbers": "continuous",
+    "several": "several, each on the scale of its standard deviation",
+    "times": "censored times",
+}
+_METHODS = {
+    "ridge": "a penalised linear fit",
+    "moments": "a moment method",
+    "index": "a smooth fit of a few directions",
+    "metric": "a smooth fit in a learned metric",
+    "columns": "a smooth fit of the columns",
+}
+_RULES = {
+    "logistic": "logistic regression",
+    "cox": "ridge Cox regression",
+    "process": "a Gaussian process",
+    "network": "a small neural network",
+    "deep network": "a neural network of two layers",
 }
 
 
@@ -107,3 +137,63 @@ def beyond_baseline(figures: Figures) -> str:
         f"{said} and {metric.show(own)} with the other columns, {verdict}: {gain:+.3f} "
         f"(95% interval {gain - reach:+.3f} to {gain + reach:+.3f})"
     )
+
+
+def describe_tuned(tuned: Tuned, chosen: dict[str, Any], names: NDArray[Any]) -> dict[str, Any]:
+    """Say what a tuned fit chose and how well that predicts, a line for each label."""
+    lines: dict[str, Any] = {"preparation": chosen["preparation"], "method": _method(tuned, chosen)}
+    lines |= {"dimension": len(tuned.components), **_held_out(tuned.figures)}
+    if tuned.figures.time is not None:
+        lines["held out"] = f"later rows, along {tuned.figures.time}"
+    if tuned.response in _RESPONSES:
+        lines["response"] = _RESPONSES[tuned.response]
+    if BASELINE in tuned.figures.rivals:
+        lines["beyond the baseline"] = beyond_baseline(tuned.figures)
+    lines["signal"] = "yes" if tuned.figures.has_signal else "none found on held-out rows"
+    if (tuned.importances > 0).any():
+        lines["signal mainly in"] = _leading(names, tuned.importances)
+    return lines
+
+
+def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
+    used = pd.DataFrame(tuned.results).query("weight > 0")
+    if (used := used[used["screening"] > 0]).empty:
+        return "the baseline alone"
+    if len(set(used.get("rule", []))) == 1 and (rule := chosen["rule"]) in _RULES:
+        words = _RULES[rule]
+    elif len(used) > 1:
+        are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
+        members = "penalised linear fits" if are_lines else "predictors"
+        words = f"an average of {len(used)} {members}"
+    else:
+        words = _METHODS[chosen["method"]]
+        if chosen["method"] == "moments" and "kernel" in chosen:
+            words += f" ({chosen['kernel']})"
+    if len(used) == 1 and chosen["screened_by"] != "none":
+        words += f", on {counted(chosen['screening'], 'screened column')}"
+    if any(used.get("splines", [])):
+        words += ", with a curve for each column"
+    return words
+
+
+def _held_out(figures: Figures) -> dict[str, str]:
+    lines = {}
+    for name, label in _SUMMARISED.items():
+        if pd.notna(figures.values.get(name)):
+            lines[f"held-out {label}"] = METRICS[name].show(figures.values[name])
+    if "error" in figures.values:
+        chance = METRICS["error"].show(figures.chance["error"])
+        lines["held-out error"] += f" (against {chance} by chance)"
+    if figures.by_response is not None:
+        lines["held-out R2 of each"] = ", ".join(map(METRICS["r2"].show, figures.by_response))
+    if figures.without_gross:
+        sound = figures.without_gross["r2"]
+        lines["held-out R2 without gross responses"] = METRICS["r2"].show(sound)
+    return lines
+
+
+def _leading(names: NDArray[Any], importances: FloatArray) -> str:
+    """Name the columns that matter most, down to a tenth of the first one's importance."""
+    top = np.argsort(-importances, kind="stable")[:_NAMED_COLUMNS]
+    top = top[importances[top] >= 0.1 * importances.max()]
+    return ", ".join(f"{names[j]} ({importances[j]:.0%})" for j in top)

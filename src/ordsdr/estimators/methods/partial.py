@@ -1,8 +1,7 @@
 """SIR and SAVE given a categorical predictor, which is kept and not reduced."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,14 @@ from ordsdr.core.methods.inverse.partial import read_groups, solve_unpooled
 from ordsdr.core.methods.inverse.solvers import CLASSICAL
 from ordsdr.core.methods.method import Method
 from ordsdr.core.pipeline import Settings
-from ordsdr.errors import TABLE, InputError, Setting
+from ordsdr.errors import InputError, Setting
 from ordsdr.estimators.base.docstrings import with_shared_docs
 from ordsdr.estimators.base.estimator import with_parameters
 from ordsdr.estimators.base.linear import LinearReduction
 from ordsdr.estimators.base.summary import describe_response
 from ordsdr.estimators.validation.parameters import check_choice, column_names
 from ordsdr.inference.coordinates import ColumnSets
+from ordsdr.preparation.frames import column_finder
 
 
 @with_parameters
@@ -32,34 +32,22 @@ class PartialReduction(LinearReduction):
     pooled: bool = True
 
     def _testable(self, sets: ColumnSets) -> ColumnSets:
-        by = self._group_columns(list(column_names(self)), self.n_features_in_)
+        by = self._group_columns(column_names(self))
         if not (others := {name: own for name, own in sets.items() if not set(own) <= set(by)}):
             remedy = " is always kept. Test it in a fit without it."
             raise InputError(Setting("by", self.by), remedy)
         return others
 
-    def _group_columns(self, names: Sequence[Any], count: int) -> list[int]:
+    def _group_columns(self, names: Iterable[Any]) -> list[int]:
         """Return the positions of the columns in ``by``."""
-        places = []
-        for column in [] if self.by is None else np.array(self.by, dtype=object, ndmin=1):
-            if isinstance(column, str) and column in names:
-                places.append(names.index(column))
-            elif isinstance(column, Integral) and -count <= int(column) < count:
-                places.append(int(column) % count)
-            else:
-                raise InputError(
-                    Setting("by", column),
-                    " is not a column of ",
-                    TABLE,
-                    f". Give a position below {count}, or the name of a column of a frame.",
-                )
-        return places
+        by: Iterable[Any] = [] if self.by is None else np.array(self.by, dtype=object, ndmin=1)
+        return list(map(column_finder("by", names), by))
 
     def _encoded(self, X: Any) -> Any:
         if not isinstance(X, pd.DataFrame) and not hasattr(X, "iter_columns"):
             return X
         names = list(X.columns)
-        for place in self._group_columns(names, len(names)):
+        for place in self._group_columns(names):
             name = names[place]
             codes = pd.factorize(np.asarray(X[name]), sort=True)[0]
             if (codes < 0).any():
@@ -76,8 +64,8 @@ class PartialReduction(LinearReduction):
 
     def _read(self, sample: Sample, settings: Settings) -> SlicedData:
         check_choice("pooled", self.pooled, (True, False))
-        names = list(getattr(self, "feature_names_in_", []))
-        return read_groups(sample, self._group_columns(names, sample.X.shape[1]), settings.slices)
+        names = getattr(self, "feature_names_in_", range(sample.X.shape[1]))
+        return read_groups(sample, self._group_columns(names), settings.slices)
 
     def _notes(self, sample: Sample, data: SlicedData) -> dict[str, str]:
         kind = "continuous" if sample.labels is None else "categorical"

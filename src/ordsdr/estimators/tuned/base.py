@@ -21,7 +21,6 @@ from ordsdr.core.heldout.concordance import concordance
 from ordsdr.core.heldout.folds import N_FOLDS, Folds, usable_splits
 from ordsdr.core.heldout.intervals import Intervals
 from ordsdr.core.heldout.metrics import METRICS
-from ordsdr.core.heldout.scorecard import BASELINE, Figures
 from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.ordering.reduction import Ranking
 from ordsdr.core.parallel import own_threads
@@ -49,7 +48,7 @@ from ordsdr.errors import (
 from ordsdr.estimators.base.distributed import map_rows
 from ordsdr.estimators.base.estimator import Reducer, with_parameters
 from ordsdr.estimators.base.linear import project
-from ordsdr.estimators.base.summary import beyond_baseline, summarise
+from ordsdr.estimators.base.summary import describe_tuned, summarise
 from ordsdr.estimators.tuned.table import AsGiven, Learnt, TrainingTable, as_rows
 from ordsdr.estimators.validation.features import check_columns, check_rows, naming_columns
 from ordsdr.estimators.validation.pairing import check_aligned
@@ -75,37 +74,9 @@ from ordsdr.preparation.equation import Equation
 from ordsdr.preparation.frames import column_labels
 from ordsdr.preparation.overlap import without_absent
 from ordsdr.progress import progress_bar
-from ordsdr.wording import counted
 
 # The columns of cv_results_ that measure a candidate; the others describe it.
 _MEASURES = ("log_loss", "error", "mse", "r2", "cost", "weight")
-_NAMED_COLUMNS = 5
-_SUMMARISED = {
-    "error": "error",
-    "auc": "AUC",
-    "rank_correlation": "rank correlation",
-    "r2": "R2",
-    "concordance": "concordance",
-}
-_RESPONSES = {
-    "numbers": "continuous",
-    "several": "several, each on the scale of its standard deviation",
-    "times": "censored times",
-}
-_METHODS = {
-    "ridge": "a penalised linear fit",
-    "moments": "a moment method",
-    "index": "a smooth fit of a few directions",
-    "metric": "a smooth fit in a learned metric",
-    "columns": "a smooth fit of the columns",
-}
-_RULES = {
-    "logistic": "logistic regression",
-    "cox": "ridge Cox regression",
-    "process": "a Gaussian process",
-    "network": "a small neural network",
-    "deep network": "a neural network of two layers",
-}
 
 # A fit to fewer numbers than this is over before a progress bar could be read.
 _WORTH_A_BAR = 200_000
@@ -124,50 +95,6 @@ def _given_roles(space: SearchSpace, preparations: AsGiven | Learnt) -> SearchSp
             " is linear. Leave splines, shrinkage, kernel, order and rule open.",
         )
     return replace(space, max_features=limit, baseline=preparations.baseline)
-
-
-def _method(tuned: Tuned, chosen: dict[str, Any]) -> str:
-    used = pd.DataFrame(tuned.results).query("weight > 0")
-    if (used := used[used["screening"] > 0]).empty:
-        return "the baseline alone"
-    if len(set(used.get("rule", []))) == 1 and (rule := chosen["rule"]) in _RULES:
-        words = _RULES[rule]
-    elif len(used) > 1:
-        are_lines = ((used["method"] == "ridge") | (used["rule"] == "logistic")).all()
-        members = "penalised linear fits" if are_lines else "predictors"
-        words = f"an average of {len(used)} {members}"
-    else:
-        words = _METHODS[chosen["method"]]
-        if chosen["method"] == "moments" and "kernel" in chosen:
-            words += f" ({chosen['kernel']})"
-    if len(used) == 1 and chosen["screened_by"] != "none":
-        words += f", on {counted(chosen['screening'], 'screened column')}"
-    if any(used.get("splines", [])):
-        words += ", with a curve for each column"
-    return words
-
-
-def _held_out(figures: Figures) -> dict[str, str]:
-    lines = {}
-    for name, label in _SUMMARISED.items():
-        if pd.notna(figures.values.get(name)):
-            lines[f"held-out {label}"] = METRICS[name].show(figures.values[name])
-    if "error" in figures.values:
-        chance = METRICS["error"].show(figures.chance["error"])
-        lines["held-out error"] += f" (against {chance} by chance)"
-    if figures.by_response is not None:
-        lines["held-out R2 of each"] = ", ".join(map(METRICS["r2"].show, figures.by_response))
-    if figures.without_gross:
-        sound = figures.without_gross["r2"]
-        lines["held-out R2 without gross responses"] = METRICS["r2"].show(sound)
-    return lines
-
-
-def _leading(names: NDArray[Any], importances: FloatArray) -> str:
-    """Name the columns that matter most, down to a tenth of the first one's importance."""
-    top = np.argsort(-importances, kind="stable")[:_NAMED_COLUMNS]
-    top = top[importances[top] >= 0.1 * importances.max()]
-    return ", ".join(f"{names[j]} ({importances[j]:.0%})" for j in top)
 
 
 @with_parameters
@@ -597,17 +524,7 @@ class TunedFit(Reducer[Tuned]):
         order = getattr(self, "order", "auto")
         if isinstance(order, list | tuple):
             order = chosen.get("order", "auto")
-        lines = {"preparation": chosen["preparation"], "method": _method(tuned, chosen)}
-        lines |= {"dimension": len(tuned.components), **_held_out(tuned.figures)}
-        if tuned.figures.time is not None:
-            lines["held out"] = f"later rows, along {tuned.figures.time}"
-        if tuned.response in _RESPONSES:
-            lines["response"] = _RESPONSES[tuned.response]
-        if BASELINE in tuned.figures.rivals:
-            lines["beyond the baseline"] = beyond_baseline(tuned.figures)
-        lines["signal"] = "yes" if self.has_signal_ else "none found on held-out rows"
-        if (tuned.importances > 0).any():
-            lines["signal mainly in"] = _leading(column_names(self), tuned.importances)
+        lines = describe_tuned(tuned, chosen, column_names(self))
         table = summarise(tuned.ranking, len(tuned.components), order, **lines)
         table["rank"] = np.arange(1, len(table) + 1)
         if not self._keeps_eigenvectors():

@@ -15,6 +15,7 @@ from ordsdr.core.data.slicing import SlicePlan
 from ordsdr.core.parallel import Seed, fixed_seed
 from ordsdr.errors import InputError, Setting
 from ordsdr.inference.resampling.draws import ResamplingOptions
+from ordsdr.preparation.frames import column_finder
 
 
 def invalid(name: str, value: Any, allowed: str) -> InputError:
@@ -129,19 +130,10 @@ def check_column_sets(columns: Any, names: NDArray[np.object_]) -> dict[Hashable
     for j, name in enumerate(names):
         places.setdefault(name, []).append(j)
     known = list(places)
-
-    def name_of(column: Any) -> Any:
-        if isinstance(column, str) and column in places:
-            return column
-        if is_count(column, -len(known)) and column < len(known):
-            return known[column]
-        raise InputError(
-            f"X has no column {column!r}. Give a name, such as {known[0]!r}, "
-            f"or a position from 0 to {len(known) - 1}."
-        )
+    find = column_finder("columns", known)
 
     def names_in(entry: Any) -> list[Any]:
-        return list(dict.fromkeys(map(name_of, _listed(entry))))
+        return list(dict.fromkeys(known[find(column)] for column in _listed(entry)))
 
     if isinstance(columns, Mapping):
         named = {name: names_in(entry) for name, entry in columns.items()}

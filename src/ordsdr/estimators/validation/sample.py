@@ -37,7 +37,7 @@ from ordsdr.estimators.validation.response import (
 )
 from ordsdr.preparation import Columns
 from ordsdr.preparation.schema import Kind
-from ordsdr.wording import quoted, quoted_list
+from ordsdr.wording import quoted
 
 
 def check_sample(
@@ -196,16 +196,10 @@ def find_time(
 
 
 def _time_column(time: Any, columns: Columns) -> int:
-    names = columns.names.tolist()
-    if str(time) in names:
-        position = names.index(str(time))
-    elif is_count(time, 0) and time < len(names):
-        position = int(time)
-    else:
-        raise invalid("time", time, f"'auto', None, or one of the columns {quoted_list(names)}")
+    (position,) = columns.schema.find("time", [time])
     if columns.schema.kinds[position] == Kind.LEVELS:
         raise InputError(
             Setting("time"),
-            f" names {quoted(names[position])}, which holds text. Give dates or numbers.",
+            f" names {quoted(columns.names[position])}, which holds text. Give dates or numbers.",
         )
     return position

@@ -15,6 +15,7 @@ from ordsdr.estimators.validation.parameters import column_names
 from ordsdr.evaluation.assessment import Assessment
 from ordsdr.evaluation.effects import Effect, Effects
 from ordsdr.plot.style import BLUE, caption, date_ticks, new_axes, plain
+from ordsdr.preparation.frames import column_finder
 
 _MOST_LEVELS = 6
 # Student's t for a 95% band, as the standard errors rest on five fits.
@@ -150,10 +151,7 @@ def _position(model: TunedFit, column: str | int | None) -> int:
     names = list(column_names(model))
     if column is None:
         return int(np.argmax(model.feature_importances_ + 1e-9 * model.get_support()))
-    is_position = isinstance(column, int | np.integer) and 0 <= column < len(names)
-    if not is_position and str(column) not in names:
-        raise InputError(f"column={column!r} is neither the name nor the position of a column.")
-    position = int(column) if is_position else names.index(str(column))
+    position = column_finder("column", names)(column)
     if not model.get_support()[position]:
         raise InputError(f"The model does not use {names[position]!r}, so it has no effect.")
     return position
