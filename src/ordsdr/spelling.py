@@ -1,4 +1,4 @@
-"""How gaps, numbers, units and values past a detection limit are spelled, in a file or a frame."""
+"""How gaps, numbers, units, levels and values past a limit are spelled, in a file or a frame."""
 
 import math
 import re
@@ -90,3 +90,9 @@ def is_number(text: str) -> bool:
     if NUMBER["."].fullmatch(text):
         return True
     return not is_gap(text) and any(to_number(text, mark) is not None for mark in ".,")
+
+
+def retyped(level: str) -> str:
+    """Reduce a level to what stays the same when it is typed or exported again."""
+    level = "".join(unicodedata.normalize("NFC", level).split())
+    return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")

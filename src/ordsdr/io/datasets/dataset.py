@@ -1,7 +1,5 @@
 """The rows of a table that have a response, ready for a fit: all at once, or in batches."""
 
-import math
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +20,7 @@ from ordsdr.preparation.options import group_codes
 from ordsdr.preparation.preparer import reading_notes
 from ordsdr.preparation.schema import Spelling, marker_notes
 from ordsdr.preparation.text import Text, factorize, parse_numbers
-from ordsdr.spelling import is_bound, is_number, to_number
+from ordsdr.spelling import is_bound, is_number, retyped
 from ordsdr.wording import counted, listed, quoted, quoted_list
 
 Progress = Callable[[float], None]
@@ -123,7 +121,7 @@ def _class_notes(plan: ColumnPlan, name: str, labels: pd.Series, is_sample: bool
         )
     spellings = defaultdict(list)
     for label in sorted(counts):
-        spellings[_retyped(label)].append(quoted(label))
+        spellings[retyped(label)].append(quoted(label))
     if alike := [" and ".join(group[:3]) for group in spellings.values() if len(group) > 1]:
         notes.append(
             f"Labels in {quoted(name)} that differ only by letter case or spelling were kept "
@@ -135,14 +133,6 @@ def _class_notes(plan: ColumnPlan, name: str, labels: pd.Series, is_sample: bool
             f"{quoted_list(lone)}."
         )
     return notes
-
-
-def _retyped(text: str) -> str:
-    """Reduce a label to what stays the same when someone types it again."""
-    number = to_number(text, ".")
-    if number is not None and math.isfinite(number):
-        return repr(number)
-    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 @dataclass(frozen=True)

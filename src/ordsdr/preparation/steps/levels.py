@@ -1,6 +1,5 @@
 """Text and categories to numbers: ranks, indicators, or the mean response of each level."""
 
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.preparation.schema import Columns
 from ordsdr.preparation.text import Text
+from ordsdr.spelling import retyped
 
 MANY_LEVELS = 64
 _MOST_LEVELS, _MOST_CELLS = 1000, 2**25
@@ -45,14 +45,14 @@ class LevelCoding:
     @cached_property
     def _places(self) -> dict[str, int]:
         spellings = [*enumerate(() if self.codes is None else self.codes), *enumerate(self.levels)]
-        return {_retyped(own): k for k, own in spellings} | {own: k for k, own in spellings}
+        return {retyped(own): k for k, own in spellings} | {own: k for k, own in spellings}
 
     def places(self, text: Text) -> IntArray:
         """Find each row's line in the table, in another spelling if need be."""
         get = self._places.get
         found, used = np.full(len(text.levels), OTHER), np.flatnonzero(text.counts()[:-1])
         found[used] = [
-            place if (place := get(level)) is not None else get(_retyped(level), OTHER)
+            place if (place := get(level)) is not None else get(retyped(level), OTHER)
             for level in text.levels[used]
         ]
         return text.spread(found, GAP)
@@ -155,12 +155,6 @@ def _targets(y: Any) -> tuple[FloatArray, NDArray[np.object_]]:
             parts += [column == level for level in counts.index[first:_MOST_CLASSES]]
     suffixes = _texts([f" (mean response {k + 1})" for k in range(len(parts))])
     return np.array(parts, dtype=float).T, suffixes
-
-
-def _retyped(level: str) -> str:
-    """Reduce a level to what stays the same when it is typed or exported again."""
-    level = "".join(unicodedata.normalize("NFC", level).split())
-    return level.casefold().removesuffix(".0").rstrip(".").lstrip("0")
 
 
 def _texts(texts: Any) -> NDArray[np.object_]:
