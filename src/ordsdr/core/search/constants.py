@@ -11,6 +11,10 @@ SPREAD_COUNTS = (10, 3)
 RIDGE_PENALTIES = tuple(10.0**k for k in (3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -3, -4, -6))
 """Added to the correlations' diagonal: from ignoring them to least squares. LDA takes half."""
 
+FEW_ROWS = 200
+"""Up to so many, a process on the columns themselves may stand alone; past it, an index does as
+well. Its prior is learnt from so many in a fold, at a cost of their cube."""
+
 DEEP_ROWS, MANY_ROWS, LARGE_ROWS = 300, 1500, 2500
 """More training rows can show finer detail. Past the first number, a network of two layers joins an
 average. Past the second, fits get twice the steps, and a metric with twice the centres and one more

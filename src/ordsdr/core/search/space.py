@@ -86,6 +86,8 @@ class Plan:
     goes_deep : bool
         Whether that network is tried even if a few straight directions lead. It is skipped only if
         the fewest directions are wanted, and the cheaper candidates have seen all the rows.
+    takes_columns : bool
+        Whether a curved rule may have the columns themselves as its directions.
     curve_screen : list of Screen
         The widest screen for curves; empty if the user's choices or the data leave no room for any.
     """
@@ -112,6 +114,9 @@ class Plan:
         )
         self.is_large = self.n > constants.LARGE_ROWS and not self.is_wide
         self.goes_deep = bool(space.predicts or self.asked or self.n > constants.CURVE_ROWS)
+        self.takes_columns = space.averages or (
+            self.n <= constants.FEW_ROWS and not response.is_classes
+        )
         widest = self.curved_screens()[0]
         has_room = self.is_curved and self.width(widest) <= self.room
         self.curve_screen = (

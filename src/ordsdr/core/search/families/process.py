@@ -8,14 +8,11 @@ from ordsdr.core.data.arrays import IntArray
 from ordsdr.core.rules.held import Held, box_around
 from ordsdr.core.rules.matern import Prior, learn_prior, warped
 from ordsdr.core.search.candidate import Candidate, Model
-from ordsdr.core.search.constants import MOST_INDEX_COLUMNS
+from ordsdr.core.search.constants import FEW_ROWS, MOST_INDEX_COLUMNS
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.smooth import fit_process, n_centres
 from ordsdr.core.search.space import Plan
 from ordsdr.core.search.training import Training, remembered
-
-# The marginal likelihood costs their cube. The final fit takes twice as many.
-_PRIOR_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -26,9 +23,7 @@ class Process(Candidate):
 
     @classmethod
     def proposals(cls, plan: Plan, best: Screen) -> list[Candidate]:
-        if plan.is_large or plan.response.is_classes:
-            return []
-        if not plan.space.averages and plan.n > _PRIOR_ROWS:  # an index then does as well
+        if plan.is_large or plan.response.is_classes or not plan.takes_columns:
             return []
         found: list[Candidate] = []
         for screen in plan.curve_screen:
@@ -55,7 +50,7 @@ class Process(Candidate):
 def _prior(training: Training, screen: Screen) -> tuple[Prior, IntArray]:
     """Return the likeliest prior, and the block's columns by how much a shuffle changes its fit."""
     block = training.block(screen)
-    rows, response = block.response.thinned(_PRIOR_ROWS * (1 + training.final))
+    rows, response = block.response.thinned(FEW_ROWS * (1 + training.final))
     X = block.rows[rows].clip(*box_around(block.rows))
     prior = learn_prior(X, response.targets, response.weights)
     rule = prior.fit(X, response.targets, response.weights, warped(X, prior.warp))

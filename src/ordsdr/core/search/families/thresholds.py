@@ -19,7 +19,7 @@ from ordsdr.core.search.training import Training, remembered
 
 @dataclass(frozen=True)
 class Thresholds(Candidate):
-    """A Gaussian process or logistic regression on the ramps. It serves only in averages."""
+    """A Gaussian process or logistic regression on the ramps. Each column is a direction."""
 
     penalty: float = np.nan
 
@@ -27,8 +27,10 @@ class Thresholds(Candidate):
 
     @classmethod
     def proposals(cls, plan: Plan, best: Screen) -> list[Candidate]:
+        if not plan.takes_columns or plan.asked or plan.n < 4 * GROUP_SIZE:
+            return []
         found: list[Candidate] = []
-        for screen in plan.curve_screen if plan.space.averages and plan.n >= 4 * GROUP_SIZE else ():
+        for screen in plan.curve_screen:
             if plan.response.is_classes:
                 found += [cls(screen, plan.width(screen), "additive", own) for own in PENALTIES]
             found.append(cls(screen, plan.width(screen), "ramps"))
