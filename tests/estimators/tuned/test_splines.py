@@ -99,3 +99,22 @@ def test_a_large_table_of_classes_is_learnt_through_two_layers():
 def test_bad_settings_are_named(settings, rng):
     with pytest.raises(ValueError, match="splines="):
         SDR(**settings).fit(rng.normal(size=(30, 2)), rng.normal(size=30))
+
+
+def tangled(n, p, seed):
+    """Two of the four columns that matter act only together, which a fit may fail to find."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n + 5000, p))
+    y = X[:, 0] + X[:, 1] ** 2 + np.sin(2 * X[:, 2]) * X[:, 3] + 0.5 * rng.normal(size=len(X))
+    return (X[:n], y[:n]), (X[n:], y[n:])
+
+
+@pytest.mark.parametrize(
+    ("design", "asked", "rule"),
+    [((1000, 12, 10), "auto", "spline"), ((4000, 30, 4), 2, "deep network")],
+)
+def test_the_final_fit_keeps_what_the_folds_found(design, asked, rule):
+    old, new = tangled(*design)
+    model = SDR(asked).fit(*old)
+    assert model.best_params_["rule"] == rule
+    assert model.score(*new) > max(model.cv_r2_ - 0.02, 0.85)

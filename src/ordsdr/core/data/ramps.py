@@ -72,6 +72,9 @@ class Ramps:
         return weights
 
 
+NO_RAMPS = Ramps(np.empty(0, np.intp), np.empty(0), np.empty(0))
+
+
 @dataclass(frozen=True, eq=False)
 class RampedRows(Rows):
     """The columns of X and then their ramps, which are made for a block of rows at a time."""

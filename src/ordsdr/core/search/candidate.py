@@ -85,6 +85,13 @@ class Candidate(ABC):
         """List the fits that share its place in a final average: their luck partly cancels."""
         return [self]
 
+    def resumed(self, folds: Sequence[Training], models: Sequence[Model]) -> Self:
+        """Return the candidate to fit to all the rows, given its model in each fold.
+
+        A fit that begins anew may end in a worse optimum than the ones that held-out rows judged.
+        """
+        return self
+
     @property
     def lineage(self) -> Self:
         """The candidate of which this one is a sequel, or else itself."""

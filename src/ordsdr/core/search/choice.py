@@ -22,6 +22,7 @@ from ordsdr.core.search import constants
 from ordsdr.core.search.candidate import Candidate
 from ordsdr.core.search.covariates import without_batch_readers
 from ordsdr.core.search.space import Plan
+from ordsdr.core.search.training import Training
 from ordsdr.core.search.trials import Entry, Trials
 
 # Of the linear candidates, only so many of the best are averaged.
@@ -148,12 +149,14 @@ class Choice:
         pairs = zip(self.entries, self.weights, strict=True)
         return [(entry, weight * entry.scale) for entry, weight in pairs if weight]
 
-    @property
-    def finalists(self) -> dict[Candidate, float]:
-        """The candidates to fit to all the rows, each with that factor."""
+    def finalists(self, folds: Sequence[Training] = ()) -> dict[Candidate, float]:
+        """Return the candidates to fit again, each with that factor, resumed from any folds."""
         found: dict[Candidate, float] = {}
         for entry, factor in self.members:
-            fits = entry.candidate.replicas() if self.plan.space.averages else [entry.candidate]
+            own = entry.candidate
+            fits = own.replicas() if self.plan.space.averages else [own]
+            if folds:
+                fits[0] = own.resumed(folds, entry.models)
             found |= dict.fromkeys(fits, factor / len(fits))
         return found
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.ramps import Ramps
+from ordsdr.core.data.ramps import NO_RAMPS
 from ordsdr.core.memory import runs
 from ordsdr.core.search.constants import FINAL_ROWS
 from ordsdr.core.search.response import Response
@@ -31,7 +31,7 @@ class Features:
         Of the ramps, in their columns' units.
     gaps : ndarray
         For each column, how far holding it moves its mean.
-    response : Response
+    places, response : ndarray of shape (n,) and Response
         Of the same rows.
     """
 
@@ -42,6 +42,7 @@ class Features:
     price: NDArray[np.float32]
     widths: FloatArray
     gaps: FloatArray
+    places: IntArray
     response: Response
 
     @classmethod
@@ -49,7 +50,7 @@ class Features:
         """Two layers take smaller features, with each indicator on the scale of 0 and 1."""
         block = training.block(screen, 2 * FINAL_ROWS) if is_deep else training.block(screen)
         straight, factors, p = block.rows.copy(), block.factors.copy(), len(block.columns)
-        every = training.ramps if splines else Ramps(np.empty(0, np.intp), np.empty(0), np.empty(0))
+        every = training.ramps if splines else NO_RAMPS
         owners, places = np.nonzero(block.columns[:, None] == every.sources)
         ramps, gaps = every.take(places), np.zeros(p)
         columns = np.r_[block.columns, len(training.sd) + places]
@@ -75,7 +76,9 @@ class Features:
             factors = factors * sizes
         price = np.r_[np.ones(p), np.bincount(owners)[owners] ** 0.5].astype(np.float32)
         owners = np.r_[np.arange(p), owners]
-        return cls(values, columns, factors, owners, price, widths, gaps, block.response)
+        return cls(
+            values, columns, factors, owners, price, widths, gaps, block.places, block.response
+        )
 
     def directions(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Turn weights into directions in the columns' units, whose scores differ by a constant.

@@ -151,8 +151,8 @@ def _sequels(trials: Trials, k: int) -> list[Candidate]:
 
 
 def _resized(trials: Trials, k: int, curves: list[Candidate]) -> list[Candidate]:
-    """List the curves with fewer directions than the leader, and its own kind with more."""
-    leader = trials.ranked(k)[0].candidate
+    """List the curves with fewer directions than the best straight fit, and its kind with more."""
+    leader = min(trials.ranked(k), key=lambda own: own.candidate.splines).candidate
     alike, size = [own for own in curves if own.kind == leader.kind], leader.n_components
     more = max((own.n_components for own in alike if own.n_components <= 2 * size), default=0)
     fewer = [own for own in curves if own.n_components < size]

@@ -200,8 +200,10 @@ class Training:
     @property
     @remembered
     def bent(self) -> "Training":
-        """The same rows, with the ramps after the last column."""
-        bent = Training(RampedRows(self.X, self.ramps), self.response, self.final)
+        """The rows that a deep network sees, with the ramps after the last column."""
+        rows, response = self.response.thinned(2 * constants.FINAL_ROWS)
+        X = self.X if len(rows) == len(self.X) else self.X[rows]
+        bent = Training(RampedRows(X, self.ramps), response, self.final)
         bent.mean[: len(self.mean)] = self.mean
         return bent
 

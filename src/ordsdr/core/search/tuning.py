@@ -110,9 +110,10 @@ def tune(
     targets = without_values(targets, np.flatnonzero(is_gross[folds.source]))
     response = targets.response(folds)
     trials, choice = _search_until_clear(folds, response, preparations, space, progress)
-    recipe, chosen = Recipe(choice.finalists, space), choice.entries[0].preparation
+    recipe, chosen = Recipe(choice.finalists(), space), choice.entries[0].preparation
     importances = permutation_importance(trials, choice, preparations.n_sources)
     is_large = trials.folds(chosen)[0].training.is_large
+    resumed = Recipe(choice.finalists([own.training for own in trials.folds(chosen)]), space)
     trials.forget_rows()  # before the final fit asks for memory of its own
 
     def finish() -> tuple[Matrix, IntArray, Reduction, Sequence[Term], Ramps | None]:
@@ -123,7 +124,7 @@ def tune(
             X, own = X[kept], response.take(kept)
         rows = Training(X, own, final=True, sources=sources)
         stand_in = all_rows.stand_in(rows, targets) if all_rows else None
-        return every, sources, *recipe.fit(rows, targets, stand_in)
+        return every, sources, *resumed.fit(rows, targets, stand_in)
 
     measure = partial(judge, trials, choice, folds, targets, given)
     outcome, finished = both(measure, finish, is_large)

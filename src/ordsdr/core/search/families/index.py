@@ -4,8 +4,10 @@ The fit begins with more directions than are wanted, from the moments and the le
 drops the least useful in steps.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,15 +24,27 @@ from ordsdr.core.search.families.moments import moment_directions, uncorrelated
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.smooth import n_centres
 from ordsdr.core.search.space import Plan
-from ordsdr.core.search.training import Training, remembered
+from ordsdr.core.search.training import Training, remembered, rounded
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    """A fold's directions in the columns' units, and the user's column behind each of those."""
+
+    directions: FloatArray
+    sources: IntArray
 
 
 @dataclass(frozen=True)
 class Index(Candidate):
-    """An index model that was cut down from ``start`` directions, with this spline ``penalty``."""
+    """An index model that was cut down from ``start`` directions, with this spline ``penalty``.
+
+    In a final fit, what the folds ``found`` competes with that.
+    """
 
     penalty: float
     start: int
+    found: tuple[_Found, ...] = ()
 
     method = "index"
 
@@ -41,12 +55,16 @@ class Index(Candidate):
         found: list[Candidate] = []
         for screen in plan.curved_screens()[:2]:
             sizes = plan.index_dimensions(screen)
-            usual = max(sizes) if plan.space.averages else min(max(sizes), 4)
             for d in sizes:  # spare directions keep a weak one from being missed
-                start = d + 2 if plan.asked else max(d, usual)
+                start = d + 2 if plan.asked else max(sizes)
                 start = min(start, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
                 found += [cls(screen, d, "spline", a, start) for a in SMOOTHINGS]
         return found
+
+    def resumed(self, folds: Sequence[Training], models: Sequence[Model]) -> Self:
+        pairs = zip(folds, models, strict=True)
+        found = [_Found(model.widened(len(fold.sd)), fold.sources) for fold, model in pairs]
+        return replace(self, found=tuple(found))
 
     def fit(self, training: Training) -> Model:
         return _models(training, replace(self, penalty=0.0))[self.penalty]
@@ -55,9 +73,21 @@ class Index(Candidate):
 @remembered
 def _models(training: Training, own: Index) -> dict[float, Model]:
     """Fit the spline of the refined directions' scores, at every smoothing."""
-    block, found = training.block(own.screen), _refined(training, own)
+    block, found = training.block(own.screen), _refined(training, replace(own, found=()))
+    model, kept = _index_model(training, own.screen)
+    rivals = [
+        uncorrelated(
+            rounded(fold.directions[:, block.columns] / block.factors)[:, kept],
+            model.covariance,
+            len(found),
+        )
+        for fold in own.found
+        if np.array_equal(fold.sources, training.sources)
+    ]
+    if rivals := [rival for rival in rivals if len(rival) == len(found)]:
+        found = model.refine([found, *rivals], n_steps=2)
     directions = np.zeros((len(found), len(block.columns)))
-    directions[:, _index_model(training, own.screen)[1]] = found
+    directions[:, kept] = found
     scores, weights = block.rows @ directions.T, block.response.weights
     basis = SplineBasis.spanning(scores, weights, n_centres(len(found), training.final), 3)
     links = regress(basis, scores, block.response.targets, weights, SMOOTHINGS)

@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
-from ordsdr.core.data.arrays import FloatArray
+from ordsdr.core.data.arrays import FloatArray, IntArray
+from ordsdr.core.data.ramps import NO_RAMPS, RampedRows, Ramps
+from ordsdr.core.moments.projection import project_rows
 from ordsdr.core.parallel import side_by_side
 from ordsdr.core.rules.affine import LogLoss, SquaredLoss
+from ordsdr.core.rules.centres import evenly_spaced
 from ordsdr.core.rules.held import Held, box_around
 from ordsdr.core.rules.network import Network, Penalties, Prototypes, Refinement
 from ordsdr.core.search.candidate import Candidate, Model
@@ -31,17 +34,46 @@ from ordsdr.core.search.training import Training, remembered
 _STAGES = [Penalties(a, a / 2, 0.3 * a) for a in (15.0, 3.5, 0.8, 0.2)]
 _DEEP_STAGES = [Penalties(a / 20, a, a / 20) for a in (80.0, 40.0, 20.0, 10.0)]
 
+_MATCHED_ROWS = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    """A fold's network, and its directions over that fold's columns and ramps."""
+
+    network: Network
+    directions: FloatArray
+    mean: FloatArray
+    ramps: Ramps
+    sources: IntArray
+
+    def suits(self, training: Training) -> bool:
+        """Say whether these rows have the fold's columns and classes; a fold may lack rare ones."""
+        has_classes = len(self.network.output) == training.response.n_outputs
+        return has_classes and np.array_equal(self.sources, training.sources)
+
+    def among(self, training: Training, features: Features) -> tuple[FloatArray, Network]:
+        """Return the weights of other features that give the same scores, and their network."""
+        rows = evenly_spaced(np.arange(len(features.places)), _MATCHED_ROWS)
+        X, values = RampedRows(training.X[features.places[rows]], self.ramps), features.values[rows]
+        scores = project_rows(X, self.mean, self.directions)
+        centred = values - (middle := values.mean(axis=0, dtype=float))
+        weights = np.linalg.solve(centred.T @ centred + np.diag(features.price), centred.T @ scores)
+        return weights.T, self.network.shifted(middle @ weights - scores.mean(axis=0))
+
 
 @dataclass(frozen=True)
 class Neural(Candidate):
     """A network after ``stage`` lighter penalties.
 
     One layer begins ``from_moments`` or from the metric, and two from random numbers of a ``seed``.
+    In a final fit, two layers have the last fold's network as their ``start``.
     """
 
     stage: int = 0
     from_moments: bool = False
     seed: int = 0
+    start: _Start | None = None
 
     method = "index"
 
@@ -106,6 +138,15 @@ class Neural(Candidate):
     def replicas(self) -> list[Self]:
         return [self] if self.rule == "network" else [self, replace(self, seed=1)]
 
+    def resumed(self, folds: Sequence[Training], models: Sequence[Model]) -> Self:
+        if self.rule == "network":
+            return self
+        fold, model = folds[-1], models[-1]
+        mean, ramps = (fold.bent.mean, fold.ramps) if self.splines else (fold.mean, NO_RAMPS)
+        network = cast(Network, cast(Held, model.rule).rule)
+        start = _Start(network, model.widened(len(mean)), mean, ramps, fold.sources)
+        return replace(self, start=start)
+
     @classmethod
     def fit_all(cls, training: Training, candidates: Sequence[Self]) -> list[Model]:
         """Train the lineages side by side; the stages of one follow each other."""
@@ -142,7 +183,9 @@ def _refined(training: Training, own: Neural) -> tuple[FloatArray, Network]:
     """Return the features' weights and the network; each stage goes on from the one before."""
     features, refinement = _features(training, own.screen, own.splines, own.rule)
     d, width, n_outputs = own.n_components, refinement.features.shape[1], refinement.loss.n_outputs
-    if own.stage:
+    if own.start and own.start.suits(training):
+        start = own.start.among(training, features)
+    elif own.stage:
         start = _refined(training, replace(own, stage=own.stage - 1))
     elif own.rule == "network":
         axes = (moment_directions if own.from_moments else metric_axes)(training, own.screen)
