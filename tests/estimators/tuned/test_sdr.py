@@ -85,3 +85,12 @@ def test_the_dimension_is_kept_when_a_column_is_constant_in_a_fold(rng):
     X[4, 0] = X[[1, 6], 1] = 1
     fits = [SDR(1, cv=2).fit(X, rng.normal(size=(16, 3))) for _ in range(20)]
     assert {model.n_components_ for model in fits} == {1}
+
+
+def test_a_network_is_tried_with_as_many_directions_as_a_leading_moment_method():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 10))
+    y = np.digitize(X[:, 0] * X[:, 1] + np.abs(X[:, 2]) + 0.2 * rng.normal(size=4000), [0.3, 1.1])
+    results = SDR().fit(X[:1000], y[:1000]).cv_results_
+    losses = results[results["n_components"] == 3].groupby("method")["log_loss"].min()
+    assert losses["index"] < losses["moments"]

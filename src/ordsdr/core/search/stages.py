@@ -151,12 +151,10 @@ def _sequels(trials: Trials, k: int) -> list[Candidate]:
 
 
 def _resized(trials: Trials, k: int, curves: list[Candidate]) -> list[Candidate]:
-    """List the curves with fewer directions than the best straight fit, and its kind with more."""
+    """List the curves with up to twice the directions of the best straight fit, or a line's own."""
     leader = min(trials.ranked(k), key=lambda own: own.candidate.splines).candidate
-    alike, size = [own for own in curves if own.kind == leader.kind], leader.n_components
-    more = max((own.n_components for own in alike if own.n_components <= 2 * size), default=0)
-    fewer = [own for own in curves if own.n_components < size]
-    return fewer + [own for own in alike if own.n_components == more]
+    most = leader.n_components * (1 if leader.method == "ridge" else 2)
+    return [own for own in curves if own.n_components <= most]
 
 
 def _best_screen(trials: Trials, k: int, plan: Plan) -> Screen:
