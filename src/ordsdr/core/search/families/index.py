@@ -6,7 +6,7 @@ drops the least useful in steps.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from typing import Self
 
 import numpy as np
@@ -55,10 +55,9 @@ class Index(Candidate):
         found: list[Candidate] = []
         for screen in plan.curved_screens()[:2]:
             sizes = plan.index_dimensions(screen)
-            for d in sizes:  # spare directions keep a weak one from being missed
-                start = d + 2 if plan.asked else max(sizes)
-                start = min(start, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
-                found += [cls(screen, d, "spline", a, start) for a in SMOOTHINGS]
+            spare = 2 * bool(plan.asked)  # which keep a weak direction from being missed
+            start = min(max(sizes) + spare, plan.width(screen), INDEX_DIMENSIONS[0] + 2)
+            found += [cls(screen, d, "spline", a, start) for d, a in product(sizes, SMOOTHINGS)]
         return found
 
     def resumed(self, folds: Sequence[Training], models: Sequence[Model]) -> Self:
