@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ordsdr.core.data.arrays import FloatArray, IntArray
-from ordsdr.core.data.ramps import Ramps
+from ordsdr.core.data.ramps import NO_RAMPS, Ramps
 from ordsdr.preparation.domain import Domain, rounded_outward
 from ordsdr.preparation.record import Preparation
 from ordsdr.preparation.schema import Kind
@@ -102,8 +102,7 @@ class Equation:
 
     @cached_property
     def _ramps(self) -> Ramps:
-        none = Ramps(np.empty(0, np.intp), np.empty(0), np.empty(0))
-        return (self.preparation and self.preparation.ramps) or none
+        return (self.preparation and self.preparation.ramps) or NO_RAMPS
 
     @property
     def _n_straight(self) -> int:

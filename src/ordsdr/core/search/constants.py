@@ -28,9 +28,9 @@ SMOOTHINGS = (100.0, 10.0, 1.0, 0.1, 0.01, 1e-3, 1e-5)
 
 # Bounds on the work, which make it linear in the rows
 
-SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS = 40_000, 5000, 50_000
-"""Training rows of a fold; those that curved rules see, or a fifth of them if that is more; and
-theirs in the final fit. A network of two layers may see twice that, also in a fold."""
+SEARCH_ROWS, CURVE_ROWS, FINAL_ROWS, MOST_DEEP_ROWS = 40_000, 5000, 50_000, 100_000
+"""Training rows of a fold; those that curved rules see, or a fifth of them if that is more;
+theirs in the final fit; and those that a network of two layers sees, also in a fold."""
 
 MOST_RIDGE_SIDE = 2000
 """The side of ridge's eigenproblem. Beyond it, SIR serves all the columns."""

@@ -59,8 +59,7 @@ def shared_directions(
     directions use the columns in ``support``. The first adds their correlations with the response,
     which is the most cautious estimate and so a hedge; the rest are principal axes of what is left.
     """
-    rows, response = training.response.thinned(constants.FINAL_ROWS)
-    X = training.X if len(rows) == len(training.X) else training.X[rows]
+    X, _, response = training.thinned(constants.FINAL_ROWS)
     roots = np.sqrt(response.shares)[:, None]
     own = [training.scores(X, model.columns, model.directions) for model, _ in members]
     blocks = [model.widened(len(training.mean)) for model, _ in members]

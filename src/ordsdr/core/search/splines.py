@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ordsdr.core.data.arrays import FloatArray, IntArray
 from ordsdr.core.data.ramps import NO_RAMPS
 from ordsdr.core.memory import runs
-from ordsdr.core.search.constants import FINAL_ROWS
+from ordsdr.core.search.constants import MOST_DEEP_ROWS
 from ordsdr.core.search.response import Response
 from ordsdr.core.search.screening import Screen
 from ordsdr.core.search.training import Training, is_indicator, rounded
@@ -48,7 +48,7 @@ class Features:
     @classmethod
     def of(cls, training: Training, screen: Screen, splines: bool, is_deep: bool) -> Self:
         """Two layers take smaller features, with each indicator on the scale of 0 and 1."""
-        block = training.block(screen, 2 * FINAL_ROWS) if is_deep else training.block(screen)
+        block = training.block(screen, MOST_DEEP_ROWS) if is_deep else training.block(screen)
         straight, factors, p = block.rows.copy(), block.factors.copy(), len(block.columns)
         every = training.ramps if splines else NO_RAMPS
         owners, places = np.nonzero(block.columns[:, None] == every.sources)

@@ -174,13 +174,18 @@ class Training:
             return slice(len(self.sd))
         return self.ranked(screen.by)[: screen.count]
 
+    def thinned(self, limit: int) -> tuple[Matrix, IntArray, Response]:
+        """Return about ``limit`` rows, their places and their response; all rows need no copy."""
+        rows, response = self.response.thinned(limit)
+        return self.X if len(rows) == len(self.X) else self.X[rows], rows, response
+
     @remembered
     def block(self, screen: Screen, limit: int | None = None) -> Block:
         """Return the rows and columns to which the curved rules are fitted."""
         columns = self.ranked(screen.by)[: screen.count]
         usual = constants.FINAL_ROWS if self.final else max(constants.CURVE_ROWS, len(self.X) // 5)
-        rows, response = self.response.thinned(limit or usual)
-        X = np.asarray(select(self.X if len(rows) == len(self.X) else self.X[rows], columns))
+        X, rows, response = self.thinned(limit or usual)
+        X = np.asarray(select(X, columns))
         scaled = rounded((X - self.mean[columns]) * self.factors[columns])
         return Block(scaled, rows, response, columns, self.factors[columns])
 
@@ -201,8 +206,7 @@ class Training:
     @remembered
     def bent(self) -> "Training":
         """The rows that a deep network sees, with the ramps after the last column."""
-        rows, response = self.response.thinned(2 * constants.FINAL_ROWS)
-        X = self.X if len(rows) == len(self.X) else self.X[rows]
+        X, _, response = self.thinned(constants.MOST_DEEP_ROWS)
         bent = Training(RampedRows(X, self.ramps), response, self.final)
         bent.mean[: len(self.mean)] = self.mean
         return bent

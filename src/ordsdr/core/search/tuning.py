@@ -113,6 +113,7 @@ def tune(
     recipe, chosen = Recipe(choice.finalists(), space), choice.entries[0].preparation
     importances = permutation_importance(trials, choice, preparations.n_sources)
     is_large = trials.folds(chosen)[0].training.is_large
+    # The recipe that is kept serves other rows, so only this copy goes on from the folds.
     resumed = Recipe(choice.finalists([own.training for own in trials.folds(chosen)]), space)
     trials.forget_rows()  # before the final fit asks for memory of its own
 

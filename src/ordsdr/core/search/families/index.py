@@ -72,21 +72,9 @@ class Index(Candidate):
 @remembered
 def _models(training: Training, own: Index) -> dict[float, Model]:
     """Fit the spline of the refined directions' scores, at every smoothing."""
-    block, found = training.block(own.screen), _refined(training, replace(own, found=()))
-    model, kept = _index_model(training, own.screen)
-    rivals = [
-        uncorrelated(
-            rounded(fold.directions[:, block.columns] / block.factors)[:, kept],
-            model.covariance,
-            len(found),
-        )
-        for fold in own.found
-        if np.array_equal(fold.sources, training.sources)
-    ]
-    if rivals := [rival for rival in rivals if len(rival) == len(found)]:
-        found = model.refine([found, *rivals], n_steps=2)
+    block, found = training.block(own.screen), _best_with_folds(training, own)
     directions = np.zeros((len(found), len(block.columns)))
-    directions[:, kept] = found
+    directions[:, _index_model(training, own.screen)[1]] = found
     scores, weights = block.rows @ directions.T, block.response.weights
     basis = SplineBasis.spanning(scores, weights, n_centres(len(found), training.final), 3)
     links = regress(basis, scores, block.response.targets, weights, SMOOTHINGS)
@@ -97,6 +85,20 @@ def _models(training: Training, own: Index) -> dict[float, Model]:
         link = Spline(basis, links.coefficients[:, part], links.intercept[part])
         models[penalty] = Model(block.columns, directions, Held(link, *box, is_classes=False))
     return models
+
+
+def _best_with_folds(training: Training, own: Index) -> FloatArray:
+    """Return the refined directions, or go on from a fold's if those fit these rows better."""
+    block, (model, kept) = training.block(own.screen), _index_model(training, own.screen)
+    fresh = _refined(training, replace(own, found=()))
+    rivals = [
+        rounded(fold.directions[:, block.columns] / block.factors)[:, kept]
+        for fold in own.found
+        if np.array_equal(fold.sources, training.sources)
+    ]
+    rivals = [uncorrelated(rival, model.covariance, len(fresh)) for rival in rivals]
+    rivals = [rival for rival in rivals if len(rival) == len(fresh)]
+    return model.refine([fresh, *rivals], n_steps=2) if rivals else fresh
 
 
 @remembered

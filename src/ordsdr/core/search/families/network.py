@@ -34,6 +34,7 @@ from ordsdr.core.search.training import Training, remembered
 _STAGES = [Penalties(a, a / 2, 0.3 * a) for a in (15.0, 3.5, 0.8, 0.2)]
 _DEEP_STAGES = [Penalties(a / 20, a, a / 20) for a in (80.0, 40.0, 20.0, 10.0)]
 
+# The rows on which a fold's scores are matched by the final fit's features.
 _MATCHED_ROWS = 8000
 
 
